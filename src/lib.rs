@@ -1,0 +1,4 @@
+//! The inside of the `smartdelay` binary, shared with its tests. This is no public API: any release may
+//! change it. What stays is the command line.
+
+pub mod schedule;

@@ -1,0 +1,141 @@
+//! Feedback in, delay out. Nothing here reads a clock or does I/O, so a seed repeats a run exactly.
+
+mod adaptive;
+mod fibonacci;
+mod jitter;
+mod learned;
+
+use std::time::Duration;
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+
+use adaptive::Adaptive;
+pub use adaptive::{Pace, Style, Target};
+pub use fibonacci::Start;
+use learned::Learned;
+pub use learned::Readiness;
+
+/// No delay is shorter, so no schedule spins.
+pub const SHORTEST: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Curve {
+    Fibonacci(Start),
+    Adaptive(Pace),
+    Exponential { factor: f64 },
+    Linear,
+    Fixed,
+}
+
+impl Curve {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Fibonacci(_) => "fibonacci",
+            Self::Adaptive(_) => "adaptive",
+            Self::Exponential { .. } => "exponential",
+            Self::Linear => "linear",
+            Self::Fixed => "fixed",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bounds {
+    pub min: Duration,
+    pub max: Duration,
+}
+
+impl Bounds {
+    fn hold(self, delay: Duration) -> Duration {
+        delay.min(self.max).max(self.min)
+    }
+}
+
+/// All that decides a schedule's delays.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    pub curve: Curve,
+    pub delay: Duration,
+    pub bounds: Bounds,
+    /// Stands in for `bounds.max` once delays are learned: the default cap would forbid the long first one.
+    pub learned_max: Duration,
+    pub jitter: f64,
+    pub seed: u64,
+    /// A worker's first round already counts, and work takes a rising curve back to its start.
+    pub follows_load: bool,
+}
+
+/// What the round before a delay came to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Round {
+    pub work: u64,
+    /// A worker's error, which lengthens the delay whatever work went before it.
+    pub error: bool,
+    /// Since the run began.
+    pub elapsed: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Delay {
+    /// Before jitter, and so the longest that could have been drawn.
+    pub planned: Duration,
+    /// The shortest that could have been drawn.
+    pub least: Duration,
+    pub drawn: Duration,
+}
+
+pub struct Schedule {
+    spec: Spec,
+    rng: Xoshiro256PlusPlus,
+    /// Delays given since the curve last started.
+    given: u64,
+    shift: u32,
+    adaptive: Adaptive,
+    learned: Option<Learned>,
+}
+
+impl Schedule {
+    /// `past` holds when earlier runs became ready, oldest first. With enough of them, they set the delays.
+    pub fn new(spec: Spec, past: &[Readiness]) -> Self {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(spec.seed);
+        let shift = match spec.curve {
+            Curve::Fibonacci(start) => start.shift(&mut rng),
+            _ => 0,
+        };
+        let (adaptive, learned) = (Adaptive::new(spec.delay), Learned::fit(past, spec.delay));
+        Self { spec, rng, given: 0, shift, adaptive, learned }
+    }
+
+    pub fn next(&mut self, round: Round) -> Delay {
+        let planned = match &mut self.learned {
+            Some(learned) => {
+                learned.next(round.elapsed, Bounds { max: self.spec.learned_max, ..self.spec.bounds })
+            }
+            None => self.next_on_curve(round),
+        };
+        jitter::draw(planned, self.spec.jitter, self.spec.bounds.min, &mut self.rng)
+    }
+
+    fn next_on_curve(&mut self, round: Round) -> Duration {
+        let Spec { curve, delay, bounds, follows_load, .. } = self.spec;
+        if follows_load && round.work > 0 && !round.error {
+            self.given = 0;
+        }
+        let index = self.given;
+        self.given += 1;
+        bounds.hold(match curve {
+            Curve::Fibonacci(_) => scale(delay, fibonacci::multiple(self.shift, index)),
+            Curve::Adaptive(_) if index == 0 && !follows_load => delay,
+            Curve::Adaptive(pace) => self.adaptive.next(pace, round, bounds),
+            Curve::Exponential { factor } => scale(delay, factor.powf(index as f64)),
+            Curve::Linear => scale(delay, index as f64 + 1.0),
+            Curve::Fixed => delay,
+        })
+    }
+}
+
+/// Multiplies to the nearest nanosecond. The cast saturates, at some 584 years.
+fn scale(duration: Duration, by: f64) -> Duration {
+    Duration::from_nanos((duration.as_nanos() as f64 * by).round() as u64)
+}
