@@ -1,0 +1,63 @@
+//! Durations as people write them.
+//!
+//! humantime supplies the units. The numbers are read here, because it rejects `5` and `.5s`, and panics on
+//! some large sums.
+
+use std::time::Duration;
+
+const YEAR: Duration = Duration::from_secs(31_557_600);
+
+pub fn parse(text: &str) -> Result<Duration, String> {
+    let text = text.trim();
+    if text.is_empty() {
+        return Err("the duration is empty (is a variable unset?); write one such as 30s".into());
+    }
+    if text.starts_with('-') {
+        return Err("a duration cannot be negative; write one such as 30s".into());
+    }
+    if text.contains(',') {
+        return Err("a duration takes a decimal point and no comma; write 1.5s or 1500ms".into());
+    }
+    let nanos = match split(text, is_numeric) {
+        (number, "") => term(number, "s")?,
+        _ => sum(text)?,
+    };
+    if nanos > YEAR.as_nanos() as f64 {
+        return Err("that is more than a year; write 365d at most, or -t 0 for no limit".into());
+    }
+    // Zero often means "none", so a tiny duration must not round to it.
+    Ok(Duration::from_nanos((nanos.round() as u64).max(u64::from(nanos > 0.0))))
+}
+
+fn sum(mut text: &str) -> Result<f64, String> {
+    let mut nanos = 0.0;
+    while !text.is_empty() {
+        let (number, rest) = split(text, is_numeric);
+        let (unit, rest) = split(rest, char::is_alphabetic);
+        nanos += term(number, unit)?;
+        text = rest;
+    }
+    Ok(nanos)
+}
+
+fn term(number: &str, unit: &str) -> Result<f64, String> {
+    let count: f64 = number.parse().map_err(|_| "not a duration; write one such as 500ms, 1.5s or 1m30s")?;
+    match unit {
+        "" => Err(format!("{number} needs a unit after it; write one such as 1m30s")),
+        "M" => Err(format!("M could mean minutes or months; write {number}m for minutes")),
+        _ => match humantime::parse_duration(&format!("1{}", unit.to_lowercase())) {
+            Ok(one) => Ok(count * one.as_nanos() as f64),
+            Err(_) => Err(format!("unknown unit '{unit}'; write ms, s, m, h or d, as in {number}s")),
+        },
+    }
+}
+
+fn is_numeric(c: char) -> bool {
+    c.is_ascii_digit() || c == '.'
+}
+
+/// The leading characters that are `wanted`, and what follows them and any space.
+fn split(text: &str, wanted: fn(char) -> bool) -> (&str, &str) {
+    let (head, rest) = text.split_at(text.find(|c| !wanted(c)).unwrap_or(text.len()));
+    (head, rest.trim_start())
+}

@@ -1,0 +1,124 @@
+//! Parsers for the values of options. Each error says what is wrong and shows a valid spelling.
+
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+
+use crate::schedule::{Start, Target};
+use crate::sys::Pid;
+
+/// A set of exit or HTTP statuses.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Codes(Vec<RangeInclusive<u64>>);
+
+impl Codes {
+    pub fn contains(&self, code: impl Into<u64>) -> bool {
+        let code = code.into();
+        self.0.iter().any(|range| range.contains(&code))
+    }
+
+    fn parse(text: &str, allowed: RangeInclusive<u64>, example: &str) -> Result<Self, String> {
+        let item = |item| match range(item) {
+            Ok(range) if allowed.contains(range.start()) && allowed.contains(range.end()) => Ok(range),
+            Ok(_) => Err(format!("'{}' is outside {} to {}", item.trim(), allowed.start(), allowed.end())),
+            Err(cause) => Err(cause),
+        };
+        let ranges: Result<_, _> = text.split(',').map(item).collect();
+        ranges.map(Self).map_err(|cause| format!("{cause}; write a list such as {example}"))
+    }
+}
+
+pub fn exit_codes(text: &str) -> Result<Codes, String> {
+    Codes::parse(text, 0..=255, "1,7,20-29")
+}
+
+pub fn http_codes(text: &str) -> Result<Codes, String> {
+    Codes::parse(text, 100..=999, "200-299,401")
+}
+
+fn whole(text: &str) -> Result<u64, String> {
+    match text.trim() {
+        "" => Err("a number is missing".into()),
+        text => text.parse().map_err(|_| format!("'{text}' is not a whole number of 0 or more")),
+    }
+}
+
+fn range(text: &str) -> Result<RangeInclusive<u64>, String> {
+    let (low, high) = text.split_once('-').unwrap_or((text, text));
+    let (low, high) = (whole(low)?, whole(high)?);
+    if low <= high { Ok(low..=high) } else { Err(format!("the range {low}-{high} runs backwards")) }
+}
+
+pub fn target(text: &str) -> Result<Target, String> {
+    let range = range(text).map_err(|cause| format!("{cause}; write LOW-HIGH, such as 5-10"))?;
+    Ok(Target { low: *range.start(), high: *range.end() })
+}
+
+/// A number of attempts. `None` is unlimited.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Attempts(pub Option<u64>);
+
+pub fn attempts(text: &str) -> Result<Attempts, String> {
+    match whole(text) {
+        Ok(count @ 1..) => Ok(Attempts(Some(count))),
+        _ if text.trim().eq_ignore_ascii_case("unlimited") => Ok(Attempts(None)),
+        _ => Err("the first attempt counts too, so write 1 or more, or 'unlimited'".into()),
+    }
+}
+
+pub fn jitter(text: &str) -> Result<f64, String> {
+    let jitter = text.trim().parse().ok().filter(|jitter| (0.0..=1.0).contains(jitter));
+    jitter.ok_or_else(|| "write a number from 0 to 1, such as 0.2".into())
+}
+
+pub fn factor(text: &str) -> Result<f64, String> {
+    let factor = text.trim().parse().ok().filter(|factor| (1.0..f64::INFINITY).contains(factor));
+    factor.ok_or_else(|| "write a number of 1 or more, such as 1.5".into())
+}
+
+pub fn seed(text: &str) -> Result<u64, String> {
+    whole(text)
+}
+
+pub fn fib_start(text: &str) -> Result<Start, String> {
+    match text.trim() {
+        "random" => Ok(Start::Random),
+        text => text.parse().map(Start::At).map_err(|_| "write a whole number such as 3, or 'random'".into()),
+    }
+}
+
+pub fn pid(text: &str) -> Result<Pid, String> {
+    let pid = text.trim().parse().ok().filter(|&pid| pid > 0);
+    pid.map(Pid::from_raw).ok_or_else(|| "not a process ID; write one such as $!".into())
+}
+
+/// The work of each round of a plan.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rounds(pub Vec<u64>);
+
+pub fn rounds(text: &str) -> Result<Rounds, String> {
+    let work: Result<_, _> = text.split(',').map(whole).collect();
+    work.map(Rounds).map_err(|cause| format!("{cause}; write each round's work, such as --plan=0,0,3"))
+}
+
+pub fn switch(text: &str) -> Result<bool, String> {
+    match text.trim().to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("write 1 or 0".into()),
+    }
+}
+
+const EMPTY: &str = "it is empty (is a variable unset?)";
+
+/// A blank script would succeed.
+pub fn script() -> impl TypedValueParser<Value = OsString> {
+    let blank = |text: &OsString| text.as_encoded_bytes().trim_ascii().is_empty();
+    OsStringValueParser::new().try_map(move |text| if blank(&text) { Err(EMPTY) } else { Ok(text) })
+}
+
+pub fn path() -> impl TypedValueParser<Value = PathBuf> {
+    OsStringValueParser::new().try_map(|text| if text.is_empty() { Err(EMPTY) } else { Ok(text.into()) })
+}

@@ -1,0 +1,62 @@
+//! Turns UTF-16 into UTF-8 where a byte-order mark announces it. Any other text passes as it is.
+
+#[derive(Default)]
+pub(super) struct Decoder {
+    encoding: Encoding,
+    /// Bytes that the next piece must complete.
+    partial: Vec<u8>,
+    decoded: String,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Encoding {
+    #[default]
+    Unknown,
+    Bytes,
+    Utf16(fn([u8; 2]) -> u16),
+}
+
+impl Encoding {
+    fn of(head: &[u8]) -> Self {
+        match head {
+            [0xFF, 0xFE, ..] => Self::Utf16(u16::from_le_bytes),
+            [0xFE, 0xFF, ..] => Self::Utf16(u16::from_be_bytes),
+            [] | [0xFE | 0xFF] => Self::Unknown,
+            _ => Self::Bytes,
+        }
+    }
+}
+
+impl Decoder {
+    /// For text that is joined midway, and that began with `head`.
+    pub(super) fn after(head: &[u8]) -> Self {
+        Self { encoding: Encoding::of(head), ..Self::default() }
+    }
+
+    pub(super) fn decode(&mut self, bytes: &[u8], mut emit: impl FnMut(&[u8])) {
+        if let Encoding::Bytes = self.encoding {
+            return emit(bytes);
+        }
+        self.partial.extend_from_slice(bytes);
+        if let Encoding::Unknown = self.encoding {
+            self.encoding = Encoding::of(&self.partial);
+        }
+        match self.encoding {
+            Encoding::Unknown => {}
+            Encoding::Bytes => emit(&std::mem::take(&mut self.partial)),
+            Encoding::Utf16(unit) => {
+                let mut units = self.partial.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
+                if units.clone().next_back().is_some_and(|last| (0xD800..0xDC00).contains(&last)) {
+                    // The first half of a surrogate pair.
+                    units.next_back();
+                }
+                let used = 2 * units.len();
+                self.decoded.clear();
+                self.decoded
+                    .extend(char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)));
+                self.partial.drain(..used);
+                emit(self.decoded.as_bytes());
+            }
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Gathers pieces of text into blocks of whole lines.
+
+use std::ops::Range;
+
+use regex_automata::Input;
+
+use super::clean::Cleaner;
+use super::decode::Decoder;
+
+/// A longer line is searched in windows.
+const LONGEST_LINE: usize = 512 * 1024;
+/// How much two windows share, and so the longest match that is sure to be found in such a line.
+const OVERLAP: usize = 64 * 1024;
+/// Stands for the unknown rest of a line. As a letter, it lets neither `$` nor `\b` match before it.
+const MORE: u8 = b'x';
+
+#[derive(Default)]
+pub struct Lines {
+    decoder: Decoder,
+    cleaner: Cleaner,
+    /// The line that has not ended yet.
+    open: Vec<u8>,
+    /// Whether `open` has lost its beginning, and starts with the overlap.
+    windowed: bool,
+}
+
+impl Lines {
+    /// For text that is joined midway, and that began with `head`.
+    pub fn after(head: &[u8]) -> Self {
+        Self { decoder: Decoder::after(head), ..Self::default() }
+    }
+
+    /// Shows `visit` the lines that `bytes` complete.
+    pub fn feed(&mut self, bytes: &[u8], mut visit: impl FnMut(Block)) {
+        let known = self.open.len();
+        self.decoder.decode(bytes, |text| self.cleaner.clean(text, &mut self.open));
+        if let Some(end) = memchr::memrchr(b'\n', &self.open[known..]) {
+            visit(Block { bytes: &self.open[..known + end], windowed: self.windowed, unfinished: false });
+            self.open.drain(..=known + end);
+            self.windowed = false;
+        }
+        if self.open.len() > LONGEST_LINE {
+            self.peek(visit);
+            self.open.drain(..self.open.len() - OVERLAP);
+            self.windowed = true;
+        }
+    }
+
+    /// Shows `visit` the last line as far as it has come.
+    pub fn peek(&mut self, mut visit: impl FnMut(Block)) {
+        if !self.open.is_empty() {
+            self.open.push(MORE);
+            visit(Block { bytes: &self.open, windowed: self.windowed, unfinished: true });
+            self.open.pop();
+        }
+    }
+
+    /// Shows `visit` the last line of a text that has ended.
+    pub fn finish(&self, mut visit: impl FnMut(Block)) {
+        if !self.open.is_empty() {
+            visit(Block { bytes: &self.open, windowed: self.windowed, unfinished: false });
+        }
+    }
+}
+
+/// One or more lines, without the last line feed.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    bytes: &'a [u8],
+    /// The first line starts with the overlap.
+    windowed: bool,
+    /// The last line ends in [`MORE`].
+    unfinished: bool,
+}
+
+impl<'a> Block<'a> {
+    pub(super) fn whole(self) -> Line<'a> {
+        Line(self)
+    }
+
+    pub(super) fn lines(self) -> impl Iterator<Item = Line<'a>> {
+        let mut start = 0;
+        memchr::memchr_iter(b'\n', self.bytes).chain([self.bytes.len()]).map(move |end| {
+            let line = Line(Block {
+                bytes: &self.bytes[start..end],
+                windowed: self.windowed && start == 0,
+                unfinished: self.unfinished && end == self.bytes.len(),
+            });
+            start = end + 1;
+            line
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Line<'a>(Block<'a>);
+
+impl<'a> Line<'a> {
+    /// A byte left out at either end still keeps `^` or `$` from matching there.
+    fn span(self) -> Range<usize> {
+        usize::from(self.0.windowed)..self.0.bytes.len() - usize::from(self.0.unfinished)
+    }
+
+    pub(super) fn input(self) -> Input<'a> {
+        Input::new(self.0.bytes).range(self.span())
+    }
+
+    /// The bytes at `range`, unless the window before showed them all.
+    pub(super) fn unless_repeated(self, range: Range<usize>) -> Option<&'a [u8]> {
+        (!self.0.windowed || range.end > OVERLAP).then(|| &self.0.bytes[range])
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        &self.0.bytes[self.span()]
+    }
+}
