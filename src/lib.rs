@@ -1,7 +1,51 @@
 //! The inside of the `smartdelay` binary, shared with its tests. This is no public API: any release may
 //! change it. What stays is the command line.
 
+mod check;
 pub mod cli;
+mod config;
+mod context;
+mod history;
+mod outcome;
+mod process;
+mod report;
+mod run;
 pub mod schedule;
-pub mod sys;
+mod sys;
 pub mod text;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use cli::Request;
+
+/// Parses, runs, and gives the exit status. `argv` begins with our own name.
+pub fn main(argv: &[OsString]) -> ExitCode {
+    let complaint = match argv {
+        [] | [_] => cli::help::SUMMARY.into(),
+        _ => match execute(argv) {
+            Ok(status) => return status,
+            Err(error) => format!("smartdelay: {}\n", report::words::error(&error)),
+        },
+    };
+    let _ = io::stderr().write_all(complaint.as_bytes());
+    outcome::OWN_ERROR.into()
+}
+
+fn execute(argv: &[OsString]) -> Result<ExitCode> {
+    let started = Instant::now();
+    match cli::parse(argv)? {
+        Request::Print(text) => {
+            process::loss(io::stdout().write_all(text.as_bytes()), sys::io::STDOUT)?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Request::Run(args, given) => {
+            let (config, probes) = config::resolve(*args, &given)?;
+            run::run(&config, probes, started)
+        }
+    }
+}

@@ -1,1 +1,3 @@
-fn main() {}
+fn main() -> std::process::ExitCode {
+    smartdelay::main(&std::env::args_os().collect::<Vec<_>>())
+}

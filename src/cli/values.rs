@@ -8,6 +8,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::schedule::{Start, Target};
 use crate::sys::Pid;
+use crate::text::Pattern;
 
 /// A set of exit or HTTP statuses.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +55,11 @@ fn range(text: &str) -> Result<RangeInclusive<u64>, String> {
 pub fn target(text: &str) -> Result<Target, String> {
     let range = range(text).map_err(|cause| format!("{cause}; write LOW-HIGH, such as 5-10"))?;
     Ok(Target { low: *range.start(), high: *range.end() })
+}
+
+pub fn counter(text: &str) -> Result<Pattern, String> {
+    let pattern = Some(Pattern::new(text)?).filter(Pattern::has_group);
+    pattern.ok_or_else(|| r"it needs a group that captures the number, as in 'sent (\d+)'".into())
 }
 
 /// A number of attempts. `None` is unlimited.

@@ -124,6 +124,12 @@ pub fn connect_unix(path: &std::path::Path) -> io::Result<std::os::unix::net::Un
     Ok(socket.into())
 }
 
+/// Closes with a reset. A proper close would keep the port in TIME_WAIT, and from the server that wants it.
+pub fn abort(stream: std::net::TcpStream) {
+    use nix::sys::socket::{setsockopt, sockopt::Linger};
+    let _ = setsockopt(&stream, Linger, &libc::linger { l_onoff: 1, l_linger: 0 });
+}
+
 /// Takes the exclusive lock on `file`, unless that lasts beyond `until` or a signal comes.
 pub fn lock(file: &File, until: Instant) -> io::Result<()> {
     loop {

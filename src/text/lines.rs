@@ -78,7 +78,7 @@ impl<'a> Block<'a> {
         Line(self)
     }
 
-    pub(super) fn lines(self) -> impl Iterator<Item = Line<'a>> {
+    pub fn lines(self) -> impl Iterator<Item = Line<'a>> {
         let mut start = 0;
         memchr::memchr_iter(b'\n', self.bytes).chain([self.bytes.len()]).map(move |end| {
             let line = Line(Block {

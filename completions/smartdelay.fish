@@ -1,0 +1,74 @@
+complete -c smartdelay -s c -l shell -d 'Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass' -r
+complete -c smartdelay -s f -l file -d 'Pass when PATH exists. Its folders need not exist yet' -r -F
+complete -c smartdelay -l glob -d 'Pass when some path matches. ** spans folders, and * skips dot files' -r -F
+complete -c smartdelay -l gone -d 'Pass when nothing is at PATH, not even a dangling link' -r -F
+complete -c smartdelay -l log -d 'Pass once a line of PATH has matched. Follows truncation and rotation' -r -F
+complete -c smartdelay -l tcp -d 'Pass when some address of HOST accepts. A bare PORT is on localhost' -r
+complete -c smartdelay -l unix -d 'Pass when the Unix socket accepts' -r -F
+complete -c smartdelay -l http -d 'Pass when the reply is 2xx. With no scheme, URL is http://' -r -f
+complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and files keep their size and modification time' -r
+complete -c smartdelay -l tcp-hold -d 'The peer must send data, or keep the connection open for DUR' -r
+complete -c smartdelay -l http-status -d 'These statuses pass, instead of 2xx. A listed redirect is not followed' -r
+complete -c smartdelay -l http-body -d 'A line of the body\'s first 16 MiB must match too' -r
+complete -c smartdelay -l http-header -d 'Send this header, to the URL\'s own origin only. Repeatable' -r
+complete -c smartdelay -l http-method -d 'Use this method instead of GET' -r
+complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, instead of the system\'s' -r -F
+complete -c smartdelay -l wake-on -d 'Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable' -r -F
+complete -c smartdelay -s t -l timeout -d 'Limit the whole run, stopping a command if need be. 0 is none [a wait with no -n: 60s]' -r
+complete -c smartdelay -s n -l max-attempts -d 'Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]' -r
+complete -c smartdelay -s T -l attempt-timeout -d 'Limit one attempt, which then counts as failed. 0 is none [a network check: 5s]' -r
+complete -c smartdelay -s k -l kill-after -d 'The time from TERM to KILL when a command is stopped. 0 kills at once [default: 5s]' -r
+complete -c smartdelay -l while-pid -d 'Give up, after one last look, when that process has ended. Repeatable' -r
+complete -c smartdelay -l success-on -d 'These statuses succeed, instead of 0' -r
+complete -c smartdelay -l expect -d 'Success also needs a matching line on stdout or stderr' -r
+complete -c smartdelay -l retry-on -d 'Retry only these statuses, a --retry-match or a timeout' -r
+complete -c smartdelay -l retry-match -d 'Retry only a failure with a matching line, a --retry-on status or a timeout' -r
+complete -c smartdelay -l stop-on -d 'Never retry these statuses. A timeout counts as 124' -r
+complete -c smartdelay -l stop-match -d 'Never retry a failure with a matching line. Such a line also ends a --log wait' -r
+complete -c smartdelay -l on-retry -d 'Run SCRIPT between a failed attempt and the next' -r
+complete -c smartdelay -s s -l schedule -d 'How the delays go on [default: fibonacci; a worker: adaptive]' -r -f -a "fibonacci\t''
+adaptive\t''
+exponential\t''
+linear\t''
+fixed\t''"
+complete -c smartdelay -s d -l delay -d 'The delay that a schedule starts from [default: 100ms; a worker: 128ms]' -r
+complete -c smartdelay -l min-delay -d 'The shortest delay [default: delay / 8; a worker: delay / 128]' -r
+complete -c smartdelay -l max-delay -d 'The longest delay [a retry: 50 x delay; a wait: 10 x; a worker: 256 x]' -r
+complete -c smartdelay -l jitter -d 'Shorten each delay at random by up to this share, from 0 to 1 [default: 0.2; fixed: 0]' -r
+complete -c smartdelay -l seed -d 'Repeat the random draws of a run. The JSON report gives each run\'s seed' -r
+complete -c smartdelay -l fib-start -d 'Fibonacci: begin with the multiples K+1 and K+2. random draws K from 0 to 9 [default: 0]' -r
+complete -c smartdelay -l factor -d 'Exponential: multiply by F each time [default: 2]' -r
+complete -c smartdelay -l adapt -d 'Adaptive: halve or double, move by a step, or step only on a turn [default: binary; with --step: step]' -r -f -a "binary\t''
+step\t''
+hybrid\t''"
+complete -c smartdelay -l step -d 'Adaptive: the size of a step [default: 100ms]' -r
+complete -c smartdelay -l progress -d 'Adaptive: matching output that this run has not seen before is progress, and shortens the delay' -r
+complete -c smartdelay -l learn -d 'Adaptive: keep in FILE when runs became ready, and spend the attempts around that time' -r -F
+complete -c smartdelay -l plan -d 'Print the delays and run nothing. --plan=0,0,3 gives an adaptive schedule each round\'s work' -r
+complete -c smartdelay -l idle-on -d 'These statuses mean that there was nothing to do' -r
+complete -c smartdelay -l work-count -d 'A run\'s work is the sum of the numbers that the first group captures. 0 or nothing is idle' -r
+complete -c smartdelay -l target -d 'Hold the delay while a round\'s work is in this range' -r
+complete -c smartdelay -l idle-exit -d 'End after DUR with no work' -r
+complete -c smartdelay -l stdin -d 'auto gives every attempt the same input and takes no more than was read; replay may read ahead; inherit leaves stdin alone [default: auto]' -r -f -a "auto\t''
+replay\t''
+inherit\t''"
+complete -c smartdelay -l output -d 'live shows all output as it comes; clean sends that of failed attempts to stderr; last shows the final attempt\'s only [default: live]' -r -f -a "live\t''
+clean\t''
+last\t''"
+complete -c smartdelay -l report -d 'Also write the report to FILE as JSON. - is stdout' -r -F
+complete -c smartdelay -l completions -d 'Print the completion script for a shell' -r -f -a "bash\t''
+zsh\t''
+fish\t''"
+complete -c smartdelay -l any -d 'One passing check is enough'
+complete -c smartdelay -l invert -d 'A check passes when it would fail, though never when it could not be made'
+complete -c smartdelay -l non-empty -d 'Files must hold at least one byte'
+complete -c smartdelay -l fresh -d 'Files must be created or changed, and log lines written, after smartdelay started'
+complete -c smartdelay -l insecure -d 'Accept any certificate'
+complete -c smartdelay -l no-watch -d 'Look only when the schedule says: no file events, and no knocking on a local port'
+complete -c smartdelay -l worker -d 'Run the command again at once while it finds work, and sleep when it finds none'
+complete -c smartdelay -s q -l quiet -d 'Say nothing but smartdelay\'s own errors and warnings'
+complete -c smartdelay -s v -l verbose -d 'Log every attempt, and end with a timeline'
+complete -c smartdelay -s h -d 'Print a summary'
+complete -c smartdelay -l help -d 'Print the whole help'
+complete -c smartdelay -s V -l version -d 'Print the version'
+complete -c smartdelay -l man -d 'Print the man page'

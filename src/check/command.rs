@@ -1,0 +1,127 @@
+//! A command as a check: did it succeed and, if not, may it be retried?
+
+use anyhow::Result;
+
+use super::{Standing, Truth};
+use crate::cli::RuleArgs;
+use crate::cli::values::Codes;
+use crate::context::Context;
+use crate::outcome::{CANNOT_RUN, FAILED, NOT_FOUND, TIMED_OUT};
+use crate::process::{Ending, Loss, Runner, Seen, Spec};
+use crate::report::words;
+use crate::sys::Signal;
+
+pub struct Judgement {
+    pub truth: Truth,
+    pub reason: String,
+    /// The status with which the command ended by itself.
+    pub exit: Option<u8>,
+    /// What to exit with if this does not pass and is the last. Never 0.
+    pub status: u8,
+    /// If this does not pass: why there must be no other run.
+    pub stop: Option<&'static str>,
+    pub seen: Seen,
+}
+
+impl Judgement {
+    /// The reason for a run that does not pass.
+    pub fn failure(&self) -> String {
+        self.stop
+            .filter(|why| !why.is_empty())
+            .map_or_else(|| self.reason.clone(), |why| format!("{} ({why})", self.reason))
+    }
+}
+
+impl Loss {
+    /// A command whose output did not arrive has not succeeded, whatever its status.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::ReaderGone => 128 + Signal::SIGPIPE as u8,
+            Self::Cut => TIMED_OUT,
+        }
+    }
+
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::ReaderGone => "the reader of stdout has gone",
+            Self::Cut => "the reader of stdout did not take all of the output in time",
+        }
+    }
+}
+
+pub struct CommandCheck {
+    pub runner: Runner,
+    rules: RuleArgs,
+    /// Of the last run.
+    pub never_started: bool,
+}
+
+impl CommandCheck {
+    pub fn new(spec: &Spec, rules: &RuleArgs) -> Self {
+        Self { runner: Runner::new(spec), rules: rules.clone(), never_started: false }
+    }
+
+    /// As it stands before its first run.
+    pub fn standing(&self) -> Standing {
+        Standing::new("command", words::program(self.runner.program()))
+    }
+
+    pub fn run(&mut self, attempt: u64, context: &mut Context) -> Result<Judgement> {
+        let (ending, seen) = self.runner.run(attempt, context)?;
+        self.never_started = matches!(ending, Ending::NeverStarted(_));
+        let exit = matches!(ending, Ending::Exited(_)).then(|| ending.status());
+        let succeeded = exit.is_some_and(|exit| {
+            self.rules.success_on.as_ref().map_or(exit == 0, |codes| codes.contains(exit))
+        });
+        let (mut reason, mut status) = (ending.reason(self.runner.program()), ending.status());
+        let truth = match (succeeded, seen.loss) {
+            (true, Some(loss)) => {
+                status = loss.status();
+                Truth::Unknown
+            }
+            (true, None) if self.rules.expect.is_some() && !seen.expected => {
+                reason += ", but no line matched --expect";
+                status = FAILED;
+                Truth::Fails
+            }
+            (true, None) => {
+                status = FAILED;
+                Truth::Holds
+            }
+            (false, None) if exit.is_some_and(|exit| exit != CANNOT_RUN && exit != NOT_FOUND) => Truth::Fails,
+            (false, _) => Truth::Unknown,
+        };
+        let stop = self.stop(&ending, &seen);
+        Ok(Judgement { truth, reason, exit, status: status.max(FAILED), stop, seen })
+    }
+
+    /// Why a run that does not pass must be the last. Empty where its ending says it all.
+    fn stop(&self, ending: &Ending, seen: &Seen) -> Option<&'static str> {
+        let (rules, status) = (&self.rules, ending.status());
+        let lists = |codes: &Option<Codes>| codes.as_ref().is_some_and(|codes| codes.contains(status));
+        let restricted = rules.retry_on.is_some() || rules.retry_match.is_some();
+        match ending {
+            Ending::Stopped { stuck: true } => Some("some of it is still running"),
+            _ if seen.stop => Some("its output matched --stop-match"),
+            _ if lists(&rules.stop_on) => Some("listed in --stop-on"),
+            _ if seen.loss == Some(Loss::ReaderGone) || self.runner.output.reader_is_gone() => {
+                Some(Loss::ReaderGone.reason())
+            }
+            Ending::Stopped { .. } => None,
+            _ if seen.loss.is_some() => seen.loss.map(Loss::reason),
+            _ if lists(&rules.retry_on) => None,
+            _ if status == CANNOT_RUN || status == NOT_FOUND => Some(""),
+            _ => (restricted && !seen.retry).then_some("matches neither --retry-on nor --retry-match"),
+        }
+    }
+
+    /// Deals with the output of a run that did not pass.
+    pub fn reject(&mut self, context: &mut Context) -> Result<()> {
+        if self.runner.output.has_soiled_stdout() {
+            context
+                .console
+                .advise("a failed attempt has left output in stdout's file; --output clean keeps it out");
+        }
+        self.runner.output.reject(context)
+    }
+}

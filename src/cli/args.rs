@@ -1,0 +1,302 @@
+//! The options as typed, grouped by help heading. A field is named as its flag is, and its doc comment is
+//! its help. Defaults depend on the mode, so they are `config`'s business.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgAction, Parser, ValueEnum, ValueHint};
+
+use super::values::{self, Attempts, Codes, Rounds};
+use super::{duration, help};
+use crate::schedule::{Start, Style, Target};
+use crate::sys::Pid;
+use crate::text::Pattern;
+
+#[derive(Parser)]
+#[command(name = "smartdelay", version, about = help::ABOUT, long_about = help::DESCRIPTION)]
+#[command(override_usage = help::USAGE, max_term_width = 100)]
+#[command(args_override_self = true, disable_help_flag = true, disable_version_flag = true)]
+pub struct Args {
+    /// The command to retry or, after checks and --, to run once they pass. No shell is involved
+    #[arg(value_name = "COMMAND", trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+    #[command(flatten, next_help_heading = "Checks")]
+    pub checks: CheckArgs,
+    #[command(flatten, next_help_heading = "HTTP")]
+    pub http: HttpArgs,
+    #[command(flatten, next_help_heading = "Watching")]
+    pub watching: WatchArgs,
+    #[command(flatten, next_help_heading = "Limits")]
+    pub limits: LimitArgs,
+    #[command(flatten, next_help_heading = "Which command failures are retried")]
+    pub rules: RuleArgs,
+    #[command(flatten, next_help_heading = "Schedules")]
+    pub schedule: ScheduleArgs,
+    #[command(flatten, next_help_heading = "The worker")]
+    pub worker: WorkerArgs,
+    #[command(flatten, next_help_heading = "Input and output")]
+    pub streams: StreamArgs,
+    #[command(flatten, next_help_heading = "The report")]
+    pub report: ReportArgs,
+    #[command(flatten, next_help_heading = "Help")]
+    pub help: HelpArgs,
+}
+
+#[derive(clap::Args)]
+pub struct CheckArgs {
+    /// Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass
+    #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::script())]
+    pub shell: Vec<OsString>,
+    /// Pass when PATH exists. Its folders need not exist yet
+    #[arg(short, long, value_name = "PATH", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
+    pub file: Vec<PathBuf>,
+    /// Pass when some path matches. ** spans folders, and * skips dot files
+    #[arg(long, value_name = "PATTERN", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
+    pub glob: Vec<PathBuf>,
+    /// Pass when nothing is at PATH, not even a dangling link
+    #[arg(long, value_name = "PATH", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
+    pub gone: Vec<PathBuf>,
+    /// Pass once a line of PATH has matched. Follows truncation and rotation
+    #[arg(long, value_names = ["PATH", "REGEX"], num_args = 2, value_hint = ValueHint::FilePath)]
+    pub log: Vec<OsString>,
+    /// Pass when some address of HOST accepts. A bare PORT is on localhost
+    #[arg(long, value_name = "HOST:PORT")]
+    pub tcp: Vec<String>,
+    /// Pass when the Unix socket accepts
+    #[arg(long, value_name = "PATH", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
+    pub unix: Vec<PathBuf>,
+    /// Pass when the reply is 2xx. With no scheme, URL is http://
+    #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
+    pub http: Vec<String>,
+    /// One passing check is enough
+    #[arg(long)]
+    pub any: bool,
+    /// A check passes when it would fail, though never when it could not be made
+    #[arg(long)]
+    pub invert: bool,
+    /// The checks must keep passing for DUR, and files keep their size and modification time
+    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    pub stable: Option<Duration>,
+    /// Files must hold at least one byte
+    #[arg(long)]
+    pub non_empty: bool,
+    /// Files must be created or changed, and log lines written, after smartdelay started
+    #[arg(long)]
+    pub fresh: bool,
+    /// The peer must send data, or keep the connection open for DUR
+    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    pub tcp_hold: Option<Duration>,
+}
+
+#[derive(clap::Args)]
+pub struct HttpArgs {
+    /// These statuses pass, instead of 2xx. A listed redirect is not followed
+    #[arg(long, value_name = "CODES", value_parser = values::http_codes)]
+    pub http_status: Option<Codes>,
+    /// A line of the body's first 16 MiB must match too
+    #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
+    pub http_body: Option<Pattern>,
+    /// Send this header, to the URL's own origin only. Repeatable
+    #[arg(long, value_name = "K: V")]
+    pub http_header: Vec<String>,
+    /// Use this method instead of GET
+    #[arg(long, value_name = "M")]
+    pub http_method: Option<String>,
+    /// Trust the certificates in this PEM file, instead of the system's
+    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    pub ca_cert: Option<PathBuf>,
+    /// Accept any certificate
+    #[arg(long)]
+    pub insecure: bool,
+}
+
+#[derive(clap::Args)]
+pub struct WatchArgs {
+    /// Look only when the schedule says: no file events, and no knocking on a local port
+    #[arg(long)]
+    pub no_watch: bool,
+    /// Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable
+    #[arg(long, value_name = "PATH", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
+    pub wake_on: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct LimitArgs {
+    /// Limit the whole run, stopping a command if need be. 0 is none [a wait with no -n: 60s]
+    #[arg(short, long, value_name = "DUR", value_parser = duration::parse)]
+    pub timeout: Option<Duration>,
+    /// Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]
+    #[arg(short = 'n', long, value_name = "N", value_parser = values::attempts)]
+    pub max_attempts: Option<Attempts>,
+    /// Limit one attempt, which then counts as failed. 0 is none [a network check: 5s]
+    #[arg(short = 'T', long, value_name = "DUR", value_parser = duration::parse)]
+    pub attempt_timeout: Option<Duration>,
+    /// The time from TERM to KILL when a command is stopped. 0 kills at once [default: 5s]
+    #[arg(short, long, value_name = "DUR", value_parser = duration::parse)]
+    pub kill_after: Option<Duration>,
+    /// Give up, after one last look, when that process has ended. Repeatable
+    #[arg(long, value_name = "PID", value_parser = values::pid)]
+    pub while_pid: Vec<Pid>,
+}
+
+#[derive(clap::Args, Clone)]
+pub struct RuleArgs {
+    /// These statuses succeed, instead of 0
+    #[arg(long, value_name = "CODES", value_parser = values::exit_codes)]
+    pub success_on: Option<Codes>,
+    /// Success also needs a matching line on stdout or stderr
+    #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
+    pub expect: Option<Pattern>,
+    /// Retry only these statuses, a --retry-match or a timeout
+    #[arg(long, value_name = "CODES", value_parser = values::exit_codes)]
+    pub retry_on: Option<Codes>,
+    /// Retry only a failure with a matching line, a --retry-on status or a timeout
+    #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
+    pub retry_match: Option<Pattern>,
+    /// Never retry these statuses. A timeout counts as 124
+    #[arg(long, value_name = "CODES", value_parser = values::exit_codes)]
+    pub stop_on: Option<Codes>,
+    /// Never retry a failure with a matching line. Such a line also ends a --log wait
+    #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
+    pub stop_match: Option<Pattern>,
+    /// Run SCRIPT between a failed attempt and the next
+    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    pub on_retry: Option<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct ScheduleArgs {
+    /// How the delays go on [default: fibonacci; a worker: adaptive]
+    #[arg(short, long, value_name = "NAME")]
+    pub schedule: Option<ScheduleName>,
+    /// The delay that a schedule starts from [default: 100ms; a worker: 128ms]
+    #[arg(short, long, value_name = "DUR", value_parser = duration::parse)]
+    pub delay: Option<Duration>,
+    /// The shortest delay [default: delay / 8; a worker: delay / 128]
+    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    pub min_delay: Option<Duration>,
+    /// The longest delay [a retry: 50 x delay; a wait: 10 x; a worker: 256 x]
+    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    pub max_delay: Option<Duration>,
+    /// Shorten each delay at random by up to this share, from 0 to 1 [default: 0.2; fixed: 0]
+    #[arg(long, value_name = "J", value_parser = values::jitter)]
+    pub jitter: Option<f64>,
+    /// Repeat the random draws of a run. The JSON report gives each run's seed
+    #[arg(long, value_name = "N", value_parser = values::seed)]
+    pub seed: Option<u64>,
+    /// Fibonacci: begin with the multiples K+1 and K+2. random draws K from 0 to 9 [default: 0]
+    #[arg(long, value_name = "K|random", value_parser = values::fib_start)]
+    pub fib_start: Option<Start>,
+    /// Exponential: multiply by F each time [default: 2]
+    #[arg(long, value_name = "F", value_parser = values::factor)]
+    pub factor: Option<f64>,
+    /// Adaptive: halve or double, move by a step, or step only on a turn [default: binary; with --step: step]
+    #[arg(long, value_name = "STYLE")]
+    pub adapt: Option<Style>,
+    /// Adaptive: the size of a step [default: 100ms]
+    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    pub step: Option<Duration>,
+    /// Adaptive: matching output that this run has not seen before is progress, and shortens the delay
+    #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
+    pub progress: Option<Pattern>,
+    /// Adaptive: keep in FILE when runs became ready, and spend the attempts around that time
+    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    pub learn: Option<PathBuf>,
+    /// Print the delays and run nothing. --plan=0,0,3 gives an adaptive schedule each round's work
+    #[arg(long, value_name = "WORK", value_parser = values::rounds, require_equals = true)]
+    pub plan: Option<Option<Rounds>>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum ScheduleName {
+    Fibonacci,
+    Adaptive,
+    Exponential,
+    Linear,
+    Fixed,
+}
+
+#[derive(clap::Args)]
+pub struct WorkerArgs {
+    /// Run the command again at once while it finds work, and sleep when it finds none
+    #[arg(long)]
+    pub worker: bool,
+    /// These statuses mean that there was nothing to do
+    #[arg(long, value_name = "CODES", value_parser = values::exit_codes)]
+    pub idle_on: Option<Codes>,
+    /// A run's work is the sum of the numbers that the first group captures. 0 or nothing is idle
+    #[arg(long, value_name = "REGEX", value_parser = values::counter)]
+    pub work_count: Option<Pattern>,
+    /// Hold the delay while a round's work is in this range
+    #[arg(long, value_name = "LOW-HIGH", value_parser = values::target)]
+    pub target: Option<Target>,
+    /// End after DUR with no work
+    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    pub idle_exit: Option<Duration>,
+}
+
+#[derive(clap::Args)]
+pub struct StreamArgs {
+    /// auto gives every attempt the same input and takes no more than was read; replay may read ahead;
+    /// inherit leaves stdin alone [default: auto]
+    #[arg(long, value_name = "MODE")]
+    pub stdin: Option<StdinMode>,
+    /// live shows all output as it comes; clean sends that of failed attempts to stderr; last shows the
+    /// final attempt's only [default: live]
+    #[arg(long, value_name = "MODE")]
+    pub output: Option<OutputMode>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum StdinMode {
+    Auto,
+    Replay,
+    Inherit,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum OutputMode {
+    Live,
+    Clean,
+    Last,
+}
+
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    /// Say nothing but smartdelay's own errors and warnings
+    #[arg(short, long, overrides_with = "verbose")]
+    pub quiet: bool,
+    /// Log every attempt, and end with a timeline
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// Also write the report to FILE as JSON. - is stdout
+    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    pub report: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct HelpArgs {
+    /// Print a summary
+    #[arg(short = 'h')]
+    pub summary: bool,
+    /// Print the whole help
+    #[arg(long)]
+    pub help: bool,
+    /// Print the version
+    #[arg(short = 'V', long, action = ArgAction::Version)]
+    pub version: (),
+    /// Print the completion script for a shell
+    #[arg(long, value_name = "SHELL")]
+    pub completions: Option<Shell>,
+    /// Print the man page
+    #[arg(long)]
+    pub man: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}

@@ -1,0 +1,101 @@
+//! The prose of `-h`, `--help` and the man page.
+
+pub const ABOUT: &str = "Retry a command, or wait for a file, port or URL, with backoff";
+
+pub const USAGE: &str = "\
+smartdelay [OPTIONS] COMMAND...
+       smartdelay [OPTIONS] CHECK... [-- COMMAND...]
+       smartdelay [OPTIONS] --worker COMMAND...";
+
+pub const DESCRIPTION: &str = "\
+An attempt tries every check. If it fails, the schedule picks a delay and the next attempt follows, until a \
+limit ends the run. A line on stderr then reports the outcome and the timing.
+
+A lone command is retried, 10 times by default. Other checks are waited for, 60s by default; all but -c may \
+be repeated, and all must pass in the same attempt. A COMMAND after them runs once they have, in \
+smartdelay's place. A worker polls with its command for good, at a pace that follows the load.
+
+DUR is a duration such as 500ms, 1.5s or 1m30s; a bare number is seconds. CODES is a list such as \
+1,7,20-29. REGEX has the syntax of Rust's regex crate, with ASCII classes, and is matched line by line.";
+
+/// Fits 24 lines of 80 columns, with a line left for the prompt.
+pub const SUMMARY: &str = "\
+Retry a command, or wait for a file, port or URL, with backoff.
+
+  smartdelay curl -fsS https://example.com/app.tgz -o app.tgz   # retry
+  smartdelay -t 30s --file build/done                           # wait
+  smartdelay --tcp localhost:5432 --while-pid $! -- ./migrate   # wait, then run
+  smartdelay --worker --idle-on 3 ./send-one-mail               # poll for work
+
+Usage: smartdelay [OPTIONS] [CHECK...] [--] [COMMAND...]
+
+Checks: -c SCRIPT   --file PATH   --glob PATTERN   --gone PATH   --unix PATH
+        --log PATH REGEX   --tcp HOST:PORT   --http URL
+
+  -t, --timeout DUR          limit the whole run (a wait: 60s)
+  -n, --max-attempts N       limit the attempts (a retry: 10)
+  -T, --attempt-timeout DUR  limit one attempt
+  -s, --schedule NAME        fibonacci, adaptive, exponential, linear or fixed
+  -d, --delay DUR            the first delay (100ms)
+      --plan                 print the delays and run nothing
+  -q, --quiet  -v, --verbose say less, or more
+
+Exits 0 on success, 124 on a timeout, 125 on a usage error, and otherwise with
+the command's status or 1. For all the options: smartdelay --help
+";
+
+/// A heading, and its terms with their meanings.
+pub type Section = (&'static str, &'static [(&'static str, &'static str)]);
+
+pub const SECTIONS: [Section; 3] = [
+    (
+        "Examples",
+        &[
+            ("smartdelay -n 5 -T 30s git fetch", "Try five times, for at most 30 seconds each."),
+            ("smartdelay -t 2m --log server.log listening --stop-match FATAL", "Wait for a line in a log."),
+            ("smartdelay --tcp 5432 -c pg_isready -- ./migrate", "Wait for a database, then run once."),
+            ("smartdelay --worker --idle-on 3 --wake-on spool ./send-one", "Drain a folder, for good."),
+            ("smartdelay --plan -d 1s -n 8", "See the delays."),
+        ],
+    ),
+    (
+        "Exit status",
+        &[
+            ("0", "Success."),
+            ("the command's", "The attempts ran out, or a rule stopped them. 128 + N for signal N."),
+            ("1", "The same with no failing status to pass on, or a --while-pid process ended."),
+            ("124", "The deadline passed, or the last attempt's command timed out."),
+            ("125", "A usage error, or smartdelay itself failed."),
+            ("126, 127", "The command cannot be run, or is not found."),
+            (
+                "the signal",
+                "On INT, TERM, HUP or QUIT smartdelay stops the command, reports, and dies of it.",
+            ),
+        ],
+    ),
+    (
+        "Environment",
+        &[
+            (
+                "SMARTDELAY_TIMEOUT, _ATTEMPT_TIMEOUT, _SCHEDULE, _DELAY, _MAX_DELAY, _JITTER",
+                "Defaults for those options, except in a worker. Ignored if empty or at odds with a flag.",
+            ),
+            ("SMARTDELAY_MAX_ATTEMPTS", "The default for -n in a retry."),
+            ("SMARTDELAY_QUIET", "1 makes -q the default."),
+            ("SMARTDELAY_ATTEMPT", "Set for commands: the number of the attempt, from 1."),
+            ("NO_COLOR", "Turns colour off."),
+            ("TMPDIR", "Where held input and output go once they pass 1 MiB."),
+            ("http_proxy, https_proxy, all_proxy, no_proxy", "As for curl. Never used for loopback."),
+            ("SSL_CERT_FILE, SSL_CERT_DIR", "Stand in for the system's root certificates."),
+        ],
+    ),
+];
+
+/// The sections, laid out as clap lays out options.
+pub(super) fn appendix() -> String {
+    let section = |(heading, terms): Section| {
+        let terms = terms.iter().map(|(term, meaning)| format!("  {term}\n          {meaning}\n"));
+        format!("{heading}:\n{}", terms.collect::<String>())
+    };
+    SECTIONS.map(section).join("\n")
+}

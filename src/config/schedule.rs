@@ -1,0 +1,129 @@
+//! Which schedule runs, from what delay, and between what bounds.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
+use rand::TryRng;
+
+use super::{Mode, env};
+use crate::cli::{Args, Given, ScheduleArgs, ScheduleName, duration, values};
+use crate::report::words;
+use crate::schedule::{Bounds, Curve, Pace, SHORTEST, Spec, Start, Style};
+
+const STEP: Duration = Duration::from_millis(100);
+const JITTER: f64 = 0.2;
+
+/// The options that belong to one schedule, and select it.
+const OWN_OPTIONS: [(&str, ScheduleName); 7] = [
+    ("--fib-start", ScheduleName::Fibonacci),
+    ("--factor", ScheduleName::Exponential),
+    ("--adapt", ScheduleName::Adaptive),
+    ("--step", ScheduleName::Adaptive),
+    ("--progress", ScheduleName::Adaptive),
+    ("--target", ScheduleName::Adaptive),
+    ("--learn", ScheduleName::Adaptive),
+];
+
+/// A mode's first delay, how many times shorter a delay may get, and how many times longer.
+fn defaults(mode: Mode) -> (Duration, u32, u32) {
+    match mode {
+        Mode::Retry => (Duration::from_millis(100), 8, 50),
+        Mode::Wait => (Duration::from_millis(100), 8, 10),
+        Mode::Worker => (Duration::from_millis(128), 128, 256),
+    }
+}
+
+pub(super) fn resolve(args: &Args, given: &Given, mode: Mode) -> Result<Spec> {
+    let flags = &args.schedule;
+    let curve = match name(flags, given, mode)? {
+        ScheduleName::Fibonacci => Curve::Fibonacci(flags.fib_start.unwrap_or(Start::At(0))),
+        ScheduleName::Adaptive => Curve::Adaptive(pace(args)?),
+        ScheduleName::Exponential => Curve::Exponential { factor: flags.factor.unwrap_or(2.0) },
+        ScheduleName::Linear => Curve::Linear,
+        ScheduleName::Fixed => Curve::Fixed,
+    };
+    let (delay, bounds) = delays(flags, mode)?;
+    let jitter = env::or(flags.jitter, "JITTER", values::jitter, mode)?;
+    Ok(Spec {
+        curve,
+        delay,
+        bounds,
+        learned_max: if flags.max_delay.is_some() { bounds.max } else { Duration::MAX },
+        jitter: jitter.unwrap_or(if curve == Curve::Fixed { 0.0 } else { JITTER }),
+        seed: match flags.seed {
+            Some(seed) => seed,
+            None => rand::rngs::SysRng
+                .try_next_u32()
+                .ok()
+                .context("no random seed to be had; give --seed")?
+                .into(),
+        },
+        follows_load: mode == Mode::Worker,
+    })
+}
+
+fn name(flags: &ScheduleArgs, given: &Given, mode: Mode) -> Result<ScheduleName> {
+    // Every schedule of a worker follows its work; otherwise only the adaptive one does.
+    let planned_work = mode != Mode::Worker && matches!(flags.plan, Some(Some(_)));
+    let options = OWN_OPTIONS.into_iter().filter(|(flag, _)| given.has(flag));
+    let mut chosen = flags.schedule.map(|name| ("--schedule", name));
+    for (flag, name) in options.chain(planned_work.then_some(("--plan=WORK", ScheduleName::Adaptive))) {
+        let (by, other) = *chosen.get_or_insert((flag, name));
+        if other != name {
+            bail!("{flag} is for the {} schedule, but {by} selects {}", spell(name), spell(other));
+        }
+    }
+    let parse = |text: &str| {
+        ScheduleName::from_str(text.trim(), true)
+            .map_err(|_| "write fibonacci, adaptive, exponential, linear or fixed".into())
+    };
+    let default = if mode == Mode::Worker { ScheduleName::Adaptive } else { ScheduleName::Fibonacci };
+    Ok(env::or(chosen.map(|(_, name)| name), "SCHEDULE", parse, mode)?.unwrap_or(default))
+}
+
+fn spell(name: ScheduleName) -> String {
+    name.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}
+
+fn pace(args: &Args) -> Result<Pace> {
+    let style = match (args.schedule.adapt, args.schedule.step) {
+        (_, Some(Duration::ZERO)) => bail!("--step 0 would never move the delay; use -s fixed for that"),
+        (Some(Style::Binary), Some(_)) => {
+            bail!("--step does not apply to --adapt binary; use step or hybrid")
+        }
+        (Some(style), _) => style,
+        (None, Some(_)) => Style::Step,
+        (None, None) => Style::Binary,
+    };
+    Ok(Pace { style, step: args.schedule.step.unwrap_or(STEP), target: args.worker.target })
+}
+
+/// Flags bind variables, and both bind the mode's defaults.
+fn delays(flags: &ScheduleArgs, mode: Mode) -> Result<(Duration, Bounds)> {
+    let min = flags.min_delay;
+    in_order(("--min-delay", min), ("--max-delay", flags.max_delay))?;
+    in_order(("--min-delay", min), ("--delay", flags.delay))?;
+    in_order(("--delay", flags.delay), ("--max-delay", flags.max_delay))?;
+
+    let max = env::or(flags.max_delay, "MAX_DELAY", duration::parse, mode)?;
+    let max = max.filter(|&max| Some(max) >= min.max(flags.delay));
+    let delay = env::or(flags.delay, "DELAY", duration::parse, mode)?;
+    let delay = delay.filter(|&delay| Some(delay) >= min && flags.max_delay.is_none_or(|max| delay <= max));
+    in_order(("SMARTDELAY_DELAY", delay), ("SMARTDELAY_MAX_DELAY", max))?;
+
+    let (default, shorter, longer) = defaults(mode);
+    let delay = delay.unwrap_or(default.clamp(min.unwrap_or_default(), max.unwrap_or(Duration::MAX)));
+    let delay = delay.max(SHORTEST);
+    let (min, max) = (min.unwrap_or(delay / shorter), max.unwrap_or(delay * longer));
+    Ok((delay, Bounds { min: min.max(SHORTEST), max: max.max(SHORTEST) }))
+}
+
+fn in_order(low: (&str, Option<Duration>), high: (&str, Option<Duration>)) -> Result<()> {
+    match (low, high) {
+        ((low, Some(less)), (high, Some(more))) if less > more => {
+            bail!("{low} {} is longer than {high} {}", words::duration(less), words::duration(more))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,112 @@
+//! What every wait in a run must keep an eye on besides its own business: the deadline, signals,
+//! `--while-pid` and the status line.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::{Duration, Instant};
+
+use crate::config::{Config, Limits, Mode};
+use crate::report::Console;
+use crate::sys::io::{STDERR, try_write, writable};
+use crate::sys::{Events, Lifeline, Pid, PollFd, earliest, is_past, signals};
+
+/// How long a reader still gets to take our output once the run has to end.
+const LAST_CALL: Duration = Duration::from_millis(300);
+
+pub struct Context {
+    pub events: Events,
+    pub console: Console,
+    pub limits: Limits,
+    pub started: Instant,
+    pub deadline: Option<Instant>,
+    /// How long the current attempt may go on once a `--while-pid` process has ended. `None` lets it finish.
+    pub patience: Option<Duration>,
+    /// A worker's job may outlast the deadline.
+    deadline_cuts: bool,
+    lifelines: Vec<Lifeline>,
+    bereft: Option<(Pid, Instant)>,
+}
+
+impl Context {
+    pub fn new(config: &Config, started: Instant) -> io::Result<Self> {
+        Ok(Self {
+            events: Events::new()?,
+            console: Console::new(config.verbosity, started, config.limits.timeout),
+            limits: config.limits.clone(),
+            started,
+            deadline: config.limits.timeout.map(|timeout| started + timeout),
+            patience: None,
+            deadline_cuts: config.mode != Mode::Worker,
+            lifelines: config.limits.pids.iter().copied().map(Lifeline::new).collect(),
+            bereft: None,
+        })
+    }
+
+    /// As [`Events::wait`].
+    pub fn wait(&mut self, fds: Vec<PollFd>, until: Option<Instant>) -> bool {
+        let mut fds = fds;
+        fds.extend(self.lifelines.iter().filter_map(Lifeline::interest));
+        fds.extend(self.console.interest());
+        let questions = self.lifelines.iter().map(Lifeline::next_question);
+        let child_ended = self.events.wait(fds, earliest(questions.chain([until, self.console.next_tick()])));
+        self.console.tick();
+        self.bereft();
+        child_ended
+    }
+
+    /// The `--while-pid` process that has ended, and when we learned of it.
+    pub fn bereft(&mut self) -> Option<(Pid, Instant)> {
+        if let Some(pid) = self.lifelines.iter_mut().find_map(|line| line.has_ended().then_some(line.pid)) {
+            self.bereft = Some((pid, Instant::now()));
+            self.lifelines.clear();
+        }
+        self.bereft
+    }
+
+    /// When work that has its `own` limit must stop. Any wait may bring this forward.
+    pub fn cutoff(&self, own: Option<Instant>) -> Option<Instant> {
+        let patience_ends = self.bereft.zip(self.patience).map(|((_, at), patience)| at + patience);
+        earliest([own, self.deadline.filter(|_| self.deadline_cuts), patience_ends])
+    }
+
+    /// Writes what our messages have left over, before we exit.
+    pub fn flush(&mut self, hurry: bool) {
+        let backlog = self.console.take_backlog();
+        let _ = Delivery::new(STDERR, self, hurry).send(&backlog, self);
+    }
+}
+
+/// Writing to the caller's stdout or stderr, for as long as the deadline and signals allow.
+pub struct Delivery<'a> {
+    to: BorrowedFd<'a>,
+    until: Option<Instant>,
+    /// The first write is tried however late it is.
+    begun: bool,
+}
+
+impl<'a> Delivery<'a> {
+    /// In a `hurry` it does not wait for the deadline.
+    pub fn new(to: BorrowedFd<'a>, context: &Context, hurry: bool) -> Self {
+        let soon = Instant::now() + LAST_CALL;
+        let until = if hurry { Some(soon) } else { context.deadline.map(|deadline| deadline.max(soon)) };
+        Self { to, until, begun: false }
+    }
+
+    /// Fails with `TimedOut` if it has to leave some unsent.
+    pub fn send(&mut self, mut bytes: &[u8], context: &mut Context) -> io::Result<()> {
+        while !bytes.is_empty() {
+            if signals::interrupt().is_some() {
+                self.until = earliest([self.until, Some(Instant::now() + LAST_CALL)]);
+            }
+            if std::mem::replace(&mut self.begun, true) && is_past(self.until) {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            let written = try_write(self.to, bytes)?;
+            if written == 0 {
+                context.wait(vec![writable(&self.to)], self.until);
+            }
+            bytes = &bytes[written..];
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! Bytes kept for later: in memory while they are few, then in a private, unlinked file.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+
+use crate::report::words;
+use crate::sys::describe;
+
+const IN_MEMORY: usize = 1024 * 1024;
+
+#[derive(Default)]
+pub(super) struct Spool {
+    memory: Vec<u8>,
+    file: Option<File>,
+    len: u64,
+}
+
+impl Spool {
+    pub(super) fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub(super) fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.file.is_none() && self.memory.len() + bytes.len() > IN_MEMORY {
+            let mut file = tempfile::tempfile_in(folder()).map_err(failure)?;
+            file.write_all(&self.memory).map_err(failure)?;
+            (self.file, self.memory) = (Some(file), Vec::new());
+        }
+        match &mut self.file {
+            Some(file) => file.write_all(bytes).map_err(failure)?,
+            None => self.memory.extend_from_slice(bytes),
+        }
+        self.len += bytes.len() as u64;
+        Ok(())
+    }
+
+    /// Fills as much of `buffer` as there is from `offset` on, and returns that length.
+    pub(super) fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let length = (self.len - offset).min(buffer.len() as u64) as usize;
+        match &self.file {
+            Some(file) => file.read_exact_at(&mut buffer[..length], offset).map_err(failure)?,
+            None => buffer[..length].copy_from_slice(&self.memory[offset as usize..][..length]),
+        }
+        Ok(length)
+    }
+}
+
+fn folder() -> PathBuf {
+    Some(std::env::temp_dir()).filter(|folder| !folder.as_os_str().is_empty()).unwrap_or("/tmp".into())
+}
+
+fn failure(error: io::Error) -> anyhow::Error {
+    anyhow!(
+        "temporary file in {}: {} (TMPDIR names another folder)",
+        words::path(&folder()),
+        describe(&error)
+    )
+}

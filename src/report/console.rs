@@ -1,0 +1,157 @@
+//! Our own words on stderr. Saying them never blocks, so a stalled reader cannot hold up a run.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use super::words;
+use crate::sys::io::{STDERR, try_write, writable};
+use crate::sys::{PollFd, is_past, terminal};
+
+/// How often a wait shows that it is alive, where there is no terminal.
+const HEARTBEAT: Duration = Duration::from_secs(30);
+/// While this much lies unread, the log loses lines rather than grow.
+const BACKLOG: usize = 64 * 1024;
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verbosity {
+    Quiet,
+    Normal,
+    Verbose,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Good = 32,
+    Bad = 31,
+    Warning = 33,
+    Plain = 2,
+}
+
+pub struct Console {
+    pub verbosity: Verbosity,
+    terminal: bool,
+    colour: bool,
+    started: Instant,
+    timeout: Option<Duration>,
+    backlog: Vec<u8>,
+    /// What a wait is waiting for.
+    status: String,
+    drawn: bool,
+    next_tick: Option<Instant>,
+}
+
+impl Console {
+    pub fn new(verbosity: Verbosity, started: Instant, timeout: Option<Duration>) -> Self {
+        let terminal = STDERR.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+        let colour = terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let (backlog, status) = Default::default();
+        Self { verbosity, terminal, colour, started, timeout, backlog, status, drawn: false, next_tick: None }
+    }
+
+    /// Says this whatever the verbosity.
+    pub fn say(&mut self, tone: Tone, text: &str) {
+        self.hide_status();
+        let line = match self.colour {
+            true => format!("\x1b[{}msmartdelay:\x1b[0m {text}\n", tone as u8),
+            false => format!("smartdelay: {text}\n"),
+        };
+        self.write(&line);
+    }
+
+    pub fn log(&mut self, text: &str) {
+        if self.verbosity != Verbosity::Quiet && self.backlog.len() < BACKLOG {
+            self.say(Tone::Plain, text);
+        }
+    }
+
+    /// Something went wrong that does not end the run.
+    pub fn warn(&mut self, text: &str) {
+        if self.backlog.len() < BACKLOG {
+            self.say(Tone::Warning, &format!("warning: {text}"));
+        }
+    }
+
+    /// A warning that `-q` may silence, since nothing has failed.
+    pub fn advise(&mut self, text: &str) {
+        if self.verbosity != Verbosity::Quiet {
+            self.warn(text);
+        }
+    }
+
+    /// Keeps `pending` in view: on a live line at a terminal, and elsewhere in the log when it changes.
+    pub fn show_status(&mut self, pending: String) {
+        let changed = pending != self.status;
+        self.status = pending;
+        if self.verbosity == Verbosity::Quiet {
+            return;
+        }
+        if changed || self.terminal && !self.drawn {
+            self.refresh();
+        }
+    }
+
+    /// Clears the live line, before others write to the terminal.
+    pub fn hide_status(&mut self) {
+        if self.terminal {
+            self.next_tick = None;
+        }
+        if std::mem::take(&mut self.drawn) {
+            self.write(CLEAR_LINE);
+        }
+    }
+
+    fn refresh(&mut self) {
+        let seconds = Duration::from_secs(self.started.elapsed().as_secs());
+        let limit = self.timeout.map(|timeout| format!(" of {}", words::clock(timeout))).unwrap_or_default();
+        let text = format!("waiting ({}{limit}): {}", words::clock(seconds), self.status);
+        if !self.terminal {
+            self.next_tick = Some(Instant::now() + HEARTBEAT);
+            return self.log(&text);
+        }
+        self.next_tick = Some(self.started + seconds + Duration::from_secs(1));
+        if let Some(width) = terminal::width().filter(|_| self.backlog.is_empty()) {
+            // A line that wrapped could not be cleared. Outside ASCII a character may take two columns.
+            let mut room = width as isize;
+            let fits = |c: &char| {
+                room -= if c.is_ascii() { 1 } else { 2 };
+                room > 0
+            };
+            let line: String = "smartdelay: ".chars().chain(text.chars()).take_while(fits).collect();
+            self.drawn = true;
+            self.write(&format!("{CLEAR_LINE}{line}"));
+        }
+    }
+
+    pub(crate) fn next_tick(&self) -> Option<Instant> {
+        self.next_tick
+    }
+
+    pub(crate) fn interest(&self) -> Option<PollFd<'static>> {
+        (!self.backlog.is_empty()).then(|| writable(&STDERR))
+    }
+
+    /// Does what has come due during a wait.
+    pub(crate) fn tick(&mut self) {
+        if is_past(self.next_tick) {
+            self.refresh();
+        }
+        self.write("");
+    }
+
+    pub fn write(&mut self, text: &str) {
+        self.backlog.extend_from_slice(text.as_bytes());
+        if !self.backlog.is_empty() {
+            // With stderr closed or full there is no one to tell.
+            let written = try_write(STDERR, &self.backlog).unwrap_or(self.backlog.len());
+            self.backlog.drain(..written);
+        }
+    }
+
+    /// What is still to be written when the run is over.
+    pub(crate) fn take_backlog(&mut self) -> Vec<u8> {
+        self.hide_status();
+        self.next_tick = None;
+        std::mem::take(&mut self.backlog)
+    }
+}

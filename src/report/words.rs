@@ -1,0 +1,96 @@
+//! Durations, names and lists as messages show them: short, harmless to a terminal, and free of secrets.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::check::Standing;
+use crate::sys::{describe, signals};
+
+pub const TIMED_OUT: &str = "timed out";
+
+/// The reason of a check that we did not let finish.
+pub fn cut_short() -> &'static str {
+    if signals::interrupt().is_some() { "interrupted" } else { TIMED_OUT }
+}
+
+/// To three figures or so: 0.4ms, 80ms, 1.42s, 30.0s, 2m03s, 1h02m.
+pub fn duration(duration: Duration) -> String {
+    let (seconds, whole) = (duration.as_secs_f64(), duration.as_secs_f64().round() as u64);
+    match seconds {
+        ..0.00995 => format!("{}ms", format!("{:.1}", seconds * 1000.0).trim_end_matches(".0")),
+        ..0.9995 => format!("{:.0}ms", seconds * 1000.0),
+        ..9.995 => format!("{seconds:.2}s"),
+        ..99.95 => format!("{seconds:.1}s"),
+        ..3599.5 => format!("{}m{:02}s", whole / 60, whole % 60),
+        _ => format!("{}h{:02}m", whole / 3600, whole / 60 % 60),
+    }
+}
+
+/// Whole seconds without their decimals, for a display that counts them.
+pub fn clock(time: Duration) -> String {
+    if time.subsec_nanos() == 0 && time.as_secs() < 100 {
+        format!("{}s", time.as_secs())
+    } else {
+        duration(time)
+    }
+}
+
+/// "1 attempt", "2 attempts".
+pub fn count(number: u64, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn escape(text: &str) -> String {
+    let escaped = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    if text.contains(char::is_control) { text.chars().map(escaped).collect() } else { text.into() }
+}
+
+/// One of our own errors, with its causes.
+pub fn error(error: &anyhow::Error) -> String {
+    let cause = |cause: &(dyn std::error::Error + 'static)| {
+        cause.downcast_ref().map_or_else(|| cause.to_string(), describe)
+    };
+    error.chain().map(cause).collect::<Vec<_>>().join(": ")
+}
+
+pub fn path(path: &Path) -> String {
+    escape(&path.to_string_lossy())
+}
+
+/// The beginning of a line of someone's output.
+pub fn excerpt(line: &[u8]) -> String {
+    const LONGEST: usize = 200;
+    let text = String::from_utf8_lossy(&line[..line.len().min(LONGEST)]).replace('\t', " ");
+    escape(text.trim()) + if line.len() > LONGEST { "..." } else { "" }
+}
+
+/// What may be a URL, however malformed, without anything that could be its password or query.
+pub fn url(text: &str) -> String {
+    let (scheme, rest) =
+        text.split_at(text.find("://").filter(|&at| !text[..at].contains(['?', '@'])).map_or(0, |at| at + 3));
+    let end = rest.find(['?', '#']).unwrap_or(rest.len());
+    let start = rest.rfind('@').map_or(0, |at| at + 1);
+    escape(&format!("{scheme}{}", rest.get(start..end).unwrap_or("...")))
+}
+
+/// A command's name. One that is a whole line of shell by mistake may have a secret among its arguments.
+pub fn program(program: &OsStr) -> String {
+    let name = program.to_string_lossy();
+    match name.find([' ', '=']).filter(|_| !Path::new(program).exists()) {
+        Some(end) => url(&name[..=end]) + "...",
+        None if name.contains("://") => url(&name),
+        None if name == crate::sys::spawn::SHELL => "sh".into(),
+        None => escape(&name),
+    }
+}
+
+/// The checks that do not pass, with their reasons: `most` of them, and how many more there are.
+pub fn pending<'a>(checks: impl Iterator<Item = &'a Standing>, most: usize) -> String {
+    let mut failing = checks.filter(|check| !check.passed);
+    let named: Vec<String> = failing.by_ref().take(most).map(Standing::to_string).collect();
+    match failing.count() {
+        0 => named.join("; "),
+        more => format!("{}; and {more} more", named.join("; ")),
+    }
+}

@@ -1,0 +1,273 @@
+//! The loop of retrying and waiting.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::Run;
+use super::pause::{Span, Woke};
+use crate::check::{Checks, Scope, Verdict};
+use crate::config::Mode;
+use crate::outcome::{Outcome, TIMED_OUT};
+use crate::report::{Verbosity, words};
+use crate::schedule::{Curve, Readiness, Round, SHORTEST};
+use crate::sys::{earliest, is_past, signals};
+
+/// The least that a last attempt is given, beyond what the one before it took.
+const MARGIN: Duration = Duration::from_millis(50);
+/// The least that an attempt may go on for once a `--while-pid` process has ended.
+const PATIENCE: Duration = Duration::from_millis(500);
+/// How many pending checks a message names. The closing line names all.
+const NAMED: usize = 5;
+
+pub(super) struct Retry<'a, 'b> {
+    run: &'a mut Run<'b>,
+    checks: &'a mut Checks,
+    /// The attempts that count toward the limit.
+    counted: u64,
+    /// When the last attempt or look began, and how long the last attempt's checks took.
+    began: Instant,
+    took: Duration,
+    /// The last attempt was the one fitted in before the deadline.
+    fitted: bool,
+    pub(super) readiness: Readiness,
+}
+
+/// What follows a failed attempt.
+#[derive(Clone, Copy)]
+enum Next {
+    Attempt {
+        after: Duration,
+        fitted: bool,
+    },
+    /// No other fits. A timeout is never reported early, and watching may yet end the wait.
+    Deadline(Instant),
+}
+
+impl<'a, 'b> Retry<'a, 'b> {
+    pub(super) fn new(run: &'a mut Run<'b>, checks: &'a mut Checks) -> Self {
+        let (began, readiness) =
+            (Instant::now(), Readiness { failed: Duration::ZERO, passed: Duration::ZERO });
+        Self { run, checks, counted: 0, began, took: Duration::ZERO, fitted: false, readiness }
+    }
+
+    pub(super) fn run(&mut self) -> Result<Outcome> {
+        loop {
+            let verdict = self.attempt()?;
+            let progress = self.take_progress();
+            if let Some(outcome) = self.conclude(verdict) {
+                return Ok(outcome);
+            } else if self.run.context.bereft().is_some() {
+                return self.last_look();
+            } else if self.is_exhausted() {
+                return Ok(Outcome::MaxAttempts(self.checks.status));
+            }
+            let round = Round { work: progress.into(), error: false, elapsed: self.run.elapsed() };
+            let delay = self.run.schedule.next(round).drawn;
+            let next = self.fit(delay);
+            self.announce(next);
+            if let Next::Attempt { .. } = next {
+                self.run.hook()?;
+            }
+            if let Break(outcome) = self.rest(next)? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    fn attempt(&mut self) -> Result<Verdict> {
+        self.run.pause.reset(Some(self.checks));
+        let verdict = self.look(&Scope::All);
+        if !matches!(verdict, Ok(Verdict::Passed)) {
+            let reason = verdict.as_ref().map_or_else(words::error, |_| self.reason());
+            self.run.add_attempt(self.began, Some(reason));
+        }
+        verdict
+    }
+
+    /// Tries the checks in `scope`. A look between attempts goes on record only if it ends the wait.
+    fn look(&mut self, scope: &Scope) -> Result<Verdict> {
+        self.began = Instant::now();
+        let bereft = self.run.context.bereft().is_some();
+        self.run.context.patience = (!bereft).then(|| PATIENCE.max(self.took * 2));
+        let mut verdict = self.try_checks(scope)?;
+        if let Scope::All = scope {
+            self.took = self.began.elapsed();
+        }
+        if let (Verdict::Passed, Some(stable)) = (verdict, self.run.config.stable) {
+            self.run.context.patience = None;
+            verdict = self.hold(stable)?;
+        }
+        let began = self.began - self.run.context.started;
+        if verdict == Verdict::Passed {
+            self.readiness.passed = began;
+            self.run.add_attempt(self.began, None);
+            if self.run.config.verbosity == Verbosity::Verbose {
+                self.run.context.console.log(&format!("attempt {} passed", self.run.record.attempts));
+            }
+        } else if matches!(scope, Scope::All) || self.checks.failed_afresh() {
+            self.readiness.failed = began;
+        }
+        Ok(verdict)
+    }
+
+    fn try_checks(&mut self, scope: &Scope) -> Result<Verdict> {
+        let (began, run) = (Instant::now(), &mut *self.run);
+        let verdict = self.checks.attempt(scope, run.record.attempts + 1, &mut run.context);
+        run.record.running += began.elapsed();
+        verdict
+    }
+
+    /// Repeats checks that have passed until they have done so, unchanged, for `stable`.
+    fn hold(&mut self, stable: Duration) -> Result<Verdict> {
+        let every = self.run.config.schedule.delay.max(stable / 10);
+        let (mut confirmed, mut repeat_at) = (self.began, Instant::now() + every);
+        while let Some(stable_at) =
+            self.checks.steady_since().map(|since| since + stable).filter(|&at| at > confirmed)
+        {
+            if self.run.config.mode == Mode::Wait {
+                self.run
+                    .context
+                    .console
+                    .show_status(format!("passing, but not yet stable for {}", words::clock(stable)));
+            }
+            let until =
+                earliest([Some(stable_at.min(repeat_at)), self.run.context.deadline]).unwrap_or(repeat_at);
+            let span = Span { until, wake_from: None, while_pid: false };
+            let verdict = match self.run.pause.sleep(span, Some(self.checks), &mut self.run.context) {
+                Woke::Sign(scope) => self.checks.glance(&scope, &mut self.run.context)?,
+                Woke::Due if until == stable_at || until == repeat_at => {
+                    confirmed = Instant::now();
+                    let verdict = self.try_checks(&Scope::All)?;
+                    repeat_at = Instant::now() + every;
+                    verdict
+                }
+                _ => {
+                    self.checks.unsettle(confirmed.checked_sub(stable));
+                    Verdict::Failed
+                }
+            };
+            if verdict != Verdict::Passed {
+                return Ok(verdict);
+            }
+        }
+        Ok(Verdict::Passed)
+    }
+
+    /// Counts the attempt, and tells whether it showed anything new to an adaptive schedule.
+    fn take_progress(&mut self) -> bool {
+        let adaptive = matches!(self.run.config.schedule.curve, Curve::Adaptive(_));
+        let progress = self.checks.take_progress() && adaptive && self.run.record.attempts > 1;
+        self.counted += u64::from(!(progress && self.run.config.limits.progress_is_free));
+        progress
+    }
+
+    fn is_exhausted(&self) -> bool {
+        self.run.config.limits.attempts.is_some_and(|attempts| self.counted >= attempts)
+    }
+
+    /// The outcome, if an attempt or look has brought one.
+    fn conclude(&self, verdict: Verdict) -> Option<Outcome> {
+        let late = is_past(self.run.context.deadline);
+        match (signals::interrupt(), verdict) {
+            (Some(signal), _) => Some(Outcome::Interrupted(signal)),
+            (_, Verdict::Passed) => Some(Outcome::Success),
+            (_, Verdict::Final) if !(late && self.checks.status == TIMED_OUT) => {
+                Some(Outcome::Stopped(self.checks.status))
+            }
+            _ => late.then_some(Outcome::Timeout(TIMED_OUT)),
+        }
+    }
+
+    /// A `--while-pid` process has ended, but may have done its work just before.
+    fn last_look(&mut self) -> Result<Outcome> {
+        let Some((pid, ended)) = self.run.context.bereft() else { return Ok(Outcome::Timeout(TIMED_OUT)) };
+        // An attempt that had to be cut would only hang again.
+        let was_cut = is_past(self.run.context.cutoff(None));
+        let scope = if was_cut || self.is_exhausted() { Scope::Files } else { Scope::All };
+        let verdict = if self.began < ended { self.look(&scope)? } else { Verdict::Failed };
+        Ok(self.conclude(verdict).unwrap_or(Outcome::Bereft(pid)))
+    }
+
+    /// The latest that an attempt can begin and still end by the deadline.
+    fn last_start(&self) -> Option<Instant> {
+        let reserve = if self.checks.asks_only_files() {
+            Duration::ZERO
+        } else {
+            self.took + MARGIN.max(self.took / 4)
+        };
+        self.run
+            .context
+            .deadline
+            .map(|deadline| deadline.checked_sub(reserve).unwrap_or(self.run.context.started))
+    }
+
+    /// Lengthens `delay` for a server's `Retry-After`, and shortens it for the deadline.
+    fn fit(&self, delay: Duration) -> Next {
+        let now = Instant::now();
+        let asked = self.checks.asked_rest();
+        let Some((deadline, last_start)) = self.run.context.deadline.zip(self.last_start()) else {
+            return Next::Attempt { after: delay.max(asked), fitted: false };
+        };
+        let room = last_start.saturating_duration_since(now);
+        if self.fitted || room < asked || room < SHORTEST && last_start < deadline {
+            return Next::Deadline(deadline);
+        }
+        Next::Attempt { after: delay.max(asked).min(room), fitted: delay.max(asked) >= room }
+    }
+
+    fn announce(&mut self, next: Next) {
+        let then = match next {
+            Next::Attempt { after, .. } => {
+                self.run.record.add_delay(after);
+                format!("next in {}", words::duration(after))
+            }
+            Next::Deadline(_) => "no other fits before the deadline".into(),
+        };
+        if self.run.config.mode == Mode::Retry || self.run.config.verbosity == Verbosity::Verbose {
+            let (number, pending) =
+                (self.run.record.attempts, words::pending(self.checks.standings(), NAMED));
+            self.run.context.console.log(&format!("attempt {number} failed: {pending}; {then}"));
+        }
+    }
+
+    /// Waits until the next attempt is due, looking at the checks whenever there is a sign.
+    fn rest(&mut self, next: Next) -> Result<ControlFlow<Outcome>> {
+        let span = match next {
+            Next::Deadline(until) => Span { until, wake_from: None, while_pid: true },
+            // A hook may have used up some of the room.
+            Next::Attempt { after, .. } => self.run.span(after, self.checks.asked_rest(), self.last_start()),
+        };
+        if is_past(self.run.context.deadline) && !self.checks.asks_only_files() {
+            return Ok(Break(self.conclude(Verdict::Failed).unwrap_or(Outcome::Timeout(TIMED_OUT))));
+        }
+        loop {
+            if self.run.config.mode == Mode::Wait {
+                self.run.context.console.show_status(words::pending(self.checks.standings(), NAMED));
+            }
+            let verdict = match (self.run.pause.sleep(span, Some(self.checks), &mut self.run.context), next) {
+                (Woke::Due, Next::Attempt { fitted, .. }) => {
+                    self.fitted = fitted && is_past(Some(span.until));
+                    return Ok(Continue(()));
+                }
+                (Woke::Due, Next::Deadline(_)) if self.run.config.any => self.look(&Scope::Files)?,
+                (Woke::Due | Woke::Interrupted, _) => Verdict::Failed,
+                (Woke::Sign(scope), _) => self.look(&scope)?,
+                (Woke::Bereft, _) => return self.last_look().map(Break),
+            };
+            if let Some(outcome) = self.conclude(verdict) {
+                return Ok(Break(outcome));
+            }
+        }
+    }
+
+    /// Why the last attempt failed. A lone check needs no name.
+    fn reason(&self) -> String {
+        let mut checks = self.checks.standings();
+        match (checks.next(), checks.next()) {
+            (Some(only), None) => only.reason.clone().unwrap_or_default(),
+            _ => words::pending(self.checks.standings(), NAMED),
+        }
+    }
+}

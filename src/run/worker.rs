@@ -1,0 +1,160 @@
+//! The worker's loop: drain the work, then sleep for as long as the load suggests.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::Run;
+use super::pause::Woke;
+use crate::check::{CommandCheck, Standing, Truth};
+use crate::outcome::{FAILED, Outcome};
+use crate::report::{Load, Verbosity, words};
+use crate::schedule::Round;
+use crate::sys::{earliest, is_past, signals};
+
+/// What one run of the command came to.
+#[derive(Clone, Copy)]
+enum Job {
+    Worked(u64),
+    Idle,
+    Error { status: u8, fatal: bool },
+}
+
+pub(super) struct Worker<'a, 'b> {
+    run: &'a mut Run<'b>,
+    command: &'a mut CommandCheck,
+    standing: &'a mut Standing,
+    last_work: Instant,
+}
+
+impl<'a, 'b> Worker<'a, 'b> {
+    pub(super) fn new(
+        run: &'a mut Run<'b>,
+        command: &'a mut CommandCheck,
+        standing: &'a mut Standing,
+    ) -> Self {
+        Self { last_work: run.context.started, run, command, standing }
+    }
+
+    pub(super) fn run(&mut self) -> Result<Outcome> {
+        loop {
+            self.load().rounds += 1;
+            let mut work = 0u64;
+            let last = loop {
+                let (began, bereft) = (Instant::now(), self.run.context.bereft());
+                let job = self.job()?;
+                // Only a run that began late enough can tell that no work came in the meantime.
+                let idle_enough =
+                    !matches!(job, Job::Worked(_)) && self.idle_until().is_some_and(|until| began >= until);
+                match (self.conclude(job), bereft, job) {
+                    (Some(outcome), ..) => return Ok(outcome),
+                    (_, Some((pid, _)), _) => return Ok(Outcome::Bereft(pid)),
+                    _ if idle_enough => return Ok(end(job, Outcome::Stopped)),
+                    (.., Job::Worked(amount)) => work = work.saturating_add(amount),
+                    _ => break job,
+                }
+            };
+            self.rest(work, matches!(last, Job::Error { .. }))?;
+            if let Some(outcome) = self.conclude(last) {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    fn job(&mut self) -> Result<Job> {
+        self.run.pause.reset(None);
+        let (began, config) = (Instant::now(), self.run.config);
+        let run = self.command.run(self.run.record.attempts + 1, &mut self.run.context);
+        self.run.record.running += began.elapsed();
+        let run = run.inspect_err(|error| self.run.add_attempt(began, Some(words::error(error))))?;
+
+        let idle = run.exit.zip(config.idle_on.as_ref()).is_some_and(|(exit, codes)| codes.contains(exit));
+        let (mut job, mut reason) = match (run.truth, &run.seen.bad_count, run.seen.work) {
+            _ if idle => (Job::Idle, "idle".into()),
+            (Truth::Holds, Some(text), _) => (
+                Job::Error { status: FAILED, fatal: false },
+                format!("--work-count captured '{text}', not a number"),
+            ),
+            (Truth::Holds, None, Some(0)) => (Job::Idle, "idle".into()),
+            (Truth::Holds, None, work) => (Job::Worked(work.unwrap_or(1)), String::new()),
+            _ => (Job::Error { status: run.status, fatal: run.stop.is_some() }, run.failure()),
+        };
+        if let Job::Worked(amount) = job {
+            self.last_work = Instant::now();
+            self.load().work = self.load().work.saturating_add(amount);
+            if let Some(loss) = self.command.runner.output.accept(&mut self.run.context)? {
+                (job, reason) = (Job::Error { status: loss.status(), fatal: true }, loss.reason().into());
+            }
+        } else {
+            self.command.runner.output.reject(&mut self.run.context)?;
+        }
+
+        let error = matches!(job, Job::Error { .. });
+        self.load().errors += u64::from(error && signals::interrupt().is_none());
+        self.standing.update(
+            if error { Truth::Fails } else { Truth::Holds },
+            reason.clone(),
+            0,
+            false,
+            &self.run.context,
+        );
+        self.run.add_attempt(began, Some(reason).filter(|reason| !reason.is_empty()));
+        if let (Job::Worked(amount), Verbosity::Verbose) = (job, config.verbosity) {
+            self.run.context.console.log(&format!("run {}: {amount} done", self.run.record.attempts));
+        }
+        Ok(job)
+    }
+
+    /// The outcome, if a signal, a rule or a limit ends the worker after `job`.
+    fn conclude(&self, job: Job) -> Option<Outcome> {
+        match (signals::interrupt(), job) {
+            (Some(signal), _) => Some(Outcome::Interrupted(signal)),
+            (_, Job::Error { status, fatal: true }) => Some(Outcome::Stopped(status)),
+            _ if is_past(self.run.context.deadline) => Some(end(job, Outcome::Timeout)),
+            _ if self.run.config.limits.attempts == Some(self.run.record.attempts) => {
+                Some(end(job, Outcome::MaxAttempts))
+            }
+            _ => None,
+        }
+    }
+
+    fn rest(&mut self, work: u64, error: bool) -> Result<()> {
+        let delay = self.run.schedule.next(Round { work, error, elapsed: self.run.elapsed() }).drawn;
+        self.run.record.add_delay(delay);
+        if error || self.run.config.verbosity == Verbosity::Verbose {
+            let what = if error { format!(" failed: {}", self.standing) } else { ": idle".into() };
+            self.run.context.console.log(&format!(
+                "run {}{what}; next in {}",
+                self.run.record.attempts,
+                words::duration(delay)
+            ));
+        }
+        if error
+            && !is_past(
+                self.run
+                    .context
+                    .deadline
+                    .map(|deadline| deadline.checked_sub(delay).unwrap_or(self.run.context.started)),
+            )
+        {
+            self.run.hook()?;
+        }
+        let span =
+            self.run.span(delay, Duration::ZERO, earliest([self.run.context.deadline, self.idle_until()]));
+        while let Woke::Sign(_) = self.run.pause.sleep(span, None, &mut self.run.context) {}
+        Ok(())
+    }
+
+    fn idle_until(&self) -> Option<Instant> {
+        self.run.config.idle_exit.map(|idle| self.last_work + idle)
+    }
+
+    fn load(&mut self) -> &mut Load {
+        self.run.record.load.get_or_insert_default()
+    }
+}
+
+/// Reaching a limit is how a worker succeeds, unless its last run was an error.
+fn end(last: Job, otherwise: fn(u8) -> Outcome) -> Outcome {
+    if let Job::Error { status, .. } = last { otherwise(status) } else { Outcome::Success }
+}
