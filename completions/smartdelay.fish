@@ -10,7 +10,7 @@ complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and f
 complete -c smartdelay -l tcp-hold -d 'The peer must send data, or keep the connection open for DUR' -r
 complete -c smartdelay -l http-status -d 'These statuses pass, instead of 2xx. A listed redirect is not followed' -r
 complete -c smartdelay -l http-body -d 'A line of the body\'s first 16 MiB must match too' -r
-complete -c smartdelay -l http-header -d 'Send this header, to the URL\'s own origin only. Repeatable' -r
+complete -c smartdelay -l http-header -d 'Send a header, written \'Name: value\', to the URL\'s own origin only. Repeatable' -r
 complete -c smartdelay -l http-method -d 'Use this method instead of GET' -r
 complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, instead of the system\'s' -r -F
 complete -c smartdelay -l wake-on -d 'Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable' -r -F

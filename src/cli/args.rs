@@ -97,8 +97,8 @@ pub struct HttpArgs {
     /// A line of the body's first 16 MiB must match too
     #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
     pub http_body: Option<Pattern>,
-    /// Send this header, to the URL's own origin only. Repeatable
-    #[arg(long, value_name = "K: V")]
+    /// Send a header, written 'Name: value', to the URL's own origin only. Repeatable
+    #[arg(long, value_name = "HEADER")]
     pub http_header: Vec<String>,
     /// Use this method instead of GET
     #[arg(long, value_name = "M")]

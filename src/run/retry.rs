@@ -88,8 +88,8 @@ impl<'a, 'b> Retry<'a, 'b> {
 
     /// Tries the checks in `scope`. A look between attempts goes on record only if it ends the wait.
     fn look(&mut self, scope: &Scope) -> Result<Verdict> {
-        self.began = Instant::now();
         let bereft = self.run.context.bereft().is_some();
+        self.began = Instant::now();
         self.run.context.patience = (!bereft).then(|| PATIENCE.max(self.took * 2));
         let mut verdict = self.try_checks(scope)?;
         if let Scope::All = scope {
