@@ -1,0 +1,24 @@
+#!/bin/sh
+# Usage: spool-worker.sh SPOOL HANDLER [ARGUMENT...]
+#
+# Runs HANDLER on each file that appears in SPOOL/new, and then moves the file to SPOOL/done, or to
+# SPOOL/failed if HANDLER failed. Several workers can share a spool. A producer writes its file elsewhere
+# on the same file system and moves it in, so that no worker sees half of it.
+set -eu
+spool=$1
+shift
+mkdir -p "$spool/new" "$spool/claimed" "$spool/done" "$spool/failed"
+
+# One run handles one item. 0 asks for another run at once, 3 is idle, and 1 makes the worker back off.
+one_item='
+    spool=$0
+    for item in "$spool"/new/*; do
+        claimed=$spool/claimed/${item##*/}
+        # A rename succeeds for just one worker.
+        mv "$item" "$claimed" 2>/dev/null || continue
+        "$@" "$claimed" && exec mv "$claimed" "$spool/done/"
+        mv "$claimed" "$spool/failed/"
+        exit 1
+    done
+    exit 3'
+exec smartdelay --worker --idle-on 3 --wake-on "$spool/new" sh -c "$one_item" "$spool" "$@"

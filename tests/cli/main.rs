@@ -1,0 +1,26 @@
+//! The real binary, with real processes, files and loopback servers. A module a topic.
+
+mod fixture;
+mod server;
+
+mod arguments;
+mod attempts;
+mod files;
+#[cfg(feature = "http")]
+mod http;
+mod learn;
+mod logs;
+mod output;
+mod plan;
+mod postgres;
+mod processes;
+mod report;
+mod rules;
+mod shells;
+mod sockets;
+mod stdin;
+mod terminal;
+#[cfg(feature = "http")]
+mod tls;
+mod watching;
+mod worker;

@@ -1,0 +1,95 @@
+//! Where output goes, and what happens when its reader stalls or leaves.
+
+use nix::sys::signal::Signal;
+
+use crate::fixture::*;
+
+const SECOND_TIME: &str =
+    r#"-q -d 1ms -c 'n=$SMARTDELAY_ATTEMPT; printf "out$n\377"; echo err$n >&2; [ $n = 2 ]'"#;
+
+#[test]
+fn each_mode_sends_output_where_it_says() {
+    sh(&format!("sd {SECOND_TIME}")).stdout(&b"out1\xffout2\xff"[..]).stderr("err1\nerr2\n");
+    sh(&format!("sd --output clean {SECOND_TIME}"))
+        .stdout(&b"out2\xff"[..])
+        .stderr(&b"err1\nout1\xfferr2\n"[..]);
+    sh(&format!("sd --output last {SECOND_TIME}")).stdout(&b"out2\xff"[..]).stderr("err2\n");
+    sh(&format!("sd --output clean -n 1 {SECOND_TIME}")).code(1).stdout("");
+    sh(&format!("sd --output last -n 1 {SECOND_TIME}")).code(1).stdout(&b"out1\xff"[..]).stderr("err1\n");
+    sh("sd --output clean --stable 50ms -d 10ms echo once").success().stdout("once\n");
+}
+
+#[test]
+fn the_last_output_is_shown_when_a_signal_ends_the_delay() {
+    let fixture = Fixture::new();
+    let mut run = fixture.start("exec sd --output last -d 1h -c 'echo why; false'");
+    run.await_stderr("next in");
+    run.signal(Signal::SIGTERM);
+    run.finish_by(Signal::SIGTERM).stdout("why\n");
+}
+
+#[test]
+fn by_default_the_command_has_the_callers_own_streams() {
+    sh("sd readlink /proc/self/fd/1 /proc/self/fd/2 >out 2>err; xargs -n 1 basename <out")
+        .stdout("out\nerr\n");
+}
+
+#[test]
+fn failed_output_in_a_data_file_gets_one_warning() {
+    let warnings = |redirect: &str, script: &str| {
+        sh(&format!("sd -n 3 -d 1ms -c '{script}' {redirect}; grep -c 'output clean' log"))
+    };
+    warnings(">data 2>log", "echo part; false").stdout("1\n");
+    warnings(">data 2>log", "false").stdout("0\n");
+    warnings(">log 2>&1", "echo part; false").stdout("0\n");
+}
+
+#[test]
+fn nothing_is_retried_once_the_reader_has_gone() {
+    for command in ["yes", "--expect y yes", "--output clean seq 1000000"] {
+        sh(&format!("sd -d 1h {command} | head -n 1 >/dev/null; exit ${{PIPESTATUS[0]}}"))
+            .code(141)
+            .stderr(contains("reader of stdout has gone"));
+    }
+}
+
+#[test]
+fn a_stalled_reader_holds_up_neither_the_deadline_nor_a_signal() {
+    let stalled = "mkfifo pipe; exec 3<>pipe; exec sd >pipe 2>pipe";
+    for options in ["", "--expect never", "--output clean", "--output last"] {
+        sh(&format!("{stalled} -t 300ms {options} yes")).code(124);
+        sh(&format!("{stalled} -t 300ms {options} seq 100000")).code(124);
+
+        let fixture = Fixture::new();
+        let mut run = fixture
+            .start(&format!("{stalled} {options} -c 'head -c 65000 /dev/zero; touch ready; seq 100000'"));
+        fixture.await_file("ready");
+        run.signal(Signal::SIGTERM);
+        run.finish_by(Signal::SIGTERM);
+    }
+}
+
+#[test]
+fn a_stalled_reader_of_our_log_does_not_stop_the_attempts() {
+    sh("mkfifo pipe; exec 3<>pipe; head -c 65536 /dev/zero >&3
+        sd -d 1ms -c '[ $SMARTDELAY_ATTEMPT = 3 ] && touch done' 2>pipe &
+        await done; head -c 65536 <&3 >/dev/null; wait $! && head -n 3 <&3")
+    .success()
+    .stdout(contains("attempt 1 failed").and(contains("succeeded after 3")));
+}
+
+#[test]
+fn a_gigabyte_is_held_in_little_memory() {
+    sh("ulimit -d 16384; data='yes 0123456789abcdefghijklmnopqrstuvwxyz | head -c 1G'
+        [ \"$(sd --output clean -c \"$data\" | cksum)\" = \"$(eval $data | cksum)\" ]")
+    .success();
+}
+
+#[test]
+fn with_no_room_to_hold_the_output_none_of_it_is_shown() {
+    for mode in ["clean", "last"] {
+        sh(&format!("ulimit -f 2000; sd --output {mode} --report r head -c 9000000 /dev/zero; echo $?; grep -o 'outcome...error' r"))
+            .stdout("125\noutcome\":\"error\n")
+            .stderr(contains("cannot hold the command's output"));
+    }
+}

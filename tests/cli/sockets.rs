@@ -1,0 +1,129 @@
+//! `--tcp` and `--unix`, and the knock.
+
+use std::io::Write;
+use std::os::unix::net::UnixListener;
+
+use nix::sys::signal::Signal;
+
+use crate::fixture::*;
+use crate::server::{Port, with_resolver};
+
+/// How many connections have reached `listener`.
+fn connections(listener: &std::net::TcpListener) -> usize {
+    listener.set_nonblocking(true).unwrap();
+    listener.incoming().map_while(Result::ok).count()
+}
+
+#[test]
+fn localhost_is_found_on_either_family() {
+    let port = Port::closed();
+    let (number, _listener) = (port.number, port.open());
+    for address in ["", "localhost:", "127.0.0.1:", "tcp://LocalHost:"] {
+        sh(&format!("sd -n 1 --tcp {address}{number}")).success();
+    }
+    if available("IPv6", "grep -q ' lo$' /proc/net/if_inet6") {
+        let port = Port::closed_on("[::1]:0").unwrap();
+        let (number, _listener) = (port.number, port.open());
+        sh(&format!("sd -n 1 --tcp localhost:{number} --tcp [::1]:{number}")).success();
+    }
+}
+
+#[test]
+fn the_knock_finds_a_port_and_the_server_sees_one_connection() {
+    let (fixture, port) = (Fixture::new(), Port::closed());
+    let mut run = fixture.waiting(&format!("--tcp {}", port.number));
+    run.await_stderr("connection refused");
+    let listener = port.open();
+    run.finish().success();
+    assert_eq!(connections(&listener), 1);
+}
+
+#[test]
+fn a_server_that_listens_is_left_alone_while_another_is_knocked_on() {
+    let (fixture, up, down, later) = (Fixture::new(), Port::closed(), Port::closed(), Port::closed());
+    let checks = format!("--tcp {} --tcp {} --tcp {}", up.number, down.number, later.number);
+    let (listener, pending) = (up.open(), format!("{}: connection refused\n", down.number));
+    let mut run = fixture.waiting(&checks);
+    let _later = later.open();
+    run.await_stderr(&pending);
+    run.signal(Signal::SIGTERM);
+    run.finish_by(Signal::SIGTERM);
+    assert_eq!(connections(&listener), 1);
+}
+
+#[test]
+fn a_unix_socket_must_accept_and_not_just_exist() {
+    let fixture = Fixture::new();
+    drop(UnixListener::bind(fixture.path("stale")).unwrap());
+    // A process that another test is just starting may hold the listener for a moment.
+    fixture
+        .sh("sd --invert --unix stale && sd -n 1 --unix stale")
+        .code(1)
+        .stderr(contains("unix stale: connection refused"));
+    let mut run = fixture.waiting("--unix s");
+    let _listener = UnixListener::bind(fixture.path("s")).unwrap();
+    run.finish().success();
+}
+
+#[test]
+fn hold_sees_through_a_proxy_that_accepts_and_closes() {
+    let closes = Port::closed().serve(|_, _| {});
+    sh(&format!("sd -n 2 --tcp {closes} --tcp-hold 1h")).code(1).stderr(contains("closed by the peer"));
+    let greets = Port::closed().serve(|mut stream, _| stream.write_all(b"hello").unwrap());
+    sh(&format!("sd -n 1 --tcp {greets} --tcp-hold 1h")).success();
+    let silent = Port::closed();
+    let (number, _listener) = (silent.number, silent.open());
+    let report = Fixture::new().report(&format!("-n 1 --tcp {number} --tcp-hold 200ms"));
+    assert!(report["outcome"] == "success" && report["elapsed_ms"].as_f64().unwrap() >= 200.0);
+}
+
+#[test]
+fn invert_waits_for_a_refusal() {
+    let port = Port::closed();
+    let number = port.number;
+    sh(&format!("sd -n 1 --invert --tcp {number}")).success();
+    let _listener = port.open();
+    sh(&format!("sd -n 1 --invert --tcp {number}")).code(1).stderr(contains("accepts connections"));
+}
+
+#[test]
+fn a_lookup_that_fails_is_retried_and_one_that_hangs_is_left() {
+    let (fixture, port) = (Fixture::new(), Port::closed());
+    let (sd, number, _listener) = (format!("{} sd", with_resolver(&fixture)), port.number, port.open());
+    fixture
+        .sh(&format!("{sd} -n 1 --invert --tcp db.test:{number}"))
+        .code(1)
+        .stderr(contains("name lookup failed"));
+    fixture
+        .sh(&format!("{sd} --tcp db.test:{number} --on-retry 'touch resolves'"))
+        .success()
+        .stderr(contains("after 2 attempts"));
+    fixture
+        .sh(&format!("{sd} -t 200ms -T 0 --tcp hangs.test:1"))
+        .code(124)
+        .stderr(contains("tcp hangs.test:1: timed out"));
+    fixture.sh(&format!("{sd} -T 1h -t 0 --any --tcp hangs.test:1 --tcp db.test:{number}")).success();
+}
+
+#[test]
+fn a_connect_that_hangs_does_not_outlast_the_deadline() {
+    let port = Port::closed();
+    let (number, listener) = (port.number, port.open());
+    // With its queue full, a listener drops what else comes.
+    nix::sys::socket::listen(&listener, nix::sys::socket::Backlog::new(0).unwrap()).unwrap();
+    let _queued = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    sh(&format!("sd -t 300ms -T 0 --tcp 127.0.0.1:{number}"))
+        .code(124)
+        .stderr(contains(format!("{number}: timed out")));
+}
+
+#[test]
+fn twenty_targets_are_tried_at_once() {
+    // None is answered until all have come.
+    let all = std::sync::Barrier::new(20);
+    let port = Port::closed().serve(move |mut stream, _| {
+        all.wait();
+        stream.write_all(b"hello").unwrap();
+    });
+    sh(&format!("sd -n 1 --tcp-hold 1h {}", format!("--tcp {port} ").repeat(20))).success();
+}

@@ -1,0 +1,88 @@
+//! What happens between attempts: signs, `--no-watch`, `--wake-on` and `--while-pid`.
+
+use nix::sys::signal::Signal;
+
+use crate::fixture::*;
+
+#[test]
+fn a_look_is_no_attempt() {
+    let fixture = Fixture::new();
+    let mut run = fixture.waiting("-n 2 --non-empty -f x");
+    fixture.sh("for i in $(seq 30); do touch x; rm x; done; echo >x").success();
+    run.finish().success().stderr(contains("after 2 attempts"));
+}
+
+#[test]
+fn a_file_that_comes_and_goes_brings_the_command_forward_once() {
+    let fixture = Fixture::new();
+    let mut run = fixture.waiting("-f x -c 'echo >>runs; false'");
+    fixture
+        .sh("touch x; await runs; for i in $(seq 20); do rm x; sleep 0.01; touch x; sleep 0.01; done")
+        .success();
+    run.signal(Signal::SIGTERM);
+    run.finish_by(Signal::SIGTERM);
+    assert_eq!(fixture.lines("runs"), 1);
+}
+
+#[test]
+fn no_watch_leaves_the_schedule_in_charge() {
+    let report = Fixture::new().report("--no-watch -s fixed -d 300ms -f x --on-retry 'touch x'");
+    assert!(report["history"][1]["started_ms"].as_f64().unwrap() >= 300.0);
+}
+
+#[test]
+fn with_no_file_events_the_schedule_still_finds_the_file() {
+    let no_events = "unshare -Ur sh -c 'echo 0 >/proc/sys/user/max_inotify_instances && exec \"$@\"' -";
+    if available("user namespaces", &format!("{no_events} true")) {
+        let fixture = Fixture::new();
+        let mut run = fixture.start(&format!("{no_events} sd -f x --wake-on ."));
+        run.await_stderr("waiting");
+        fixture.write("x", "");
+        run.finish().success().stderr(contains("--wake-on has no effect"));
+    }
+}
+
+#[test]
+fn wake_on_cuts_a_delay_short_but_not_below_the_first() {
+    let long = "-d 100ms --max-delay 1h --fib-start 1000000 --wake-on spool";
+    for change in ["touch spool/new", "echo >>spool/old", "rm -r spool"] {
+        let fixture = Fixture::new();
+        let mut run = fixture
+            .start(&format!("mkdir spool; touch spool/old; sd {long} -c '[ $SMARTDELAY_ATTEMPT = 2 ]'"));
+        run.await_stderr("next in");
+        fixture.sh(change).success();
+        run.finish().success();
+    }
+    let report = Fixture::new().report(&format!("{long} -n 4 -c 'echo >>spool; false'"));
+    assert!(report["attempts"] == 4 && report["elapsed_ms"].as_f64().unwrap() >= 300.0);
+}
+
+#[test]
+fn the_death_of_the_server_ends_the_wait_even_as_a_zombie() {
+    let fixture = Fixture::new();
+    // Nobody reaps it until it is dropped.
+    let server = fixture.start("exec sleep 1000");
+    let pid = server.pid();
+    let mut waiting = fixture.waiting(&format!("-f never --while-pid $$ --while-pid {pid} -- echo ran"));
+    let mut hanging = fixture.start(&format!("sd --while-pid {pid} -c 'touch began; sleep 1000'"));
+    fixture.await_file("began");
+    server.signal(Signal::SIGKILL);
+    waiting
+        .finish()
+        .code(1)
+        .stdout("")
+        .stderr(contains(format!("process {pid} has ended; file never: not found")));
+    hanging.finish().code(1).stderr(contains(format!("process {pid} has ended")));
+    fixture.sh(&format!("sd -d 1h --while-pid {pid} -c 'echo once; false'")).code(1).stdout("once\n");
+}
+
+#[test]
+fn there_is_one_last_look_after_the_process_has_ended() {
+    for check in ["-f result", "-c 'test -e result' -- true"] {
+        let fixture = Fixture::new();
+        let job = fixture.start("await go; touch result");
+        let mut run = fixture.waiting(&format!("--no-watch --while-pid {} {check}", job.pid()));
+        fixture.write("go", "");
+        run.finish().success();
+    }
+}

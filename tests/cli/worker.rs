@@ -1,0 +1,158 @@
+//! `--worker`.
+
+use nix::sys::signal::Signal;
+
+use crate::fixture::*;
+
+/// A worker whose runs do as `steps` say, one each, and then its report.
+fn worker(options: &str, steps: &[&str]) -> Value {
+    let fixture = Fixture::new();
+    fixture.write("steps", steps.join("\n"));
+    let step = r#"eval "$(sed -n ${SMARTDELAY_ATTEMPT}p steps)""#;
+    fixture.report(&format!("--worker -d 8ms --jitter 0 -n {} {options} -c '{step}'", steps.len()))
+}
+
+fn totals(report: &Value) -> Value {
+    json!(["outcome", "exit_code", "rounds", "work", "errors"].map(|key| &report[key]))
+}
+
+#[test]
+fn drains_the_work_and_then_follows_the_load() {
+    let report = worker("--idle-on 3", &["exit 3", "exit 3", ":", ":", "exit 3", "exit 3", ":"]);
+    assert_eq!(history(&report, "delay_ms"), json!([16.0, 32.0, null, null, 16.0, 32.0, null]));
+    assert_eq!(totals(&report), json!(["success", 0, 5, 3, 0]));
+    assert_eq!((&report["mode"], &report["schedule"]), (&json!("worker"), &json!("adaptive")));
+}
+
+#[test]
+fn work_counts_add_up_and_meet_the_target() {
+    let steps = [
+        "echo sent 2; echo sent 1 >&2",
+        "echo sent 4",
+        "echo sent 0",
+        "echo sent 11",
+        ":",
+        "echo sent 4",
+        ":",
+        ":",
+    ];
+    let report = worker(r"--work-count 'sent (\d+)' --target 5-10", &steps);
+    assert_eq!(history(&report, "delay_ms"), json!([null, null, 8.0, null, 4.0, null, 8.0, null]));
+    assert_eq!(totals(&report), json!(["success", 0, 4, 22, 0]));
+    assert_eq!(
+        totals(&worker("--work-count 'sent (.*)'", &["echo sent many"])),
+        json!(["max_attempts", 1, 1, 0, 1])
+    );
+}
+
+#[test]
+fn errors_back_off_and_only_a_last_one_fails_the_run() {
+    let report = worker("--idle-on 3", &["exit 9", ":", "exit 9", "exit 3"]);
+    assert_eq!(history(&report, "delay_ms"), json!([16.0, null, 32.0, null]));
+    assert_eq!(totals(&report), json!(["success", 0, 3, 1, 2]));
+    assert_eq!(totals(&worker("--idle-on 3", &[":", "exit 9"])), json!(["max_attempts", 9, 1, 1, 1]));
+    assert_eq!(totals(&worker("--idle-on 3 --stop-on 9", &["exit 9", ":"])), json!(["stopped", 9, 1, 0, 1]));
+    assert_eq!(totals(&worker("--idle-on 3", &["exit 127", ":"])), json!(["stopped", 127, 1, 0, 1]));
+    assert_eq!(
+        totals(&worker("--idle-on 3 -T 50ms", &["sleep 1000"])),
+        json!(["max_attempts", 124, 1, 0, 1])
+    );
+}
+
+#[test]
+fn only_errors_are_logged() {
+    sh("sd --worker --idle-on 1 --max-delay 1ms -n 50 false 2>&1 | wc -l").stdout("1\n");
+    sh("sd --worker --idle-on 3 -d 1ms -n 2 --on-retry 'echo hook' false")
+        .code(1)
+        .stderr(contains("run 1 failed: false: exit 1; next in ").and(contains("hook")));
+}
+
+#[test]
+fn the_deadline_lets_a_job_finish_and_fits_no_other_in() {
+    sh("sd --worker --idle-on 3 -t 100ms -c 'sleep 0.4; echo finished'").success().stdout("finished\n");
+    sh("sd --worker --idle-on 3 -t 300ms -d 1h -c 'echo ran; exit 3'").success().stdout("ran\n");
+    sh("sd --worker --idle-on 3 -t 300ms -d 1h -c 'exit 9'").code(9);
+}
+
+#[test]
+fn idle_exit_ends_it_after_a_last_look() {
+    let report = Fixture::new()
+        .report("--worker --idle-on 3 -d 1h --idle-exit 1s -c '[ $SMARTDELAY_ATTEMPT = 2 ] || exit 3'");
+    assert_eq!(history(&report, "passed"), json!([false, true, false, false]));
+    assert!(report["outcome"] == "success" && report["elapsed_ms"].as_f64().unwrap() >= 2000.0);
+}
+
+#[test]
+fn its_stdin_is_a_queue_and_clean_output_is_that_of_each_job() {
+    sh("seq 3 | sd --worker --idle-on 1 -n 4 --output clean -c 'read job; status=$?; echo job $job; exit $status'")
+        .success()
+        .stdout("job 1\njob 2\njob 3\n");
+}
+
+#[test]
+fn a_signal_or_the_end_of_its_process_ends_it() {
+    let fixture = Fixture::new();
+    let mut run = fixture.start("exec sd --worker --idle-on 1 -d 1h -c 'touch ran; false'");
+    fixture.await_file("ran");
+    let mut follower =
+        fixture.start(&format!("sd --worker --idle-on 1 -d 1h --while-pid {} false", run.pid()));
+    run.signal(Signal::SIGTERM);
+    run.finish_by(Signal::SIGTERM).stderr(contains("interrupted by TERM after 1 run"));
+    follower.finish().code(1).stderr(contains("has ended"));
+}
+
+#[test]
+fn descriptors_and_children_stay_flat() {
+    let fixture = Fixture::new();
+    let census = "echo $(ls /proc/$PPID/fd | wc -l) $(grep -ls \"^PPid:.$PPID$\" /proc/[0-9]*/status | wc -l) >>census";
+    // The pause lets smartdelay close what it held only for the spawn.
+    let job = format!(
+        "case $SMARTDELAY_ATTEMPT in 2|1500) sleep 0.3; {census};; esac; echo $((SMARTDELAY_ATTEMPT % 9))"
+    );
+    fixture
+        .sh(&format!(
+            r"sd --worker --work-count '(\d+)' --wake-on . --max-delay 1ms -n 1500 -c '{job}' >/dev/null"
+        ))
+        .success();
+    let census = fixture.read("census");
+    assert!(matches!(census.lines().collect::<Vec<_>>()[..], [early, late] if early == late), "{census}");
+}
+
+#[test]
+fn a_worker_that_would_have_to_guess_is_refused() {
+    for (options, cause) in [
+        ("", "needs --idle-on CODES or --work-count"),
+        ("--idle-on 0", "--idle-on lists 0"),
+        ("--work-count 'sent .*'", "needs a group"),
+        ("--work-count '('", "not a valid regex"),
+        ("--idle-on 3 --target 10-5", "backwards"),
+        ("--idle-on 3 --target few", "LOW-HIGH"),
+        ("--idle-on 3 -f x", "--file does not go with --worker"),
+        ("--idle-on 3 -c true", "not both"),
+    ] {
+        assert_refused(&format!("sd --worker {options} -- ran"), cause);
+    }
+}
+
+#[test]
+fn the_example_handles_every_item_once_through_a_quiet_spell_and_a_burst() {
+    let fixture = Fixture::new();
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/spool-worker.sh");
+    let start = || fixture.start(&format!("exec {example} spool sh -c 'cat \"$0\" >>handled'"));
+    let put = |items: &str| {
+        fixture
+            .sh(&format!(
+                "mkdir -p spool/new; for i in {items}; do echo $i >item; mv item \"spool/new/job $i\"; done"
+            ))
+            .success()
+    };
+    put("1");
+    let workers = [start(), start()];
+    until("the first item", || fixture.lines("handled") == 1);
+    // The quiet spell.
+    fixture.sh("sleep 0.5").success();
+    put("$(seq 2 60)");
+    until("the burst", || fixture.path("spool/done").read_dir().unwrap().count() == 60);
+    drop(workers);
+    fixture.sh("sort -n handled | diff - <(seq 60)").success();
+}
