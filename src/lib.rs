@@ -16,15 +16,15 @@ pub mod text;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Result;
 
 use cli::Request;
+pub use sys::enter;
 
 /// Parses, runs, and gives the exit status. `argv` begins with our own name.
-pub fn main(argv: &[OsString]) -> ExitCode {
+pub fn main(argv: &[OsString]) -> u8 {
     let complaint = match argv {
         [] | [_] => cli::help::SUMMARY.into(),
         _ => match execute(argv) {
@@ -33,15 +33,16 @@ pub fn main(argv: &[OsString]) -> ExitCode {
         },
     };
     let _ = io::stderr().write_all(complaint.as_bytes());
-    outcome::OWN_ERROR.into()
+    outcome::OWN_ERROR
 }
 
-fn execute(argv: &[OsString]) -> Result<ExitCode> {
+fn execute(argv: &[OsString]) -> Result<u8> {
     let started = Instant::now();
     match cli::parse(argv)? {
         Request::Print(text) => {
-            process::loss(io::stdout().write_all(text.as_bytes()), sys::io::STDOUT)?;
-            Ok(ExitCode::SUCCESS)
+            let written = io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
+            process::loss(written, sys::io::STDOUT)?;
+            Ok(0)
         }
         Request::Run(args, given) => {
             let (config, probes) = config::resolve(*args, &given)?;

@@ -1,7 +1,5 @@
 //! How a run ended, and the exit status that says so.
 
-use std::process::ExitCode;
-
 use crate::sys::{Pid, Signal, signals};
 
 pub const FAILED: u8 = 1;
@@ -47,7 +45,7 @@ impl Outcome {
     }
 
     /// Does not return if a signal has come, even during the report.
-    pub fn exit(&self) -> ExitCode {
-        signals::interrupt().map_or(ExitCode::from(self.status()), |signal| signals::die_of(signal))
+    pub fn exit(&self) -> u8 {
+        signals::interrupt().map_or(self.status(), |signal| signals::die_of(signal))
     }
 }

@@ -107,7 +107,7 @@ pub fn build(args: &Args, given: &Given) -> Result<Probes> {
     let mut placed = Vec::new();
     for (flag, values, probes) in kinds {
         placed.extend(
-            given.places(flag).step_by(values).zip(probes.with_context(|| format!("invalid {flag}"))?),
+            given.places(flag).iter().step_by(values).zip(probes.with_context(|| format!("invalid {flag}"))?),
         );
     }
     placed.sort_by_key(|(place, _)| *place);

@@ -1,5 +1,8 @@
 //! The options as typed, grouped by help heading. A field is named as its flag is, and its doc comment is
 //! its help. Defaults depend on the mode, so they are `config`'s business.
+//!
+//! As with getopt, `-t -5s` and `--expect '--- PASS'` give values. A path or script that looks like a flag
+//! is refused, being more likely the gap left by an unset variable.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -13,7 +16,7 @@ use crate::schedule::{Start, Style, Target};
 use crate::sys::Pid;
 use crate::text::Pattern;
 
-#[derive(Parser)]
+#[derive(Default, Parser)]
 #[command(name = "smartdelay", version, about = help::ABOUT, long_about = help::DESCRIPTION)]
 #[command(override_usage = help::USAGE, max_term_width = 100)]
 #[command(args_override_self = true, disable_help_flag = true, disable_version_flag = true)]
@@ -43,7 +46,8 @@ pub struct Args {
     pub help: HelpArgs,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
+#[group(skip)]
 pub struct CheckArgs {
     /// Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass
     #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::script())]
@@ -58,7 +62,7 @@ pub struct CheckArgs {
     #[arg(long, value_name = "PATH", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
     pub gone: Vec<PathBuf>,
     /// Pass once a line of PATH has matched. Follows truncation and rotation
-    #[arg(long, value_names = ["PATH", "REGEX"], num_args = 2, value_hint = ValueHint::FilePath)]
+    #[arg(long, value_names = ["PATH", "REGEX"], num_args = 2, allow_hyphen_values = true, value_hint = ValueHint::FilePath)]
     pub log: Vec<OsString>,
     /// Pass when some address of HOST accepts. A bare PORT is on localhost
     #[arg(long, value_name = "HOST:PORT")]
@@ -76,7 +80,7 @@ pub struct CheckArgs {
     #[arg(long)]
     pub invert: bool,
     /// The checks must keep passing for DUR, and files keep their size and modification time
-    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub stable: Option<Duration>,
     /// Files must hold at least one byte
     #[arg(long)]
@@ -85,17 +89,18 @@ pub struct CheckArgs {
     #[arg(long)]
     pub fresh: bool,
     /// The peer must send data, or keep the connection open for DUR
-    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub tcp_hold: Option<Duration>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
+#[group(skip)]
 pub struct HttpArgs {
     /// These statuses pass, instead of 2xx. A listed redirect is not followed
-    #[arg(long, value_name = "CODES", value_parser = values::http_codes)]
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::http_codes)]
     pub http_status: Option<Codes>,
     /// A line of the body's first 16 MiB must match too
-    #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
     pub http_body: Option<Pattern>,
     /// Send a header, written 'Name: value', to the URL's own origin only. Repeatable
     #[arg(long, value_name = "HEADER")]
@@ -111,7 +116,8 @@ pub struct HttpArgs {
     pub insecure: bool,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
+#[group(skip)]
 pub struct WatchArgs {
     /// Look only when the schedule says: no file events, and no knocking on a local port
     #[arg(long)]
@@ -121,84 +127,87 @@ pub struct WatchArgs {
     pub wake_on: Vec<PathBuf>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
+#[group(skip)]
 pub struct LimitArgs {
     /// Limit the whole run, stopping a command if need be. 0 is none [a wait with no -n: 60s]
-    #[arg(short, long, value_name = "DUR", value_parser = duration::parse)]
+    #[arg(short, long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub timeout: Option<Duration>,
     /// Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]
-    #[arg(short = 'n', long, value_name = "N", value_parser = values::attempts)]
+    #[arg(short = 'n', long, value_name = "N", allow_hyphen_values = true, value_parser = values::attempts)]
     pub max_attempts: Option<Attempts>,
     /// Limit one attempt, which then counts as failed. 0 is none [a network check: 5s]
-    #[arg(short = 'T', long, value_name = "DUR", value_parser = duration::parse)]
+    #[arg(short = 'T', long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub attempt_timeout: Option<Duration>,
     /// The time from TERM to KILL when a command is stopped. 0 kills at once [default: 5s]
-    #[arg(short, long, value_name = "DUR", value_parser = duration::parse)]
+    #[arg(short, long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub kill_after: Option<Duration>,
     /// Give up, after one last look, when that process has ended. Repeatable
-    #[arg(long, value_name = "PID", value_parser = values::pid)]
+    #[arg(long, value_name = "PID", allow_hyphen_values = true, value_parser = values::pid)]
     pub while_pid: Vec<Pid>,
 }
 
-#[derive(clap::Args, Clone)]
+#[derive(clap::Args, Clone, Default)]
+#[group(skip)]
 pub struct RuleArgs {
     /// These statuses succeed, instead of 0
-    #[arg(long, value_name = "CODES", value_parser = values::exit_codes)]
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub success_on: Option<Codes>,
     /// Success also needs a matching line on stdout or stderr
-    #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
     pub expect: Option<Pattern>,
     /// Retry only these statuses, a --retry-match or a timeout
-    #[arg(long, value_name = "CODES", value_parser = values::exit_codes)]
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub retry_on: Option<Codes>,
     /// Retry only a failure with a matching line, a --retry-on status or a timeout
-    #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
     pub retry_match: Option<Pattern>,
     /// Never retry these statuses. A timeout counts as 124
-    #[arg(long, value_name = "CODES", value_parser = values::exit_codes)]
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub stop_on: Option<Codes>,
     /// Never retry a failure with a matching line. Such a line also ends a --log wait
-    #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
     pub stop_match: Option<Pattern>,
     /// Run SCRIPT between a failed attempt and the next
     #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
     pub on_retry: Option<OsString>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
+#[group(skip)]
 pub struct ScheduleArgs {
     /// How the delays go on [default: fibonacci; a worker: adaptive]
     #[arg(short, long, value_name = "NAME")]
     pub schedule: Option<ScheduleName>,
     /// The delay that a schedule starts from [default: 100ms; a worker: 128ms]
-    #[arg(short, long, value_name = "DUR", value_parser = duration::parse)]
+    #[arg(short, long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub delay: Option<Duration>,
     /// The shortest delay [default: delay / 8; a worker: delay / 128]
-    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub min_delay: Option<Duration>,
     /// The longest delay [a retry: 50 x delay; a wait: 10 x; a worker: 256 x]
-    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub max_delay: Option<Duration>,
     /// Shorten each delay at random by up to this share, from 0 to 1 [default: 0.2; fixed: 0]
-    #[arg(long, value_name = "J", value_parser = values::jitter)]
+    #[arg(long, value_name = "J", allow_hyphen_values = true, value_parser = values::jitter)]
     pub jitter: Option<f64>,
     /// Repeat the random draws of a run. The JSON report gives each run's seed
-    #[arg(long, value_name = "N", value_parser = values::seed)]
+    #[arg(long, value_name = "N", allow_hyphen_values = true, value_parser = values::seed)]
     pub seed: Option<u64>,
     /// Fibonacci: begin with the multiples K+1 and K+2. random draws K from 0 to 9 [default: 0]
-    #[arg(long, value_name = "K|random", value_parser = values::fib_start)]
+    #[arg(long, value_name = "K|random", allow_hyphen_values = true, value_parser = values::fib_start)]
     pub fib_start: Option<Start>,
     /// Exponential: multiply by F each time [default: 2]
-    #[arg(long, value_name = "F", value_parser = values::factor)]
+    #[arg(long, value_name = "F", allow_hyphen_values = true, value_parser = values::factor)]
     pub factor: Option<f64>,
     /// Adaptive: halve or double, move by a step, or step only on a turn [default: binary; with --step: step]
     #[arg(long, value_name = "STYLE")]
     pub adapt: Option<Style>,
     /// Adaptive: the size of a step [default: 100ms]
-    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub step: Option<Duration>,
     /// Adaptive: matching output that this run has not seen before is progress, and shortens the delay
-    #[arg(long, value_name = "REGEX", value_parser = Pattern::new)]
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
     pub progress: Option<Pattern>,
     /// Adaptive: keep in FILE when runs became ready, and spend the attempts around that time
     #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
@@ -217,26 +226,28 @@ pub enum ScheduleName {
     Fixed,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
+#[group(skip)]
 pub struct WorkerArgs {
     /// Run the command again at once while it finds work, and sleep when it finds none
     #[arg(long)]
     pub worker: bool,
     /// These statuses mean that there was nothing to do
-    #[arg(long, value_name = "CODES", value_parser = values::exit_codes)]
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub idle_on: Option<Codes>,
     /// A run's work is the sum of the numbers that the first group captures. 0 or nothing is idle
-    #[arg(long, value_name = "REGEX", value_parser = values::counter)]
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = values::counter)]
     pub work_count: Option<Pattern>,
     /// Hold the delay while a round's work is in this range
-    #[arg(long, value_name = "LOW-HIGH", value_parser = values::target)]
+    #[arg(long, value_name = "LOW-HIGH", allow_hyphen_values = true, value_parser = values::target)]
     pub target: Option<Target>,
     /// End after DUR with no work
-    #[arg(long, value_name = "DUR", value_parser = duration::parse)]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub idle_exit: Option<Duration>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
+#[group(skip)]
 pub struct StreamArgs {
     /// auto gives every attempt the same input and takes no more than was read; replay may read ahead;
     /// inherit leaves stdin alone [default: auto]
@@ -262,7 +273,8 @@ pub enum OutputMode {
     Last,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
+#[group(skip)]
 pub struct ReportArgs {
     /// Say nothing but smartdelay's own errors and warnings
     #[arg(short, long, overrides_with = "verbose")]
@@ -275,7 +287,8 @@ pub struct ReportArgs {
     pub report: Option<PathBuf>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
+#[group(skip)]
 pub struct HelpArgs {
     /// Print a summary
     #[arg(short = 'h')]

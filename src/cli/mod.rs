@@ -10,7 +10,7 @@ use std::ffi::OsString;
 use anyhow::{Result, anyhow};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
-use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Id};
 
 pub use args::*;
 
@@ -22,38 +22,44 @@ pub enum Request {
 }
 
 /// What the command line says beyond its values.
+#[derive(Default)]
 pub struct Given {
-    matches: ArgMatches,
+    /// Each option that was there, and where its values stood.
+    options: Vec<(String, Vec<usize>)>,
     /// COMMAND came after `--`.
     pub separated: bool,
 }
 
 impl Given {
+    fn new(matches: &ArgMatches, separated: bool) -> Self {
+        let ids = matches
+            .ids()
+            .map(Id::as_str)
+            .filter(|id| matches.value_source(id) == Some(ValueSource::CommandLine));
+        let option = |id: &str| {
+            (format!("--{}", id.replace('_', "-")), matches.indices_of(id).into_iter().flatten().collect())
+        };
+        Self { options: ids.map(option).collect(), separated }
+    }
+
     /// Whether `flag`, spelled as in "--max-delay", was there.
     pub fn has(&self, flag: &str) -> bool {
-        self.matches.value_source(&id(flag)) == Some(ValueSource::CommandLine)
+        self.options.iter().any(|(name, _)| name == flag)
     }
 
     /// Where each value of `flag` stood.
-    pub fn places(&self, flag: &str) -> impl Iterator<Item = usize> + use<'_> {
-        self.matches.indices_of(&id(flag)).into_iter().flatten()
+    pub fn places(&self, flag: &str) -> &[usize] {
+        self.options.iter().find(|(name, _)| name == flag).map_or(&[], |(_, places)| places)
     }
 }
 
-fn id(flag: &str) -> String {
-    flag.trim_start_matches('-').replace('-', "_")
-}
-
 pub fn parse(argv: &[OsString]) -> Result<Request> {
-    // As with getopt, `-t -5s` and `--expect '--- PASS'` are values. A path or script that looks like a
-    // flag is more likely the gap left by an unset variable.
-    let command = Args::command().mut_args(|arg| {
-        let name = arg.get_value_names().and_then(|names| names.last()).map_or("", |name| name.as_str());
-        let hyphens = arg.get_action().takes_values()
-            && matches!(name, "DUR" | "REGEX" | "CODES" | "N" | "J" | "F" | "PID" | "LOW-HIGH" | "K|random");
-        arg.allow_hyphen_values(hyphens)
-    });
-    let matches = match command.try_get_matches_from(argv) {
+    // With no option to read, setting up the parser would only be a tenth of the time that a start takes.
+    if argv.get(1).is_some_and(|word| !word.as_encoded_bytes().starts_with(b"-")) {
+        let args = Args { command: argv[1..].to_vec(), ..Args::default() };
+        return Ok(Request::Run(Box::new(args), Given::default()));
+    }
+    let matches = match Args::command().try_get_matches_from(argv) {
         Ok(matches) => matches,
         Err(error) if error.kind() == ErrorKind::DisplayVersion => {
             return Ok(Request::Print(error.to_string()));
@@ -65,7 +71,7 @@ pub fn parse(argv: &[OsString]) -> Result<Request> {
         return Ok(Request::Print(text));
     }
     let separated = argv.iter().rev().nth(args.command.len()).is_some_and(|word| word == "--");
-    Ok(Request::Run(Box::new(args), Given { matches, separated }))
+    Ok(Request::Run(Box::new(args), Given::new(&matches, separated)))
 }
 
 fn wanted_text(wanted: &HelpArgs) -> Option<String> {

@@ -4,7 +4,6 @@ mod pause;
 mod retry;
 mod worker;
 
-use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
@@ -22,7 +21,7 @@ use crate::report::{self, Destination, Record, Summary, Tone, words};
 use crate::schedule::Schedule;
 use crate::sys::{earliest, signals, spawn};
 
-pub fn run(config: &Config, probes: Vec<Box<dyn Probe>>, started: Instant) -> Result<ExitCode> {
+pub fn run(config: &Config, probes: Vec<Box<dyn Probe>>, started: Instant) -> Result<u8> {
     let json = config.report.as_deref().map(Destination::open).transpose()?;
     let mut context = Context::new(config, started).context("cannot set up signals")?;
     let history = config.learn.as_deref().and_then(|path| History::open(path, &mut context.console));
@@ -93,7 +92,7 @@ impl Run<'_> {
     }
 
     /// Becomes the command that follows the checks. Returns only if that cannot be run.
-    fn hand_over(self, argv: &[std::ffi::OsString]) -> ExitCode {
+    fn hand_over(self, argv: &[std::ffi::OsString]) -> u8 {
         let Self { mut context, pause, record, .. } = self;
         drop(pause);
         let failure = Ending::NeverStarted(spawn::exec(argv, record.attempts));
@@ -101,7 +100,7 @@ impl Run<'_> {
             .console
             .say(Tone::Bad, &format!("{}: {}", words::program(&argv[0]), failure.reason(&argv[0])));
         context.flush(true);
-        failure.status().into()
+        failure.status()
     }
 
     fn elapsed(&self) -> Duration {

@@ -7,6 +7,8 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use libm::{exp, log};
+
 use super::{Bounds, SHORTEST, scale};
 
 /// Fewer runs say too little.
@@ -117,15 +119,15 @@ impl Grid {
     fn around(runs: &[Readiness]) -> Option<Self> {
         let passed = || runs.iter().map(|run| run.passed);
         let (first, last) = (passed().min()?.as_secs_f64() / 32.0, passed().max()?.as_secs_f64() * 2.0);
-        Some(Self { first, cells: ((last / first).ln() / CELL) as usize })
+        Some(Self { first, cells: (log(last / first) / CELL) as usize })
     }
 
     fn edge(&self, cell: usize) -> f64 {
-        self.first * (cell as f64 * CELL).exp()
+        self.first * exp(cell as f64 * CELL)
     }
 
     fn span(&self, run: &Readiness) -> Range<usize> {
-        let cell = |time: Duration| ((time.as_secs_f64() / self.first).ln() / CELL) as usize;
+        let cell = |time: Duration| (log(time.as_secs_f64() / self.first) / CELL) as usize;
         cell(run.failed.min(run.passed))..cell(run.passed) + 1
     }
 
@@ -151,7 +153,7 @@ impl Grid {
 /// Smooths with a normal kernel, and scales the sum to 1.
 fn blur(density: &[f64]) -> Vec<f64> {
     let reach = (4.0 * BLUR) as usize;
-    let kernel: Vec<f64> = (0..=reach).map(|away| (-0.5 * (away as f64 / BLUR).powi(2)).exp()).collect();
+    let kernel: Vec<f64> = (0..=reach).map(|away| exp(-0.5 * (away as f64 / BLUR).powi(2))).collect();
     let around = |cell: usize| cell.saturating_sub(reach)..(cell + reach + 1).min(density.len());
     let smooth: Vec<f64> = (0..density.len())
         .map(|cell| around(cell).map(|other| density[other] * kernel[cell.abs_diff(other)]).sum())

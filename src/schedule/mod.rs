@@ -128,7 +128,7 @@ impl Schedule {
             Curve::Fibonacci(_) => scale(delay, fibonacci::multiple(self.shift, index)),
             Curve::Adaptive(_) if index == 0 && !follows_load => delay,
             Curve::Adaptive(pace) => self.adaptive.next(pace, round, bounds),
-            Curve::Exponential { factor } => scale(delay, factor.powf(index as f64)),
+            Curve::Exponential { factor } => scale(delay, libm::pow(factor, index as f64)),
             Curve::Linear => scale(delay, index as f64 + 1.0),
             Curve::Fixed => delay,
         })

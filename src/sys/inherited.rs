@@ -1,6 +1,9 @@
-//! What the caller handed us and Rust's runtime would overwrite before `main`: an ignored SIGPIPE, and
-//! closed standard descriptors. Commands must get both as they were.
+//! What the caller handed us. Commands must get an ignored SIGPIPE and closed standard descriptors as they
+//! were, and Rust's own entry point overwrites both.
 
+use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nix::libc;
@@ -8,13 +11,13 @@ use nix::sys::signal::Signal;
 
 static PIPE_IGNORED: AtomicBool = AtomicBool::new(false);
 
-#[used]
-#[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func"))]
-#[cfg_attr(not(target_os = "macos"), unsafe(link_section = ".init_array"))]
-static BEFORE_MAIN: extern "C" fn() = record;
-
-extern "C" fn record() {
+/// Sets the process up, and gives its arguments.
+///
+/// # Safety
+/// The arguments are those of C's `main`, and no file has been opened yet.
+pub unsafe fn enter(argc: c_int, argv: *const *const c_char) -> Vec<OsString> {
     PIPE_IGNORED.store(is_ignored(Signal::SIGPIPE), Relaxed);
+    let _ = ignore_pipe();
     // A stand-in keeps our own files off a closed number. Opened the wrong way round it fails as a closed
     // one does, and it closes again on exec.
     for (fd, mode) in [(0, libc::O_WRONLY), (1, libc::O_RDONLY), (2, libc::O_RDONLY)] {
@@ -25,6 +28,15 @@ extern "C" fn record() {
             }
         }
     }
+    // SAFETY: `argv` holds `argc` C strings.
+    let word = |index| unsafe { CStr::from_ptr(*argv.add(index)) };
+    (0..argc as usize).map(|index| OsStr::from_bytes(word(index).to_bytes()).into()).collect()
+}
+
+pub(super) fn ignore_pipe() -> io::Result<()> {
+    // SAFETY: no handler is involved.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    Ok(())
 }
 
 pub(super) fn pipe_ignored() -> bool {

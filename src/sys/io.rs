@@ -12,7 +12,7 @@ use nix::sys::stat::{SFlag, fstat};
 
 use super::signals::briefly;
 
-// SAFETY: these three are open from before `main` (see `inherited`), and nothing closes them.
+// SAFETY: these three are open from the start (see `inherited`), and nothing closes them.
 pub static STDIN: BorrowedFd = unsafe { BorrowedFd::borrow_raw(0) };
 pub static STDOUT: BorrowedFd = unsafe { BorrowedFd::borrow_raw(1) };
 pub static STDERR: BorrowedFd = unsafe { BorrowedFd::borrow_raw(2) };

@@ -12,6 +12,7 @@ pub mod terminal;
 mod watcher;
 
 pub use events::{Events, earliest, is_past};
+pub use inherited::enter;
 pub use lifeline::Lifeline;
 pub use nix::poll::PollFd;
 pub use nix::sys::signal::Signal;

@@ -51,7 +51,7 @@ pub fn exec(argv: &[OsString], attempt: u64) -> io::Error {
         Err(error) => error,
     };
     // The failed exec has reset this, and we still have an error to write.
-    let _ = ignore_pipe();
+    let _ = inherited::ignore_pipe();
     error
 }
 
@@ -60,15 +60,9 @@ fn command(argv: &[OsString], attempt: u64) -> Command {
     command.args(&argv[1..]).env("SMARTDELAY_ATTEMPT", attempt.to_string());
     if inherited::pipe_ignored() {
         // SAFETY: `signal` may be called between fork and exec.
-        unsafe { command.pre_exec(ignore_pipe) };
+        unsafe { command.pre_exec(inherited::ignore_pipe) };
     }
     command
-}
-
-fn ignore_pipe() -> io::Result<()> {
-    // SAFETY: no handler is involved.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
-    Ok(())
 }
 
 /// The kernel refuses a script with no `#!` line. A shell runs it, and still refuses a foreign binary.

@@ -1,0 +1,71 @@
+#!/usr/bin/env python3
+"""Measures smartdelay beside its peers, and prints the tables of docs/benchmarks.md.
+
+Usage: benches/run.py [TOPIC...]    With no topic it runs all, in about a quarter of an hour.
+
+It needs Linux, 3 GiB of temporary space and a quiet machine, and talks to loopback only.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import herd
+import learning
+import noticing
+import startup
+import volume
+import worker
+from harness import PEERS, RELEASE, ROOT
+
+TOPICS: dict[str, Callable[[], None]] = {
+    "startup": startup.run,
+    "noticing": noticing.run,
+    "volume": volume.run,
+    "herd": herd.run,
+    "worker": worker.run,
+    "learning": learning.run,
+}
+PACKAGES = {
+    "timeout": "coreutils",
+    "retry": "retry",
+    "wait-for-it": "wait-for-it",
+    "inotifywait": "inotify-tools",
+    "time": "time",
+    "npm": "npm",
+}
+
+
+def prepare() -> None:
+    """Builds smartdelay, fetches the peers that need no root, and names the others."""
+    missing = [package for program, package in PACKAGES.items() if not shutil.which(program)]
+    if missing:
+        sys.exit(f"first run: apt-get install {' '.join(missing)}")
+    subprocess.run(["cargo", "build", "--quiet", "--release", "--locked"], cwd=ROOT, check=True)
+    if not (PEERS / "bin/attempt").exists():
+        subprocess.run(["cargo", "install", "--quiet", "--root", PEERS, "attempt-cli@1.1.1"], check=True)
+    if not (PEERS / "node_modules/.bin/wait-on").exists():
+        subprocess.run(["npm", "install", "--silent", "--prefix", PEERS, "wait-on@9.5.1"], check=True)
+    folders = [RELEASE, PEERS / "bin", PEERS / "node_modules/.bin", os.environ["PATH"]]
+    os.environ["PATH"] = os.pathsep.join(map(str, folders))
+
+
+def main() -> None:
+    topics = sys.argv[1:] or list(TOPICS)
+    if not set(topics) <= set(TOPICS):
+        sys.exit(f"{__doc__}\nTopics: {' '.join(TOPICS)}")
+    prepare()
+    cpu = next(line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line or not line)
+    print(f"{os.cpu_count()} cores,{cpu.partition(':')[2]}, Linux {os.uname().release}")
+    for topic in topics:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            TOPICS[topic]()
+
+
+if __name__ == "__main__":
+    main()

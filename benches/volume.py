@@ -1,0 +1,46 @@
+"""A gigabyte through each path that carries data, and many attempts through the loop."""
+
+import subprocess
+from pathlib import Path
+
+from harness import against, in_turns, peak_mib, seconds, table
+
+LINE = "2026-03-02 09:14:07 INFO request served in 12 ms: GET /api/v1/items?page=7 status=200"
+TEE = "cat data | tee copy | cat; rm copy"
+CASES = [
+    ("stdin replay", "cat data | MEASURED smartdelay -q cat | cat", "`tee FILE`", TEE, 2),
+    ("`--output clean`", "MEASURED smartdelay -q --output clean cat data | cat", "`tee FILE`", TEE, 2),
+    # grep stops at the first match when its output is /dev/null.
+    ("`--log`, a phrase", "MEASURED smartdelay -q --log data 'listening on'", "`grep -c`", "grep -c 'listening on' data >count", 3),
+    (
+        "`--log`, a regex",
+        "MEASURED smartdelay -q --log data '(listening|bound) .* [0-9]+$'",
+        "`grep -cE`",
+        "LC_ALL=C grep -cE '(listening|bound) .* [0-9]+$' data >count",
+        3,
+    ),
+]
+
+
+def shell(script: str) -> float:
+    return seconds(["sh", "-c", script.replace("MEASURED", "")])
+
+
+def run() -> None:
+    subprocess.run(f"{{ yes '{LINE}' | head -c 1G; echo listening on 80; }} >data; sync", shell=True, check=True)
+    rows = []
+    for name, ours, peer, theirs, target in CASES:
+        took = in_turns(shell, {"ours": ours, "theirs": theirs}, 5)
+        ratio = against(took["ours"] / took["theirs"], target)
+        rows.append((name, f"{took['ours']:.2f} s", f"{peer}, {took['theirs']:.2f} s", ratio, against(peak_mib(ours), 8)))
+    table("1 GiB", "path | time | peer | ratio | peak MiB", rows)
+
+    Path("data").unlink()
+    everything = "--output last --expect x --progress '.{9}' -n 2 sh -c 'tr 1 x | tee /dev/stderr' 2>/dev/null"
+    hard = {
+        "a log that is one line of 1 GiB": "truncate -s 1G line; MEASURED smartdelay -q -n 1 --log line x",
+        "input, output and patterns at once": f"seq 9000000 | tr -d '\\n' | MEASURED smartdelay -q {everything}",
+        "1,000 attempts": "MEASURED smartdelay -q -n 1000 --max-delay 1ms -f never",
+        "20,000 attempts": "MEASURED smartdelay -q -n 20000 --max-delay 1ms -f never",
+    }
+    table("Memory", "input | peak MiB", [(name, against(peak_mib(script), 8)) for name, script in hard.items()])
