@@ -105,7 +105,7 @@ fn an_unfinished_line_matches_but_has_no_end() {
 
 #[test]
 fn a_long_line_is_searched_whole_and_gains_no_ends() {
-    let line = [&b"<"[..], &vec![b'a'; 589_820], b"needle", &vec![b'a'; 2_000_000], b">\n"].concat();
+    let line = [&b"<"[..], &vec![b'a'; 327_676], b"needle", &vec![b'a'; 2_000_000], b">\n"].concat();
     assert!(!matching("needle", &line, 65_536, true).is_empty());
     assert!(matching("^a|a$", &line, 65_536, true).is_empty());
 }

@@ -1,10 +1,10 @@
 //! Which schedule runs, from what delay, and between what bounds.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::ValueEnum;
-use rand::TryRng;
 
 use super::{Mode, env};
 use crate::cli::{Args, Given, ScheduleArgs, ScheduleName, duration, values};
@@ -51,14 +51,8 @@ pub(super) fn resolve(args: &Args, given: &Given, mode: Mode) -> Result<Spec> {
         bounds,
         learned_max: if flags.max_delay.is_some() { bounds.max } else { Duration::MAX },
         jitter: jitter.unwrap_or(if curve == Curve::Fixed { 0.0 } else { JITTER }),
-        seed: match flags.seed {
-            Some(seed) => seed,
-            None => rand::rngs::SysRng
-                .try_next_u32()
-                .ok()
-                .context("no random seed to be had; give --seed")?
-                .into(),
-        },
+        // The standard library keys its hashes from the system, and needs no /dev/urandom to do it.
+        seed: flags.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32),
         follows_load: mode == Mode::Worker,
     })
 }

@@ -7,7 +7,7 @@ use crate::report::words;
 use crate::text::{Block, Pattern};
 
 /// Texts of progress are remembered in two generations of this many, so that memory stays flat.
-const GENERATION: usize = 16_384;
+const GENERATION: usize = 10_000;
 
 #[derive(Clone)]
 pub struct Patterns {

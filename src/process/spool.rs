@@ -32,7 +32,11 @@ impl Spool {
         }
         match &mut self.file {
             Some(file) => file.write_all(bytes).map_err(failure)?,
-            None => self.memory.extend_from_slice(bytes),
+            None => {
+                // Pages cost nothing until they are used, whereas growing would leave copies behind.
+                self.memory.reserve_exact(IN_MEMORY - self.memory.len());
+                self.memory.extend_from_slice(bytes);
+            }
         }
         self.len += bytes.len() as u64;
         Ok(())

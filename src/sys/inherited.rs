@@ -33,6 +33,18 @@ pub unsafe fn enter(argc: c_int, argv: *const *const c_char) -> Vec<OsString> {
     (0..argc as usize).map(|index| OsStr::from_bytes(word(index).to_bytes()).into()).collect()
 }
 
+/// Each variable as `NAME=value`.
+pub(super) fn environment<'a>() -> impl Iterator<Item = &'a CStr> {
+    unsafe extern "C" {
+        static environ: *const *const c_char;
+    }
+    // SAFETY: it is a list of C strings that ends in a null, and we never set a variable.
+    let entry = |index| unsafe {
+        Some(*environ.add(index)).filter(|text| !text.is_null()).map(|text| CStr::from_ptr(text))
+    };
+    (0..).map_while(entry)
+}
+
 pub(super) fn ignore_pipe() -> io::Result<()> {
     // SAFETY: no handler is involved.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };

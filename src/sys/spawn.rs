@@ -3,18 +3,21 @@
 //! A group of its own would break password prompts and Ctrl-Z, and handing it the terminal would break
 //! `| less` and `make -j`. So we adopt its orphans instead, and find its tree by walking ours.
 
-use std::ffi::OsString;
+use std::ffi::{CStr, CString, OsString};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use nix::libc;
+use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
+use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::Pid;
 
 use super::{Events, inherited, signals};
 
 pub const SHELL: &str = "/bin/sh";
+const ATTEMPT: &str = "SMARTDELAY_ATTEMPT";
 
 /// What stands in for stdin, stdout and stderr. `None` inherits.
 pub type Streams = [Option<OwnedFd>; 3];
@@ -22,20 +25,30 @@ pub type Streams = [Option<OwnedFd>; 3];
 /// `argv` is not empty. Its end shows in [`Events::child_status`].
 pub fn spawn(argv: &[OsString], attempt: u64, streams: Streams, events: &mut Events) -> io::Result<Pid> {
     adopt_orphans(true);
-    let start = |argv: &[OsString]| {
-        let mut command = command(argv, attempt);
-        for (stream, set) in streams.iter().zip([Command::stdin, Command::stdout, Command::stderr]) {
-            if let Some(stream) = stream {
-                set(&mut command, stream.try_clone()?);
-            }
-        }
-        command.spawn()
-    };
+    let start = |argv: &[OsString]| start(argv, attempt, &streams);
     let child = start(argv).or_else(|error| start(&by_shell(argv, error)?))?;
     signals::count_typed_as_sent();
-    let child = Pid::from_raw(child.id() as i32);
     events.follow(child);
     Ok(child)
+}
+
+/// `Command` would first copy the whole environment, which costs a twentieth of our start-up.
+fn start(argv: &[OsString], attempt: u64, streams: &Streams) -> io::Result<Pid> {
+    let (mut actions, mut attributes) = (PosixSpawnFileActions::init()?, PosixSpawnAttr::init()?);
+    for (number, stream) in (0..).zip(streams) {
+        stream.iter().try_for_each(|stream| actions.add_dup2(stream.as_raw_fd(), number))?;
+    }
+    if !inherited::pipe_ignored() {
+        attributes.set_sigdefault(&SigSet::from(Signal::SIGPIPE))?;
+        attributes.set_flags(PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF)?;
+    }
+    let argv =
+        argv.iter().map(|word| CString::new(word.as_encoded_bytes())).collect::<Result<Vec<_>, _>>()?;
+    let ours = CString::new(format!("{ATTEMPT}={attempt}"))?;
+    let name = &ours.as_bytes()[..=ATTEMPT.len()];
+    let others = inherited::environment().filter(|variable| !variable.to_bytes().starts_with(name));
+    let environment: Vec<&CStr> = others.chain([&*ours]).collect();
+    Ok(posix_spawnp(&argv[0], &actions, &attributes, &argv, &environment)?)
 }
 
 /// Becomes `argv`. Returns only if that fails.
@@ -57,7 +70,7 @@ pub fn exec(argv: &[OsString], attempt: u64) -> io::Error {
 
 fn command(argv: &[OsString], attempt: u64) -> Command {
     let mut command = Command::new(&argv[0]);
-    command.args(&argv[1..]).env("SMARTDELAY_ATTEMPT", attempt.to_string());
+    command.args(&argv[1..]).env(ATTEMPT, attempt.to_string());
     if inherited::pipe_ignored() {
         // SAFETY: `signal` may be called between fork and exec.
         unsafe { command.pre_exec(inherited::ignore_pipe) };

@@ -8,7 +8,7 @@ use super::clean::Cleaner;
 use super::decode::Decoder;
 
 /// A longer line is searched in windows.
-const LONGEST_LINE: usize = 512 * 1024;
+const LONGEST_LINE: usize = 256 * 1024;
 /// How much two windows share, and so the longest match that is sure to be found in such a line.
 const OVERLAP: usize = 64 * 1024;
 /// Stands for the unknown rest of a line. As a letter, it lets neither `$` nor `\b` match before it.

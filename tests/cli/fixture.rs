@@ -37,7 +37,7 @@ pub fn available(what: &str, probe: &str) -> bool {
         assert!(std::env::var_os("NO_SKIPPED_TESTS").is_none(), "this test needs {what}");
         // Past the harness, which shows nothing from a test that passes.
         let name = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "skipped {name}: it needs {what}").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped {name}: it needs {what}");
     }
     found
 }
