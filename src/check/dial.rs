@@ -89,10 +89,7 @@ impl Endpoint {
     /// Connects without blocking, where that can be done. A knock that is answered is kept as the check's
     /// own connection, so that a server sees just one.
     pub(super) fn knock(&self) -> Result<Option<TcpStream>, Finding> {
-        let Some(addresses) = self.known_addresses().filter(|addresses| addresses.iter().all(is_loopback))
-        else {
-            return Ok(None);
-        };
+        let Some(addresses) = self.known_addresses().filter(|_| self.is_loopback()) else { return Ok(None) };
         match first_to_accept(&addresses, |_| KNOCK) {
             Err(error) if error.kind() == ErrorKind::TimedOut => Ok(None),
             Err(error) => Err(failure(&error, true)),

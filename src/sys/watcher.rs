@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 
 /// What to watch a path for.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub enum Sight<'a> {
     /// This entry of a folder comes, goes or changes its attributes.
     Entry(&'a OsStr),

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::time::Duration;
 
 use crate::fixture::*;
-use crate::server::{Port, read_head, reply, web, with_resolver};
+use crate::server::{Port, with_resolver};
+use crate::web::{read_head, reply, web};
 
 fn ok() -> [String; 1] {
     [reply("200", "ok")]

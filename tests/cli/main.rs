@@ -2,6 +2,8 @@
 
 mod fixture;
 mod server;
+#[cfg(feature = "http")]
+mod web;
 
 mod arguments;
 mod attempts;
@@ -14,6 +16,8 @@ mod output;
 mod plan;
 mod postgres;
 mod processes;
+#[cfg(feature = "http")]
+mod recipes;
 mod report;
 mod rules;
 mod shells;

@@ -1,9 +1,8 @@
 //! Loopback servers for the tests, and a stand-in for the system's resolver.
 
-use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType, SockaddrStorage};
 
@@ -46,49 +45,6 @@ impl Port {
         });
         number
     }
-
-    /// Answers with `replies` in turn, and then goes on with the last.
-    pub fn serve_http(self, replies: &[String]) -> Web {
-        let (replies, requests) = (replies.to_vec(), Arc::new(Mutex::new(Vec::new())));
-        let seen = requests.clone();
-        let port = self.serve(move |mut stream, count| {
-            let head = read_head(&mut stream);
-            seen.lock().unwrap().push(head);
-            let _ = stream.write_all(replies[count.min(replies.len() - 1)].as_bytes());
-        });
-        Web { port, requests }
-    }
-}
-
-pub struct Web {
-    pub port: u16,
-    requests: Arc<Mutex<Vec<String>>>,
-}
-
-impl Web {
-    /// The head of each request, in lower case.
-    pub fn requests(&self) -> Vec<String> {
-        self.requests.lock().unwrap().clone()
-    }
-}
-
-pub fn web(replies: &[String]) -> Web {
-    Port::closed().serve_http(replies)
-}
-
-/// `head` is the status, and any headers on further lines.
-pub fn reply(head: &str, body: &str) -> String {
-    let (status, headers) = head.split_once('\n').unwrap_or((head, "Server: test"));
-    format!(
-        "HTTP/1.1 {status} X\r\n{}\r\nContent-Length: {}\r\n\r\n{body}",
-        headers.replace('\n', "\r\n"),
-        body.len()
-    )
-}
-
-pub fn read_head(stream: &mut impl Read) -> String {
-    let lines = BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    lines.map(|line| line.to_lowercase() + "\n").collect()
 }
 
 /// Builds the resolver, and gives the start of a command line that uses it. With it, no lookup leaves the

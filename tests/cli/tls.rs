@@ -8,7 +8,8 @@ use rcgen::{BasicConstraints, Certificate, CertificateParams, DnType, IsCa, Issu
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::fixture::*;
-use crate::server::{Port, read_head, reply, with_resolver};
+use crate::server::{Port, with_resolver};
+use crate::web::{read_head, reply};
 
 fn naming(host: &str) -> CertificateParams {
     let mut params = CertificateParams::new([host.into()]).unwrap();
