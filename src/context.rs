@@ -6,7 +6,7 @@ use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use crate::config::{Config, Limits, Mode};
-use crate::report::Console;
+use crate::report::{Console, words};
 use crate::sys::io::{STDERR, try_write, writable};
 use crate::sys::{Events, Lifeline, Pid, PollFd, earliest, is_past, signals};
 
@@ -19,8 +19,8 @@ pub struct Context {
     pub limits: Limits,
     pub started: Instant,
     pub deadline: Option<Instant>,
-    /// How long the current attempt may go on once a `--while-pid` process has ended. `None` lets it finish.
-    pub patience: Option<Duration>,
+    /// When the current attempt began, and how long it may outlast a `--while-pid` process.
+    patience: Option<(Instant, Duration)>,
     /// A worker's job may outlast the deadline.
     deadline_cuts: bool,
     lifelines: Vec<Lifeline>,
@@ -63,10 +63,27 @@ impl Context {
         self.bereft
     }
 
+    /// Lets what begins now go on for `patience` once a `--while-pid` process has ended. `None` lets it finish.
+    pub fn be_patient(&mut self, patience: Option<Duration>) {
+        self.patience = patience.map(|patience| (Instant::now(), patience));
+    }
+
+    fn patience_ends(&self) -> Option<Instant> {
+        self.bereft.zip(self.patience).map(|((_, ended), (began, patience))| ended.max(began) + patience)
+    }
+
+    /// The reason of a check that we have just not let finish.
+    pub fn why_cut(&self) -> &'static str {
+        match signals::interrupt() {
+            Some(_) => "interrupted",
+            None if is_past(self.patience_ends()) => "cut short",
+            None => words::TIMED_OUT,
+        }
+    }
+
     /// When work that has its `own` limit must stop. Any wait may bring this forward.
     pub fn cutoff(&self, own: Option<Instant>) -> Option<Instant> {
-        let patience_ends = self.bereft.zip(self.patience).map(|((_, at), patience)| at + patience);
-        earliest([own, self.deadline.filter(|_| self.deadline_cuts), patience_ends])
+        earliest([own, self.deadline.filter(|_| self.deadline_cuts), self.patience_ends()])
     }
 
     /// Writes what our messages have left over, before we exit.

@@ -101,7 +101,7 @@ impl CommandCheck {
         let lists = |codes: &Option<Codes>| codes.as_ref().is_some_and(|codes| codes.contains(status));
         let restricted = rules.retry_on.is_some() || rules.retry_match.is_some();
         match ending {
-            Ending::Stopped { stuck: true } => Some("some of it is still running"),
+            Ending::Stopped { stuck: true, .. } => Some("some of it is still running"),
             _ if seen.stop => Some("its output matched --stop-match"),
             _ if lists(&rules.stop_on) => Some("listed in --stop-on"),
             _ if seen.loss == Some(Loss::ReaderGone) || self.runner.output.reader_is_gone() => {

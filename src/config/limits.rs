@@ -19,11 +19,18 @@ pub struct Limits {
     pub timeout: Option<Duration>,
     pub attempts: Option<u64>,
     /// An attempt that made progress does not count toward `attempts`, since the user did not set them.
-    pub progress_is_free: bool,
+    progress_is_free: bool,
     pub attempt_timeout: Option<Duration>,
     pub network_timeout: Option<Duration>,
     pub kill_after: Duration,
     pub pids: Vec<Pid>,
+}
+
+impl Limits {
+    /// Whether an attempt counts toward `attempts`.
+    pub fn counts(&self, progress: bool) -> bool {
+        !(progress && self.progress_is_free)
+    }
 }
 
 pub(super) fn resolve(args: &Args, mode: Mode) -> Result<Limits> {
@@ -38,8 +45,11 @@ pub(super) fn resolve(args: &Args, mode: Mode) -> Result<Limits> {
     };
     let attempt_timeout = env::or(flags.attempt_timeout, "ATTEMPT_TIMEOUT", duration::parse, mode)?;
     let network_timeout = NETWORK_TIMEOUT + args.checks.tcp_hold.unwrap_or_default();
+    // The default gives way to a --stable that could never pass within it.
+    let wait_timeout =
+        WAIT_TIMEOUT + args.checks.stable.filter(|&stable| stable >= WAIT_TIMEOUT).unwrap_or_default();
     Ok(Limits {
-        timeout: unless_zero(timeout.or(by_default(Mode::Wait).then_some(WAIT_TIMEOUT))),
+        timeout: unless_zero(timeout.or(by_default(Mode::Wait).then_some(wait_timeout))),
         attempts: attempts.map_or(by_default(Mode::Retry).then_some(RETRY_ATTEMPTS), |attempts| attempts.0),
         progress_is_free: flags.max_attempts.is_none(),
         attempt_timeout: unless_zero(attempt_timeout),

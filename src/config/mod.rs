@@ -1,4 +1,4 @@
-//! From the arguments as typed to settings that are resolved and valid. Only this module knows defaults.
+//! From the arguments as typed to settings that are resolved and valid. The defaults of each mode are here.
 
 mod applies;
 mod env;
@@ -93,7 +93,7 @@ pub fn resolve(args: Args, given: &Given) -> Result<(Config, Vec<Box<dyn Probe>>
         on_retry: args.rules.on_retry.as_ref().map(shell),
         any: args.checks.any,
         invert: args.checks.invert,
-        stable: args.checks.stable,
+        stable: args.checks.stable.filter(|stable| !stable.is_zero()),
         watch: !args.watching.no_watch,
         verbosity: verbosity(&args)?,
         rules: args.rules,

@@ -26,7 +26,6 @@ use tree::Tree;
 use crate::cli::{OutputMode, StdinMode};
 use crate::context::Context;
 use crate::outcome::{CANNOT_RUN, NOT_FOUND, TIMED_OUT};
-use crate::report::words;
 use crate::sys::io::STDERR;
 use crate::sys::spawn::{Streams, is_out_of_resources, spawn};
 use crate::sys::{PollFd, Signal, describe, is_past, signals, terminal};
@@ -46,6 +45,7 @@ pub enum Ending {
     Exited(ExitStatus),
     /// We stopped it, for a limit or a signal. `stuck` if some of it is still there.
     Stopped {
+        why: &'static str,
         stuck: bool,
     },
     NeverStarted(io::Error),
@@ -69,7 +69,7 @@ impl Ending {
                 Some((_, Ok(signal))) => format!("killed by {}", signals::name(signal)),
                 Some((number, Err(_))) => format!("killed by signal {number}"),
             },
-            Self::Stopped { .. } => words::cut_short().into(),
+            Self::Stopped { why, .. } => (*why).into(),
             Self::NeverStarted(error) if error.kind() != ErrorKind::NotFound => {
                 format!("cannot be run: {}", describe(error))
             }
@@ -161,7 +161,7 @@ fn hold(
     context: &mut Context,
 ) -> Result<Ending> {
     if signals::interrupt().is_some() {
-        return Ok(Ending::Stopped { stuck: false });
+        return Ok(Ending::Stopped { why: context.why_cut(), stuck: false });
     }
     context.console.hide_status();
     let (bystanders, modes) = (tree::bystanders(&mut context.events), terminal::Modes::save());
@@ -178,9 +178,10 @@ fn hold(
             None => pipes.tend(cutoff, context),
         };
     }
+    let why = context.why_cut();
     let stuck = !Tree::new(child, bystanders).stop(limit, pipes, context);
     if let Some(modes) = modes {
         modes.restore();
     }
-    Ok(Ending::Stopped { stuck })
+    Ok(Ending::Stopped { why, stuck })
 }

@@ -52,7 +52,7 @@ fn delays(work: &[u64], mut schedule: Schedule, config: &Config) -> Vec<Delay> {
     let (mut delays, mut elapsed, mut counted) = (Vec::new(), Duration::ZERO, 0);
     for index in 0..if work.is_empty() { MOST_DELAYS } else { work.len().min(MOST_DELAYS) } {
         let work = work.get(index).copied().unwrap_or(0);
-        counted += u64::from(!(limits.progress_is_free && work > 0 && index > 0));
+        counted += u64::from(limits.counts(work > 0 && index > 0));
         let left = limits.timeout.map_or(Duration::MAX, |timeout| timeout - elapsed);
         if left.is_zero() || limits.attempts.is_some_and(|attempts| counted >= attempts) {
             break;

@@ -5,14 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::check::Standing;
-use crate::sys::{describe, signals};
+use crate::sys::describe;
 
 pub const TIMED_OUT: &str = "timed out";
-
-/// The reason of a check that we did not let finish.
-pub fn cut_short() -> &'static str {
-    if signals::interrupt().is_some() { "interrupted" } else { TIMED_OUT }
-}
 
 /// To three figures or so: 0.4ms, 80ms, 1.42s, 30.0s, 2m03s, 1h02m.
 pub fn duration(duration: Duration) -> String {

@@ -124,6 +124,6 @@ impl Run<'_> {
     fn span(&self, delay: Duration, least: Duration, latest: Option<Instant>) -> Span {
         let now = Instant::now();
         let until = earliest([Some(now + delay), latest]).unwrap_or(now);
-        Span { until, wake_from: Some(now + least.max(self.config.schedule.delay)), while_pid: true }
+        Span { until, wake_from: Some(now + least.max(self.config.schedule.delay)) }
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::check::{Checks, Scope, Watch};
 use crate::config::Config;
 use crate::context::Context;
-use crate::sys::{Watcher, earliest, is_past, signals};
+use crate::sys::{Pid, Watcher, earliest, is_past, signals};
 
 const KNOCK_EVERY: Duration = Duration::from_millis(20);
 /// Owns the events of `--wake-on`. A check's owner is its index.
@@ -18,7 +18,8 @@ pub(super) enum Woke {
     /// These checks may have a new answer.
     Sign(Scope),
     Interrupted,
-    Bereft,
+    /// As [`Context::bereft`].
+    Bereft((Pid, Instant)),
 }
 
 /// When a pause ends.
@@ -27,8 +28,6 @@ pub(super) struct Span {
     pub until: Instant,
     /// From when `--wake-on` may end it.
     pub wake_from: Option<Instant>,
-    /// Whether a `--while-pid` process's end does.
-    pub while_pid: bool,
 }
 
 pub(super) struct Pause {
@@ -88,8 +87,8 @@ impl Pause {
             let knock_at = checks.filter(|checks| checks.wants_knocks()).map(|_| self.knocked + KNOCK_EVERY);
             if signals::interrupt().is_some() {
                 return Woke::Interrupted;
-            } else if span.while_pid && context.bereft().is_some() {
-                return Woke::Bereft;
+            } else if let Some(bereft) = context.bereft() {
+                return Woke::Bereft(bereft);
             } else if is_past(until) {
                 return Woke::Due;
             } else if is_past(knock_at) {

@@ -45,6 +45,16 @@ fn a_last_attempt_is_fitted_in_before_the_deadline() {
 }
 
 #[test]
+fn an_attempt_that_hung_for_most_of_the_time_is_still_followed_by_another() {
+    sh("sd -t 5s -T 3s -c '[ $SMARTDELAY_ATTEMPT = 2 ] || sleep 1000'").success();
+}
+
+#[test]
+fn any_has_a_last_look_at_files_when_a_command_has_used_up_the_time() {
+    sh("sd --any -t 2s -f x -c 'touch x; sleep 1000'").success();
+}
+
+#[test]
 fn an_attempt_that_times_out_is_retried() {
     let report = Fixture::new().report("-n 2 -T 100ms -d 1ms sleep 1000");
     assert_eq!((&report["outcome"], &report["exit_code"]), (&json!("max_attempts"), &json!(124)));

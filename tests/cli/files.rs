@@ -88,9 +88,13 @@ fn stable_does_not_pass_while_the_file_grows() {
     let fixture = Fixture::new();
     // The check itself writes, so that however slow the machine is, no two looks find the file the same.
     let grow = "echo >>runs; [ $(wc -l <runs) -gt 12 ] || echo >>x";
-    fixture.sh(&format!("touch x; sd -n 1 -d 10ms --stable 100ms -f x -c '{grow}'")).success();
+    fixture.sh(&format!("touch x; sd -d 10ms --stable 100ms -f x -c '{grow}'")).success();
     assert!(fixture.lines("x") == 12 && fixture.lines("runs") > 12);
     sh("touch a.part; sd -t 500ms -d 10ms --stable 100ms --glob '*.part' -c 'echo >>a.part'").code(124);
+    sh("touch x; sd -n 2 -d 10ms --stable 100ms -f x -c 'echo >>x'")
+        .code(1)
+        .stderr(contains("not yet stable"));
+    sh("sd -n 1 -d 10ms --stable 100ms -f . && sd -n 1 --stable 0 -f .").success();
 }
 
 #[test]
@@ -98,6 +102,7 @@ fn stable_starts_again_after_a_failure() {
     let report = Fixture::new().report("-d 10ms --stable 300ms -c 'echo >>runs; [ $(wc -l <runs) != 2 ]'");
     assert_eq!((&report["mode"], history(&report, "passed")), (&json!("wait"), json!([false, true])));
     assert!(report["history"][1]["duration_ms"].as_f64().unwrap() >= 300.0);
+    sh("sd --stable 2m --plan -f . | tail -n 1").stdout(contains("3m00s"));
     sh("sd -t 200ms --stable 1h -f .").code(124).stderr(contains("file .: not yet stable"));
 }
 

@@ -200,9 +200,12 @@ impl Running {
         kill(self.pid(), signal).unwrap();
     }
 
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.logs.join("err")).unwrap()).into()
+    }
+
     pub fn await_stderr(&self, text: &str) {
-        let said = || String::from_utf8_lossy(&fs::read(self.logs.join("err")).unwrap()).contains(text);
-        until(&format!("'{text}' from {}", self.script), said);
+        until(&format!("'{text}' from {}", self.script), || self.stderr().contains(text));
     }
 
     pub fn is_running(&mut self) -> bool {

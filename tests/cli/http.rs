@@ -81,8 +81,22 @@ fn retry_after_lengthens_the_delay_and_nothing_shortens_it() {
         assert!(report["history"][1]["started_ms"].as_f64().unwrap() >= millis);
     }
     let server = web(&[reply("503\nRetry-After: 99999999999999999999999", "")]);
-    sh(&format!("sd -t 2s --http localhost:{}", server.port)).code(124);
+    sh(&format!("sd -t 2s --http localhost:{}", server.port))
+        .code(124)
+        .stderr(contains("status 503 (Retry-After "));
     assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn retry_after_holds_up_no_other_check_and_stands_in_for_no_try() {
+    let busy = || reply("503\nRetry-After: 3600", "");
+    let server = web(&[busy()]);
+    sh(&format!("sd --any -d 1ms --http localhost:{} -c '[ $SMARTDELAY_ATTEMPT = 3 ]'", server.port))
+        .success();
+    assert_eq!(server.requests().len(), 1);
+
+    let port = web(&[busy(), reply("500", "")]).port;
+    sh(&format!("sd -n 1 --stable 50ms --http-status 503 --http localhost:{port}")).code(1);
 }
 
 #[test]

@@ -67,7 +67,16 @@ fn the_first_matching_line_decides() {
     let fixture = Fixture::new();
     let mut run = fixture.waiting("--log log ready --stop-match FATAL -f never");
     fixture.append("log", "FATAL\n");
-    run.finish().code(1).stderr(contains("stopped after 1 attempt"));
+    run.finish().code(1).stderr(contains("stopped after 2 attempts"));
+}
+
+#[test]
+fn a_fatal_line_exits_1_whatever_the_other_checks_say() {
+    let fixture = Fixture::new();
+    let mut run = fixture.waiting("--any --log log ready --stop-match FATAL -c 'exit 7'");
+    fixture.append("log", "FATAL\n");
+    run.finish().code(1);
+    sh("echo FATAL >log; sd --any --stable 50ms --log log ready --stop-match FATAL -f .").code(1);
 }
 
 #[test]

@@ -25,6 +25,18 @@ fn a_file_that_comes_and_goes_brings_the_command_forward_once() {
 }
 
 #[test]
+fn the_status_names_a_check_that_waits_for_its_turn() {
+    let fixture = Fixture::new();
+    let run = fixture.waiting("--stable 1h -f x -c true");
+    fixture.write("x", "");
+    run.await_stderr("not yet stable");
+    fixture.sh("rm x").success();
+    until("the second miss", || run.stderr().matches("not found").count() == 2);
+    fixture.write("x", "");
+    run.await_stderr("): sh: not tried");
+}
+
+#[test]
 fn no_watch_leaves_the_schedule_in_charge() {
     let report = Fixture::new().report("--no-watch -s fixed -d 300ms -f x --on-retry 'touch x'");
     assert!(report["history"][1]["started_ms"].as_f64().unwrap() >= 300.0);
@@ -65,6 +77,9 @@ fn the_death_of_the_server_ends_the_wait_even_as_a_zombie() {
     let pid = server.pid();
     let mut waiting = fixture.waiting(&format!("-f never --while-pid $$ --while-pid {pid} -- echo ran"));
     let mut hanging = fixture.start(&format!("sd --while-pid {pid} -c 'touch began; sleep 1000'"));
+    let mut holding = fixture.waiting(&format!("--stable 1h -f . --while-pid {pid} -- echo ran"));
+    let mut late =
+        fixture.waiting(&format!("--while-pid {pid} -c '[ $SMARTDELAY_ATTEMPT = 2 ] && sleep 1000' -- true"));
     fixture.await_file("began");
     server.signal(Signal::SIGKILL);
     waiting
@@ -72,13 +87,16 @@ fn the_death_of_the_server_ends_the_wait_even_as_a_zombie() {
         .code(1)
         .stdout("")
         .stderr(contains(format!("process {pid} has ended; file never: not found")));
-    hanging.finish().code(1).stderr(contains(format!("process {pid} has ended")));
+    for run in [&mut hanging, &mut late] {
+        run.finish().code(1).stderr(contains(format!("process {pid} has ended; sh: cut short")));
+    }
+    holding.finish().code(1).stdout("").stderr(contains("has ended; file .: not yet stable"));
     fixture.sh(&format!("sd -d 1h --while-pid {pid} -c 'echo once; false'")).code(1).stdout("once\n");
 }
 
 #[test]
 fn there_is_one_last_look_after_the_process_has_ended() {
-    for check in ["-f result", "-c 'test -e result' -- true"] {
+    for check in ["-f result", "-c 'test -e result' -- true", "-f result -c 'sleep 1'"] {
         let fixture = Fixture::new();
         let job = fixture.start("await go; touch result");
         let mut run = fixture.waiting(&format!("--no-watch --while-pid {} {check}", job.pid()));

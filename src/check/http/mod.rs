@@ -106,7 +106,9 @@ impl Client {
             }
             _ => (Truth::Holds, ""),
         };
-        Ok(Finding { retry_after, ..Finding::new(truth, format!("status {status}{detail}")) })
+        let asked =
+            retry_after.map(|rest| format!(" (Retry-After {})", words::clock(rest))).unwrap_or_default();
+        Ok(Finding { retry_after, ..Finding::new(truth, format!("status {status}{detail}{asked}")) })
     }
 }
 

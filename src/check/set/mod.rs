@@ -16,7 +16,6 @@ use crate::config::Config;
 use crate::context::Context;
 use crate::outcome::FAILED;
 use crate::process::Loss;
-use crate::report::words;
 use crate::sys::{Watcher, is_past, signals};
 
 /// What files get even in the look at the deadline itself.
@@ -44,6 +43,7 @@ pub enum Scope {
 pub struct Checks {
     slots: Vec<Slot>,
     command: Option<(CommandCheck, Standing)>,
+    command_has_run: bool,
     any: bool,
     invert: bool,
     /// Under `--any`, one passing check makes the rest needless, unless it has yet to prove stable.
@@ -63,6 +63,7 @@ impl Checks {
                 let standing = command.standing();
                 (command, standing)
             }),
+            command_has_run: false,
             any: config.any,
             invert: config.invert,
             lazy: config.any && config.stable.is_none(),
@@ -79,6 +80,12 @@ impl Checks {
             if self.any || glance == Verdict::Final {
                 return Ok(glance);
             } else if !self.is_worth_going_on() {
+                if glance == Verdict::Passed {
+                    // What keeps the wait going is that these last passed at another time than the files.
+                    let stale = self.slots.iter_mut().filter(|slot| !slot.fresh && slot.probe.is_remote());
+                    stale.for_each(|slot| slot.standing.skip());
+                    self.command.iter_mut().for_each(|(_, standing)| standing.skip());
+                }
                 return Ok(Verdict::Failed);
             }
             self.probe(|_, slot| !slot.fresh, context)?;
@@ -90,13 +97,13 @@ impl Checks {
     /// Runs the command if it is up to it now. False if it must not be run again.
     fn run_command(&mut self, number: u64, context: &mut Context) -> Result<bool> {
         let Some((command, standing)) = &mut self.command else { return Ok(true) };
-        let passing = self.slots.iter().filter(|slot| slot.standing.passed).count();
-        if passing != if self.any { 0 } else { self.slots.len() } || self.slots.iter().any(|slot| slot.fatal)
-        {
+        let decides = |slot: &Slot| slot.fatal || slot.standing.passed == self.any;
+        if self.slots.iter().any(decides) {
             standing.skip();
             return Ok(true);
         }
         let run = command.run(number, context)?;
+        self.command_has_run = true;
         standing.update(run.truth, run.failure(), 0, self.invert, context);
         self.progress |= run.seen.progress | run.exit.is_some_and(|exit| self.statuses_seen.insert(exit));
         self.status = run.status;
@@ -116,7 +123,11 @@ impl Checks {
             Scope::Knock => slot.knock,
         };
         self.probe(within, context)?;
-        Ok(self.verdict())
+        let verdict = self.verdict();
+        if verdict == Verdict::Final {
+            self.status = FAILED;
+        }
+        Ok(verdict)
     }
 
     /// Whether a look between attempts has earned a try of the checks that it left out.
@@ -132,12 +143,15 @@ impl Checks {
 
     fn verdict(&self) -> Verdict {
         let mut standings = self.standings();
-        if if self.any { standings.any(|check| check.passed) } else { standings.all(|check| check.passed) } {
-            Verdict::Passed
-        } else if self.slots.iter().any(|slot| slot.fatal) {
-            Verdict::Final
-        } else {
-            Verdict::Failed
+        let enough = match self.any {
+            true => standings.any(|check| check.passed),
+            false => standings.all(|check| check.passed),
+        };
+        match self.slots.iter().any(|slot| slot.fatal) {
+            // A fatal line keeps the other checks from being tried, so none of them can go on to prove stable.
+            true if !(enough && self.lazy) => Verdict::Final,
+            _ if enough => Verdict::Passed,
+            _ => Verdict::Failed,
         }
     }
 
@@ -173,7 +187,7 @@ impl Checks {
             let (index, finding) = match (findings.try_recv(), running.first()) {
                 (Ok(found), _) => found,
                 (_, Some(&index)) if is_past(cutoff) || signals::interrupt().is_some() => {
-                    (index, Finding::new(Truth::Unknown, words::cut_short()))
+                    (index, Finding::new(Truth::Unknown, context.why_cut()))
                 }
                 _ => {
                     context.wait(Vec::new(), cutoff);
@@ -201,7 +215,7 @@ impl Checks {
         if self.any { moments.min() } else { moments.max() }
     }
 
-    /// The run is over, and what passed since `after` has not proved stable.
+    /// What has passed only since `after` has not proved stable.
     pub fn unsettle(&mut self, after: Option<Instant>) {
         let standings = self.slots.iter_mut().map(|slot| &mut slot.standing);
         let standings = standings.chain(self.command.iter_mut().map(|(_, standing)| standing));
@@ -213,9 +227,10 @@ impl Checks {
         std::mem::take(&mut self.progress)
     }
 
-    /// The longest `Retry-After` that is still in force.
+    /// How long servers' `Retry-After` keeps an attempt from passing.
     pub fn asked_rest(&self) -> Duration {
-        self.slots.iter().filter(|slot| slot.is_resting()).map(|slot| slot.rest).max().unwrap_or_default()
+        let rests = self.slots.iter().map(Slot::rest).chain(self.command.iter().map(|_| Duration::ZERO));
+        if self.any { rests.min() } else { rests.max() }.unwrap_or_default()
     }
 
     /// Whether the last look showed that the checks could not have passed then.
@@ -226,6 +241,10 @@ impl Checks {
         } else {
             self.slots.iter().any(failed)
         }
+    }
+
+    pub fn command_is_untried(&self) -> bool {
+        self.command.is_some() && !self.command_has_run
     }
 
     pub fn never_started(&self) -> bool {

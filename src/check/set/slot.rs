@@ -56,7 +56,7 @@ impl Standing {
 
     /// It passed, but not for as long as `--stable` asks.
     pub(super) fn unsettle(&mut self) {
-        (self.passed, self.reason) = (false, Some("not yet stable".into()));
+        (self.passed, self.reason, self.since) = (false, Some("not yet stable".into()), None);
     }
 }
 
@@ -77,7 +77,7 @@ pub(super) struct Slot {
     pub fatal: bool,
     pub knock: bool,
     /// A server's `Retry-After`, counted from when it was `tried`.
-    pub rest: Duration,
+    rest: Duration,
     tried: Instant,
     /// It began to pass in the current look.
     turned: bool,
@@ -116,13 +116,20 @@ impl Slot {
         let progress = passed && !self.has_passed || finding.size > self.largest;
         (self.fresh, self.turned) = (true, passed && !was_passing);
         (self.fatal, self.knock) = (finding.truth == Truth::Fatal, finding.knock && !passed);
-        (self.rest, self.tried) = (finding.retry_after.unwrap_or_default(), Instant::now());
+        (self.rest, self.tried) =
+            (finding.retry_after.filter(|_| !passed).unwrap_or_default(), Instant::now());
         (self.has_passed, self.largest) = (self.has_passed || passed, self.largest.max(finding.size));
         progress
     }
 
     pub(super) fn is_resting(&self) -> bool {
         self.tried.elapsed() < self.rest
+    }
+
+    /// What is left of its `Retry-After`: all of it, if that has just been given.
+    pub(super) fn rest(&self) -> Duration {
+        let spent = if self.fresh && self.is_resting() { Duration::ZERO } else { self.tried.elapsed() };
+        self.rest.saturating_sub(spent)
     }
 
     /// It has just failed, or we would have heard if it had begun to pass.

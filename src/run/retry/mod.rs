@@ -1,21 +1,23 @@
 //! The loop of retrying and waiting.
 
+mod fit;
+mod stable;
+
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use self::fit::{Fit, Room};
 use super::Run;
 use super::pause::{Span, Woke};
 use crate::check::{Checks, Scope, Verdict};
 use crate::config::Mode;
 use crate::outcome::{Outcome, TIMED_OUT};
 use crate::report::{Verbosity, words};
-use crate::schedule::{Curve, Readiness, Round, SHORTEST};
-use crate::sys::{earliest, is_past, signals};
+use crate::schedule::{Curve, Readiness, Round};
+use crate::sys::{Pid, is_past, signals};
 
-/// The least that a last attempt is given, beyond what the one before it took.
-const MARGIN: Duration = Duration::from_millis(50);
 /// The least that an attempt may go on for once a `--while-pid` process has ended.
 const PATIENCE: Duration = Duration::from_millis(500);
 /// How many pending checks a message names. The closing line names all.
@@ -39,6 +41,8 @@ pub(super) struct Retry<'a, 'b> {
 enum Next {
     Attempt {
         after: Duration,
+        /// A hook may use up some of the room before the deadline.
+        latest: Option<Instant>,
         fitted: bool,
     },
     /// No other fits. A timeout is never reported early, and watching may yet end the wait.
@@ -53,13 +57,23 @@ impl<'a, 'b> Retry<'a, 'b> {
     }
 
     pub(super) fn run(&mut self) -> Result<Outcome> {
+        match self.repeat()? {
+            // A file may have come while a server or the command used up the time.
+            timeout @ Outcome::Timeout(_) if self.run.config.any => {
+                Ok(if self.look(&Scope::Files)? == Verdict::Passed { Outcome::Success } else { timeout })
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    fn repeat(&mut self) -> Result<Outcome> {
         loop {
             let verdict = self.attempt()?;
             let progress = self.take_progress();
             if let Some(outcome) = self.conclude(verdict) {
                 return Ok(outcome);
-            } else if self.run.context.bereft().is_some() {
-                return self.last_look();
+            } else if let Some(bereft) = self.run.context.bereft() {
+                return self.last_look(bereft);
             } else if self.is_exhausted() {
                 return Ok(Outcome::MaxAttempts(self.checks.status));
             }
@@ -79,24 +93,27 @@ impl<'a, 'b> Retry<'a, 'b> {
     fn attempt(&mut self) -> Result<Verdict> {
         self.run.pause.reset(Some(self.checks));
         let verdict = self.look(&Scope::All);
-        if !matches!(verdict, Ok(Verdict::Passed)) {
-            let reason = verdict.as_ref().map_or_else(words::error, |_| self.reason());
-            self.run.add_attempt(self.began, Some(reason));
+        match &verdict {
+            Ok(Verdict::Failed) => self.run.add_attempt(self.began, Some(self.reason())),
+            Err(error) => self.run.add_attempt(self.began, Some(words::error(error))),
+            Ok(Verdict::Passed | Verdict::Final) => {}
         }
         verdict
     }
 
     /// Tries the checks in `scope`. A look between attempts goes on record only if it ends the wait.
     fn look(&mut self, scope: &Scope) -> Result<Verdict> {
-        let bereft = self.run.context.bereft().is_some();
+        // A last look may be the first try of a check, and then nothing tells how long that should take.
+        let unknown = self.run.record.attempts == 0 || self.checks.command_is_untried();
+        let lenient = unknown && self.run.context.bereft().is_some();
         self.began = Instant::now();
-        self.run.context.patience = (!bereft).then(|| PATIENCE.max(self.took * 2));
+        self.run.context.be_patient((!lenient).then(|| PATIENCE.max(self.took * 2)));
         let mut verdict = self.try_checks(scope)?;
         if let Scope::All = scope {
             self.took = self.began.elapsed();
         }
         if let (Verdict::Passed, Some(stable)) = (verdict, self.run.config.stable) {
-            self.run.context.patience = None;
+            self.run.context.be_patient((!lenient).then(|| PATIENCE.max(self.began.elapsed() * 2)));
             verdict = self.hold(stable)?;
         }
         let began = self.began - self.run.context.started;
@@ -106,6 +123,8 @@ impl<'a, 'b> Retry<'a, 'b> {
             if self.run.config.verbosity == Verbosity::Verbose {
                 self.run.context.console.log(&format!("attempt {} passed", self.run.record.attempts));
             }
+        } else if verdict == Verdict::Final {
+            self.run.add_attempt(self.began, Some(self.reason()));
         } else if matches!(scope, Scope::All) || self.checks.failed_afresh() {
             self.readiness.failed = began;
         }
@@ -119,47 +138,11 @@ impl<'a, 'b> Retry<'a, 'b> {
         verdict
     }
 
-    /// Repeats checks that have passed until they have done so, unchanged, for `stable`.
-    fn hold(&mut self, stable: Duration) -> Result<Verdict> {
-        let every = self.run.config.schedule.delay.max(stable / 10);
-        let (mut confirmed, mut repeat_at) = (self.began, Instant::now() + every);
-        while let Some(stable_at) =
-            self.checks.steady_since().map(|since| since + stable).filter(|&at| at > confirmed)
-        {
-            if self.run.config.mode == Mode::Wait {
-                self.run
-                    .context
-                    .console
-                    .show_status(format!("passing, but not yet stable for {}", words::clock(stable)));
-            }
-            let until =
-                earliest([Some(stable_at.min(repeat_at)), self.run.context.deadline]).unwrap_or(repeat_at);
-            let span = Span { until, wake_from: None, while_pid: false };
-            let verdict = match self.run.pause.sleep(span, Some(self.checks), &mut self.run.context) {
-                Woke::Sign(scope) => self.checks.glance(&scope, &mut self.run.context)?,
-                Woke::Due if until == stable_at || until == repeat_at => {
-                    confirmed = Instant::now();
-                    let verdict = self.try_checks(&Scope::All)?;
-                    repeat_at = Instant::now() + every;
-                    verdict
-                }
-                _ => {
-                    self.checks.unsettle(confirmed.checked_sub(stable));
-                    Verdict::Failed
-                }
-            };
-            if verdict != Verdict::Passed {
-                return Ok(verdict);
-            }
-        }
-        Ok(Verdict::Passed)
-    }
-
     /// Counts the attempt, and tells whether it showed anything new to an adaptive schedule.
     fn take_progress(&mut self) -> bool {
         let adaptive = matches!(self.run.config.schedule.curve, Curve::Adaptive(_));
         let progress = self.checks.take_progress() && adaptive && self.run.record.attempts > 1;
-        self.counted += u64::from(!(progress && self.run.config.limits.progress_is_free));
+        self.counted += u64::from(self.run.config.limits.counts(progress));
         progress
     }
 
@@ -180,9 +163,8 @@ impl<'a, 'b> Retry<'a, 'b> {
         }
     }
 
-    /// A `--while-pid` process has ended, but may have done its work just before.
-    fn last_look(&mut self) -> Result<Outcome> {
-        let Some((pid, ended)) = self.run.context.bereft() else { return Ok(Outcome::Timeout(TIMED_OUT)) };
+    /// A `--while-pid` process has `ended`, but may have done its work just before.
+    fn last_look(&mut self, (pid, ended): (Pid, Instant)) -> Result<Outcome> {
         // An attempt that had to be cut would only hang again.
         let was_cut = is_past(self.run.context.cutoff(None));
         let scope = if was_cut || self.is_exhausted() { Scope::Files } else { Scope::All };
@@ -190,31 +172,20 @@ impl<'a, 'b> Retry<'a, 'b> {
         Ok(self.conclude(verdict).unwrap_or(Outcome::Bereft(pid)))
     }
 
-    /// The latest that an attempt can begin and still end by the deadline.
-    fn last_start(&self) -> Option<Instant> {
-        let reserve = if self.checks.asks_only_files() {
-            Duration::ZERO
-        } else {
-            self.took + MARGIN.max(self.took / 4)
-        };
-        self.run
-            .context
-            .deadline
-            .map(|deadline| deadline.checked_sub(reserve).unwrap_or(self.run.context.started))
-    }
-
     /// Lengthens `delay` for a server's `Retry-After`, and shortens it for the deadline.
     fn fit(&self, delay: Duration) -> Next {
-        let now = Instant::now();
         let asked = self.checks.asked_rest();
-        let Some((deadline, last_start)) = self.run.context.deadline.zip(self.last_start()) else {
-            return Next::Attempt { after: delay.max(asked), fitted: false };
+        let Some(deadline) = self.run.context.deadline else {
+            return Next::Attempt { after: delay.max(asked), latest: None, fitted: false };
         };
-        let room = last_start.saturating_duration_since(now);
-        if self.fitted || room < asked || room < SHORTEST && last_start < deadline {
-            return Next::Deadline(deadline);
+        let left = deadline.saturating_duration_since(Instant::now());
+        let took = (!self.checks.asks_only_files()).then_some(self.took);
+        match (Room { left, took, asked, was_fitted: self.fitted }).fit(delay) {
+            Some(Fit { after, reserve, fitted }) => {
+                Next::Attempt { after, latest: Some(deadline - reserve), fitted }
+            }
+            None => Next::Deadline(deadline),
         }
-        Next::Attempt { after: delay.max(asked).min(room), fitted: delay.max(asked) >= room }
     }
 
     fn announce(&mut self, next: Next) {
@@ -235,9 +206,8 @@ impl<'a, 'b> Retry<'a, 'b> {
     /// Waits until the next attempt is due, looking at the checks whenever there is a sign.
     fn rest(&mut self, next: Next) -> Result<ControlFlow<Outcome>> {
         let span = match next {
-            Next::Deadline(until) => Span { until, wake_from: None, while_pid: true },
-            // A hook may have used up some of the room.
-            Next::Attempt { after, .. } => self.run.span(after, self.checks.asked_rest(), self.last_start()),
+            Next::Deadline(until) => Span { until, wake_from: None },
+            Next::Attempt { after, latest, .. } => self.run.span(after, self.checks.asked_rest(), latest),
         };
         if is_past(self.run.context.deadline) && !self.checks.asks_only_files() {
             return Ok(Break(self.conclude(Verdict::Failed).unwrap_or(Outcome::Timeout(TIMED_OUT))));
@@ -251,10 +221,9 @@ impl<'a, 'b> Retry<'a, 'b> {
                     self.fitted = fitted && is_past(Some(span.until));
                     return Ok(Continue(()));
                 }
-                (Woke::Due, Next::Deadline(_)) if self.run.config.any => self.look(&Scope::Files)?,
                 (Woke::Due | Woke::Interrupted, _) => Verdict::Failed,
                 (Woke::Sign(scope), _) => self.look(&scope)?,
-                (Woke::Bereft, _) => return self.last_look().map(Break),
+                (Woke::Bereft(bereft), _) => return self.last_look(bereft).map(Break),
             };
             if let Some(outcome) = self.conclude(verdict) {
                 return Ok(Break(outcome));
