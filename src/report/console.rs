@@ -118,8 +118,9 @@ impl Console {
                 room > 0
             };
             let line: String = "smartdelay: ".chars().chain(text.chars()).take_while(fits).collect();
-            self.drawn = true;
-            self.write(&format!("{CLEAR_LINE}{line}"));
+            // A line's worth of spaces wraps only if someone's output left the cursor in mid-line, and saves that.
+            let spaces = if std::mem::replace(&mut self.drawn, true) { 0 } else { width };
+            self.write(&format!("{:spaces$}{CLEAR_LINE}{line}", ""));
         }
     }
 

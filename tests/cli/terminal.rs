@@ -125,12 +125,14 @@ fn ctrl_c_reaches_the_command_once_and_never_becomes_a_kill() {
 fn a_command_can_prompt_and_be_suspended() {
     let fixture = Fixture::new();
     fixture
-        .program("ask", "echo name? >/dev/tty; read name </dev/tty; read more; echo \"hello $name $more\"");
+        .program("ask", "echo $$ >pid; echo name? >/dev/tty; read name </dev/tty; read more; echo \"hello $name $more\"");
     let mut terminal = Terminal::bash(&fixture);
     terminal.send("sd ask\n");
     terminal.expect("name?");
     terminal.send("\x1a");
     terminal.expect("Stopped");
+    // Until it has stopped too, it would take the keys that are meant for the shell.
+    fixture.sh("until grep -q '^State:.T' /proc/$(cat pid)/status; do sleep 0.01; done").success();
     terminal.send("fg\nAda\nLovelace\n");
     terminal.expect("hello Ada Lovelace");
     assert_eq!(terminal.status(), "0");
@@ -169,4 +171,12 @@ fn a_wait_has_one_live_line_that_the_report_replaces() {
         fixture.sh(&format!("touch x {}", "y".repeat(80))).success();
         terminal.expect(&format!("\r\x1b[K{closing}"));
     }
+}
+
+#[test]
+fn the_live_line_spares_output_that_has_no_line_end() {
+    let fixture = Fixture::new();
+    let mut terminal = Terminal::bash(&fixture);
+    terminal.send("stty cols 60; sd -c 'printf %s%s half way; false' -- true\n");
+    terminal.expect(&format!("halfway{:60}\r", ""));
 }
