@@ -8,7 +8,7 @@ pub mod values;
 use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Id};
 
@@ -90,7 +90,13 @@ fn wanted_text(wanted: &HelpArgs) -> Option<String> {
 
 /// clap's complaint as one line of ours.
 fn reword(error: &clap::Error) -> anyhow::Error {
-    let text = error.to_string();
+    let mut text = error.to_string();
+    // Several options that were quoted as one word may hold a password.
+    if let (ErrorKind::UnknownArgument, Some(word)) = (error.kind(), error.get(ContextKind::InvalidArg))
+        && let Some((option, _)) = word.to_string().split_once(char::is_whitespace)
+    {
+        text = format!("unexpected argument '{option} ...': an option and its value are two words");
+    }
     let lines = text.trim_start_matches("error: ").lines().map(str::trim);
     // That tip would have a mistyped flag run as the command.
     let lines = lines.filter(|line| !line.is_empty() && !line.starts_with("tip: to pass"));

@@ -123,6 +123,10 @@ fn commands(args: &Args, given: &Given, other_checks: bool) -> Result<(Argv, Arg
         Some(program) if program.is_empty() => bail!("COMMAND is empty (is a variable unset?)"),
         Some(_) if !checks_named => Ok((Some(args.command.clone()), None)),
         Some(_) if given.separated => Ok((script, Some(args.command.clone()))),
+        // The word may be the token.
+        Some(_) if given.has("--http-header") => {
+            bail!("unexpected word: a COMMAND after checks must follow --, and a header needs quotes")
+        }
         Some(program) => bail!(
             "unexpected '{}': a COMMAND after checks must follow --, and a pattern needs quotes and --glob",
             words::program(program)

@@ -72,11 +72,13 @@ pub fn url(text: &str) -> String {
 /// A command's name. One that is a whole line of shell by mistake may have a secret among its arguments.
 pub fn program(program: &OsStr) -> String {
     let name = program.to_string_lossy();
-    match name.find([' ', '=']).filter(|_| !Path::new(program).exists()) {
+    match name.find([' ', '=']) {
+        _ if name == crate::sys::spawn::SHELL => "sh".into(),
+        _ if name.contains([' ', '=', '@', '?', '#']) && Path::new(program).exists() => escape(&name),
+        // A password may have an = in it.
+        Some(end) if name[end..].split(' ').next().is_some_and(|rest| rest.contains('@')) => "...".into(),
         Some(end) => url(&name[..=end]) + "...",
-        None if name.contains("://") => url(&name),
-        None if name == crate::sys::spawn::SHELL => "sh".into(),
-        None => escape(&name),
+        None => url(&name),
     }
 }
 

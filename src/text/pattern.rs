@@ -22,7 +22,12 @@ impl Pattern {
         let tree = syntax::parse_with(source, &config.unicode(false)).or_else(|error| {
             let error = error.to_string();
             let cause = error.rsplit("error: ").next().unwrap_or_default();
-            syntax::parse_with(source, &config).map_err(|_| format!("not a valid regex: {cause}"))
+            let hint = if cause.contains("Unicode not allowed") {
+                "; write such a class as (?u:[✓✔])"
+            } else {
+                ""
+            };
+            syntax::parse_with(source, &config).map_err(|_| format!("not a valid regex: {cause}{hint}"))
         })?;
         let limits = Regex::config().utf8_empty(false).hybrid_cache_capacity(512 * 1024);
         let regex = Regex::builder().configure(limits).build_from_hir(&tree);

@@ -106,7 +106,11 @@ fn redirects_are_followed_and_headers_stay_at_their_origin() {
         reply("302\nLocation: ../c/./d?x", ""),
         reply(&format!("307\nLocation: //localhost:{}", other.port), ""),
     ]);
-    sh(&format!("sd -n 1 --http me:pw@localhost:{}/a/b/ --http-header 'X-Key: k'", first.port)).success();
+    sh(&format!(
+        "sd -n 1 --http me:pw@localhost:{}/a/b/ --http-header 'X-Key: k' --http-header 'X-Name: Zoë'",
+        first.port
+    ))
+    .success();
     let [second, third] = [&first.requests()[1], &other.requests()[0]].map(String::clone);
     assert!(
         second.starts_with("get /a/c/d?x ") && second.contains("x-key") && second.contains("authorization"),
@@ -160,6 +164,11 @@ fn no_secret_appears_in_a_message_or_a_report() {
             "--http localhost:1 --http-header 'Bearer secret'",
             "--http localhost:1 --http-header $'K: secret\\nx'",
             "--http localhost:1 'http://u:secret@localhost:1/?secret'",
+            "--http localhost:1 'u:secret@localhost:1/'",
+            "--http localhost:1 'u:secret=x@localhost:1/'",
+            "--http localhost:1 'localhost:1/?secret'",
+            "--http localhost:1 --http-header Authorization: secret",
+            "'--http http://u:secret@localhost:1/' true",
             "--tcp postgres://u:secret@localhost:1/db",
         ]
         .map(String::from),

@@ -48,7 +48,7 @@ impl Client {
         let headers: Result<_> = args.http_header.iter().map(|text| parse_header(text)).collect();
         Ok(Self {
             method,
-            headers: headers.context("--http-header")?,
+            headers: headers.context("invalid --http-header")?,
             statuses: args.http_status.clone(),
             body: args.http_body.clone(),
             tls: Arc::new(Tls::new(args.ca_cert.as_deref(), args.insecure)?),
@@ -117,8 +117,9 @@ fn parse_header(text: &str) -> Result<(HeaderName, HeaderValue)> {
     let (name, value) = text.split_once(':').context("a colon is missing; write 'Name: value'")?;
     let name: HeaderName =
         name.trim().parse().ok().context("the name before the colon is not a valid one")?;
-    let value =
-        value.trim().parse().ok().with_context(|| format!("the value of {name} has a control character"))?;
+    let value = HeaderValue::from_bytes(value.trim().as_bytes())
+        .ok()
+        .with_context(|| format!("the value of {name} has a control character"))?;
     Ok((name, value))
 }
 
