@@ -86,10 +86,17 @@ impl Context {
         earliest([own, self.deadline.filter(|_| self.deadline_cuts), self.patience_ends()])
     }
 
-    /// Writes what our messages have left over, before we exit.
+    /// Until when a command's output may wait for its reader.
+    pub fn output_deadline(&self) -> Option<Instant> {
+        let beyond = if self.deadline_cuts { Duration::ZERO } else { self.limits.attempt_timeout? };
+        Some(self.deadline? + beyond)
+    }
+
+    /// Writes what our messages have left over, before we exit. In a `hurry` it does not wait for the deadline.
     pub fn flush(&mut self, hurry: bool) {
         let backlog = self.console.take_backlog();
-        let _ = Delivery::new(STDERR, self, hurry).send(&backlog, self);
+        let until = if hurry { Some(Instant::now()) } else { self.deadline };
+        let _ = Delivery::new(STDERR, until).send(&backlog, self);
     }
 }
 
@@ -102,11 +109,9 @@ pub struct Delivery<'a> {
 }
 
 impl<'a> Delivery<'a> {
-    /// In a `hurry` it does not wait for the deadline.
-    pub fn new(to: BorrowedFd<'a>, context: &Context, hurry: bool) -> Self {
-        let soon = Instant::now() + LAST_CALL;
-        let until = if hurry { Some(soon) } else { context.deadline.map(|deadline| deadline.max(soon)) };
-        Self { to, until, begun: false }
+    /// The reader has `until` then, and a last call in any case.
+    pub fn new(to: BorrowedFd<'a>, until: Option<Instant>) -> Self {
+        Self { to, until: until.map(|until| until.max(Instant::now() + LAST_CALL)), begun: false }
     }
 
     /// Fails with `TimedOut` if it has to leave some unsent.

@@ -10,6 +10,8 @@ use smartdelay::schedule::{Bounds, Curve, Pace, Readiness, Round, Schedule, Spec
 
 const SEEDS: u64 = 20;
 const RUNS: usize = 60;
+/// When the first look begins.
+const START_UP: Duration = Duration::from_millis(1);
 /// Each case is judged on these runs, counted from 0. A change comes at run 30.
 const SETTLED: std::ops::Range<usize> = 10..RUNS;
 const RECOVERED: std::ops::Range<usize> = 40..50;
@@ -62,7 +64,7 @@ fn cost(waiter: Waiter, Service(median, spread): Service, judged: std::ops::Rang
             let ready = Duration::from_secs_f64(median(run) * (spread * normal).exp());
             let known = if waiter == Waiter::Learning { &past[past.len().saturating_sub(50)..] } else { &[] };
             let mut schedule = Schedule::new(waiter.spec(rng.random()), known);
-            let (mut failed, mut elapsed, mut attempts) = (Duration::ZERO, Duration::ZERO, 1.0);
+            let (mut failed, mut elapsed, mut attempts) = (Duration::ZERO, START_UP, 1.0);
             while elapsed < ready {
                 failed = elapsed;
                 elapsed += schedule.next(Round { elapsed, ..Round::default() }).drawn;

@@ -18,18 +18,36 @@ pub struct Judgement {
     pub exit: Option<u8>,
     /// What to exit with if this does not pass and is the last. Never 0.
     pub status: u8,
-    /// If this does not pass: why there must be no other run.
-    pub stop: Option<&'static str>,
+    pub stop: Option<Stop>,
     pub seen: Seen,
 }
 
 impl Judgement {
     /// The reason for a run that does not pass.
     pub fn failure(&self) -> String {
-        self.stop
-            .filter(|why| !why.is_empty())
-            .map_or_else(|| self.reason.clone(), |why| format!("{} ({why})", self.reason))
+        let why = match self.stop {
+            None | Some(Stop::Unrunnable) => return self.reason.clone(),
+            Some(Stop::Stuck) => "some of it is still running",
+            Some(Stop::Matched) => "its output matched --stop-match",
+            Some(Stop::Listed) => "listed in --stop-on",
+            Some(Stop::Lost(loss)) => loss.reason(),
+            Some(Stop::Unlisted) => "matches neither --retry-on nor --retry-match",
+        };
+        format!("{} ({why})", self.reason)
     }
+}
+
+/// Why a run that does not pass must be the last.
+#[derive(Clone, Copy)]
+pub enum Stop {
+    Stuck,
+    Matched,
+    Listed,
+    Lost(Loss),
+    /// Status 126 or 127.
+    Unrunnable,
+    /// The retry rules leave it out.
+    Unlisted,
 }
 
 impl Loss {
@@ -70,9 +88,12 @@ impl CommandCheck {
         let (ending, seen) = self.runner.run(attempt, context)?;
         self.never_started = matches!(ending, Ending::NeverStarted(_));
         let exit = matches!(ending, Ending::Exited(_)).then(|| ending.status());
-        let succeeded = exit.is_some_and(|exit| {
-            self.rules.success_on.as_ref().map_or(exit == 0, |codes| codes.contains(exit))
-        });
+        let succeeded = exit.is_some_and(|exit| self.rules.succeeds(exit));
+        // These say nothing of what the command was meant to find out.
+        let is_mishap = |exit| {
+            matches!(exit, CANNOT_RUN | NOT_FOUND)
+                || exit == Loss::ReaderGone.status() && self.runner.output.reader_is_gone()
+        };
         let (mut reason, mut status) = (ending.reason(self.runner.program()), ending.status());
         let truth = match (succeeded, seen.loss) {
             (true, Some(loss)) => {
@@ -88,30 +109,29 @@ impl CommandCheck {
                 status = FAILED;
                 Truth::Holds
             }
-            (false, None) if exit.is_some_and(|exit| exit != CANNOT_RUN && exit != NOT_FOUND) => Truth::Fails,
+            (false, None) if exit.is_some_and(|exit| !is_mishap(exit)) => Truth::Fails,
             (false, _) => Truth::Unknown,
         };
         let stop = self.stop(&ending, &seen);
         Ok(Judgement { truth, reason, exit, status: status.max(FAILED), stop, seen })
     }
 
-    /// Why a run that does not pass must be the last. Empty where its ending says it all.
-    fn stop(&self, ending: &Ending, seen: &Seen) -> Option<&'static str> {
+    fn stop(&self, ending: &Ending, seen: &Seen) -> Option<Stop> {
         let (rules, status) = (&self.rules, ending.status());
         let lists = |codes: &Option<Codes>| codes.as_ref().is_some_and(|codes| codes.contains(status));
         let restricted = rules.retry_on.is_some() || rules.retry_match.is_some();
         match ending {
-            Ending::Stopped { stuck: true, .. } => Some("some of it is still running"),
-            _ if seen.stop => Some("its output matched --stop-match"),
-            _ if lists(&rules.stop_on) => Some("listed in --stop-on"),
+            Ending::Stopped { stuck: true, .. } => Some(Stop::Stuck),
+            _ if seen.stop => Some(Stop::Matched),
+            _ if lists(&rules.stop_on) => Some(Stop::Listed),
             _ if seen.loss == Some(Loss::ReaderGone) || self.runner.output.reader_is_gone() => {
-                Some(Loss::ReaderGone.reason())
+                Some(Stop::Lost(Loss::ReaderGone))
             }
             Ending::Stopped { .. } => None,
-            _ if seen.loss.is_some() => seen.loss.map(Loss::reason),
+            _ if seen.loss.is_some() => seen.loss.map(Stop::Lost),
             _ if lists(&rules.retry_on) => None,
-            _ if status == CANNOT_RUN || status == NOT_FOUND => Some(""),
-            _ => (restricted && !seen.retry).then_some("matches neither --retry-on nor --retry-match"),
+            _ if status == CANNOT_RUN || status == NOT_FOUND => Some(Stop::Unrunnable),
+            _ => (restricted && !seen.retry).then_some(Stop::Unlisted),
         }
     }
 

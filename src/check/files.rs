@@ -54,6 +54,10 @@ impl Stamp {
     pub(super) fn of(file: &Metadata) -> Self {
         Self { id: (file.dev(), file.ino()), size: file.len(), modified: (file.mtime(), file.mtime_nsec()) }
     }
+
+    pub(super) fn at(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::of)
+    }
 }
 
 pub(super) fn is_absent(error: &io::Error) -> bool {
@@ -67,8 +71,8 @@ pub(super) fn missing(error: &io::Error) -> Finding {
 
 /// Whether two paths name one file, or will once it exists.
 pub fn same_file(one: &Path, other: &Path) -> bool {
-    match (fs::metadata(one), fs::metadata(other)) {
-        (Ok(one), Ok(other)) => Stamp::of(&one).id == Stamp::of(&other).id,
+    match (Stamp::at(one), Stamp::at(other)) {
+        (Some(one), Some(other)) => one.id == other.id,
         _ => std::path::absolute(one).ok() == std::path::absolute(other).ok(),
     }
 }
@@ -81,8 +85,7 @@ pub(super) struct Exists {
 
 impl Exists {
     pub(super) fn new(path: &Path, wants: Wants) -> Self {
-        let before = wants.fresh.then(|| fs::metadata(path).ok()).flatten();
-        Self { path: path.into(), wants, before: before.as_ref().map(Stamp::of) }
+        Self { path: path.into(), wants, before: None }
     }
 }
 
@@ -93,6 +96,10 @@ impl Probe for Exists {
 
     fn target(&self) -> String {
         words::path(&self.path)
+    }
+
+    fn begin(&mut self) {
+        self.before = self.wants.fresh.then(|| Stamp::at(&self.path)).flatten();
     }
 
     fn probe(&mut self, _: Option<Instant>) -> Answer {

@@ -54,16 +54,7 @@ impl Glob {
         } else if matches!(steps.last(), Some(Step::Folders)) {
             steps.push(step("*".as_ref())?);
         }
-        let mut before = HashMap::new();
-        if wants.fresh {
-            let _ = walk(Path::new("."), &steps, None, &mut |visit| {
-                if let Visit::Match(path, file) = visit {
-                    before.insert(path.to_owned(), Stamp::of(file));
-                }
-                Continue(())
-            });
-        }
-        Ok(Self { pattern: pattern.into(), steps, wants, before })
+        Ok(Self { pattern: pattern.into(), steps, wants, before: HashMap::new() })
     }
 }
 
@@ -105,7 +96,12 @@ fn walk(here: &Path, steps: &[Step], until: Option<Instant>, visit: &mut Visitor
         if is_absent(&error) { Continue(()) } else { visit(Visit::Trouble(error)) }
     };
     let (step, rest) = match steps.split_first() {
-        None => return fs::metadata(here).map_or(Continue(()), |file| visit(Visit::Match(here, &file))),
+        None => {
+            return match fs::metadata(here) {
+                Ok(file) => visit(Visit::Match(here, &file)),
+                Err(error) => trouble(error, visit),
+            };
+        }
         Some((Step::Name(name), rest)) => {
             visit(Visit::Way(&here.join(name)))?;
             return match fs::symlink_metadata(here.join(name)) {
@@ -151,6 +147,17 @@ impl Probe for Glob {
 
     fn target(&self) -> String {
         words::path(&self.pattern)
+    }
+
+    fn begin(&mut self) {
+        if self.wants.fresh {
+            let _ = walk(Path::new("."), &self.steps, None, &mut |visit| {
+                if let Visit::Match(path, file) = visit {
+                    self.before.insert(path.to_owned(), Stamp::of(file));
+                }
+                Continue(())
+            });
+        }
     }
 
     fn probe(&mut self, until: Option<Instant>) -> Answer {

@@ -17,6 +17,7 @@ pub(super) struct Log {
     path: PathBuf,
     ready: Pattern,
     stop: Option<Pattern>,
+    fresh: bool,
     /// With `--fresh`, the file as it was at the start, until it has been opened.
     old: Option<Stamp>,
     tail: Option<Tail>,
@@ -25,8 +26,7 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn new(path: &Path, ready: Pattern, stop: Option<Pattern>, fresh: bool) -> Self {
-        let old = fresh.then(|| fs::metadata(path).ok()).flatten().as_ref().map(Stamp::of);
-        Self { path: path.into(), ready, stop, old, tail: None, decided: None }
+        Self { path: path.into(), ready, stop, fresh, old: None, tail: None, decided: None }
     }
 
     /// Reads on, and tells whether it came to the end or to a decision.
@@ -82,6 +82,10 @@ impl Probe for Log {
 
     fn target(&self) -> String {
         words::path(&self.path)
+    }
+
+    fn begin(&mut self) {
+        self.old = self.fresh.then(|| Stamp::at(&self.path)).flatten();
     }
 
     fn probe(&mut self, until: Option<Instant>) -> Answer {

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-pub use command::CommandCheck;
+pub use command::{CommandCheck, Judgement, Stop};
 pub use files::same_file;
 pub use set::{Checks, Scope, Standing, Verdict};
 pub use watch::Watch;
@@ -69,6 +69,9 @@ pub trait Probe {
     /// Safe to show.
     fn target(&self) -> String;
 
+    /// Called before the first attempt, and after our own changes to files. `--fresh` takes its bearings.
+    fn begin(&mut self) {}
+
     /// Should be done by `until`.
     fn probe(&mut self, until: Option<Instant>) -> Answer;
 
@@ -83,7 +86,7 @@ pub trait Probe {
 
 type Probes = Vec<Box<dyn Probe>>;
 
-/// The checks in the order that they were given. `--fresh` takes its bearings now.
+/// The checks in the order that they were given.
 pub fn build(args: &Args, given: &Given) -> Result<Probes> {
     let checks = &args.checks;
     let wants =
@@ -102,7 +105,7 @@ pub fn build(args: &Args, given: &Given) -> Result<Probes> {
         ("--log", 2, each(checks.log.chunks(2), log)),
         ("--tcp", 1, each(&checks.tcp, |address| socket::Tcp::new(address, checks.tcp_hold))),
         ("--unix", 1, each(&checks.unix, |path| socket::Unix::new(path))),
-        ("--http", 1, http_checks(args)),
+        ("--http", 1, http_checks(args)?),
     ];
     let mut placed = Vec::new();
     for (flag, values, probes) in kinds {
@@ -121,19 +124,20 @@ fn each<T, P: Probe + 'static>(
     values.into_iter().map(|value| Ok(Box::new(new(value)?) as Box<dyn Probe>)).collect()
 }
 
+/// The outer error is in the options that the URLs share, and the inner one in a URL.
 #[cfg(feature = "http")]
-fn http_checks(args: &Args) -> Result<Probes> {
+fn http_checks(args: &Args) -> Result<Result<Probes>> {
     if args.checks.http.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Ok(Vec::new()));
     }
     let client = std::sync::Arc::new(http::Client::new(&args.http)?);
-    each(&args.checks.http, |url| http::Http::new(url, client.clone()))
+    Ok(each(&args.checks.http, |url| http::Http::new(url, client.clone())))
 }
 
 #[cfg(not(feature = "http"))]
-fn http_checks(args: &Args) -> Result<Probes> {
-    ensure!(args.checks.http.is_empty(), "this smartdelay was built without its 'http' feature");
-    Ok(Vec::new())
+fn http_checks(args: &Args) -> Result<Result<Probes>> {
+    ensure!(args.checks.http.is_empty(), "no --http: this smartdelay was built without its 'http' feature");
+    Ok(Ok(Vec::new()))
 }
 
 /// A failure of the system to answer, as the end of a sentence.

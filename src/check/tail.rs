@@ -76,8 +76,8 @@ impl Tail {
         else {
             return false;
         };
-        // `touch` sets both times, and writes no line.
-        if !self.suspect && (now.atime(), now.atime_nsec()) == stamp.modified {
+        // `touch` sets both times, and writes no line. A read since then only moves the one on.
+        if !self.suspect && (now.atime(), now.atime_nsec()) >= stamp.modified {
             *skipped = stamp;
             return false;
         }

@@ -173,6 +173,12 @@ pub struct RuleArgs {
     pub on_retry: Option<OsString>,
 }
 
+impl RuleArgs {
+    pub fn succeeds(&self, status: u8) -> bool {
+        self.success_on.as_ref().map_or(status == 0, |codes| codes.contains(status))
+    }
+}
+
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct ScheduleArgs {

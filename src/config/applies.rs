@@ -78,15 +78,14 @@ fn verify_worker(args: &Args, given: &Given, runs_after: bool) -> Result<()> {
         ["--idle-on", "--work-count", "--plan"].iter().any(|flag| given.has(flag)),
         "--worker needs --idle-on CODES or --work-count REGEX, to know when there was nothing to do"
     );
-    let works = |code: u8| args.rules.success_on.as_ref().map_or(code == 0, |codes| codes.contains(code));
     let idles = |code: u8| args.worker.idle_on.as_ref().is_some_and(|codes| codes.contains(code));
-    match (0..=255).find(|&code| works(code) && idles(code)) {
+    match (0..=255).find(|&code| args.rules.succeeds(code) && idles(code)) {
         Some(code) => bail!("--idle-on lists {code}, which means that work was done; see --success-on"),
         None => Ok(()),
     }
 }
 
-/// The report is created before the first attempt, which would empty a log or make a check pass.
+/// The report is emptied before the first attempt, and written after the last.
 fn verify_report(args: &Args, report: &Path) -> Result<()> {
     let logs = args.checks.log.iter().step_by(2).map(Path::new);
     let mut inputs = args.checks.file.iter().chain(&args.schedule.learn).map(AsRef::as_ref).chain(logs);

@@ -11,6 +11,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Instant;
 
@@ -72,6 +73,11 @@ impl Ending {
             Self::Stopped { why, .. } => (*why).into(),
             Self::NeverStarted(error) if error.kind() != ErrorKind::NotFound => {
                 format!("cannot be run: {}", describe(error))
+            }
+            Self::NeverStarted(_)
+                if program.as_encoded_bytes().contains(&b'/') && Path::new(program).exists() =>
+            {
+                "its interpreter is not found (see its #! line, and its line endings)".into()
             }
             Self::NeverStarted(_) if program.as_encoded_bytes().contains(&b' ') => {
                 "not found (to run a line of shell, use -c)".into()

@@ -1,6 +1,7 @@
 //! Where each attempt's output goes: `--output live`, `clean` or `last`.
 
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -9,8 +10,11 @@ use super::spool::Spool;
 use super::stream::{Loss, Stream, loss};
 use crate::cli::OutputMode::{self, Clean, Last, Live};
 use crate::context::{Context, Delivery};
-use crate::sys::PollFd;
 use crate::sys::io::{self, CHUNK, Kind, STDERR, STDOUT};
+use crate::sys::{PollFd, is_past, signals};
+
+/// How long what a command has left behind may write as part of it. After that it is taken for a daemon.
+const LINGER: Duration = Duration::from_millis(250);
 
 pub struct Output {
     mode: OutputMode,
@@ -62,8 +66,22 @@ impl Output {
         stdout.and(stderr)
     }
 
+    /// A script with `exec > >(tee log)` ends before its output has come through.
+    fn linger(&mut self, context: &mut Context) -> Result<()> {
+        let until = context.cutoff(Some(Instant::now() + LINGER));
+        while self.streams.iter().flatten().any(Stream::has_writers)
+            && !is_past(until)
+            && signals::interrupt().is_none()
+        {
+            context.wait(self.interests().collect(), until);
+            self.pump()?;
+        }
+        Ok(())
+    }
+
     /// `finished` if the command ended by itself.
     pub(super) fn end(&mut self, finished: bool, context: &mut Context) -> Result<Seen> {
+        let lingered = if finished { self.linger(context) } else { Ok(()) };
         let mut lost = None;
         for (index, target) in self.targets().into_iter().enumerate() {
             let Some(mut stream) = self.streams[index].take() else { continue };
@@ -75,6 +93,7 @@ impl Output {
             lost = lost.or(stream.end(finished, later, &mut self.matcher, context)?);
             self.held[index] = stream.held;
         }
+        lingered?;
         Ok(Seen { loss: lost, ..self.matcher.as_mut().map(Matcher::take).unwrap_or_default() })
     }
 
@@ -108,7 +127,7 @@ impl Output {
         for (held, to) in std::mem::take(&mut self.held).into_iter().zip(targets) {
             let Some(held) = held.filter(|held| held.len() > 0) else { continue };
             context.console.hide_status();
-            let (mut delivery, mut buffer) = (Delivery::new(to, context, false), vec![0; CHUNK]);
+            let (mut delivery, mut buffer) = (Delivery::new(to, context.output_deadline()), vec![0; CHUNK]);
             let (mut offset, mut sent) = (0, Ok(()));
             while offset < held.len() && sent.is_ok() {
                 let length = held.read(offset, &mut buffer)?;

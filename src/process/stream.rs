@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 
@@ -73,6 +74,10 @@ impl Stream {
         }
     }
 
+    pub(super) fn has_writers(&self) -> bool {
+        self.pipe.as_ref().is_some_and(|pipe| !io::is_deserted(io::readable(pipe)))
+    }
+
     /// After a failure it goes on reading, so that the command can clean up, but keeps nothing.
     pub(super) fn pump(&mut self, matcher: &mut Option<Matcher>) -> Result<()> {
         let read = if self.pending.is_empty() { self.read(matcher).map(drop) } else { Ok(()) };
@@ -134,9 +139,11 @@ impl Stream {
             Some(matcher) => self.lines.peek(|block| matcher.scan(block)),
             None => {}
         }
-        let sent = Delivery::new(self.to, context, !finished).send(&self.pending, context);
+        let until = if finished { context.output_deadline() } else { Some(Instant::now()) };
+        let sent = Delivery::new(self.to, until).send(&self.pending, context);
+        let has_writers = self.has_writers();
         if let Some(pipe) = self.pipe.take()
-            && (!io::is_deserted(io::readable(&pipe)) || io::unread(&pipe)? > 0)
+            && (has_writers || io::unread(&pipe)? > 0)
         {
             relay(pipe, later).context("cannot leave a reader for the command's daemon")?;
         }

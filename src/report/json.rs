@@ -1,7 +1,7 @@
 //! `--report`. Scripts read these fields, so they may be added to but never changed.
 
 use std::collections::VecDeque;
-use std::fs::{File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
@@ -82,7 +82,14 @@ pub struct Destination {
 impl Destination {
     /// Called before the first attempt, so that a bad path stops the run, and no old report outlives it.
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.into(), file: open(path).map_err(|error| failure(path, &error))? })
+        let is_new = fs::symlink_metadata(path).is_err();
+        let destination =
+            Self { path: path.into(), file: open(path).map_err(|error| failure(path, &error))? };
+        if is_new && !destination.is_stdout() {
+            // Until it is written, it would only make a --glob pass, or another waiter.
+            let _ = fs::remove_file(path);
+        }
+        Ok(destination)
     }
 
     pub fn is_stdout(&self) -> bool {
@@ -93,7 +100,7 @@ impl Destination {
         // A command may have removed or replaced the file since.
         let reopened = matches!(kind(&self.file), Kind::File { .. }).then(|| open(&self.path)).transpose();
         let written = reopened.and_then(|reopened| {
-            Delivery::new(reopened.as_ref().unwrap_or(&self.file).as_fd(), context, false)
+            Delivery::new(reopened.as_ref().unwrap_or(&self.file).as_fd(), context.deadline)
                 .send(json.as_bytes(), context)
         });
         written.map_err(|error| failure(&self.path, &error))

@@ -40,7 +40,7 @@ pub fn print(
         json.write(&(serde_json::to_string(&plan)? + "\n"), context)?;
     }
     if !json.is_some_and(|json| json.is_stdout()) {
-        let sent = Delivery::new(STDOUT, context, false).send(table(&delays, config).as_bytes(), context);
+        let sent = Delivery::new(STDOUT, context.deadline).send(table(&delays, config).as_bytes(), context);
         crate::process::loss(sent, STDOUT)?;
     }
     Ok(())

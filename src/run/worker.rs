@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Run;
-use super::pause::Woke;
-use crate::check::{CommandCheck, Standing, Truth};
+use crate::check::{CommandCheck, Judgement, Standing, Stop, Truth};
+use crate::cli::values::Codes;
 use crate::outcome::{FAILED, Outcome};
+use crate::process::Loss;
 use crate::report::{Load, Verbosity, words};
 use crate::schedule::Round;
 use crate::sys::{earliest, is_past, signals};
@@ -18,6 +19,24 @@ enum Job {
     Worked(u64),
     Idle,
     Error { status: u8, fatal: bool },
+}
+
+impl Job {
+    /// With the reason why it was no work.
+    fn of(run: &Judgement, idle_on: Option<&Codes>) -> (Self, String) {
+        let listed = run.exit.zip(idle_on).is_some_and(|(exit, codes)| codes.contains(exit));
+        let ruled_out = matches!(run.stop, Some(Stop::Matched | Stop::Listed | Stop::Unrunnable));
+        match (run.truth, &run.seen.bad_count, run.seen.work) {
+            _ if listed && !ruled_out => (Self::Idle, "idle".into()),
+            (Truth::Holds, Some(text), _) => {
+                let reason = format!("--work-count captured '{text}', not a number");
+                (Self::Error { status: FAILED, fatal: false }, reason)
+            }
+            (Truth::Holds, None, Some(0)) => (Self::Idle, "idle".into()),
+            (Truth::Holds, None, work) => (Self::Worked(work.unwrap_or(1)), String::new()),
+            _ => (Self::Error { status: run.status, fatal: run.stop.is_some() }, run.failure()),
+        }
+    }
 }
 
 pub(super) struct Worker<'a, 'b> {
@@ -68,17 +87,7 @@ impl<'a, 'b> Worker<'a, 'b> {
         self.run.record.running += began.elapsed();
         let run = run.inspect_err(|error| self.run.add_attempt(began, Some(words::error(error))))?;
 
-        let idle = run.exit.zip(config.idle_on.as_ref()).is_some_and(|(exit, codes)| codes.contains(exit));
-        let (mut job, mut reason) = match (run.truth, &run.seen.bad_count, run.seen.work) {
-            _ if idle => (Job::Idle, "idle".into()),
-            (Truth::Holds, Some(text), _) => (
-                Job::Error { status: FAILED, fatal: false },
-                format!("--work-count captured '{text}', not a number"),
-            ),
-            (Truth::Holds, None, Some(0)) => (Job::Idle, "idle".into()),
-            (Truth::Holds, None, work) => (Job::Worked(work.unwrap_or(1)), String::new()),
-            _ => (Job::Error { status: run.status, fatal: run.stop.is_some() }, run.failure()),
-        };
+        let (mut job, mut reason) = Job::of(&run, config.idle_on.as_ref());
         if let Job::Worked(amount) = job {
             self.last_work = Instant::now();
             self.load().work = self.load().work.saturating_add(amount);
@@ -91,13 +100,8 @@ impl<'a, 'b> Worker<'a, 'b> {
 
         let error = matches!(job, Job::Error { .. });
         self.load().errors += u64::from(error && signals::interrupt().is_none());
-        self.standing.update(
-            if error { Truth::Fails } else { Truth::Holds },
-            reason.clone(),
-            0,
-            false,
-            &self.run.context,
-        );
+        let truth = if error { Truth::Fails } else { Truth::Holds };
+        self.standing.update(truth, reason.clone(), 0, false, &self.run.context);
         self.run.add_attempt(began, Some(reason).filter(|reason| !reason.is_empty()));
         if let (Job::Worked(amount), Verbosity::Verbose) = (job, config.verbosity) {
             self.run.context.console.log(&format!("run {}: {amount} done", self.run.record.attempts));
@@ -105,14 +109,20 @@ impl<'a, 'b> Worker<'a, 'b> {
         Ok(job)
     }
 
-    /// The outcome, if a signal, a rule or a limit ends the worker after `job`.
-    fn conclude(&self, job: Job) -> Option<Outcome> {
+    /// The outcome, if a signal, a rule, a limit or the loss of its reader ends the worker after `job`.
+    fn conclude(&mut self, job: Job) -> Option<Outcome> {
         match (signals::interrupt(), job) {
             (Some(signal), _) => Some(Outcome::Interrupted(signal)),
             (_, Job::Error { status, fatal: true }) => Some(Outcome::Stopped(status)),
             _ if is_past(self.run.context.deadline) => Some(end(job, Outcome::Timeout)),
             _ if self.run.config.limits.attempts == Some(self.run.record.attempts) => {
                 Some(end(job, Outcome::MaxAttempts))
+            }
+            // The next job would take an item, and have nowhere to put its result.
+            _ if self.command.runner.output.reader_is_gone() => {
+                let loss = Loss::ReaderGone;
+                self.standing.update(Truth::Unknown, loss.reason().into(), 0, false, &self.run.context);
+                Some(Outcome::Stopped(loss.status()))
             }
             _ => None,
         }
@@ -129,19 +139,12 @@ impl<'a, 'b> Worker<'a, 'b> {
                 words::duration(delay)
             ));
         }
-        if error
-            && !is_past(
-                self.run
-                    .context
-                    .deadline
-                    .map(|deadline| deadline.checked_sub(delay).unwrap_or(self.run.context.started)),
-            )
-        {
+        if error && self.run.context.deadline.is_none_or(|deadline| Instant::now() + delay < deadline) {
             self.run.hook()?;
         }
         let span =
             self.run.span(delay, Duration::ZERO, earliest([self.run.context.deadline, self.idle_until()]));
-        while let Woke::Sign(_) = self.run.pause.sleep(span, None, &mut self.run.context) {}
+        self.run.pause.sleep(span, None, &mut self.run.context);
         Ok(())
     }
 

@@ -54,7 +54,8 @@ pub(super) struct Learned {
 impl Learned {
     pub(super) fn fit(past: &[Readiness], delay: Duration) -> Option<Self> {
         // A run that passed at once says nothing about runs that have to wait.
-        let waits: Vec<Readiness> = past.iter().copied().filter(|run| run.passed >= SHORTEST).collect();
+        let waited = |run: &Readiness| !run.failed.is_zero() && run.passed >= SHORTEST;
+        let waits: Vec<Readiness> = past.iter().copied().filter(waited).collect();
         if past.len() < FEWEST_RUNS {
             return None;
         }

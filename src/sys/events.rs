@@ -1,4 +1,4 @@
-//! The one place that blocks, and the one place that reaps.
+//! The one place that waits for events, and the one place that reaps.
 
 use std::fs::File;
 use std::io::{self, Read};

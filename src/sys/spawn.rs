@@ -72,7 +72,7 @@ fn command(argv: &[OsString], attempt: u64) -> Command {
     let mut command = Command::new(&argv[0]);
     command.args(&argv[1..]).env(ATTEMPT, attempt.to_string());
     if inherited::pipe_ignored() {
-        // SAFETY: `signal` may be called between fork and exec.
+        // SAFETY: there is no fork, and the hook only calls `signal`.
         unsafe { command.pre_exec(inherited::ignore_pipe) };
     }
     command

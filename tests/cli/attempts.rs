@@ -71,6 +71,7 @@ fn a_command_that_cannot_run_is_tried_once() {
         .stderr(contains("after 1 attempt").and(contains("permission denied")));
     sh("sd -c no-such-command").code(127).stderr(contains("after 1 attempt"));
     sh("sd -q 'ls -l'").code(127).stderr(contains("use -c"));
+    sh(r"printf '#!/bin/sh\r\n' >s; chmod +x s; sd ./s").code(127).stderr(contains("its interpreter"));
     sh("sd --success-on 127 no-such-command").code(127);
 }
 

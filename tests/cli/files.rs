@@ -66,6 +66,7 @@ fn globs_match_as_in_a_shell() {
     for pattern in ["*.txt", "**/*.log", "*.gz", r"f\\*", "f*/", "none/*"] {
         fixture.sh(&format!("sd -n 1 --glob \"{pattern}\"")).code(1).stderr(contains("no match"));
     }
+    sh("ln -s loop loop; sd --invert -n 1 --glob 'l*'").code(1);
     assert_noticed(":", "--glob 'out/**/*.jar'", "mkdir -p out/a/b; touch out/a/b/x.jar");
 }
 

@@ -49,6 +49,7 @@ fn fresh_ignores_yesterdays_lines() {
     };
     after("echo starting >>log").code(1);
     after("touch log").code(1);
+    after("{ touch log; sleep 0.05; cat log; }").code(1);
     after("{ sleep 0.05; echo ready >log; }").success();
 }
 

@@ -35,6 +35,15 @@ fn by_default_the_command_has_the_callers_own_streams() {
 }
 
 #[test]
+fn output_that_passes_through_a_filter_of_the_scripts_own_is_whole() {
+    // The filter writes only once the script has gone. A busy machine may take too long over one attempt.
+    let script = r#"bash -c 'exec > >(sort); echo up'"#;
+    for mode in ["live", "clean", "last"] {
+        sh(&format!("sd --expect up --output {mode} {script} | uniq")).success().stdout("up\n");
+    }
+}
+
+#[test]
 fn failed_output_in_a_data_file_gets_one_warning() {
     let warnings = |redirect: &str, script: &str| {
         sh(&format!("sd -n 3 -d 1ms -c '{script}' {redirect}; grep -c 'output clean' log"))
@@ -46,7 +55,7 @@ fn failed_output_in_a_data_file_gets_one_warning() {
 
 #[test]
 fn nothing_is_retried_once_the_reader_has_gone() {
-    for command in ["yes", "--expect y yes", "--output clean seq 1000000"] {
+    for command in ["yes", "--expect y yes", "--output clean seq 1000000", "--invert yes"] {
         sh(&format!("sd -d 1h {command} | head -n 1 >/dev/null; exit ${{PIPESTATUS[0]}}"))
             .code(141)
             .stderr(contains("reader of stdout has gone"));

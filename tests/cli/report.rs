@@ -62,9 +62,18 @@ fn an_interrupted_run_reports_too() {
 
 #[test]
 fn the_report_reaches_its_path_whatever_the_command_does_there() {
-    sh("sd --report r.json rm r.json && cat r.json").success().stdout(contains(r#""outcome":"success""#));
+    sh("touch r.json; sd --report r.json rm r.json && cat r.json")
+        .success()
+        .stdout(contains(r#""outcome":"success""#));
     sh("echo before >&2; sd --report /dev/stderr true").success().stderr(contains("before\n{"));
     sh("sd --report /dev/full -f . -- echo ran").code(125).stdout("").stderr(contains("no space left"));
+}
+
+#[test]
+fn the_report_makes_no_check_pass() {
+    sh("sd -n 1 --report r.json --glob '*.json' || cat r.json").stdout(contains("no match"));
+    sh("mkdir out; sd -n 1 --report out/r --non-empty -f out").code(1);
+    sh("echo old >r.json; sd -n 1 --report r.json --fresh --glob '*.json'").code(1);
 }
 
 #[test]

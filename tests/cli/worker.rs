@@ -53,6 +53,9 @@ fn errors_back_off_and_only_a_last_one_fails_the_run() {
     assert_eq!(totals(&worker("--idle-on 3", &[":", "exit 9"])), json!(["max_attempts", 9, 1, 1, 1]));
     assert_eq!(totals(&worker("--idle-on 3 --stop-on 9", &["exit 9", ":"])), json!(["stopped", 9, 1, 0, 1]));
     assert_eq!(totals(&worker("--idle-on 3", &["exit 127", ":"])), json!(["stopped", 127, 1, 0, 1]));
+    assert_eq!(totals(&worker("--idle-on 1-255", &["exit 127", ":"])), json!(["stopped", 127, 1, 0, 1]));
+    assert_eq!(worker("--idle-on 1 --stop-match FATAL", &["echo FATAL; false", ":"])["outcome"], "stopped");
+    assert_eq!(worker("--idle-on 1 --retry-on 7", &["false", ":"])["outcome"], "success");
     assert_eq!(
         totals(&worker("--idle-on 3 -T 50ms", &["sleep 1000"])),
         json!(["max_attempts", 124, 1, 0, 1])
@@ -72,6 +75,22 @@ fn the_deadline_lets_a_job_finish_and_fits_no_other_in() {
     sh("sd --worker --idle-on 3 -t 100ms -c 'sleep 0.4; echo finished'").success().stdout("finished\n");
     sh("sd --worker --idle-on 3 -t 300ms -d 1h -c 'echo ran; exit 3'").success().stdout("ran\n");
     sh("sd --worker --idle-on 3 -t 300ms -d 1h -c 'exit 9'").code(9);
+}
+
+#[test]
+fn the_deadline_lets_a_jobs_output_reach_a_slow_reader() {
+    sh("set -o pipefail; sd --worker --idle-on 3 -t 100ms --output clean seq 100000 | { sleep 1; wc -l; }")
+        .success()
+        .stdout("100000\n");
+}
+
+#[test]
+fn it_takes_no_more_work_once_its_reader_has_gone() {
+    for job in ["true", "false"] {
+        sh(&format!("sd --worker --idle-on 1 {job} | true; exit ${{PIPESTATUS[0]}}"))
+            .code(141)
+            .stderr(contains("reader of stdout has gone"));
+    }
 }
 
 #[test]

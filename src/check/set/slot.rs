@@ -87,7 +87,8 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    pub(super) fn new(probe: Box<dyn Probe>) -> Self {
+    pub(super) fn new(mut probe: Box<dyn Probe>) -> Self {
+        probe.begin();
         Self {
             standing: Standing::new(probe.kind(), probe.target()),
             probe,
