@@ -92,6 +92,10 @@ mod platform {
             for (inotify, &watch) in self.inotify.iter().cycle().zip(self.watches.keys()) {
                 let _ = inotify.rm_watch(watch);
             }
+            // It frees them in the background. A close that overtakes that waits as long, about every other time.
+            if !self.watches.is_empty() {
+                std::thread::sleep(std::time::Duration::from_micros(100));
+            }
         }
     }
 }
