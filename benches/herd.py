@@ -2,9 +2,11 @@
 
 import os
 import select
+import socket
 import subprocess
 import time
 from bisect import bisect_right
+from collections import deque
 from contextlib import suppress
 from statistics import median
 
@@ -30,6 +32,8 @@ def stampede(options: str) -> tuple[int, int, int, float, float]:
     """Gives the probes, their peak in 100 ms at first and later, and when the write and the last waiter ended."""
     with closed_port() as server:
         server.listen(2 * WAITERS)
+        server.setblocking(False)
+        queue: deque[socket.socket] = deque()
         command = f"read go; exec smartdelay -q -t {GIVE_UP} -T 0 {options} --http 127.0.0.1:{server.getsockname()[1]}"
         gate, opener = os.pipe()
         waiters = [subprocess.Popen(["sh", "-c", command], stdin=gate) for _ in range(WAITERS)]
@@ -40,15 +44,19 @@ def stampede(options: str) -> tuple[int, int, int, float, float]:
         while waiters:
             # One thread: the write gets on only while no probe is waiting.
             writing_since = time.monotonic()
-            probed = select.select([server], [], [], 0.005)[0]
-            written += time.monotonic() - writing_since
+            select.select([server], [], [], 0 if queue else 0.005)
+            written += 0 if queue else time.monotonic() - writing_since
             if written >= WRITE:
                 write_ended = min(write_ended, time.monotonic() - began)
-            if not probed:
+            # Counted as they arrive. As they are served, no peak could exceed the server's own pace.
+            with suppress(BlockingIOError):
+                while True:
+                    queue.append(server.accept()[0])
+                    probes.append(time.monotonic() - began)
+            if not queue:
                 waiters = [waiter for waiter in waiters if waiter.poll() is None]
                 continue
-            with server.accept()[0] as client, suppress(OSError):
-                probes.append(time.monotonic() - began)
+            with queue.popleft() as client, suppress(OSError):
                 client.recv(4096)
                 time.sleep(PROBE)
                 client.sendall(b"HTTP/1.1 %d X\r\nContent-Length: 0\r\n\r\n" % (200 if written >= WRITE else 503))

@@ -19,6 +19,7 @@ def run() -> None:
     # Full paths, so that no one pays for a longer search than another.
     subjects = {peer: [shutil.which(peer.split()[0]), *peer.split()[1:]] for peer in peers}
     subjects |= {build: [str(binary), "true"] for build, binary in binaries.items()}
+    subjects["options"] = [str(binaries["default"]), "-t", "5", "true"]
     took = in_turns(seconds, subjects, 3000)
     targets = {"default": ("timeout 5 true", 1.1), "static": ("retry true", 1.0)}
     rows = [(f"`{peer}`", ms(took[peer]), "", "", "") for peer in peers]
@@ -27,6 +28,8 @@ def run() -> None:
         memory = against(peak_mib(f"MEASURED {binaries[build]} -q true"), 6)
         size = against(binaries[build].stat().st_size / 2**20, 4.5)
         rows.append((f"`smartdelay true`, {build} build", ms(took[build]), ratio, memory, size))
+    ratio = f"{against(took['options'] / took['timeout 5 true'], 1.1)} × `timeout`"
+    rows.append(("`smartdelay -t 5 true`, default build", ms(took["options"]), ratio, "", ""))
     table("Wrapping `true`", "command | time | ratio | peak MiB | file MiB", rows)
 
     rows = []

@@ -124,8 +124,10 @@ fn ctrl_c_reaches_the_command_once_and_never_becomes_a_kill() {
 #[test]
 fn a_command_can_prompt_and_be_suspended() {
     let fixture = Fixture::new();
-    fixture
-        .program("ask", "echo $$ >pid; echo name? >/dev/tty; read name </dev/tty; read more; echo \"hello $name $more\"");
+    fixture.program(
+        "ask",
+        "echo $$ >pid; echo name? >/dev/tty; read name </dev/tty; read more; echo \"hello $name $more\"",
+    );
     let mut terminal = Terminal::bash(&fixture);
     terminal.send("sd ask\n");
     terminal.expect("name?");
