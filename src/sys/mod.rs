@@ -1,4 +1,4 @@
-//! What the system has to do for us. All `unsafe` code and all platform differences are in here.
+//! What the system has to do for us. All platform differences are in here, and all `unsafe` code but `main`.
 
 mod events;
 mod inherited;
