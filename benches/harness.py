@@ -52,7 +52,7 @@ def peak_mib(script: str) -> float:
     return int(Path("peak").read_text().split()[-1]) / 1024
 
 
-def report(path: str) -> dict[str, Any]:
+def report(path: str) -> Any:
     return json.loads(Path(path).read_text())
 
 

@@ -17,8 +17,8 @@ CURVES = {
 
 
 def planned(options: str) -> list[float]:
-    argv = [RELEASE / "smartdelay", "--plan", "--report", "-", "-n", str(DELAYS + 1), *options.split()]
-    return json.loads(subprocess.run(argv, check=True, capture_output=True).stdout)["delays_ms"]
+    argv = [str(RELEASE / "smartdelay"), "--plan", "--report", "-", "-n", str(DELAYS + 1), *options.split()]
+    return list(json.loads(subprocess.run(argv, check=True, capture_output=True).stdout)["delays_ms"])
 
 
 def x(attempt: int) -> int:

@@ -32,11 +32,11 @@ def run() -> None:
     rows.append(("`smartdelay -t 5 true`, default build", ms(took["options"]), ratio, "", ""))
     table("Wrapping `true`", "command | time | ratio | peak MiB | file MiB", rows)
 
-    rows = []
+    errors = []
     for delay, attempts in [("1ms", 500), ("100ms", 40), ("5s", 4)]:
         options = f"-q -s fixed -d {delay} -n {attempts} --report r false"
         subprocess.run(["smartdelay", *options.split()], stdin=subprocess.DEVNULL, check=False)
         history = report("r")["history"]
         due = [one["started_ms"] + one["duration_ms"] + one["delay_ms"] for one in history[:-1]]
-        rows.append((delay, against(median(abs(one["started_ms"] - at) for one, at in zip(history[1:], due)), 1)))
-    table("A real sleep against its plan", "delay | median error in ms", rows)
+        errors.append((delay, against(median(abs(one["started_ms"] - at) for one, at in zip(history[1:], due)), 1)))
+    table("A real sleep against its plan", "delay | median error in ms", errors)
