@@ -68,7 +68,8 @@ impl Output {
 
     /// A script with `exec > >(tee log)` ends before its output has come through.
     fn linger(&mut self, context: &mut Context) -> Result<()> {
-        let until = context.cutoff(Some(Instant::now() + LINGER));
+        let until = Some(Instant::now() + LINGER);
+        self.streams.iter_mut().flatten().for_each(Stream::read_ahead);
         while self.streams.iter().flatten().any(Stream::has_writers)
             && !is_past(until)
             && signals::interrupt().is_none()

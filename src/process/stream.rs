@@ -42,6 +42,8 @@ pub(super) struct Stream {
     to: BorrowedFd<'static>,
     /// Read but not yet written. We read no more until it is, so a slow reader slows the command.
     pending: Vec<u8>,
+    /// How much may be pending for all that.
+    slack: usize,
     /// `None` passes the output on as it comes.
     pub(super) held: Option<Spool>,
     loss: Option<Loss>,
@@ -59,6 +61,7 @@ impl Stream {
             buffer: vec![0; CHUNK],
             to,
             pending: Vec::new(),
+            slack: 0,
             held: hold.then(Spool::default),
             loss: None,
             failed: false,
@@ -67,11 +70,16 @@ impl Stream {
     }
 
     pub(super) fn interest(&self) -> Option<PollFd<'_>> {
-        if self.pending.is_empty() {
-            self.pipe.as_ref().map(io::readable)
-        } else {
-            Some(io::writable(&self.to))
-        }
+        if self.has_room() { self.pipe.as_ref().map(io::readable) } else { Some(io::writable(&self.to)) }
+    }
+
+    fn has_room(&self) -> bool {
+        self.pending.len() <= self.slack
+    }
+
+    /// The command has ended. What its filters still hold must not wait for a slow reader.
+    pub(super) fn read_ahead(&mut self) {
+        self.slack = 8 * CHUNK;
     }
 
     pub(super) fn has_writers(&self) -> bool {
@@ -80,7 +88,7 @@ impl Stream {
 
     /// After a failure it goes on reading, so that the command can clean up, but keeps nothing.
     pub(super) fn pump(&mut self, matcher: &mut Option<Matcher>) -> Result<()> {
-        let read = if self.pending.is_empty() { self.read(matcher).map(drop) } else { Ok(()) };
+        let read = if self.has_room() { self.read(matcher).map(drop) } else { Ok(()) };
         let result = read.and_then(|()| self.write());
         self.failed |= result.is_err();
         result

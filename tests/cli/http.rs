@@ -95,6 +95,9 @@ fn retry_after_holds_up_no_other_check_and_stands_in_for_no_try() {
         .success();
     assert_eq!(server.requests().len(), 1);
 
+    let port = web(&[reply("503\nRetry-After: 1", ""), reply("200", "")]).port;
+    sh(&format!("sd --any -n 2 -d 1ms -f never --http localhost:{port}")).success();
+
     let port = web(&[busy(), reply("500", "")]).port;
     sh(&format!("sd -n 1 --stable 50ms --http-status 503 --http localhost:{port}")).code(1);
 }

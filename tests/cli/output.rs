@@ -41,6 +41,8 @@ fn output_that_passes_through_a_filter_of_the_scripts_own_is_whole() {
     for mode in ["live", "clean", "last"] {
         sh(&format!("sd --expect up --output {mode} {script} | uniq")).success().stdout("up\n");
     }
+    let long = "bash -c 'exec > >(tee copy); seq 30000; echo up; touch ended'";
+    sh(&format!("sd --expect up {long} | {{ await ended; sleep 0.5; grep -c up; }}")).stdout("1\n");
 }
 
 #[test]

@@ -103,4 +103,11 @@ fn there_is_one_last_look_after_the_process_has_ended() {
         fixture.write("go", "");
         run.finish().success();
     }
+    // It ends during the hook, and neither a look at the files nor the hook's being cut stands in for the last look.
+    for hook in ["touch go; await result; sleep 0.2", "touch go; sleep 1000"] {
+        sh(&format!(
+            "{{ await go; touch result; }} & sd -d 1h -t 0 --while-pid $! --on-retry '{hook}' -f . -c 'test -e result'"
+        ))
+        .success();
+    }
 }

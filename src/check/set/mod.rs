@@ -48,8 +48,12 @@ pub struct Checks {
     invert: bool,
     /// Under `--any`, one passing check makes the rest needless, unless it has yet to prove stable.
     lazy: bool,
+    /// Under `--any` the others go on while a server rests, unless that would use up its attempts.
+    rest_alone: bool,
     statuses_seen: HashSet<u8>,
     progress: bool,
+    /// Whether the last attempt or look went on to all the checks.
+    pub was_whole: bool,
     /// What to exit with if the last attempt is the final one.
     pub status: u8,
 }
@@ -67,14 +71,17 @@ impl Checks {
             any: config.any,
             invert: config.invert,
             lazy: config.any && config.stable.is_none(),
+            rest_alone: config.any && config.limits.attempts.is_none(),
             statuses_seen: HashSet::new(),
             progress: false,
+            was_whole: false,
             status: FAILED,
         }
     }
 
     /// Tries the checks in `scope`. If that leaves hope that all will pass, it goes on to the others.
     pub fn attempt(&mut self, scope: &Scope, number: u64, context: &mut Context) -> Result<Verdict> {
+        self.was_whole = false;
         let glance = self.glance(scope, context)?;
         if !matches!(scope, Scope::All) {
             if self.any || glance == Verdict::Final {
@@ -90,7 +97,7 @@ impl Checks {
             }
             self.probe(|_, slot| !slot.fresh, context)?;
         }
-        self.status = FAILED;
+        (self.was_whole, self.status) = (true, FAILED);
         Ok(if self.run_command(number, context)? { self.verdict() } else { Verdict::Final })
     }
 
@@ -215,6 +222,11 @@ impl Checks {
         if self.any { moments.min() } else { moments.max() }
     }
 
+    /// Whether the last look found that a passing file had changed.
+    pub fn saw_change(&self) -> bool {
+        self.slots.iter().any(|slot| slot.changed)
+    }
+
     /// What has passed only since `after` has not proved stable.
     pub fn unsettle(&mut self, after: Option<Instant>) {
         let standings = self.slots.iter_mut().map(|slot| &mut slot.standing);
@@ -230,7 +242,7 @@ impl Checks {
     /// How long servers' `Retry-After` keeps an attempt from passing.
     pub fn asked_rest(&self) -> Duration {
         let rests = self.slots.iter().map(Slot::rest).chain(self.command.iter().map(|_| Duration::ZERO));
-        if self.any { rests.min() } else { rests.max() }.unwrap_or_default()
+        if self.rest_alone { rests.min() } else { rests.max() }.unwrap_or_default()
     }
 
     /// Whether the last look showed that the checks could not have passed then.

@@ -74,6 +74,8 @@ pub(super) struct Slot {
     pub standing: Standing,
     /// It has been tried in the current attempt or look.
     pub fresh: bool,
+    /// It still passes in the current look, but its file has changed.
+    pub changed: bool,
     pub fatal: bool,
     pub knock: bool,
     /// A server's `Retry-After`, counted from when it was `tried`.
@@ -93,6 +95,7 @@ impl Slot {
             standing: Standing::new(probe.kind(), probe.target()),
             probe,
             fresh: false,
+            changed: false,
             fatal: false,
             knock: false,
             rest: Duration::ZERO,
@@ -106,16 +109,17 @@ impl Slot {
 
     /// Another attempt or look begins.
     pub(super) fn age(&mut self) {
-        (self.fresh, self.turned) = (false, false);
+        (self.fresh, self.turned, self.changed) = (false, false, false);
     }
 
     /// Tells whether this is progress: the check's first pass, or a file larger than ever.
     pub(super) fn update(&mut self, finding: Finding, invert: bool, context: &Context) -> bool {
-        let was_passing = self.standing.passed;
+        let (was_passing, old_stamp) = (self.standing.passed, self.standing.stamp);
         self.standing.update(finding.truth, finding.reason, finding.stamp, invert, context);
         let passed = self.standing.passed;
         let progress = passed && !self.has_passed || finding.size > self.largest;
         (self.fresh, self.turned) = (true, passed && !was_passing);
+        self.changed = passed && was_passing && finding.stamp != old_stamp;
         (self.fatal, self.knock) = (finding.truth == Truth::Fatal, finding.knock && !passed);
         (self.rest, self.tried) =
             (finding.retry_after.filter(|_| !passed).unwrap_or_default(), Instant::now());

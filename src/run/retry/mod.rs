@@ -28,12 +28,19 @@ pub(super) struct Retry<'a, 'b> {
     checks: &'a mut Checks,
     /// The attempts that count toward the limit.
     counted: u64,
-    /// When the last attempt or look began, and how long the last attempt's checks took.
+    /// When the last attempt or look began.
     began: Instant,
-    took: Duration,
+    whole: Whole,
     /// The last attempt was the one fitted in before the deadline.
     fitted: bool,
     pub(super) readiness: Readiness,
+}
+
+/// The last attempt or look that left out no check that it needed.
+struct Whole {
+    began: Instant,
+    took: Duration,
+    was_cut: bool,
 }
 
 /// What follows a failed attempt.
@@ -53,7 +60,8 @@ impl<'a, 'b> Retry<'a, 'b> {
     pub(super) fn new(run: &'a mut Run<'b>, checks: &'a mut Checks) -> Self {
         let (began, readiness) =
             (Instant::now(), Readiness { failed: Duration::ZERO, passed: Duration::ZERO });
-        Self { run, checks, counted: 0, began, took: Duration::ZERO, fitted: false, readiness }
+        let whole = Whole { began, took: Duration::ZERO, was_cut: false };
+        Self { run, checks, counted: 0, began, whole, fitted: false, readiness }
     }
 
     pub(super) fn run(&mut self) -> Result<Outcome> {
@@ -107,10 +115,11 @@ impl<'a, 'b> Retry<'a, 'b> {
         let unknown = self.run.record.attempts == 0 || self.checks.command_is_untried();
         let lenient = unknown && self.run.context.bereft().is_some();
         self.began = Instant::now();
-        self.run.context.be_patient((!lenient).then(|| PATIENCE.max(self.took * 2)));
+        self.run.context.be_patient((!lenient).then(|| PATIENCE.max(self.whole.took * 2)));
         let mut verdict = self.try_checks(scope)?;
-        if let Scope::All = scope {
-            self.took = self.began.elapsed();
+        if self.checks.was_whole {
+            let was_cut = is_past(self.run.context.cutoff(None));
+            self.whole = Whole { began: self.began, took: self.began.elapsed(), was_cut };
         }
         if let (Verdict::Passed, Some(stable)) = (verdict, self.run.config.stable) {
             self.run.context.be_patient((!lenient).then(|| PATIENCE.max(self.began.elapsed() * 2)));
@@ -125,7 +134,7 @@ impl<'a, 'b> Retry<'a, 'b> {
             }
         } else if verdict == Verdict::Final {
             self.run.add_attempt(self.began, Some(self.reason()));
-        } else if matches!(scope, Scope::All) || self.checks.failed_afresh() {
+        } else if self.checks.was_whole || self.checks.failed_afresh() {
             self.readiness.failed = began;
         }
         Ok(verdict)
@@ -166,9 +175,8 @@ impl<'a, 'b> Retry<'a, 'b> {
     /// A `--while-pid` process has `ended`, but may have done its work just before.
     fn last_look(&mut self, (pid, ended): (Pid, Instant)) -> Result<Outcome> {
         // An attempt that had to be cut would only hang again.
-        let was_cut = is_past(self.run.context.cutoff(None));
-        let scope = if was_cut || self.is_exhausted() { Scope::Files } else { Scope::All };
-        let verdict = if self.began < ended { self.look(&scope)? } else { Verdict::Failed };
+        let scope = if self.whole.was_cut || self.is_exhausted() { Scope::Files } else { Scope::All };
+        let verdict = if self.whole.began < ended { self.look(&scope)? } else { Verdict::Failed };
         Ok(self.conclude(verdict).unwrap_or(Outcome::Bereft(pid)))
     }
 
@@ -179,7 +187,7 @@ impl<'a, 'b> Retry<'a, 'b> {
             return Next::Attempt { after: delay.max(asked), latest: None, fitted: false };
         };
         let left = deadline.saturating_duration_since(Instant::now());
-        let took = (!self.checks.asks_only_files()).then_some(self.took);
+        let took = (!self.checks.asks_only_files()).then_some(self.whole.took);
         match (Room { left, took, asked, was_fitted: self.fitted }).fit(delay) {
             Some(Fit { after, reserve, fitted }) => {
                 Next::Attempt { after, latest: Some(deadline - reserve), fitted }

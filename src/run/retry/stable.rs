@@ -15,10 +15,11 @@ impl Retry<'_, '_> {
     pub(super) fn hold(&mut self, stable: Duration) -> Result<Verdict> {
         let every = self.run.config.schedule.delay.max(stable / 10);
         let (mut confirmed, mut repeat_at) = (self.began, Instant::now() + every);
-        let first = self.checks.steady_since();
+        let mut before = self.checks.steady_since();
         while let Some(since) = self.checks.steady_since().filter(|&since| since + stable > confirmed) {
             // A change only starts the time again. But then -n would not bound a file that never settles.
-            let spent = Some(since) != first && self.run.config.limits.attempts.is_some();
+            let restarted = before.replace(since) != Some(since) && self.checks.saw_change();
+            let spent = restarted && self.run.config.limits.attempts.is_some();
             let due = repeat_at.min(since + stable);
             let until = earliest([Some(due), self.run.context.deadline]).unwrap_or(due);
             let woke = (!spent).then(|| {
