@@ -111,8 +111,9 @@ impl Console {
         }
         self.next_tick = Some(self.started + seconds + Duration::from_secs(1));
         if let Some(width) = terminal::width().filter(|_| self.backlog.is_empty()) {
-            // A line that wrapped could not be cleared. Outside ASCII a character may take two columns.
-            let mut room = width as isize;
+            // A line that wrapped could not be cleared, so leave room for an echoed ^C. Outside ASCII a
+            // character may take two columns.
+            let mut room = width as isize - 2;
             let fits = |c: &char| {
                 room -= if c.is_ascii() { 1 } else { 2 };
                 room > 0
