@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures smartdelay beside its peers, and prints the tables of docs/benchmarks.md.
 
-Usage: benches/run.py [TOPIC...]    With no topic it runs all, in about a quarter of an hour.
+Usage: benches/run.py [TOPIC...]    With no topic it runs all, in about 20 minutes.
 
 It needs Linux, 3 GiB of temporary space and a quiet machine, and talks to loopback only.
 """
@@ -36,6 +36,7 @@ PACKAGES = {
     "wait-for-it": "wait-for-it",
     "inotifywait": "inotify-tools",
     "time": "time",
+    "openssl": "openssl",
     "npm": "npm",
 }
 

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from harness import against, in_turns, peak_mib, seconds, table
+from harness import against, closed_port, in_turns, peak_mib, seconds, table
 
 LINE = "2026-03-02 09:14:07 INFO request served in 12 ms: GET /api/v1/items?page=7 status=200"
 TEE = "cat data | tee copy | cat; rm copy"
@@ -26,6 +26,23 @@ def shell(script: str) -> float:
     return seconds(["sh", "-c", script.replace("MEASURED", "")])
 
 
+def https_peaks() -> dict[str, float]:
+    """The peak memory with the system's roots loaded. They refuse the server's certificate, after a handshake."""
+    certify = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=localhost"
+    subprocess.run(certify.split(), check=True, stderr=subprocess.DEVNULL)
+    with closed_port() as port:
+        address = f"127.0.0.1:{port.getsockname()[1]}"
+    serve = f"openssl s_server -quiet -www -key key -cert cert -accept {address}"
+    with subprocess.Popen(serve.split(), stderr=subprocess.DEVNULL) as server:
+        try:
+            subprocess.run(["smartdelay", "-q", "--tcp", address], check=True)
+            cases = {"one HTTPS check": 1, "20 HTTPS checks at once": 20}
+            check = f" --http https://{address}"
+            return {name: peak_mib(f"MEASURED smartdelay -q -n 1{check * count}") for name, count in cases.items()}
+        finally:
+            server.terminate()
+
+
 def run() -> None:
     subprocess.run(f"{{ yes '{LINE}' | head -c 1G; echo listening on 80; }} >data; sync", shell=True, check=True)
     rows = []
@@ -43,4 +60,5 @@ def run() -> None:
         "1,000 attempts": "MEASURED smartdelay -q -n 1000 --max-delay 1ms -f never",
         "20,000 attempts": "MEASURED smartdelay -q -n 20000 --max-delay 1ms -f never",
     }
-    table("Memory", "input | peak MiB", [(name, against(peak_mib(script), 8)) for name, script in hard.items()])
+    peaks = {name: peak_mib(script) for name, script in hard.items()} | https_peaks()
+    table("Memory", "input | peak MiB", [(name, against(peak, 8)) for name, peak in peaks.items()])
