@@ -29,7 +29,7 @@ use crate::context::Context;
 use crate::outcome::{CANNOT_RUN, NOT_FOUND, TIMED_OUT};
 use crate::sys::io::STDERR;
 use crate::sys::spawn::{Streams, is_out_of_resources, spawn};
-use crate::sys::{PollFd, Signal, describe, is_past, signals, terminal};
+use crate::sys::{PollFd, Signal, describe, earliest, is_past, signals, terminal};
 
 #[derive(Clone)]
 pub struct Spec {
@@ -149,6 +149,7 @@ impl Pipes<'_> {
             .ends
             .iter()
             .flat_map(|(input, output)| input.interest().into_iter().chain(output.interests()));
+        let until = earliest([until, self.ends.as_ref().and_then(|(input, _)| input.next_timeout())]);
         let child_ended = context.wait(fds.collect::<Vec<PollFd>>(), until);
         if let Some((input, output)) = &mut self.ends {
             self.trouble = self.trouble.take().or(input.pump().and(output.pump()).err());

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::ops::Range;
 use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::unistd::{Whence, lseek};
@@ -20,6 +21,8 @@ use crate::sys::io::{self, CHUNK, Kind, STDIN};
 const READ_AHEAD_FROM: u64 = 64 * 1024;
 const PAGE: usize = 4096;
 const WIDE_PIPE: usize = 4 * CHUNK;
+/// How often to ask whether a pipe has been drained, where no event tells.
+const ASK_EVERY: Duration = Duration::from_millis(5);
 
 pub(super) enum Input {
     Inherit,
@@ -60,8 +63,13 @@ impl Input {
         match feed.awaits {
             Await::Command => Some(io::writable(&feed.pipe)),
             Await::Producer => Some(io::readable(&STDIN)),
-            Await::Nothing => None,
+            Await::Drain | Await::Nothing => None,
         }
+    }
+
+    pub(super) fn next_timeout(&self) -> Option<Instant> {
+        let Self::Replay(Replay { feed: Some(feed), .. }) = self else { return None };
+        (feed.awaits == Await::Drain).then(|| Instant::now() + ASK_EVERY)
     }
 
     pub(super) fn pump(&mut self) -> Result<()> {
@@ -107,6 +115,8 @@ struct Feed {
 #[derive(Clone, Copy, PartialEq)]
 enum Await {
     Command,
+    /// The pipe has room, but the command has not read all that is in it.
+    Drain,
     Producer,
     Nothing,
 }
@@ -127,9 +137,12 @@ impl Replay {
     /// Moves the input on by a step, and says what the next step waits for. `None` closes the pipe.
     fn pump(&mut self, feed: &mut Feed) -> Result<Option<Await>> {
         if !self.ahead {
-            // With a pipe of one page, writable means drained.
             if !io::is_ready(io::writable(&feed.pipe)) {
                 return Ok(Some(Await::Command));
+            }
+            // A pipe of one page is writable only when it is empty, but the command may have widened it.
+            if io::unread(&feed.pipe)? > 0 && !io::is_deserted(io::writable(&feed.pipe)) {
+                return Ok(Some(Await::Drain));
             }
             self.settle(feed)?;
             if self.taken.len() >= READ_AHEAD_FROM {

@@ -81,3 +81,14 @@ fn with_no_room_to_keep_the_input_no_attempt_gets_a_part() {
         .stderr(contains("no space left"));
     }
 }
+
+#[test]
+fn a_command_that_widens_its_pipe_gets_the_input_once() {
+    // 1031 is F_SETPIPE_SZ. The pause leaves room to feed the command more than there is.
+    let count = "perl -e 'fcntl(STDIN, 1031, 1 << 20) or die; select(undef, undef, undef, 0.2); \
+                 local $/; print length <STDIN>'";
+    if available("perl", "perl -e 1") {
+        sh(&format!("echo hello | sd {count}")).success().stdout("6");
+        sh(&format!("seq 20000 | sd {count}")).success().stdout("108894");
+    }
+}
