@@ -37,7 +37,13 @@ impl Context {
             deadline: config.limits.timeout.map(|timeout| started + timeout),
             patience: None,
             deadline_cuts: config.mode != Mode::Worker,
-            lifelines: config.limits.pids.iter().copied().map(Lifeline::new).collect(),
+            lifelines: config
+                .limits
+                .pids
+                .iter()
+                .copied()
+                .map(Lifeline::new)
+                .collect(),
             bereft: None,
         })
     }
@@ -48,7 +54,10 @@ impl Context {
         fds.extend(self.lifelines.iter().filter_map(Lifeline::interest));
         fds.extend(self.console.interest());
         let questions = self.lifelines.iter().map(Lifeline::next_question);
-        let child_ended = self.events.wait(fds, earliest(questions.chain([until, self.console.next_tick()])));
+        let child_ended = self.events.wait(
+            fds,
+            earliest(questions.chain([until, self.console.next_tick()])),
+        );
         self.console.tick();
         self.bereft();
         child_ended
@@ -56,7 +65,11 @@ impl Context {
 
     /// The `--while-pid` process that has ended, and when we learned of it.
     pub fn bereft(&mut self) -> Option<(Pid, Instant)> {
-        if let Some(pid) = self.lifelines.iter_mut().find_map(|line| line.has_ended().then_some(line.pid)) {
+        if let Some(pid) = self
+            .lifelines
+            .iter_mut()
+            .find_map(|line| line.has_ended().then_some(line.pid))
+        {
             self.bereft = Some((pid, Instant::now()));
             self.lifelines.clear();
         }
@@ -69,7 +82,9 @@ impl Context {
     }
 
     fn patience_ends(&self) -> Option<Instant> {
-        self.bereft.zip(self.patience).map(|((_, ended), (began, patience))| ended.max(began) + patience)
+        self.bereft
+            .zip(self.patience)
+            .map(|((_, ended), (began, patience))| ended.max(began) + patience)
     }
 
     /// The reason of a check that we have just not let finish.
@@ -83,19 +98,31 @@ impl Context {
 
     /// When work that has its `own` limit must stop. Any wait may bring this forward.
     pub fn cutoff(&self, own: Option<Instant>) -> Option<Instant> {
-        earliest([own, self.deadline.filter(|_| self.deadline_cuts), self.patience_ends()])
+        earliest([
+            own,
+            self.deadline.filter(|_| self.deadline_cuts),
+            self.patience_ends(),
+        ])
     }
 
     /// Until when a command's output may wait for its reader.
     pub fn output_deadline(&self) -> Option<Instant> {
-        let beyond = if self.deadline_cuts { Duration::ZERO } else { self.limits.attempt_timeout? };
+        let beyond = if self.deadline_cuts {
+            Duration::ZERO
+        } else {
+            self.limits.attempt_timeout?
+        };
         Some(self.deadline? + beyond)
     }
 
     /// Writes what our messages have left over, before we exit. In a `hurry` it does not wait for the deadline.
     pub fn flush(&mut self, hurry: bool) {
         let backlog = self.console.take_backlog();
-        let until = if hurry { Some(Instant::now()) } else { self.deadline };
+        let until = if hurry {
+            Some(Instant::now())
+        } else {
+            self.deadline
+        };
         let _ = Delivery::new(STDERR, until).send(&backlog, self);
     }
 }
@@ -111,7 +138,11 @@ pub struct Delivery<'a> {
 impl<'a> Delivery<'a> {
     /// The reader has `until` then, and a last call in any case.
     pub fn new(to: BorrowedFd<'a>, until: Option<Instant>) -> Self {
-        Self { to, until: until.map(|until| until.max(Instant::now() + LAST_CALL)), begun: false }
+        Self {
+            to,
+            until: until.map(|until| until.max(Instant::now() + LAST_CALL)),
+            begun: false,
+        }
     }
 
     /// Fails with `TimedOut` if it has to leave some unsent.

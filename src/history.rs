@@ -62,7 +62,10 @@ impl History {
                 words::error(&error)
             ))
         };
-        Some(Self { path: path.into(), runs: runs.map_err(warn).ok()? })
+        Some(Self {
+            path: path.into(),
+            runs: runs.map_err(warn).ok()?,
+        })
     }
 
     /// Oldest first.
@@ -71,7 +74,10 @@ impl History {
         let recent = &self.runs[self.runs.len().saturating_sub(RUNS_KEPT)..];
         recent
             .iter()
-            .map(|run| Readiness { failed: time(run.failed_ms), passed: time(run.passed_ms) })
+            .map(|run| Readiness {
+                failed: time(run.failed_ms),
+                passed: time(run.passed_ms),
+            })
             .collect()
     }
 
@@ -79,7 +85,10 @@ impl History {
         let millis = |time: Duration| time.as_micros() as f64 / 1000.0;
         if let Err(error) = append(
             &self.path,
-            Run { failed_ms: millis(readiness.failed), passed_ms: millis(readiness.passed) },
+            Run {
+                failed_ms: millis(readiness.failed),
+                passed_ms: millis(readiness.passed),
+            },
         ) {
             console.warn(&format!(
                 "--learn {}: cannot add this run: {}",
@@ -100,13 +109,18 @@ fn options() -> OpenOptions {
 fn read(file: &File) -> Result<Vec<Run>> {
     ensure!(file.metadata()?.is_file(), "not a regular file");
     let mut bytes = Vec::new();
-    ensure!(file.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 <= LARGEST, "too large to be a history");
+    ensure!(
+        file.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 <= LARGEST,
+        "too large to be a history"
+    );
     // What mktemp makes, and what a first run locks.
     if bytes.is_empty() {
         return Ok(Vec::new());
     }
     let json = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes);
-    let head: Head = serde_json::from_slice(json).ok().context("damaged, or not a smartdelay history")?;
+    let head: Head = serde_json::from_slice(json)
+        .ok()
+        .context("damaged, or not a smartdelay history")?;
     match (head.format.as_deref(), head.version) {
         (Some(FORMAT), Some(VERSION)) => {}
         (Some(FORMAT), Some(version)) if version > VERSION => {
@@ -114,9 +128,15 @@ fn read(file: &File) -> Result<Vec<Run>> {
         }
         _ => bail!("not a smartdelay history"),
     }
-    let runs = serde_json::from_slice::<Stored>(json).context("damaged")?.runs;
-    let sound = |run: &Run| (0.0..=run.passed_ms).contains(&run.failed_ms) && run.passed_ms <= LONGEST_MS;
-    ensure!(runs.iter().all(sound), "damaged: it holds an impossible time");
+    let runs = serde_json::from_slice::<Stored>(json)
+        .context("damaged")?
+        .runs;
+    let sound =
+        |run: &Run| (0.0..=run.passed_ms).contains(&run.failed_ms) && run.passed_ms <= LONGEST_MS;
+    ensure!(
+        runs.iter().all(sound),
+        "damaged: it holds an impossible time"
+    );
     Ok(runs)
 }
 
@@ -126,13 +146,18 @@ fn append(path: &Path, run: Run) -> Result<()> {
     let mut runs = read(&locked)?;
     runs.push(run);
     runs.drain(..runs.len().saturating_sub(RUNS_KEPT));
-    let json =
-        serde_json::to_string_pretty(&Stored { format: FORMAT.into(), version: VERSION, runs })? + "\n";
+    let json = serde_json::to_string_pretty(&Stored {
+        format: FORMAT.into(),
+        version: VERSION,
+        runs,
+    })? + "\n";
 
     // A link stays a link. The draft's name is fixed, so that kills cannot make drafts pile up.
     let path = fs::canonicalize(path)?;
-    let draft =
-        path.with_file_name(format!(".{}.smartdelay-draft", path.file_name().unwrap_or_default().display()));
+    let draft = path.with_file_name(format!(
+        ".{}.smartdelay-draft",
+        path.file_name().unwrap_or_default().display()
+    ));
     let _ = fs::remove_file(&draft);
     let replaced = File::create_new(&draft).and_then(|mut file| {
         file.set_permissions(locked.metadata()?.permissions())?;
@@ -149,7 +174,10 @@ fn lock(path: &Path) -> Result<File> {
         let file = options().write(true).create(true).open(path)?;
         crate::sys::io::lock(&file, until)?;
         // The run before us in the queue has replaced the file that we locked.
-        if fs::metadata(path).is_ok_and(|now| file.metadata().is_ok_and(|locked| locked.ino() == now.ino())) {
+        if fs::metadata(path).is_ok_and(|now| {
+            file.metadata()
+                .is_ok_and(|locked| locked.ino() == now.ino())
+        }) {
             return Ok(file);
         }
     }

@@ -40,7 +40,9 @@ fn execute(argv: &[OsString]) -> Result<u8> {
     let started = Instant::now();
     match cli::parse(argv)? {
         Request::Print(text) => {
-            let written = io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
+            let written = io::stdout()
+                .write_all(text.as_bytes())
+                .and_then(|()| io::stdout().flush());
             process::loss(written, sys::io::STDOUT)?;
             Ok(0)
         }

@@ -15,7 +15,10 @@ fn assert_current(path: &str, fresh: &str) {
         std::fs::write(&file, fresh).unwrap();
     }
     let committed = std::fs::read_to_string(file).unwrap();
-    assert!(committed == fresh, "{path} has drifted; run UPDATE_GENERATED=1 cargo test --test generated");
+    assert!(
+        committed == fresh,
+        "{path} has drifted; run UPDATE_GENERATED=1 cargo test --test generated"
+    );
 }
 
 fn completions(shell: Shell) -> String {
@@ -40,7 +43,10 @@ fn the_man_page_is_current() {
     let mut synopsis = Roff::new();
     synopsis.control("SH", ["SYNOPSIS"]).control("nf", []);
     for line in help::USAGE.lines() {
-        synopsis.text([bold("smartdelay"), roman(line.trim().trim_start_matches("smartdelay"))]);
+        synopsis.text([
+            bold("smartdelay"),
+            roman(line.trim().trim_start_matches("smartdelay")),
+        ]);
     }
     synopsis.control("fi", []).to_writer(&mut page).unwrap();
     man.render_description_section(&mut page).unwrap();
@@ -49,7 +55,9 @@ fn the_man_page_is_current() {
     for (heading, terms) in help::SECTIONS {
         rest.control("SH", [&*heading.to_uppercase()]);
         for (term, meaning) in terms {
-            rest.control("TP", []).text([bold(*term)]).text([roman(*meaning)]);
+            rest.control("TP", [])
+                .text([bold(*term)])
+                .text([roman(*meaning)]);
         }
     }
     rest.to_writer(&mut page).unwrap();
@@ -60,8 +68,15 @@ fn the_man_page_is_current() {
 fn the_summary_names_only_real_options() {
     let command = Args::command();
     command.clone().debug_assert();
-    let named = help::SUMMARY.split_whitespace().filter_map(|word| word.strip_prefix("--"));
+    let named = help::SUMMARY
+        .split_whitespace()
+        .filter_map(|word| word.strip_prefix("--"));
     for flag in named.filter(|flag| !flag.is_empty()) {
-        assert!(command.get_arguments().any(|option| option.get_long() == Some(flag)), "--{flag}");
+        assert!(
+            command
+                .get_arguments()
+                .any(|option| option.get_long() == Some(flag)),
+            "--{flag}"
+        );
     }
 }

@@ -24,7 +24,11 @@ fn durations_as_people_write_them() {
         ("0", 0),
         ("365d", 31_536_000_000),
     ] {
-        assert_eq!(duration::parse(text), Ok(Duration::from_millis(millis)), "{text:?}");
+        assert_eq!(
+            duration::parse(text),
+            Ok(Duration::from_millis(millis)),
+            "{text:?}"
+        );
     }
 }
 
@@ -43,18 +47,26 @@ fn refused_durations_name_the_cause_and_a_spelling() {
         ("inf", "not a duration"),
     ] {
         let error = duration::parse(text).unwrap_err();
-        assert!(error.contains(cause) && error.contains("write "), "{text:?}: {error}");
+        assert!(
+            error.contains(cause) && error.contains("write "),
+            "{text:?}: {error}"
+        );
     }
 }
 
 /// The lines that match, when `text` comes in pieces of `size` and then ends or does not.
 fn matching(pattern: &str, text: &[u8], size: usize, ends: bool) -> Vec<String> {
-    let (pattern, mut lines, mut found) = (Pattern::new(pattern).unwrap(), Lines::default(), Vec::new());
+    let (pattern, mut lines, mut found) =
+        (Pattern::new(pattern).unwrap(), Lines::default(), Vec::new());
     let mut visit = |block: smartdelay::text::Block| {
-        found
-            .extend(pattern.lines(block).map(|(_, line)| String::from_utf8_lossy(line.bytes()).into_owned()));
+        found.extend(
+            pattern
+                .lines(block)
+                .map(|(_, line)| String::from_utf8_lossy(line.bytes()).into_owned()),
+        );
     };
-    text.chunks(size).for_each(|piece| lines.feed(piece, &mut visit));
+    text.chunks(size)
+        .for_each(|piece| lines.feed(piece, &mut visit));
     if ends {
         lines.finish(&mut visit);
     } else {
@@ -81,7 +93,11 @@ fn a_line_matches_however_it_is_dressed() {
         utf16("\u{FEFF}one\nready 🚀\n", u16::to_be_bytes),
     ] {
         for size in [1, 2, 3, 1000] {
-            assert_eq!(matching("^ready 🚀$", &text, size, false), ["ready 🚀"], "{text:?} by {size}");
+            assert_eq!(
+                matching("^ready 🚀$", &text, size, false),
+                ["ready 🚀"],
+                "{text:?} by {size}"
+            );
         }
     }
 }
@@ -91,7 +107,10 @@ fn a_match_stays_within_one_line() {
     assert!(matching(r"a\s+b", b"a\nb\n", 100, true).is_empty());
     assert!(matching("^$", b"a\r\nb\r\n", 100, true).is_empty());
     assert_eq!(matching(r"\Ab\z", b"a\nb\nc\n", 100, true), ["b"]);
-    assert_eq!(matching("[✓✔] up", "✔ up\n".as_bytes(), 100, true), ["✔ up"]);
+    assert_eq!(
+        matching("[✓✔] up", "✔ up\n".as_bytes(), 100, true),
+        ["✔ up"]
+    );
 }
 
 #[test]
@@ -105,7 +124,14 @@ fn an_unfinished_line_matches_but_has_no_end() {
 
 #[test]
 fn a_long_line_is_searched_whole_and_gains_no_ends() {
-    let line = [&b"<"[..], &vec![b'a'; 327_676], b"needle", &vec![b'a'; 2_000_000], b">\n"].concat();
+    let line = [
+        &b"<"[..],
+        &vec![b'a'; 327_676],
+        b"needle",
+        &vec![b'a'; 2_000_000],
+        b">\n",
+    ]
+    .concat();
     assert!(!matching("needle", &line, 65_536, true).is_empty());
     assert!(matching("^a|a$", &line, 65_536, true).is_empty());
 }

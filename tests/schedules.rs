@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use smartdelay::schedule::{Bounds, Curve, Pace, Readiness, Round, Schedule, Spec, Start, Style, Target};
+use smartdelay::schedule::{
+    Bounds, Curve, Pace, Readiness, Round, Schedule, Spec, Start, Style, Target,
+};
 
 /// From a millisecond to a year, with every order of magnitude as likely.
 fn duration() -> impl Strategy<Value = Duration> {
@@ -13,8 +15,10 @@ fn duration() -> impl Strategy<Value = Duration> {
 
 fn curve() -> impl Strategy<Value = Curve> {
     let style = prop::sample::select(&[Style::Binary, Style::Step, Style::Hybrid][..]);
-    let target =
-        prop::option::of((0..5u64, 0..5u64).prop_map(|(low, more)| Target { low, high: low + more }));
+    let target = prop::option::of((0..5u64, 0..5u64).prop_map(|(low, more)| Target {
+        low,
+        high: low + more,
+    }));
     prop_oneof![
         any::<u32>().prop_map(|shift| Curve::Fibonacci(Start::At(shift))),
         Just(Curve::Fibonacci(Start::Random)),
@@ -49,7 +53,13 @@ fn past() -> impl Strategy<Value = Vec<Readiness>> {
 fn drawn(spec: Spec, past: &[Readiness], work: &[u64]) -> Vec<Duration> {
     let (mut schedule, mut elapsed) = (Schedule::new(spec, past), Duration::ZERO);
     let next = |&work: &u64| {
-        let delay = schedule.next(Round { work, error: work == 9, elapsed }).drawn;
+        let delay = schedule
+            .next(Round {
+                work,
+                error: work == 9,
+                elapsed,
+            })
+            .drawn;
         elapsed += delay;
         delay
     };
@@ -58,8 +68,19 @@ fn drawn(spec: Spec, past: &[Readiness], work: &[u64]) -> Vec<Duration> {
 
 fn plain(curve: Curve, jitter: f64) -> Spec {
     let ms = Duration::from_millis;
-    let bounds = Bounds { min: ms(10), max: ms(5000) };
-    Spec { curve, delay: ms(100), bounds, learned_max: bounds.max, jitter, seed: 7, follows_load: false }
+    let bounds = Bounds {
+        min: ms(10),
+        max: ms(5000),
+    };
+    Spec {
+        curve,
+        delay: ms(100),
+        bounds,
+        learned_max: bounds.max,
+        jitter,
+        seed: 7,
+        follows_load: false,
+    }
 }
 
 proptest! {
@@ -89,28 +110,68 @@ proptest! {
 
 #[test]
 fn attempt_100_000_is_at_the_cap_and_still_varies() {
-    let adaptive = |style| Curve::Adaptive(Pace { style, step: Duration::from_millis(100), target: None });
-    let rising = [Curve::Fibonacci(Start::Random), Curve::Exponential { factor: 2.0 }, Curve::Linear];
-    for curve in rising.into_iter().chain([Style::Binary, Style::Step, Style::Hybrid].map(adaptive)) {
+    let adaptive = |style| {
+        Curve::Adaptive(Pace {
+            style,
+            step: Duration::from_millis(100),
+            target: None,
+        })
+    };
+    let rising = [
+        Curve::Fibonacci(Start::Random),
+        Curve::Exponential { factor: 2.0 },
+        Curve::Linear,
+    ];
+    for curve in rising
+        .into_iter()
+        .chain([Style::Binary, Style::Step, Style::Hybrid].map(adaptive))
+    {
         let cap = Duration::from_secs(5);
-        assert_eq!(drawn(plain(curve, 0.0), &[], &vec![0; 100_000]).last(), Some(&cap), "{curve:?}");
+        assert_eq!(
+            drawn(plain(curve, 0.0), &[], &vec![0; 100_000]).last(),
+            Some(&cap),
+            "{curve:?}"
+        );
         let jittered = drawn(plain(curve, 0.2), &[], &vec![0; 100_000]).split_off(99_990);
-        assert!(jittered.iter().all(|delay| (cap.mul_f64(0.8)..=cap).contains(delay)), "{curve:?}");
-        assert!(jittered.windows(2).all(|pair| pair[0] != pair[1]), "{curve:?}");
+        assert!(
+            jittered
+                .iter()
+                .all(|delay| (cap.mul_f64(0.8)..=cap).contains(delay)),
+            "{curve:?}"
+        );
+        assert!(
+            jittered.windows(2).all(|pair| pair[0] != pair[1]),
+            "{curve:?}"
+        );
     }
 }
 
 #[test]
 fn a_random_start_takes_every_shift_from_0_to_9() {
-    let first = |seed| drawn(Spec { seed, ..plain(Curve::Fibonacci(Start::Random), 0.0) }, &[], &[0])[0];
-    let firsts: std::collections::BTreeSet<_> = (0..200).map(|seed| first(seed).as_millis()).collect();
-    assert_eq!(Vec::from_iter(firsts), [100, 200, 300, 400, 500, 600, 700, 800, 900, 1000]);
+    let first = |seed| {
+        drawn(
+            Spec {
+                seed,
+                ..plain(Curve::Fibonacci(Start::Random), 0.0)
+            },
+            &[],
+            &[0],
+        )[0]
+    };
+    let firsts: std::collections::BTreeSet<_> =
+        (0..200).map(|seed| first(seed).as_millis()).collect();
+    assert_eq!(
+        Vec::from_iter(firsts),
+        [100, 200, 300, 400, 500, 600, 700, 800, 900, 1000]
+    );
 }
 
 /// Scripts keep their seeds, so an upgrade of rand must not change what a seed draws.
 #[test]
 fn the_stream_of_a_seed_is_pinned() {
-    let micros: Vec<_> =
-        drawn(plain(Curve::Fixed, 0.5), &[], &[0; 3]).iter().map(Duration::as_micros).collect();
+    let micros: Vec<_> = drawn(plain(Curve::Fixed, 0.5), &[], &[0; 3])
+        .iter()
+        .map(Duration::as_micros)
+        .collect();
     assert_eq!(micros, [52768, 58605, 85878]);
 }

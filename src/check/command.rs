@@ -76,7 +76,11 @@ pub struct CommandCheck {
 
 impl CommandCheck {
     pub fn new(spec: &Spec, rules: &RuleArgs) -> Self {
-        Self { runner: Runner::new(spec), rules: rules.clone(), never_started: false }
+        Self {
+            runner: Runner::new(spec),
+            rules: rules.clone(),
+            never_started: false,
+        }
     }
 
     /// As it stands before its first run.
@@ -113,12 +117,20 @@ impl CommandCheck {
             (false, _) => Truth::Unknown,
         };
         let stop = self.stop(&ending, &seen);
-        Ok(Judgement { truth, reason, exit, status: status.max(FAILED), stop, seen })
+        Ok(Judgement {
+            truth,
+            reason,
+            exit,
+            status: status.max(FAILED),
+            stop,
+            seen,
+        })
     }
 
     fn stop(&self, ending: &Ending, seen: &Seen) -> Option<Stop> {
         let (rules, status) = (&self.rules, ending.status());
-        let lists = |codes: &Option<Codes>| codes.as_ref().is_some_and(|codes| codes.contains(status));
+        let lists =
+            |codes: &Option<Codes>| codes.as_ref().is_some_and(|codes| codes.contains(status));
         let restricted = rules.retry_on.is_some() || rules.retry_match.is_some();
         match ending {
             Ending::Stopped { stuck: true, .. } => Some(Stop::Stuck),
@@ -138,9 +150,9 @@ impl CommandCheck {
     /// Deals with the output of a run that did not pass.
     pub fn reject(&mut self, context: &mut Context) -> Result<()> {
         if self.runner.output.has_soiled_stdout() {
-            context
-                .console
-                .advise("a failed attempt has left output in stdout's file; --output clean keeps it out");
+            context.console.advise(
+                "a failed attempt has left output in stdout's file; --output clean keeps it out",
+            );
         }
         self.runner.output.reject(context)
     }

@@ -16,7 +16,9 @@ const FOREVER: Duration = Duration::from_secs(86_400);
 /// The time left until `until`. Never zero, which sockets take for no limit.
 pub(super) fn remaining(until: Option<Instant>) -> Duration {
     until
-        .map_or(FOREVER, |until| until.saturating_duration_since(Instant::now()))
+        .map_or(FOREVER, |until| {
+            until.saturating_duration_since(Instant::now())
+        })
         .max(Duration::from_micros(1))
 }
 
@@ -33,32 +35,53 @@ impl Endpoint {
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if !text.ends_with(']') => {
                 let port = port.parse().ok().filter(|&port| port > 0);
-                (host, port.context("the port must be a number from 1 to 65535")?)
+                (
+                    host,
+                    port.context("the port must be a number from 1 to 65535")?,
+                )
             }
             _ => (text, default_port.context("the port is missing")?),
         };
         ensure!(!host.is_empty(), "the host is empty (is a variable unset?)");
-        let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+        let host = match host
+            .strip_prefix('[')
+            .and_then(|host| host.strip_suffix(']'))
+        {
             Some(inner) => {
                 let address = inner.split('%').next().unwrap_or_default();
-                address.parse::<Ipv6Addr>().ok().map(|_| inner).context("not an IPv6 address")?
+                address
+                    .parse::<Ipv6Addr>()
+                    .ok()
+                    .map(|_| inner)
+                    .context("not an IPv6 address")?
             }
             None => {
-                ensure!(!host.contains(':'), "an IPv6 address goes in brackets, as in [::1]:80");
+                ensure!(
+                    !host.contains(':'),
+                    "an IPv6 address goes in brackets, as in [::1]:80"
+                );
                 let allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
                 ensure!(
                     host.chars().all(allowed),
                     "a host name has only ASCII letters, digits, '-', '_' and '.'"
                 );
-                let numbers = host.split('.').filter(|part| part.parse::<u64>().is_ok()).count();
+                let numbers = host
+                    .split('.')
+                    .filter(|part| part.parse::<u64>().is_ok())
+                    .count();
                 ensure!(
-                    numbers < 4 || host.contains(char::is_alphabetic) || host.parse::<Ipv4Addr>().is_ok(),
+                    numbers < 4
+                        || host.contains(char::is_alphabetic)
+                        || host.parse::<Ipv4Addr>().is_ok(),
                     "not an IPv4 address"
                 );
                 host
             }
         };
-        Ok(Self { host: host.to_ascii_lowercase(), port })
+        Ok(Self {
+            host: host.to_ascii_lowercase(),
+            port,
+        })
     }
 
     /// The addresses that take no lookup. "localhost" is both, whatever /etc/hosts says or lacks.
@@ -67,29 +90,49 @@ impl Endpoint {
         let addresses = match self.host.parse() {
             Ok(address) => vec![address],
             Err(_) if name == "localhost" || name.ends_with(".localhost") => {
-                vec![IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]
+                vec![
+                    IpAddr::from(Ipv4Addr::LOCALHOST),
+                    Ipv6Addr::LOCALHOST.into(),
+                ]
             }
             Err(_) => return None,
         };
-        Some(addresses.into_iter().map(|address| SocketAddr::new(address, self.port)).collect())
+        Some(
+            addresses
+                .into_iter()
+                .map(|address| SocketAddr::new(address, self.port))
+                .collect(),
+        )
     }
 
     pub(super) fn is_loopback(&self) -> bool {
-        self.known_addresses().is_some_and(|addresses| addresses.iter().all(is_loopback))
+        self.known_addresses()
+            .is_some_and(|addresses| addresses.iter().all(is_loopback))
     }
 
     pub(super) fn resolve(&self) -> io::Result<Vec<SocketAddr>> {
-        let lookup = || (&*self.host, self.port).to_socket_addrs().map(Iterator::collect);
-        self.known_addresses().map_or_else(lookup, Ok).map_err(|error| {
-            let cause = error.to_string().to_lowercase();
-            io::Error::other(format!("name lookup failed: {}", cause.rsplit(": ").next().unwrap_or_default()))
-        })
+        let lookup = || {
+            (&*self.host, self.port)
+                .to_socket_addrs()
+                .map(Iterator::collect)
+        };
+        self.known_addresses()
+            .map_or_else(lookup, Ok)
+            .map_err(|error| {
+                let cause = error.to_string().to_lowercase();
+                io::Error::other(format!(
+                    "name lookup failed: {}",
+                    cause.rsplit(": ").next().unwrap_or_default()
+                ))
+            })
     }
 
     /// Connects without blocking, where that can be done. A knock that is answered is kept as the check's
     /// own connection, so that a server sees just one.
     pub(super) fn knock(&self) -> Result<Option<TcpStream>, Finding> {
-        let Some(addresses) = self.known_addresses().filter(|_| self.is_loopback()) else { return Ok(None) };
+        let Some(addresses) = self.known_addresses().filter(|_| self.is_loopback()) else {
+            return Ok(None);
+        };
         match first_to_accept(&addresses, |_| KNOCK) {
             Err(error) if error.kind() == ErrorKind::TimedOut => Ok(None),
             Err(error) => Err(failure(&error, true)),
@@ -108,7 +151,11 @@ impl Endpoint {
 impl std::fmt::Display for Endpoint {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let Self { host, port } = self;
-        if host.contains(':') { write!(out, "[{host}]:{port}") } else { write!(out, "{host}:{port}") }
+        if host.contains(':') {
+            write!(out, "[{host}]:{port}")
+        } else {
+            write!(out, "{host}:{port}")
+        }
     }
 }
 
@@ -117,7 +164,10 @@ fn is_loopback(address: &SocketAddr) -> bool {
 }
 
 /// `patience` is given the number of addresses that are left.
-fn first_to_accept(addresses: &[SocketAddr], patience: impl Fn(usize) -> Duration) -> io::Result<TcpStream> {
+fn first_to_accept(
+    addresses: &[SocketAddr],
+    patience: impl Fn(usize) -> Duration,
+) -> io::Result<TcpStream> {
     let mut errors = Vec::new();
     for (tried, address) in addresses.iter().enumerate() {
         match TcpStream::connect_timeout(address, patience(addresses.len() - tried)) {
@@ -132,15 +182,24 @@ fn first_to_accept(addresses: &[SocketAddr], patience: impl Fn(usize) -> Duratio
     }
     // A timeout leaves the answer open. A refusal says more than that this machine has no IPv6.
     let telling = [ErrorKind::TimedOut, ErrorKind::ConnectionRefused].map(Some);
-    let rank = |error: &io::Error| telling.iter().position(|&kind| kind == Some(error.kind())).unwrap_or(2);
-    Err(errors.into_iter().min_by_key(rank).unwrap_or_else(|| io::Error::other("the name has no address")))
+    let rank = |error: &io::Error| {
+        telling
+            .iter()
+            .position(|&kind| kind == Some(error.kind()))
+            .unwrap_or(2)
+    };
+    Err(errors
+        .into_iter()
+        .min_by_key(rank)
+        .unwrap_or_else(|| io::Error::other("the name has no address")))
 }
 
 fn failure(error: &io::Error, loopback: bool) -> Finding {
     match error.kind() {
-        ErrorKind::ConnectionRefused => {
-            Finding { knock: loopback, ..Finding::new(Truth::Fails, "connection refused") }
-        }
+        ErrorKind::ConnectionRefused => Finding {
+            knock: loopback,
+            ..Finding::new(Truth::Fails, "connection refused")
+        },
         _ => broken(error),
     }
 }

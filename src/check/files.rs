@@ -38,7 +38,11 @@ impl Wants {
         };
         let mut hasher = DefaultHasher::new();
         stamp.hash(&mut hasher);
-        Finding { stamp: hasher.finish(), size: file.len(), ..finding }
+        Finding {
+            stamp: hasher.finish(),
+            size: file.len(),
+            ..finding
+        }
     }
 }
 
@@ -52,7 +56,11 @@ pub(super) struct Stamp {
 
 impl Stamp {
     pub(super) fn of(file: &Metadata) -> Self {
-        Self { id: (file.dev(), file.ino()), size: file.len(), modified: (file.mtime(), file.mtime_nsec()) }
+        Self {
+            id: (file.dev(), file.ino()),
+            size: file.len(),
+            modified: (file.mtime(), file.mtime_nsec()),
+        }
     }
 
     pub(super) fn at(path: &Path) -> Option<Self> {
@@ -66,7 +74,11 @@ pub(super) fn is_absent(error: &io::Error) -> bool {
 
 /// Why a path could not be opened or looked at.
 pub(super) fn missing(error: &io::Error) -> Finding {
-    if is_absent(error) { Finding::new(Truth::Fails, "not found") } else { unknown(error) }
+    if is_absent(error) {
+        Finding::new(Truth::Fails, "not found")
+    } else {
+        unknown(error)
+    }
 }
 
 /// Whether two paths name one file, or will once it exists.
@@ -85,7 +97,11 @@ pub(super) struct Exists {
 
 impl Exists {
     pub(super) fn new(path: &Path, wants: Wants) -> Self {
-        Self { path: path.into(), wants, before: None }
+        Self {
+            path: path.into(),
+            wants,
+            before: None,
+        }
     }
 }
 

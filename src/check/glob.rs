@@ -54,16 +54,21 @@ impl Glob {
         } else if matches!(steps.last(), Some(Step::Folders)) {
             steps.push(step("*".as_ref())?);
         }
-        Ok(Self { pattern: pattern.into(), steps, wants, before: HashMap::new() })
+        Ok(Self {
+            pattern: pattern.into(),
+            steps,
+            wants,
+            before: HashMap::new(),
+        })
     }
 }
 
 fn step(part: &OsStr) -> Result<Step> {
     match &*part.to_string_lossy() {
         "**" => Ok(Step::Folders),
-        text if text.contains(['*', '?', '[', '\\']) => {
-            Ok(Step::Matching(Pattern::new(&respell(text)?).map_err(|error| anyhow!(error.msg))?))
-        }
+        text if text.contains(['*', '?', '[', '\\']) => Ok(Step::Matching(
+            Pattern::new(&respell(text)?).map_err(|error| anyhow!(error.msg))?,
+        )),
         _ => Ok(Step::Name(part.into())),
     }
 }
@@ -77,8 +82,13 @@ fn respell(text: &str) -> Result<String> {
             c => plain.push(c),
         }
     }
-    let classes =
-        [("digit", "0-9"), ("lower", "a-z"), ("upper", "A-Z"), ("alpha", "a-zA-Z"), ("alnum", "a-zA-Z0-9")];
+    let classes = [
+        ("digit", "0-9"),
+        ("lower", "a-z"),
+        ("upper", "A-Z"),
+        ("alpha", "a-zA-Z"),
+        ("alnum", "a-zA-Z0-9"),
+    ];
     for (name, range) in classes {
         plain = plain.replace(&format!("[:{name}:]"), range);
     }
@@ -90,10 +100,22 @@ fn respell(text: &str) -> Result<String> {
 
 type Visitor<'a> = dyn FnMut(Visit) -> ControlFlow<()> + 'a;
 
-fn walk(here: &Path, steps: &[Step], until: Option<Instant>, visit: &mut Visitor) -> ControlFlow<()> {
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+fn walk(
+    here: &Path,
+    steps: &[Step],
+    until: Option<Instant>,
+    visit: &mut Visitor,
+) -> ControlFlow<()> {
+    let options = MatchOptions {
+        require_literal_leading_dot: true,
+        ..MatchOptions::new()
+    };
     let trouble = |error, visit: &mut Visitor| {
-        if is_absent(&error) { Continue(()) } else { visit(Visit::Trouble(error)) }
+        if is_absent(&error) {
+            Continue(())
+        } else {
+            visit(Visit::Trouble(error))
+        }
     };
     let (step, rest) = match steps.split_first() {
         None => {
@@ -164,7 +186,9 @@ impl Probe for Glob {
         let (mut best, mut stamp) = (Finding::new(Truth::Fails, "no match"), 0u64);
         let _ = walk(Path::new("."), &self.steps, until, &mut |visit| {
             let finding = match visit {
-                Visit::Match(path, file) => self.wants.judge(path, file, self.before.get(path).copied()),
+                Visit::Match(path, file) => {
+                    self.wants.judge(path, file, self.before.get(path).copied())
+                }
                 Visit::Trouble(error) => unknown(&error),
                 Visit::Way(_) | Visit::Folder(_) => return Continue(()),
             };
@@ -173,20 +197,37 @@ impl Probe for Glob {
                 best = finding;
             }
             // Only --stable needs to see every match.
-            if best.truth == Truth::Holds && !self.wants.stable { Break(()) } else { Continue(()) }
+            if best.truth == Truth::Holds && !self.wants.stable {
+                Break(())
+            } else {
+                Continue(())
+            }
         });
-        Answer::Now(Finding { stamp, size: 0, ..best })
+        Answer::Now(Finding {
+            stamp,
+            size: 0,
+            ..best
+        })
     }
 
     fn watch(&self, watch: &mut Watch) {
-        let sight = if self.wants.contents() { Sight::Contents } else { Sight::Entries };
-        let _ = walk(Path::new("."), &self.steps, Some(Instant::now() + WATCHING), &mut |visit| {
-            match visit {
-                Visit::Way(path) => watch.path(path, self.wants.contents()),
-                Visit::Folder(path) => watch.add(path, sight),
-                Visit::Match(..) | Visit::Trouble(_) => {}
-            }
-            Continue(())
-        });
+        let sight = if self.wants.contents() {
+            Sight::Contents
+        } else {
+            Sight::Entries
+        };
+        let _ = walk(
+            Path::new("."),
+            &self.steps,
+            Some(Instant::now() + WATCHING),
+            &mut |visit| {
+                match visit {
+                    Visit::Way(path) => watch.path(path, self.wants.contents()),
+                    Visit::Folder(path) => watch.add(path, sight),
+                    Visit::Match(..) | Visit::Trouble(_) => {}
+                }
+                Continue(())
+            },
+        );
     }
 }

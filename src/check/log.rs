@@ -26,7 +26,15 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn new(path: &Path, ready: Pattern, stop: Option<Pattern>, fresh: bool) -> Self {
-        Self { path: path.into(), ready, stop, fresh, old: None, tail: None, decided: None }
+        Self {
+            path: path.into(),
+            ready,
+            stop,
+            fresh,
+            old: None,
+            tail: None,
+            decided: None,
+        }
     }
 
     /// Reads on, and tells whether it came to the end or to a decision.
@@ -46,14 +54,17 @@ impl Log {
     }
 
     fn read(&mut self, until: Option<Instant>) -> io::Result<bool> {
-        let Some(tail) = self.tail.as_mut().filter(|_| self.decided.is_none()) else { return Ok(true) };
+        let Some(tail) = self.tail.as_mut().filter(|_| self.decided.is_none()) else {
+            return Ok(true);
+        };
         let decide = |block: Block| {
             let ready = self.ready.lines(block).next().map(|(index, _)| index);
             let stop = self.stop.iter().flat_map(|stop| stop.lines(block)).next();
             match stop.filter(|(index, _)| ready.is_none_or(|ready| *index <= ready)) {
-                Some((_, line)) => {
-                    Some((Truth::Fatal, format!("fatal line: {}", words::excerpt(line.bytes()))))
-                }
+                Some((_, line)) => Some((
+                    Truth::Fatal,
+                    format!("fatal line: {}", words::excerpt(line.bytes())),
+                )),
                 None => ready.map(|_| (Truth::Holds, "matched".into())),
             }
         };
@@ -95,7 +106,10 @@ impl Probe for Log {
             (Ok(false), None) => Finding::new(Truth::Unknown, "not yet read to its end"),
             (Err(error), None) => missing(&error),
         };
-        Answer::Now(Finding { size: self.tail.as_ref().map_or(0, |tail| tail.offset), ..finding })
+        Answer::Now(Finding {
+            size: self.tail.as_ref().map_or(0, |tail| tail.offset),
+            ..finding
+        })
     }
 
     fn watch(&self, watch: &mut Watch) {

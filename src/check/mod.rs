@@ -52,7 +52,11 @@ pub struct Finding {
 
 impl Finding {
     fn new(truth: Truth, reason: impl Into<String>) -> Self {
-        Self { truth, reason: reason.into(), ..Self::default() }
+        Self {
+            truth,
+            reason: reason.into(),
+            ..Self::default()
+        }
     }
 }
 
@@ -89,28 +93,65 @@ type Probes = Vec<Box<dyn Probe>>;
 /// The checks in the order that they were given.
 pub fn build(args: &Args, given: &Given) -> Result<Probes> {
     let checks = &args.checks;
-    let wants =
-        files::Wants { non_empty: checks.non_empty, fresh: checks.fresh, stable: checks.stable.is_some() };
+    let wants = files::Wants {
+        non_empty: checks.non_empty,
+        fresh: checks.fresh,
+        stable: checks.stable.is_some(),
+    };
     let log = |pair: &[std::ffi::OsString]| {
-        ensure!(!pair[0].is_empty(), "the path is empty (is a variable unset?)");
+        ensure!(
+            !pair[0].is_empty(),
+            "the path is empty (is a variable unset?)"
+        );
         ensure!(pair[1] != "--", "it takes a PATH and a REGEX");
-        let ready =
-            Pattern::new(pair[1].to_str().context("the regex is not UTF-8")?).map_err(anyhow::Error::msg)?;
-        Ok(log::Log::new(pair[0].as_ref(), ready, args.rules.stop_match.clone(), checks.fresh))
+        let ready = Pattern::new(pair[1].to_str().context("the regex is not UTF-8")?)
+            .map_err(anyhow::Error::msg)?;
+        Ok(log::Log::new(
+            pair[0].as_ref(),
+            ready,
+            args.rules.stop_match.clone(),
+            checks.fresh,
+        ))
     };
     let kinds = [
-        ("--file", 1, each(&checks.file, |path| Ok(files::Exists::new(path, wants)))),
-        ("--glob", 1, each(&checks.glob, |pattern| glob::Glob::new(pattern, wants))),
-        ("--gone", 1, each(&checks.gone, |path| Ok(files::Gone(path.clone())))),
+        (
+            "--file",
+            1,
+            each(&checks.file, |path| Ok(files::Exists::new(path, wants))),
+        ),
+        (
+            "--glob",
+            1,
+            each(&checks.glob, |pattern| glob::Glob::new(pattern, wants)),
+        ),
+        (
+            "--gone",
+            1,
+            each(&checks.gone, |path| Ok(files::Gone(path.clone()))),
+        ),
         ("--log", 2, each(checks.log.chunks(2), log)),
-        ("--tcp", 1, each(&checks.tcp, |address| socket::Tcp::new(address, checks.tcp_hold))),
-        ("--unix", 1, each(&checks.unix, |path| socket::Unix::new(path))),
+        (
+            "--tcp",
+            1,
+            each(&checks.tcp, |address| {
+                socket::Tcp::new(address, checks.tcp_hold)
+            }),
+        ),
+        (
+            "--unix",
+            1,
+            each(&checks.unix, |path| socket::Unix::new(path)),
+        ),
         ("--http", 1, http_checks(args)?),
     ];
     let mut placed = Vec::new();
     for (flag, values, probes) in kinds {
         placed.extend(
-            given.places(flag).iter().step_by(values).zip(probes.with_context(|| format!("invalid {flag}"))?),
+            given
+                .places(flag)
+                .iter()
+                .step_by(values)
+                .zip(probes.with_context(|| format!("invalid {flag}"))?),
         );
     }
     placed.sort_by_key(|(place, _)| *place);
@@ -121,7 +162,10 @@ fn each<T, P: Probe + 'static>(
     values: impl IntoIterator<Item = T>,
     new: impl Fn(T) -> Result<P>,
 ) -> Result<Probes> {
-    values.into_iter().map(|value| Ok(Box::new(new(value)?) as Box<dyn Probe>)).collect()
+    values
+        .into_iter()
+        .map(|value| Ok(Box::new(new(value)?) as Box<dyn Probe>))
+        .collect()
 }
 
 /// The outer error is in the options that the URLs share, and the inner one in a URL.
@@ -131,12 +175,17 @@ fn http_checks(args: &Args) -> Result<Result<Probes>> {
         return Ok(Ok(Vec::new()));
     }
     let client = std::sync::Arc::new(http::Client::new(&args.http)?);
-    Ok(each(&args.checks.http, |url| http::Http::new(url, client.clone())))
+    Ok(each(&args.checks.http, |url| {
+        http::Http::new(url, client.clone())
+    }))
 }
 
 #[cfg(not(feature = "http"))]
 fn http_checks(args: &Args) -> Result<Result<Probes>> {
-    ensure!(args.checks.http.is_empty(), "no --http: this smartdelay was built without its 'http' feature");
+    ensure!(
+        args.checks.http.is_empty(),
+        "no --http: this smartdelay was built without its 'http' feature"
+    );
     Ok(Ok(Vec::new()))
 }
 
@@ -146,6 +195,10 @@ fn unknown(error: &std::io::Error) -> Finding {
     let timed_out = matches!(error.kind(), TimedOut | WouldBlock);
     Finding::new(
         Truth::Unknown,
-        if timed_out { words::TIMED_OUT.into() } else { crate::sys::describe(error) },
+        if timed_out {
+            words::TIMED_OUT.into()
+        } else {
+            crate::sys::describe(error)
+        },
     )
 }

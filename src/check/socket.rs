@@ -26,15 +26,33 @@ pub(super) struct Tcp {
 impl Tcp {
     pub(super) fn new(text: &str, hold: Option<Duration>) -> Result<Self> {
         let parse = |address: &str| {
-            ensure!(!address.is_empty(), "the address is empty (is a variable unset?)");
-            ensure!(!address.contains('/'), "write HOST:PORT, or use --http for a URL");
+            ensure!(
+                !address.is_empty(),
+                "the address is empty (is a variable unset?)"
+            );
+            ensure!(
+                !address.contains('/'),
+                "write HOST:PORT, or use --http for a URL"
+            );
             let bare_port = address.bytes().all(|byte| byte.is_ascii_digit());
-            Endpoint::parse(&if bare_port { format!("localhost:{address}") } else { address.into() }, None)
+            Endpoint::parse(
+                &if bare_port {
+                    format!("localhost:{address}")
+                } else {
+                    address.into()
+                },
+                None,
+            )
         };
-        let address =
-            text.trim().strip_prefix("tcp://").map_or(text.trim(), |rest| rest.trim_end_matches('/'));
+        let address = text
+            .trim()
+            .strip_prefix("tcp://")
+            .map_or(text.trim(), |rest| rest.trim_end_matches('/'));
         let endpoint = parse(address).with_context(|| format!("'{}'", words::url(text)))?;
-        Ok(Self { endpoint, hold: hold.filter(|hold| !hold.is_zero()) })
+        Ok(Self {
+            endpoint,
+            hold: hold.filter(|hold| !hold.is_zero()),
+        })
     }
 }
 
@@ -56,12 +74,12 @@ impl Probe for Tcp {
         match endpoint.knock() {
             Err(finding) => Answer::Now(finding),
             Ok(Some(_)) if hold.is_none() => Answer::Now(accepted()),
-            Ok(stream) => {
-                Answer::Later(Box::new(move || match stream.map_or_else(|| endpoint.connect(until), Ok) {
+            Ok(stream) => Answer::Later(Box::new(move || {
+                match stream.map_or_else(|| endpoint.connect(until), Ok) {
                     Ok(stream) => hold.map_or_else(accepted, |hold| held(stream, hold)),
                     Err(finding) => finding,
-                }))
-            }
+                }
+            })),
         }
     }
 }
@@ -116,6 +134,9 @@ impl Probe for Unix {
             }
             Err(error) => missing(&error),
         };
-        Answer::Now(Finding { knock: finding.truth == Truth::Fails, ..finding })
+        Answer::Now(Finding {
+            knock: finding.truth == Truth::Fails,
+            ..finding
+        })
     }
 }

@@ -31,12 +31,23 @@ pub(super) struct Tail {
 impl Tail {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
         // Opening a FIFO would wait for its writer.
-        let file =
-            OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+        let file = OpenOptions::new()
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+            .open(path)?;
         let state = file.metadata()?;
         let (id, regular) = (Stamp::of(&state).id, state.is_file());
         let (witness, lines) = Default::default();
-        Ok(Self { file, id, regular, offset: 0, witness, skipped: None, suspect: false, lines })
+        Ok(Self {
+            file,
+            id,
+            regular,
+            offset: 0,
+            witness,
+            skipped: None,
+            suspect: false,
+            lines,
+        })
     }
 
     /// Passes over what the file held when it was as `old`.
@@ -72,7 +83,10 @@ impl Tail {
     /// `echo ready >log` over yesterday's "ready" changes nothing but the time.
     fn is_rewritten_alike(&mut self, now: &Metadata) -> bool {
         let stamp = Stamp::of(now);
-        let Some(skipped) = self.skipped.as_mut().filter(|old| old.size == stamp.size && **old != stamp)
+        let Some(skipped) = self
+            .skipped
+            .as_mut()
+            .filter(|old| old.size == stamp.size && **old != stamp)
         else {
             return false;
         };
@@ -87,12 +101,18 @@ impl Tail {
 
     /// 0 when there is no more for now.
     pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = if self.regular { self.file.read_at(buffer, self.offset) } else { self.file.read(buffer) };
+        let read = if self.regular {
+            self.file.read_at(buffer, self.offset)
+        } else {
+            self.file.read(buffer)
+        };
         let length = unless_blocked(read)?.unwrap_or(0);
         if length > 0 {
             (self.offset, self.skipped) = (self.offset + length as u64, None);
-            self.witness.extend_from_slice(&buffer[length.saturating_sub(WITNESS)..length]);
-            self.witness.drain(..self.witness.len().saturating_sub(WITNESS));
+            self.witness
+                .extend_from_slice(&buffer[length.saturating_sub(WITNESS)..length]);
+            self.witness
+                .drain(..self.witness.len().saturating_sub(WITNESS));
         }
         Ok(length)
     }

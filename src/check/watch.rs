@@ -18,7 +18,11 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn new(watcher: &'a mut Watcher, owner: usize) -> Self {
-        Self { watcher, owner, works: false }
+        Self {
+            watcher,
+            owner,
+            works: false,
+        }
     }
 
     pub(super) fn add(&mut self, path: &Path, sight: Sight) {

@@ -19,7 +19,11 @@ use crate::text::Pattern;
 #[derive(Default, Parser)]
 #[command(name = "smartdelay", version, about = help::ABOUT, long_about = help::DESCRIPTION)]
 #[command(override_usage = help::USAGE, max_term_width = 100)]
-#[command(args_override_self = true, disable_help_flag = true, disable_version_flag = true)]
+#[command(
+    args_override_self = true,
+    disable_help_flag = true,
+    disable_version_flag = true
+)]
 pub struct Args {
     /// The command to retry or, after checks and --, to run once they pass. No shell is involved
     #[arg(value_name = "COMMAND", trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
@@ -175,7 +179,9 @@ pub struct RuleArgs {
 
 impl RuleArgs {
     pub fn succeeds(&self, status: u8) -> bool {
-        self.success_on.as_ref().map_or(status == 0, |codes| codes.contains(status))
+        self.success_on
+            .as_ref()
+            .map_or(status == 0, |codes| codes.contains(status))
     }
 }
 

@@ -26,7 +26,9 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         return Err("that is more than a year; write 365d at most, or -t 0 for no limit".into());
     }
     // Zero often means "none", so a tiny duration must not round to it.
-    Ok(Duration::from_nanos((nanos.round() as u64).max(u64::from(nanos > 0.0))))
+    Ok(Duration::from_nanos(
+        (nanos.round() as u64).max(u64::from(nanos > 0.0)),
+    ))
 }
 
 fn sum(mut text: &str) -> Result<f64, String> {
@@ -41,13 +43,21 @@ fn sum(mut text: &str) -> Result<f64, String> {
 }
 
 fn term(number: &str, unit: &str) -> Result<f64, String> {
-    let count: f64 = number.parse().map_err(|_| "not a duration; write one such as 500ms, 1.5s or 1m30s")?;
+    let count: f64 = number
+        .parse()
+        .map_err(|_| "not a duration; write one such as 500ms, 1.5s or 1m30s")?;
     match unit {
-        "" => Err(format!("{number} needs a unit after it; write one such as 1m30s")),
-        "M" => Err(format!("M could mean minutes or months; write {number}m for minutes")),
+        "" => Err(format!(
+            "{number} needs a unit after it; write one such as 1m30s"
+        )),
+        "M" => Err(format!(
+            "M could mean minutes or months; write {number}m for minutes"
+        )),
         _ => match humantime::parse_duration(&format!("1{}", unit.to_lowercase())) {
             Ok(one) => Ok(count * one.as_nanos() as f64),
-            Err(_) => Err(format!("unknown unit '{unit}'; write ms, s, m, h or d, as in {number}s")),
+            Err(_) => Err(format!(
+                "unknown unit '{unit}'; write ms, s, m, h or d, as in {number}s"
+            )),
         },
     }
 }

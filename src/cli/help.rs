@@ -51,10 +51,22 @@ pub const SECTIONS: [Section; 3] = [
     (
         "Examples",
         &[
-            ("smartdelay -n 5 -T 30s git fetch", "Try five times, for at most 30 seconds each."),
-            ("smartdelay -t 2m --log server.log listening --stop-match FATAL", "Wait for a line in a log."),
-            ("smartdelay --tcp 5432 -c pg_isready -- ./migrate", "Wait for a database, then run once."),
-            ("smartdelay --worker --idle-on 3 --wake-on spool ./send-one", "Drain a folder, for good."),
+            (
+                "smartdelay -n 5 -T 30s git fetch",
+                "Try five times, for at most 30 seconds each.",
+            ),
+            (
+                "smartdelay -t 2m --log server.log listening --stop-match FATAL",
+                "Wait for a line in a log.",
+            ),
+            (
+                "smartdelay --tcp 5432 -c pg_isready -- ./migrate",
+                "Wait for a database, then run once.",
+            ),
+            (
+                "smartdelay --worker --idle-on 3 --wake-on spool ./send-one",
+                "Drain a folder, for good.",
+            ),
             ("smartdelay --plan -d 1s -n 8", "See the delays."),
         ],
     ),
@@ -62,9 +74,18 @@ pub const SECTIONS: [Section; 3] = [
         "Exit status",
         &[
             ("0", "Success."),
-            ("the command's", "The attempts ran out, or a rule stopped them. 128 + N for signal N."),
-            ("1", "The same with no failing status to pass on, or a --while-pid process ended."),
-            ("124", "The deadline passed, or the last attempt's command timed out."),
+            (
+                "the command's",
+                "The attempts ran out, or a rule stopped them. 128 + N for signal N.",
+            ),
+            (
+                "1",
+                "The same with no failing status to pass on, or a --while-pid process ended.",
+            ),
+            (
+                "124",
+                "The deadline passed, or the last attempt's command timed out.",
+            ),
             ("125", "A usage error, or smartdelay itself failed."),
             ("126, 127", "The command cannot be run, or is not found."),
             (
@@ -82,11 +103,23 @@ pub const SECTIONS: [Section; 3] = [
             ),
             ("SMARTDELAY_MAX_ATTEMPTS", "The default for -n in a retry."),
             ("SMARTDELAY_QUIET", "1 makes -q the default."),
-            ("SMARTDELAY_ATTEMPT", "Set for commands: the number of the attempt, from 1."),
+            (
+                "SMARTDELAY_ATTEMPT",
+                "Set for commands: the number of the attempt, from 1.",
+            ),
             ("NO_COLOR", "Turns colour off."),
-            ("TMPDIR", "Where held input and output go once they pass 1 MiB."),
-            ("http_proxy, https_proxy, all_proxy, no_proxy", "As for curl. Never used for loopback."),
-            ("SSL_CERT_FILE, SSL_CERT_DIR", "Stand in for the system's root certificates."),
+            (
+                "TMPDIR",
+                "Where held input and output go once they pass 1 MiB.",
+            ),
+            (
+                "http_proxy, https_proxy, all_proxy, no_proxy",
+                "As for curl. Never used for loopback.",
+            ),
+            (
+                "SSL_CERT_FILE, SSL_CERT_DIR",
+                "Stand in for the system's root certificates.",
+            ),
         ],
     ),
 ];
@@ -94,7 +127,9 @@ pub const SECTIONS: [Section; 3] = [
 /// The sections, laid out as clap lays out options.
 pub(super) fn appendix() -> String {
     let section = |(heading, terms): Section| {
-        let terms = terms.iter().map(|(term, meaning)| format!("  {term}\n          {meaning}\n"));
+        let terms = terms
+            .iter()
+            .map(|(term, meaning)| format!("  {term}\n          {meaning}\n"));
         format!("{heading}:\n{}", terms.collect::<String>())
     };
     SECTIONS.map(section).join("\n")

@@ -37,9 +37,15 @@ impl Given {
             .map(Id::as_str)
             .filter(|id| matches.value_source(id) == Some(ValueSource::CommandLine));
         let option = |id: &str| {
-            (format!("--{}", id.replace('_', "-")), matches.indices_of(id).into_iter().flatten().collect())
+            (
+                format!("--{}", id.replace('_', "-")),
+                matches.indices_of(id).into_iter().flatten().collect(),
+            )
         };
-        Self { options: ids.map(option).collect(), separated }
+        Self {
+            options: ids.map(option).collect(),
+            separated,
+        }
     }
 
     /// Whether `flag`, spelled as in "--max-delay", was there.
@@ -49,14 +55,23 @@ impl Given {
 
     /// Where each value of `flag` stood.
     pub fn places(&self, flag: &str) -> &[usize] {
-        self.options.iter().find(|(name, _)| name == flag).map_or(&[], |(_, places)| places)
+        self.options
+            .iter()
+            .find(|(name, _)| name == flag)
+            .map_or(&[], |(_, places)| places)
     }
 }
 
 pub fn parse(argv: &[OsString]) -> Result<Request> {
     // With no option to read, setting up the parser would only be a tenth of the time that a start takes.
-    if argv.get(1).is_some_and(|word| !word.as_encoded_bytes().starts_with(b"-")) {
-        let args = Args { command: argv[1..].to_vec(), ..Args::default() };
+    if argv
+        .get(1)
+        .is_some_and(|word| !word.as_encoded_bytes().starts_with(b"-"))
+    {
+        let args = Args {
+            command: argv[1..].to_vec(),
+            ..Args::default()
+        };
         return Ok(Request::Run(Box::new(args), Given::default()));
     }
     let matches = match Args::command().try_get_matches_from(argv) {
@@ -70,13 +85,25 @@ pub fn parse(argv: &[OsString]) -> Result<Request> {
     if let Some(text) = wanted_text(&args.help) {
         return Ok(Request::Print(text));
     }
-    let separated = argv.iter().rev().nth(args.command.len()).is_some_and(|word| word == "--");
-    Ok(Request::Run(Box::new(args), Given::new(&matches, separated)))
+    let separated = argv
+        .iter()
+        .rev()
+        .nth(args.command.len())
+        .is_some_and(|word| word == "--");
+    Ok(Request::Run(
+        Box::new(args),
+        Given::new(&matches, separated),
+    ))
 }
 
 fn wanted_text(wanted: &HelpArgs) -> Option<String> {
     if wanted.help {
-        return Some(Args::command().after_help(help::appendix()).render_long_help().to_string());
+        return Some(
+            Args::command()
+                .after_help(help::appendix())
+                .render_long_help()
+                .to_string(),
+        );
     }
     Some(String::from(match wanted.completions {
         _ if wanted.summary => help::SUMMARY,
@@ -92,7 +119,8 @@ fn wanted_text(wanted: &HelpArgs) -> Option<String> {
 fn reword(error: &clap::Error) -> anyhow::Error {
     let mut text = error.to_string();
     // Several options that were quoted as one word may hold a password.
-    if let (ErrorKind::UnknownArgument, Some(word)) = (error.kind(), error.get(ContextKind::InvalidArg))
+    if let (ErrorKind::UnknownArgument, Some(word)) =
+        (error.kind(), error.get(ContextKind::InvalidArg))
         && let Some((option, _)) = word.to_string().split_once(char::is_whitespace)
     {
         text = format!("unexpected argument '{option} ...': an option and its value are two words");
@@ -100,6 +128,9 @@ fn reword(error: &clap::Error) -> anyhow::Error {
     let lines = text.trim_start_matches("error: ").lines().map(str::trim);
     // That tip would have a mistyped flag run as the command.
     let lines = lines.filter(|line| !line.is_empty() && !line.starts_with("tip: to pass"));
-    let lines = lines.take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
-    anyhow!(escape(&lines.collect::<Vec<_>>().join(" ").replace(" tip: ", "; ")))
+    let lines =
+        lines.take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    anyhow!(escape(
+        &lines.collect::<Vec<_>>().join(" ").replace(" tip: ", "; ")
+    ))
 }

@@ -22,12 +22,21 @@ impl Codes {
 
     fn parse(text: &str, allowed: RangeInclusive<u64>, example: &str) -> Result<Self, String> {
         let item = |item| match range(item) {
-            Ok(range) if allowed.contains(range.start()) && allowed.contains(range.end()) => Ok(range),
-            Ok(_) => Err(format!("'{}' is outside {} to {}", item.trim(), allowed.start(), allowed.end())),
+            Ok(range) if allowed.contains(range.start()) && allowed.contains(range.end()) => {
+                Ok(range)
+            }
+            Ok(_) => Err(format!(
+                "'{}' is outside {} to {}",
+                item.trim(),
+                allowed.start(),
+                allowed.end()
+            )),
             Err(cause) => Err(cause),
         };
         let ranges: Result<_, _> = text.split(',').map(item).collect();
-        ranges.map(Self).map_err(|cause| format!("{cause}; write a list such as {example}"))
+        ranges
+            .map(Self)
+            .map_err(|cause| format!("{cause}; write a list such as {example}"))
     }
 }
 
@@ -42,19 +51,28 @@ pub fn http_codes(text: &str) -> Result<Codes, String> {
 fn whole(text: &str) -> Result<u64, String> {
     match text.trim() {
         "" => Err("a number is missing".into()),
-        text => text.parse().map_err(|_| format!("'{text}' is not a whole number of 0 or more")),
+        text => text
+            .parse()
+            .map_err(|_| format!("'{text}' is not a whole number of 0 or more")),
     }
 }
 
 fn range(text: &str) -> Result<RangeInclusive<u64>, String> {
     let (low, high) = text.split_once('-').unwrap_or((text, text));
     let (low, high) = (whole(low)?, whole(high)?);
-    if low <= high { Ok(low..=high) } else { Err(format!("the range {low}-{high} runs backwards")) }
+    if low <= high {
+        Ok(low..=high)
+    } else {
+        Err(format!("the range {low}-{high} runs backwards"))
+    }
 }
 
 pub fn target(text: &str) -> Result<Target, String> {
     let range = range(text).map_err(|cause| format!("{cause}; write LOW-HIGH, such as 5-10"))?;
-    Ok(Target { low: *range.start(), high: *range.end() })
+    Ok(Target {
+        low: *range.start(),
+        high: *range.end(),
+    })
 }
 
 pub fn counter(text: &str) -> Result<Pattern, String> {
@@ -75,12 +93,20 @@ pub fn attempts(text: &str) -> Result<Attempts, String> {
 }
 
 pub fn jitter(text: &str) -> Result<f64, String> {
-    let jitter = text.trim().parse().ok().filter(|jitter| (0.0..=1.0).contains(jitter));
+    let jitter = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|jitter| (0.0..=1.0).contains(jitter));
     jitter.ok_or_else(|| "write a number from 0 to 1, such as 0.2".into())
 }
 
 pub fn factor(text: &str) -> Result<f64, String> {
-    let factor = text.trim().parse().ok().filter(|factor| (1.0..f64::INFINITY).contains(factor));
+    let factor = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|factor| (1.0..f64::INFINITY).contains(factor));
     factor.ok_or_else(|| "write a number of 1 or more, such as 1.5".into())
 }
 
@@ -91,13 +117,17 @@ pub fn seed(text: &str) -> Result<u64, String> {
 pub fn fib_start(text: &str) -> Result<Start, String> {
     match text.trim() {
         "random" => Ok(Start::Random),
-        text => text.parse().map(Start::At).map_err(|_| "write a whole number such as 3, or 'random'".into()),
+        text => text
+            .parse()
+            .map(Start::At)
+            .map_err(|_| "write a whole number such as 3, or 'random'".into()),
     }
 }
 
 pub fn pid(text: &str) -> Result<Pid, String> {
     let pid = text.trim().parse().ok().filter(|&pid| pid > 0);
-    pid.map(Pid::from_raw).ok_or_else(|| "not a process ID; write one such as $!".into())
+    pid.map(Pid::from_raw)
+        .ok_or_else(|| "not a process ID; write one such as $!".into())
 }
 
 /// The work of each round of a plan.
@@ -106,7 +136,8 @@ pub struct Rounds(pub Vec<u64>);
 
 pub fn rounds(text: &str) -> Result<Rounds, String> {
     let work: Result<_, _> = text.split(',').map(whole).collect();
-    work.map(Rounds).map_err(|cause| format!("{cause}; write each round's work, such as --plan=0,0,3"))
+    work.map(Rounds)
+        .map_err(|cause| format!("{cause}; write each round's work, such as --plan=0,0,3"))
 }
 
 pub fn switch(text: &str) -> Result<bool, String> {
@@ -126,5 +157,11 @@ pub fn script() -> impl TypedValueParser<Value = OsString> {
 }
 
 pub fn path() -> impl TypedValueParser<Value = PathBuf> {
-    OsStringValueParser::new().try_map(|text| if text.is_empty() { Err(EMPTY) } else { Ok(text.into()) })
+    OsStringValueParser::new().try_map(|text| {
+        if text.is_empty() {
+            Err(EMPTY)
+        } else {
+            Ok(text.into())
+        }
+    })
 }

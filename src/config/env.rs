@@ -13,13 +13,24 @@ pub(super) fn read<T>(name: &str, parse: Parser<T>) -> Result<Option<T>> {
     let value = std::env::var_os(&name).unwrap_or_default();
     match &*value.to_string_lossy() {
         value if value.trim().is_empty() => Ok(None),
-        value => parse(value)
-            .map(Some)
-            .map_err(|cause| anyhow!(escape(&format!("invalid value '{value}' for {name}: {cause}")))),
+        value => parse(value).map(Some).map_err(|cause| {
+            anyhow!(escape(&format!(
+                "invalid value '{value}' for {name}: {cause}"
+            )))
+        }),
     }
 }
 
 /// The flag's value, or else the variable's. A job's defaults for its retries would cripple a worker in it.
-pub(super) fn or<T>(flag: Option<T>, name: &str, parse: Parser<T>, mode: Mode) -> Result<Option<T>> {
-    if flag.is_some() || mode == Mode::Worker { Ok(flag) } else { read(name, parse) }
+pub(super) fn or<T>(
+    flag: Option<T>,
+    name: &str,
+    parse: Parser<T>,
+    mode: Mode,
+) -> Result<Option<T>> {
+    if flag.is_some() || mode == Mode::Worker {
+        Ok(flag)
+    } else {
+        read(name, parse)
+    }
 }

@@ -35,7 +35,8 @@ impl Limits {
 
 pub(super) fn resolve(args: &Args, mode: Mode) -> Result<Limits> {
     let flags = &args.limits;
-    let by_default = |only: Mode| mode == only && flags.timeout.is_none() && flags.max_attempts.is_none();
+    let by_default =
+        |only: Mode| mode == only && flags.timeout.is_none() && flags.max_attempts.is_none();
     let unless_zero = |limit: Option<Duration>| limit.filter(|limit| !limit.is_zero());
 
     let timeout = env::or(flags.timeout, "TIMEOUT", duration::parse, mode)?;
@@ -43,14 +44,26 @@ pub(super) fn resolve(args: &Args, mode: Mode) -> Result<Limits> {
         Mode::Retry => env::or(flags.max_attempts, "MAX_ATTEMPTS", values::attempts, mode)?,
         Mode::Wait | Mode::Worker => flags.max_attempts,
     };
-    let attempt_timeout = env::or(flags.attempt_timeout, "ATTEMPT_TIMEOUT", duration::parse, mode)?;
+    let attempt_timeout = env::or(
+        flags.attempt_timeout,
+        "ATTEMPT_TIMEOUT",
+        duration::parse,
+        mode,
+    )?;
     let network_timeout = NETWORK_TIMEOUT + args.checks.tcp_hold.unwrap_or_default();
     // The default gives way to a --stable that could never pass within it.
-    let wait_timeout =
-        WAIT_TIMEOUT + args.checks.stable.filter(|&stable| stable >= WAIT_TIMEOUT).unwrap_or_default();
+    let wait_timeout = WAIT_TIMEOUT
+        + args
+            .checks
+            .stable
+            .filter(|&stable| stable >= WAIT_TIMEOUT)
+            .unwrap_or_default();
     Ok(Limits {
         timeout: unless_zero(timeout.or(by_default(Mode::Wait).then_some(wait_timeout))),
-        attempts: attempts.map_or(by_default(Mode::Retry).then_some(RETRY_ATTEMPTS), |attempts| attempts.0),
+        attempts: attempts.map_or(
+            by_default(Mode::Retry).then_some(RETRY_ATTEMPTS),
+            |attempts| attempts.0,
+        ),
         progress_is_free: flags.max_attempts.is_none(),
         attempt_timeout: unless_zero(attempt_timeout),
         // A variable that leaves no time for --tcp-hold conflicts with it.

@@ -57,7 +57,8 @@ pub struct Config {
 pub fn resolve(args: Args, given: &Given) -> Result<(Config, Vec<Box<dyn Probe>>)> {
     let probes = check::build(&args, given)?;
     let (check, then) = commands(&args, given, !probes.is_empty())?;
-    let waits = !probes.is_empty() || then.is_some() || given.has("--stable") || given.has("--learn");
+    let waits =
+        !probes.is_empty() || then.is_some() || given.has("--stable") || given.has("--learn");
     let mode = match (args.worker.worker, waits) {
         (true, _) => Mode::Worker,
         (false, true) => Mode::Wait,
@@ -102,7 +103,10 @@ pub fn resolve(args: Args, given: &Given) -> Result<(Config, Vec<Box<dyn Probe>>
         idle_exit: args.worker.idle_exit.filter(|idle| !idle.is_zero()),
         learn: args.schedule.learn,
         report: args.report.report,
-        plan: args.schedule.plan.map(|rounds| rounds.map(|rounds| rounds.0).unwrap_or_default()),
+        plan: args
+            .schedule
+            .plan
+            .map(|rounds| rounds.map(|rounds| rounds.0).unwrap_or_default()),
     };
     Ok((config, probes))
 }
@@ -125,7 +129,9 @@ fn commands(args: &Args, given: &Given, other_checks: bool) -> Result<(Argv, Arg
         Some(_) if given.separated => Ok((script, Some(args.command.clone()))),
         // The word may be the token.
         Some(_) if given.has("--http-header") => {
-            bail!("unexpected word: a COMMAND after checks must follow --, and a header needs quotes")
+            bail!(
+                "unexpected word: a COMMAND after checks must follow --, and a header needs quotes"
+            )
         }
         Some(program) => bail!(
             "unexpected '{}': a COMMAND after checks must follow --, and a pattern needs quotes and --glob",

@@ -39,7 +39,9 @@ pub(super) fn resolve(args: &Args, given: &Given, mode: Mode) -> Result<Spec> {
     let curve = match name(flags, given, mode)? {
         ScheduleName::Fibonacci => Curve::Fibonacci(flags.fib_start.unwrap_or(Start::At(0))),
         ScheduleName::Adaptive => Curve::Adaptive(pace(args)?),
-        ScheduleName::Exponential => Curve::Exponential { factor: flags.factor.unwrap_or(2.0) },
+        ScheduleName::Exponential => Curve::Exponential {
+            factor: flags.factor.unwrap_or(2.0),
+        },
         ScheduleName::Linear => Curve::Linear,
         ScheduleName::Fixed => Curve::Fixed,
     };
@@ -49,10 +51,16 @@ pub(super) fn resolve(args: &Args, given: &Given, mode: Mode) -> Result<Spec> {
         curve,
         delay,
         bounds,
-        learned_max: if flags.max_delay.is_some() { bounds.max } else { Duration::MAX },
+        learned_max: if flags.max_delay.is_some() {
+            bounds.max
+        } else {
+            Duration::MAX
+        },
         jitter: jitter.unwrap_or(if curve == Curve::Fixed { 0.0 } else { JITTER }),
         // The standard library keys its hashes from the system, and needs no /dev/urandom to do it.
-        seed: flags.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32),
+        seed: flags
+            .seed
+            .unwrap_or_else(|| RandomState::new().hash_one(()) >> 32),
         follows_load: mode == Mode::Worker,
     })
 }
@@ -62,27 +70,41 @@ fn name(flags: &ScheduleArgs, given: &Given, mode: Mode) -> Result<ScheduleName>
     let planned_work = mode != Mode::Worker && matches!(flags.plan, Some(Some(_)));
     let options = OWN_OPTIONS.into_iter().filter(|(flag, _)| given.has(flag));
     let mut chosen = flags.schedule.map(|name| ("--schedule", name));
-    for (flag, name) in options.chain(planned_work.then_some(("--plan=WORK", ScheduleName::Adaptive))) {
+    for (flag, name) in
+        options.chain(planned_work.then_some(("--plan=WORK", ScheduleName::Adaptive)))
+    {
         let (by, other) = *chosen.get_or_insert((flag, name));
         if other != name {
-            bail!("{flag} is for the {} schedule, but {by} selects {}", spell(name), spell(other));
+            bail!(
+                "{flag} is for the {} schedule, but {by} selects {}",
+                spell(name),
+                spell(other)
+            );
         }
     }
     let parse = |text: &str| {
         ScheduleName::from_str(text.trim(), true)
             .map_err(|_| "write fibonacci, adaptive, exponential, linear or fixed".into())
     };
-    let default = if mode == Mode::Worker { ScheduleName::Adaptive } else { ScheduleName::Fibonacci };
+    let default = if mode == Mode::Worker {
+        ScheduleName::Adaptive
+    } else {
+        ScheduleName::Fibonacci
+    };
     Ok(env::or(chosen.map(|(_, name)| name), "SCHEDULE", parse, mode)?.unwrap_or(default))
 }
 
 fn spell(name: ScheduleName) -> String {
-    name.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    name.to_possible_value()
+        .map(|value| value.get_name().to_owned())
+        .unwrap_or_default()
 }
 
 fn pace(args: &Args) -> Result<Pace> {
     let style = match (args.schedule.adapt, args.schedule.step) {
-        (_, Some(Duration::ZERO)) => bail!("--step 0 would never move the delay; use -s fixed for that"),
+        (_, Some(Duration::ZERO)) => {
+            bail!("--step 0 would never move the delay; use -s fixed for that")
+        }
         (Some(Style::Binary), Some(_)) => {
             bail!("--step does not apply to --adapt binary; use step or hybrid")
         }
@@ -90,7 +112,11 @@ fn pace(args: &Args) -> Result<Pace> {
         (None, Some(_)) => Style::Step,
         (None, None) => Style::Binary,
     };
-    Ok(Pace { style, step: args.schedule.step.unwrap_or(STEP), target: args.worker.target })
+    Ok(Pace {
+        style,
+        step: args.schedule.step.unwrap_or(STEP),
+        target: args.worker.target,
+    })
 }
 
 /// Flags bind variables, and both bind the mode's defaults.
@@ -103,20 +129,35 @@ fn delays(flags: &ScheduleArgs, mode: Mode) -> Result<(Duration, Bounds)> {
     let max = env::or(flags.max_delay, "MAX_DELAY", duration::parse, mode)?;
     let max = max.filter(|&max| Some(max) >= min.max(flags.delay));
     let delay = env::or(flags.delay, "DELAY", duration::parse, mode)?;
-    let delay = delay.filter(|&delay| Some(delay) >= min && flags.max_delay.is_none_or(|max| delay <= max));
+    let delay =
+        delay.filter(|&delay| Some(delay) >= min && flags.max_delay.is_none_or(|max| delay <= max));
     in_order(("SMARTDELAY_DELAY", delay), ("SMARTDELAY_MAX_DELAY", max))?;
 
     let (default, shorter, longer) = defaults(mode);
-    let delay = delay.unwrap_or(default.clamp(min.unwrap_or_default(), max.unwrap_or(Duration::MAX)));
+    let delay =
+        delay.unwrap_or(default.clamp(min.unwrap_or_default(), max.unwrap_or(Duration::MAX)));
     let delay = delay.max(SHORTEST);
-    let (min, max) = (min.unwrap_or(delay / shorter), max.unwrap_or(delay * longer));
-    Ok((delay, Bounds { min: min.max(SHORTEST), max: max.max(SHORTEST) }))
+    let (min, max) = (
+        min.unwrap_or(delay / shorter),
+        max.unwrap_or(delay * longer),
+    );
+    Ok((
+        delay,
+        Bounds {
+            min: min.max(SHORTEST),
+            max: max.max(SHORTEST),
+        },
+    ))
 }
 
 fn in_order(low: (&str, Option<Duration>), high: (&str, Option<Duration>)) -> Result<()> {
     match (low, high) {
         ((low, Some(less)), (high, Some(more))) if less > more => {
-            bail!("{low} {} is longer than {high} {}", words::duration(less), words::duration(more))
+            bail!(
+                "{low} {} is longer than {high} {}",
+                words::duration(less),
+                words::duration(more)
+            )
         }
         _ => Ok(()),
     }

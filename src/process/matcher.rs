@@ -43,8 +43,16 @@ pub(super) struct Matcher {
 impl Matcher {
     /// `None` if there is nothing to look for.
     pub(super) fn new(patterns: Patterns) -> Option<Self> {
-        let Patterns { expect, retry, stop, progress, work } = &patterns;
-        let wanted = [expect, retry, stop, progress, work].iter().any(|pattern| pattern.is_some());
+        let Patterns {
+            expect,
+            retry,
+            stop,
+            progress,
+            work,
+        } = &patterns;
+        let wanted = [expect, retry, stop, progress, work]
+            .iter()
+            .any(|pattern| pattern.is_some());
         wanted.then(|| Self {
             patterns,
             seen: Seen::default(),
@@ -56,22 +64,35 @@ impl Matcher {
     pub(super) fn scan(&mut self, block: Block) {
         let (patterns, seen) = (&self.patterns, &mut self.seen);
         let flags = [&mut seen.expected, &mut seen.retry, &mut seen.stop];
-        for (flag, pattern) in flags.into_iter().zip([&patterns.expect, &patterns.retry, &patterns.stop]) {
+        for (flag, pattern) in
+            flags
+                .into_iter()
+                .zip([&patterns.expect, &patterns.retry, &patterns.stop])
+        {
             *flag = *flag || pattern.as_ref().is_some_and(|pattern| pattern.is_in(block));
         }
-        for text in patterns.progress.iter().flat_map(|pattern| pattern.captures(block, 0)) {
+        for text in patterns
+            .progress
+            .iter()
+            .flat_map(|pattern| pattern.captures(block, 0))
+        {
             let ([young, old], hash) = (&mut self.known, self.hasher.hash_one(text));
             seen.progress |= young.insert(hash) && !old.contains(&hash);
             if young.len() == GENERATION {
                 *old = std::mem::take(young);
             }
         }
-        for text in patterns.work.iter().flat_map(|pattern| pattern.captures(block, 1)) {
+        for text in patterns
+            .work
+            .iter()
+            .flat_map(|pattern| pattern.captures(block, 1))
+        {
             let text = text.trim_ascii();
             if text.iter().all(u8::is_ascii_digit) {
                 let digits = text.iter().map(|digit| u64::from(digit - b'0'));
-                let count =
-                    digits.fold(0, |count: u64, digit| count.saturating_mul(10).saturating_add(digit));
+                let count = digits.fold(0, |count: u64, digit| {
+                    count.saturating_mul(10).saturating_add(digit)
+                });
                 seen.work = Some(seen.work.unwrap_or(0).saturating_add(count));
             } else {
                 seen.bad_count = Some(words::excerpt(text));
@@ -82,6 +103,9 @@ impl Matcher {
     /// What the run that has just ended held.
     pub(super) fn take(&mut self) -> Seen {
         let seen = std::mem::take(&mut self.seen);
-        Seen { work: seen.work.or(self.patterns.work.as_ref().map(|_| 0)), ..seen }
+        Seen {
+            work: seen.work.or(self.patterns.work.as_ref().map(|_| 0)),
+            ..seen
+        }
     }
 }

@@ -56,7 +56,10 @@ impl Ending {
     /// As a shell would give it.
     pub fn status(&self) -> u8 {
         match self {
-            Self::Exited(exit) => exit.code().or(exit.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8,
+            Self::Exited(exit) => exit
+                .code()
+                .or(exit.signal().map(|signal| 128 + signal))
+                .unwrap_or(1) as u8,
             Self::Stopped { .. } => TIMED_OUT,
             Self::NeverStarted(error) if error.kind() == ErrorKind::NotFound => NOT_FOUND,
             Self::NeverStarted(_) => CANNOT_RUN,
@@ -65,7 +68,10 @@ impl Ending {
 
     pub fn reason(&self, program: &OsString) -> String {
         match self {
-            Self::Exited(exit) => match exit.signal().map(|number| (number, Signal::try_from(number))) {
+            Self::Exited(exit) => match exit
+                .signal()
+                .map(|number| (number, Signal::try_from(number)))
+            {
                 None => format!("exit {}", self.status()),
                 Some((_, Ok(signal))) => format!("killed by {}", signals::name(signal)),
                 Some((number, Err(_))) => format!("killed by signal {number}"),
@@ -96,8 +102,16 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(spec: &Spec) -> Self {
-        let output = Output::new(spec.output, spec.stdout_is_reserved, Matcher::new(spec.patterns.clone()));
-        Self { argv: spec.argv.clone(), input: Input::new(spec.stdin), output }
+        let output = Output::new(
+            spec.output,
+            spec.stdout_is_reserved,
+            Matcher::new(spec.patterns.clone()),
+        );
+        Self {
+            argv: spec.argv.clone(),
+            input: Input::new(spec.stdin),
+            output,
+        }
     }
 
     pub fn program(&self) -> &OsString {
@@ -107,13 +121,21 @@ impl Runner {
     pub fn run(&mut self, attempt: u64, context: &mut Context) -> Result<(Ending, Seen)> {
         let [stdout, stderr] = self.output.begin(context)?;
         let streams = [self.input.begin()?, stdout, stderr];
-        let limit = context.limits.attempt_timeout.map(|timeout| Instant::now() + timeout);
-        let mut pipes = Pipes { ends: Some((&mut self.input, &mut self.output)), trouble: None };
+        let limit = context
+            .limits
+            .attempt_timeout
+            .map(|timeout| Instant::now() + timeout);
+        let mut pipes = Pipes {
+            ends: Some((&mut self.input, &mut self.output)),
+            trouble: None,
+        };
         let ending = hold(&self.argv, attempt, streams, limit, &mut pipes, context)?;
         let trouble = pipes.trouble.map_or(Ok(()), Err);
         // Only now does stdin end: a command that saw it end early would take a part for the whole.
         let input = self.input.end();
-        let seen = self.output.end(matches!(ending, Ending::Exited(_)), context);
+        let seen = self
+            .output
+            .end(matches!(ending, Ending::Exited(_)), context);
         if trouble.is_err() || seen.is_err() {
             self.output.discard();
         }
@@ -124,16 +146,30 @@ impl Runner {
 /// Runs an `--on-retry` script. Its failure is only a warning.
 pub fn run_hook(argv: &[OsString], attempt: u64, context: &mut Context) -> Result<()> {
     let streams = [Some(null()?), STDERR.try_clone_to_owned().ok(), None];
-    let mut pipes = Pipes { ends: None, trouble: None };
-    let ending = hold(argv, attempt, streams, context.deadline, &mut pipes, context)?;
+    let mut pipes = Pipes {
+        ends: None,
+        trouble: None,
+    };
+    let ending = hold(
+        argv,
+        attempt,
+        streams,
+        context.deadline,
+        &mut pipes,
+        context,
+    )?;
     if ending.status() != 0 && signals::interrupt().is_none() {
-        context.console.warn(&format!("--on-retry failed: {}", ending.reason(&argv[0])));
+        context
+            .console
+            .warn(&format!("--on-retry failed: {}", ending.reason(&argv[0])));
     }
     Ok(())
 }
 
 fn null() -> Result<std::os::fd::OwnedFd> {
-    Ok(File::open("/dev/null").context("cannot open /dev/null")?.into())
+    Ok(File::open("/dev/null")
+        .context("cannot open /dev/null")?
+        .into())
 }
 
 /// The pipes to tend while a command runs, and the first failure in doing so.
@@ -149,10 +185,18 @@ impl Pipes<'_> {
             .ends
             .iter()
             .flat_map(|(input, output)| input.interest().into_iter().chain(output.interests()));
-        let until = earliest([until, self.ends.as_ref().and_then(|(input, _)| input.next_timeout())]);
+        let until = earliest([
+            until,
+            self.ends
+                .as_ref()
+                .and_then(|(input, _)| input.next_timeout()),
+        ]);
         let child_ended = context.wait(fds.collect::<Vec<PollFd>>(), until);
         if let Some((input, output)) = &mut self.ends {
-            self.trouble = self.trouble.take().or(input.pump().and(output.pump()).err());
+            self.trouble = self
+                .trouble
+                .take()
+                .or(input.pump().and(output.pump()).err());
         }
         child_ended
     }
@@ -168,13 +212,21 @@ fn hold(
     context: &mut Context,
 ) -> Result<Ending> {
     if signals::interrupt().is_some() {
-        return Ok(Ending::Stopped { why: context.why_cut(), stuck: false });
+        return Ok(Ending::Stopped {
+            why: context.why_cut(),
+            stuck: false,
+        });
     }
     context.console.hide_status();
-    let (bystanders, modes) = (tree::bystanders(&mut context.events), terminal::Modes::save());
+    let (bystanders, modes) = (
+        tree::bystanders(&mut context.events),
+        terminal::Modes::save(),
+    );
     let child = match spawn(argv, attempt, streams, &mut context.events) {
         Ok(child) => child,
-        Err(error) if is_out_of_resources(&error) => return Err(error).context("cannot start a process"),
+        Err(error) if is_out_of_resources(&error) => {
+            return Err(error).context("cannot start a process");
+        }
         Err(error) => return Ok(Ending::NeverStarted(error)),
     };
     while signals::interrupt().is_none() && pipes.trouble.is_none() {

@@ -29,14 +29,32 @@ pub struct Output {
 }
 
 impl Output {
-    pub(super) fn new(mode: OutputMode, stdout_is_reserved: bool, matcher: Option<Matcher>) -> Self {
+    pub(super) fn new(
+        mode: OutputMode,
+        stdout_is_reserved: bool,
+        matcher: Option<Matcher>,
+    ) -> Self {
         let stdout_before = (mode == Live && !stdout_is_reserved).then_some(Kind::Other);
-        Self { mode, stdout_is_reserved, matcher, streams: [None, None], held: [None, None], stdout_before }
+        Self {
+            mode,
+            stdout_is_reserved,
+            matcher,
+            streams: [None, None],
+            held: [None, None],
+            stdout_before,
+        }
     }
 
     /// Where the command's stdout and stderr belong.
     fn targets(&self) -> [BorrowedFd<'static>; 2] {
-        [if self.stdout_is_reserved { STDERR } else { STDOUT }, STDERR]
+        [
+            if self.stdout_is_reserved {
+                STDERR
+            } else {
+                STDOUT
+            },
+            STDERR,
+        ]
     }
 
     /// The next run's stdout and stderr. `None` is ours, so that by default nothing is copied.
@@ -44,8 +62,16 @@ impl Output {
         self.reject(context)?;
         self.discard();
         self.stdout_before = self.stdout_before.map(|_| io::kind(STDOUT));
-        let mut ends = [self.stdout_is_reserved.then(|| STDERR.try_clone_to_owned()).transpose()?, None];
-        for (index, hold) in [self.mode != Live, self.mode == Last].into_iter().enumerate() {
+        let mut ends = [
+            self.stdout_is_reserved
+                .then(|| STDERR.try_clone_to_owned())
+                .transpose()?,
+            None,
+        ];
+        for (index, hold) in [self.mode != Live, self.mode == Last]
+            .into_iter()
+            .enumerate()
+        {
             if hold || self.matcher.is_some() {
                 let (stream, end) = Stream::new(self.targets()[index], hold)?;
                 (self.streams[index], ends[index]) = (Some(stream), Some(end));
@@ -69,7 +95,10 @@ impl Output {
     /// A script with `exec > >(tee log)` ends before its output has come through.
     fn linger(&mut self, context: &mut Context) -> Result<()> {
         let until = Some(Instant::now() + LINGER);
-        self.streams.iter_mut().flatten().for_each(Stream::read_ahead);
+        self.streams
+            .iter_mut()
+            .flatten()
+            .for_each(Stream::read_ahead);
         while self.streams.iter().flatten().any(Stream::has_writers)
             && !is_past(until)
             && signals::interrupt().is_none()
@@ -82,10 +111,16 @@ impl Output {
 
     /// `finished` if the command ended by itself.
     pub(super) fn end(&mut self, finished: bool, context: &mut Context) -> Result<Seen> {
-        let lingered = if finished { self.linger(context) } else { Ok(()) };
+        let lingered = if finished {
+            self.linger(context)
+        } else {
+            Ok(())
+        };
         let mut lost = None;
         for (index, target) in self.targets().into_iter().enumerate() {
-            let Some(mut stream) = self.streams[index].take() else { continue };
+            let Some(mut stream) = self.streams[index].take() else {
+                continue;
+            };
             let later = match self.mode {
                 Live => Some(target),
                 Clean => Some(STDERR),
@@ -95,7 +130,10 @@ impl Output {
             self.held[index] = stream.held;
         }
         lingered?;
-        Ok(Seen { loss: lost, ..self.matcher.as_mut().map(Matcher::take).unwrap_or_default() })
+        Ok(Seen {
+            loss: lost,
+            ..self.matcher.as_mut().map(Matcher::take).unwrap_or_default()
+        })
     }
 
     pub(super) fn discard(&mut self) {
@@ -112,7 +150,11 @@ impl Output {
 
     /// The last run is one of a worker's that did its work.
     pub fn accept(&mut self, context: &mut Context) -> Result<Option<Loss>> {
-        if self.mode == Clean { self.emit(self.targets(), context) } else { Ok(None) }
+        if self.mode == Clean {
+            self.emit(self.targets(), context)
+        } else {
+            Ok(None)
+        }
     }
 
     /// There will be no other run.
@@ -123,12 +165,19 @@ impl Output {
         self.emit(self.targets(), context)
     }
 
-    fn emit(&mut self, targets: [BorrowedFd<'static>; 2], context: &mut Context) -> Result<Option<Loss>> {
+    fn emit(
+        &mut self,
+        targets: [BorrowedFd<'static>; 2],
+        context: &mut Context,
+    ) -> Result<Option<Loss>> {
         let mut lost = None;
         for (held, to) in std::mem::take(&mut self.held).into_iter().zip(targets) {
-            let Some(held) = held.filter(|held| held.len() > 0) else { continue };
+            let Some(held) = held.filter(|held| held.len() > 0) else {
+                continue;
+            };
             context.console.hide_status();
-            let (mut delivery, mut buffer) = (Delivery::new(to, context.output_deadline()), vec![0; CHUNK]);
+            let (mut delivery, mut buffer) =
+                (Delivery::new(to, context.output_deadline()), vec![0; CHUNK]);
             let (mut offset, mut sent) = (0, Ok(()));
             while offset < held.len() && sent.is_ok() {
                 let length = held.read(offset, &mut buffer)?;

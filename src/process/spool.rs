@@ -46,7 +46,9 @@ impl Spool {
     pub(super) fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
         let length = (self.len - offset).min(buffer.len() as u64) as usize;
         match &self.file {
-            Some(file) => file.read_exact_at(&mut buffer[..length], offset).map_err(failure)?,
+            Some(file) => file
+                .read_exact_at(&mut buffer[..length], offset)
+                .map_err(failure)?,
             None => buffer[..length].copy_from_slice(&self.memory[offset as usize..][..length]),
         }
         Ok(length)
@@ -54,7 +56,9 @@ impl Spool {
 }
 
 fn folder() -> PathBuf {
-    Some(std::env::temp_dir()).filter(|folder| !folder.as_os_str().is_empty()).unwrap_or("/tmp".into())
+    Some(std::env::temp_dir())
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or("/tmp".into())
 }
 
 fn failure(error: io::Error) -> anyhow::Error {

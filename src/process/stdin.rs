@@ -33,7 +33,13 @@ pub(super) enum Input {
 
 impl Input {
     pub(super) fn new(mode: Option<StdinMode>) -> Self {
-        let replay = |ahead| Self::Replay(Replay { ahead, buffer: vec![0; CHUNK], ..Replay::default() });
+        let replay = |ahead| {
+            Self::Replay(Replay {
+                ahead,
+                buffer: vec![0; CHUNK],
+                ..Replay::default()
+            })
+        };
         match (mode, io::kind(STDIN)) {
             (None, _) => Self::Null,
             (Some(StdinMode::Inherit), _) => Self::Inherit,
@@ -51,15 +57,23 @@ impl Input {
         match self {
             Self::Inherit => Ok(None),
             Self::Null => super::null().map(Some),
-            Self::Rewind(start) => {
-                lseek(STDIN, *start, Whence::SeekSet).map(|_| None).context("cannot rewind stdin")
-            }
-            Self::Replay(replay) => replay.begin().map(Some).context("cannot make a pipe for stdin"),
+            Self::Rewind(start) => lseek(STDIN, *start, Whence::SeekSet)
+                .map(|_| None)
+                .context("cannot rewind stdin"),
+            Self::Replay(replay) => replay
+                .begin()
+                .map(Some)
+                .context("cannot make a pipe for stdin"),
         }
     }
 
     pub(super) fn interest(&self) -> Option<PollFd<'_>> {
-        let Self::Replay(Replay { feed: Some(feed), .. }) = self else { return None };
+        let Self::Replay(Replay {
+            feed: Some(feed), ..
+        }) = self
+        else {
+            return None;
+        };
         match feed.awaits {
             Await::Command => Some(io::writable(&feed.pipe)),
             Await::Producer => Some(io::readable(&STDIN)),
@@ -68,25 +82,42 @@ impl Input {
     }
 
     pub(super) fn next_timeout(&self) -> Option<Instant> {
-        let Self::Replay(Replay { feed: Some(feed), .. }) = self else { return None };
+        let Self::Replay(Replay {
+            feed: Some(feed), ..
+        }) = self
+        else {
+            return None;
+        };
         (feed.awaits == Await::Drain).then(|| Instant::now() + ASK_EVERY)
     }
 
     pub(super) fn pump(&mut self) -> Result<()> {
-        let Self::Replay(replay) = self else { return Ok(()) };
-        let Some(mut feed) = replay.feed.take_if(|feed| feed.awaits != Await::Nothing) else { return Ok(()) };
+        let Self::Replay(replay) = self else {
+            return Ok(());
+        };
+        let Some(mut feed) = replay.feed.take_if(|feed| feed.awaits != Await::Nothing) else {
+            return Ok(());
+        };
         let next = replay.pump(&mut feed).context("cannot replay stdin");
         if !matches!(next, Ok(None)) {
             // After a failure the pipe stays open, or the command would take what it has for the whole.
-            feed.awaits = next.as_ref().map_or(Await::Nothing, |next| next.unwrap_or(Await::Nothing));
+            feed.awaits = next
+                .as_ref()
+                .map_or(Await::Nothing, |next| next.unwrap_or(Await::Nothing));
             replay.feed = Some(feed);
         }
         next.map(drop)
     }
 
     pub(super) fn end(&mut self) -> Result<()> {
-        let Self::Replay(replay) = self else { return Ok(()) };
-        replay.feed.take().map_or(Ok(()), |mut feed| replay.settle(&mut feed)).context("cannot replay stdin")
+        let Self::Replay(replay) = self else {
+            return Ok(());
+        };
+        replay
+            .feed
+            .take()
+            .map_or(Ok(()), |mut feed| replay.settle(&mut feed))
+            .context("cannot replay stdin")
     }
 }
 
@@ -130,7 +161,13 @@ impl Replay {
         } else {
             io::resize_pipe(&pipe, PAGE)?;
         }
-        self.feed = Some(Feed { pipe, offset: 0, pending: 0..0, lent: 0, awaits: Await::Command });
+        self.feed = Some(Feed {
+            pipe,
+            offset: 0,
+            pending: 0..0,
+            lent: 0,
+            awaits: Await::Command,
+        });
         Ok(reader.into())
     }
 
@@ -151,7 +188,9 @@ impl Replay {
             }
         }
         if feed.pending.is_empty() {
-            if io::is_deserted(io::writable(&feed.pipe)) || self.ended && feed.offset == self.taken.len() {
+            if io::is_deserted(io::writable(&feed.pipe))
+                || self.ended && feed.offset == self.taken.len()
+            {
                 return Ok(None);
             }
             if !self.fill(feed)? {
@@ -170,7 +209,9 @@ impl Replay {
         let length = if feed.offset < self.taken.len() {
             self.taken.read(feed.offset, &mut self.buffer)?
         } else if self.ahead {
-            let Some(length) = io::try_read(STDIN, &mut self.buffer)? else { return Ok(false) };
+            let Some(length) = io::try_read(STDIN, &mut self.buffer)? else {
+                return Ok(false);
+            };
             self.taken.append(&self.buffer[..length])?;
             self.ended = length == 0;
             length

@@ -70,7 +70,11 @@ impl Stream {
     }
 
     pub(super) fn interest(&self) -> Option<PollFd<'_>> {
-        if self.has_room() { self.pipe.as_ref().map(io::readable) } else { Some(io::writable(&self.to)) }
+        if self.has_room() {
+            self.pipe.as_ref().map(io::readable)
+        } else {
+            Some(io::writable(&self.to))
+        }
     }
 
     fn has_room(&self) -> bool {
@@ -83,20 +87,30 @@ impl Stream {
     }
 
     pub(super) fn has_writers(&self) -> bool {
-        self.pipe.as_ref().is_some_and(|pipe| !io::is_deserted(io::readable(pipe)))
+        self.pipe
+            .as_ref()
+            .is_some_and(|pipe| !io::is_deserted(io::readable(pipe)))
     }
 
     /// After a failure it goes on reading, so that the command can clean up, but keeps nothing.
     pub(super) fn pump(&mut self, matcher: &mut Option<Matcher>) -> Result<()> {
-        let read = if self.has_room() { self.read(matcher).map(drop) } else { Ok(()) };
+        let read = if self.has_room() {
+            self.read(matcher).map(drop)
+        } else {
+            Ok(())
+        };
         let result = read.and_then(|()| self.write());
         self.failed |= result.is_err();
         result
     }
 
     fn read(&mut self, matcher: &mut Option<Matcher>) -> Result<usize> {
-        let Some(pipe) = &mut self.pipe else { return Ok(0) };
-        let Some(length) = io::unless_blocked(pipe.read(&mut self.buffer))? else { return Ok(0) };
+        let Some(pipe) = &mut self.pipe else {
+            return Ok(0);
+        };
+        let Some(length) = io::unless_blocked(pipe.read(&mut self.buffer))? else {
+            return Ok(0);
+        };
         let bytes = &self.buffer[..length];
         if let Some(matcher) = matcher {
             self.lines.feed(bytes, |block| matcher.scan(block));
@@ -104,7 +118,9 @@ impl Stream {
         match &mut self.held {
             _ if length == 0 => self.pipe = None,
             _ if self.failed => {}
-            Some(held) => held.append(bytes).context("cannot hold the command's output")?,
+            Some(held) => held
+                .append(bytes)
+                .context("cannot hold the command's output")?,
             None => self.pending.extend_from_slice(bytes),
         }
         Ok(length)
@@ -147,7 +163,11 @@ impl Stream {
             Some(matcher) => self.lines.peek(|block| matcher.scan(block)),
             None => {}
         }
-        let until = if finished { context.output_deadline() } else { Some(Instant::now()) };
+        let until = if finished {
+            context.output_deadline()
+        } else {
+            Some(Instant::now())
+        };
         let sent = Delivery::new(self.to, until).send(&self.pending, context);
         let has_writers = self.has_writers();
         if let Some(pipe) = self.pipe.take()

@@ -24,7 +24,10 @@ pub(super) fn bystanders(events: &mut Events) -> Ids {
     if !events.reap() {
         return Ids::new();
     }
-    family(processes::all(), |process| process.parent == Pid::this()).iter().map(Process::id).collect()
+    family(processes::all(), |process| process.parent == Pid::this())
+        .iter()
+        .map(Process::id)
+        .collect()
 }
 
 /// The roots and their descendants. Parents come first, so that a shell is signalled before it can see its
@@ -50,14 +53,27 @@ pub(super) struct Tree {
 
 impl Tree {
     pub(super) fn new(child: Pid, bystanders: Ids) -> Self {
-        Self { child, bystanders, members: Vec::new(), immune: HashSet::new() }
+        Self {
+            child,
+            bystanders,
+            members: Vec::new(),
+            immune: HashSet::new(),
+        }
     }
 
     /// Tells whether the whole tree is gone.
-    pub(super) fn stop(mut self, limit: Option<Instant>, pipes: &mut Pipes, context: &mut Context) -> bool {
+    pub(super) fn stop(
+        mut self,
+        limit: Option<Instant>,
+        pipes: &mut Pipes,
+        context: &mut Context,
+    ) -> bool {
         let grace = context.limits.kill_after;
         self.walk(context);
-        if let Some(signal) = self.pass_on_signals(limit, pipes, context).filter(|_| !grace.is_zero()) {
+        if let Some(signal) = self
+            .pass_on_signals(limit, pipes, context)
+            .filter(|_| !grace.is_zero())
+        {
             self.await_end(signal, Instant::now() + grace, pipes, context);
         }
         let until = Some(Instant::now() + KILLING);
@@ -68,8 +84,14 @@ impl Tree {
             self.walk(context);
         }
         for process in &self.members {
-            let why = if self.immune.contains(&process.pid) { "not permitted" } else { "it outlasts KILL" };
-            context.console.warn(&format!("cannot stop process {}: {why}", process.pid));
+            let why = if self.immune.contains(&process.pid) {
+                "not permitted"
+            } else {
+                "it outlasts KILL"
+            };
+            context
+                .console
+                .warn(&format!("cannot stop process {}: {why}", process.pid));
         }
         self.members.is_empty()
     }
@@ -122,7 +144,13 @@ impl Tree {
         ending
     }
 
-    fn await_end(&mut self, signal: Signal, until: Instant, pipes: &mut Pipes, context: &mut Context) {
+    fn await_end(
+        &mut self,
+        signal: Signal,
+        until: Instant,
+        pipes: &mut Pipes,
+        context: &mut Context,
+    ) {
         while self.within_reach() && !is_past(Some(until)) {
             let next_walk = (!ADOPTS_ORPHANS).then(|| Instant::now() + WALK_EVERY);
             let child_ended = pipes.tend(earliest([Some(until), next_walk]), context);
@@ -131,7 +159,9 @@ impl Tree {
                 self.walk(context);
             }
             // An orphan that is new to us was forked just as its parent got the signal, and missed it.
-            self.send(signal, |process| process.parent == Pid::this() && !known.contains(&process.id()));
+            self.send(signal, |process| {
+                process.parent == Pid::this() && !known.contains(&process.id())
+            });
             self.forward(context);
         }
     }
@@ -140,13 +170,16 @@ impl Tree {
         context.events.reap();
         // Where orphans are not adopted, only having seen them ties them to us.
         let known: Ids = self.members.iter().map(Process::id).collect();
-        let is_ours =
-            |process: &Process| process.parent == Pid::this() && !self.bystanders.contains(&process.id());
-        let is_root =
-            |process: &Process| is_ours(process) || !ADOPTS_ORPHANS && known.contains(&process.id());
+        let is_ours = |process: &Process| {
+            process.parent == Pid::this() && !self.bystanders.contains(&process.id())
+        };
+        let is_root = |process: &Process| {
+            is_ours(process) || !ADOPTS_ORPHANS && known.contains(&process.id())
+        };
         self.members = family(processes::all(), is_root);
         // Our own zombie stays: it has a SIGCHLD on the way, and must be reaped before the next attempt.
-        self.members.retain(|process| !process.zombie || process.parent == Pid::this());
+        self.members
+            .retain(|process| !process.zombie || process.parent == Pid::this());
         if context.events.child_status().is_none()
             && !self.members.iter().any(|process| process.pid == self.child)
         {
@@ -155,7 +188,9 @@ impl Tree {
     }
 
     fn within_reach(&self) -> bool {
-        self.members.iter().any(|process| !self.immune.contains(&process.pid))
+        self.members
+            .iter()
+            .any(|process| !self.immune.contains(&process.pid))
     }
 
     fn send(&mut self, signal: Signal, to: impl Fn(&Process) -> bool) {

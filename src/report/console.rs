@@ -43,10 +43,21 @@ pub struct Console {
 
 impl Console {
     pub fn new(verbosity: Verbosity, started: Instant, timeout: Option<Duration>) -> Self {
-        let terminal = STDERR.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+        let terminal =
+            STDERR.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
         let colour = terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let (backlog, status) = Default::default();
-        Self { verbosity, terminal, colour, started, timeout, backlog, status, drawn: false, next_tick: None }
+        Self {
+            verbosity,
+            terminal,
+            colour,
+            started,
+            timeout,
+            backlog,
+            status,
+            drawn: false,
+            next_tick: None,
+        }
     }
 
     /// Says this whatever the verbosity.
@@ -103,8 +114,15 @@ impl Console {
 
     fn refresh(&mut self) {
         let seconds = Duration::from_secs(self.started.elapsed().as_secs());
-        let limit = self.timeout.map(|timeout| format!(" of {}", words::clock(timeout))).unwrap_or_default();
-        let text = format!("waiting ({}{limit}): {}", words::clock(seconds), self.status);
+        let limit = self
+            .timeout
+            .map(|timeout| format!(" of {}", words::clock(timeout)))
+            .unwrap_or_default();
+        let text = format!(
+            "waiting ({}{limit}): {}",
+            words::clock(seconds),
+            self.status
+        );
         if !self.terminal {
             self.next_tick = Some(Instant::now() + HEARTBEAT);
             return self.log(&text);
@@ -118,9 +136,17 @@ impl Console {
                 room -= if c.is_ascii() { 1 } else { 2 };
                 room > 0
             };
-            let line: String = "smartdelay: ".chars().chain(text.chars()).take_while(fits).collect();
+            let line: String = "smartdelay: "
+                .chars()
+                .chain(text.chars())
+                .take_while(fits)
+                .collect();
             // A line's worth of spaces wraps only if someone's output left the cursor in mid-line, and saves that.
-            let spaces = if std::mem::replace(&mut self.drawn, true) { 0 } else { width };
+            let spaces = if std::mem::replace(&mut self.drawn, true) {
+                0
+            } else {
+                width
+            };
             self.write(&format!("{:spaces$}{CLEAR_LINE}{line}", ""));
         }
     }

@@ -53,13 +53,23 @@ struct Report<'a> {
 }
 
 pub(super) fn render(summary: &Summary, config: &Config) -> Result<String> {
-    let Summary { outcome, record, checks, elapsed, .. } = summary;
+    let Summary {
+        outcome,
+        record,
+        checks,
+        elapsed,
+        ..
+    } = summary;
     let report = Report {
         version: VERSION,
         mode: config.mode,
         outcome: outcome.name(),
         exit_code: outcome.status(),
-        error: if let Outcome::Error(error) = outcome { Some(words::error(error)) } else { None },
+        error: if let Outcome::Error(error) = outcome {
+            Some(words::error(error))
+        } else {
+            None
+        },
         schedule: config.schedule.curve.name(),
         seed: config.schedule.seed,
         attempts: record.attempts,
@@ -83,8 +93,10 @@ impl Destination {
     /// Called before the first attempt, so that a bad path stops the run, and no old report outlives it.
     pub fn open(path: &Path) -> Result<Self> {
         let is_new = fs::symlink_metadata(path).is_err();
-        let destination =
-            Self { path: path.into(), file: open(path).map_err(|error| failure(path, &error))? };
+        let destination = Self {
+            path: path.into(),
+            file: open(path).map_err(|error| failure(path, &error))?,
+        };
         if is_new && !destination.is_stdout() {
             // Until it is written, it would only make a --glob pass, or another waiter.
             let _ = fs::remove_file(path);
@@ -98,10 +110,15 @@ impl Destination {
 
     pub(super) fn write(&self, json: &str, context: &mut Context) -> Result<()> {
         // A command may have removed or replaced the file since.
-        let reopened = matches!(kind(&self.file), Kind::File { .. }).then(|| open(&self.path)).transpose();
+        let reopened = matches!(kind(&self.file), Kind::File { .. })
+            .then(|| open(&self.path))
+            .transpose();
         let written = reopened.and_then(|reopened| {
-            Delivery::new(reopened.as_ref().unwrap_or(&self.file).as_fd(), context.deadline)
-                .send(json.as_bytes(), context)
+            Delivery::new(
+                reopened.as_ref().unwrap_or(&self.file).as_fd(),
+                context.deadline,
+            )
+            .send(json.as_bytes(), context)
         });
         written.map_err(|error| failure(&self.path, &error))
     }
@@ -121,7 +138,10 @@ fn open(path: &Path) -> io::Result<File> {
     let opened = kind(&file);
     if let Kind::File { .. } = opened {
         // /dev/stderr may be a log, which must be added to and not emptied.
-        if let Some(shared) = [STDOUT, STDERR].into_iter().find(|&stream| kind(stream) == opened) {
+        if let Some(shared) = [STDOUT, STDERR]
+            .into_iter()
+            .find(|&stream| kind(stream) == opened)
+        {
             return shared.try_clone_to_owned().map(File::from);
         }
         file.set_len(0)?;
@@ -130,5 +150,9 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 fn failure(path: &Path, error: &io::Error) -> anyhow::Error {
-    anyhow!("cannot write the report to {}: {}", words::path(path), describe(error))
+    anyhow!(
+        "cannot write the report to {}: {}",
+        words::path(path),
+        describe(error)
+    )
 }

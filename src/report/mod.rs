@@ -49,39 +49,71 @@ pub fn close(
         }
     }
     if config.verbosity == Verbosity::Verbose {
-        context.console.write(&timeline::render(summary.record, summary.elapsed));
+        context
+            .console
+            .write(&timeline::render(summary.record, summary.elapsed));
     }
     if config.verbosity != Verbosity::Quiet
         || summary.never_started
         || matches!(summary.outcome, Outcome::Error(_))
     {
-        let tone = if let Outcome::Success = summary.outcome { Tone::Good } else { Tone::Bad };
+        let tone = if let Outcome::Success = summary.outcome {
+            Tone::Good
+        } else {
+            Tone::Bad
+        };
         context.console.say(tone, &line(&summary));
     }
     context.flush(summary.outcome.status() == TIMED_OUT);
     summary.outcome
 }
 
-fn line(Summary { outcome, record, checks, elapsed, .. }: &Summary) -> String {
-    let unit = if record.load.is_some() { "run" } else { "attempt" };
-    let after = format!("after {} in {}", words::count(record.attempts, unit), words::duration(*elapsed));
-    let split =
-        format!("(ran {}, waited {})", words::duration(record.running), words::duration(record.waiting));
+fn line(
+    Summary {
+        outcome,
+        record,
+        checks,
+        elapsed,
+        ..
+    }: &Summary,
+) -> String {
+    let unit = if record.load.is_some() {
+        "run"
+    } else {
+        "attempt"
+    };
+    let after = format!(
+        "after {} in {}",
+        words::count(record.attempts, unit),
+        words::duration(*elapsed)
+    );
+    let split = format!(
+        "(ran {}, waited {})",
+        words::duration(record.running),
+        words::duration(record.waiting)
+    );
     let pending = words::pending(checks.iter().copied(), usize::MAX);
     let (head, mut details) = match outcome {
         Outcome::Success => (format!("succeeded {after} {split}"), vec![]),
         Outcome::MaxAttempts(_) => (format!("gave up {after} {split}"), vec![pending]),
         Outcome::Timeout(_) => (format!("timed out {after}"), vec![pending]),
         Outcome::Stopped(_) => (format!("stopped {after} {split}"), vec![pending]),
-        Outcome::Bereft(pid) => {
-            (format!("stopped {after}"), vec![format!("process {pid} has ended"), pending])
-        }
-        Outcome::Interrupted(signal) => {
-            (format!("interrupted by {} {after}", signals::name(*signal)), vec![])
-        }
+        Outcome::Bereft(pid) => (
+            format!("stopped {after}"),
+            vec![format!("process {pid} has ended"), pending],
+        ),
+        Outcome::Interrupted(signal) => (
+            format!("interrupted by {} {after}", signals::name(*signal)),
+            vec![],
+        ),
         Outcome::Error(error) => (format!("failed {after}"), vec![words::error(error)]),
     };
-    if let Some(Load { rounds, work, errors }) = record.load {
+    if let Some(Load {
+        rounds,
+        work,
+        errors,
+    }) = record.load
+    {
         details.push(format!(
             "{work} done in {}, {}",
             words::count(rounds, "round"),
@@ -89,5 +121,9 @@ fn line(Summary { outcome, record, checks, elapsed, .. }: &Summary) -> String {
         ));
     }
     details.retain(|detail| !detail.is_empty());
-    if details.is_empty() { head } else { format!("{head}: {}", details.join("; ")) }
+    if details.is_empty() {
+        head
+    } else {
+        format!("{head}: {}", details.join("; "))
+    }
 }

@@ -8,12 +8,19 @@ use super::words::duration;
 const WIDTH: usize = 30;
 
 pub(super) fn render(record: &Record, elapsed: Duration) -> String {
-    let column = |time: Duration| ((time.div_duration_f64(elapsed) * WIDTH as f64) as usize).min(WIDTH - 1);
+    let column =
+        |time: Duration| ((time.div_duration_f64(elapsed) * WIDTH as f64) as usize).min(WIDTH - 1);
     let row = |attempt: &Attempt| {
-        let (start, took, delay) =
-            (attempt.started_ms.0, attempt.duration_ms.0, attempt.delay_ms.map(|delay| delay.0));
-        let (from, to, next) =
-            (column(start), column(start + took), column(start + took + delay.unwrap_or_default()));
+        let (start, took, delay) = (
+            attempt.started_ms.0,
+            attempt.duration_ms.0,
+            attempt.delay_ms.map(|delay| delay.0),
+        );
+        let (from, to, next) = (
+            column(start),
+            column(start + took),
+            column(start + took + delay.unwrap_or_default()),
+        );
         let bar = " ".repeat(from) + &"#".repeat(to - from + 1) + &".".repeat(next - to);
         format!(
             "{:>8} {:>7} {:>7} {:>7}  |{bar:WIDTH$}|  {}\n",
@@ -25,5 +32,9 @@ pub(super) fn render(record: &Record, elapsed: Duration) -> String {
         )
     };
     let head = " attempt   start     ran   delay   timeline (# ran, . waited)\n";
-    record.history.iter().map(row).fold(head.into(), |table, row| table + &row)
+    record
+        .history
+        .iter()
+        .map(row)
+        .fold(head.into(), |table, row| table + &row)
 }

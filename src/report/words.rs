@@ -11,9 +11,15 @@ pub const TIMED_OUT: &str = "timed out";
 
 /// To three figures or so: 0.4ms, 80ms, 1.42s, 30.0s, 2m03s, 1h02m.
 pub fn duration(duration: Duration) -> String {
-    let (seconds, whole) = (duration.as_secs_f64(), duration.as_secs_f64().round() as u64);
+    let (seconds, whole) = (
+        duration.as_secs_f64(),
+        duration.as_secs_f64().round() as u64,
+    );
     match seconds {
-        ..0.00995 => format!("{}ms", format!("{:.1}", seconds * 1000.0).trim_end_matches(".0")),
+        ..0.00995 => format!(
+            "{}ms",
+            format!("{:.1}", seconds * 1000.0).trim_end_matches(".0")
+        ),
         ..0.9995 => format!("{:.0}ms", seconds * 1000.0),
         ..9.995 => format!("{seconds:.2}s"),
         ..99.95 => format!("{seconds:.1}s"),
@@ -37,14 +43,26 @@ pub fn count(number: u64, thing: &str) -> String {
 }
 
 pub fn escape(text: &str) -> String {
-    let escaped = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
-    if text.contains(char::is_control) { text.chars().map(escaped).collect() } else { text.into() }
+    let escaped = |c: char| {
+        if c.is_control() {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
+    if text.contains(char::is_control) {
+        text.chars().map(escaped).collect()
+    } else {
+        text.into()
+    }
 }
 
 /// One of our own errors, with its causes.
 pub fn error(error: &anyhow::Error) -> String {
     let cause = |cause: &(dyn std::error::Error + 'static)| {
-        cause.downcast_ref().map_or_else(|| cause.to_string(), describe)
+        cause
+            .downcast_ref()
+            .map_or_else(|| cause.to_string(), describe)
     };
     error.chain().map(cause).collect::<Vec<_>>().join(": ")
 }
@@ -62,11 +80,17 @@ pub fn excerpt(line: &[u8]) -> String {
 
 /// What may be a URL, however malformed, without anything that could be its password or query.
 pub fn url(text: &str) -> String {
-    let (scheme, rest) =
-        text.split_at(text.find("://").filter(|&at| !text[..at].contains(['?', '@'])).map_or(0, |at| at + 3));
+    let (scheme, rest) = text.split_at(
+        text.find("://")
+            .filter(|&at| !text[..at].contains(['?', '@']))
+            .map_or(0, |at| at + 3),
+    );
     let end = rest.find(['?', '#']).unwrap_or(rest.len());
     let start = rest.rfind('@').map_or(0, |at| at + 1);
-    escape(&format!("{scheme}{}", rest.get(start..end).unwrap_or("...")))
+    escape(&format!(
+        "{scheme}{}",
+        rest.get(start..end).unwrap_or("...")
+    ))
 }
 
 /// A command's name. One that is a whole line of shell by mistake may have a secret among its arguments.
@@ -74,9 +98,18 @@ pub fn program(program: &OsStr) -> String {
     let name = program.to_string_lossy();
     match name.find([' ', '=']) {
         _ if name == crate::sys::spawn::SHELL => "sh".into(),
-        _ if name.contains([' ', '=', '@', '?', '#']) && Path::new(program).exists() => escape(&name),
+        _ if name.contains([' ', '=', '@', '?', '#']) && Path::new(program).exists() => {
+            escape(&name)
+        }
         // A password may have an = in it.
-        Some(end) if name[end..].split(' ').next().is_some_and(|rest| rest.contains('@')) => "...".into(),
+        Some(end)
+            if name[end..]
+                .split(' ')
+                .next()
+                .is_some_and(|rest| rest.contains('@')) =>
+        {
+            "...".into()
+        }
         Some(end) => url(&name[..=end]) + "...",
         None => url(&name),
     }
@@ -85,7 +118,11 @@ pub fn program(program: &OsStr) -> String {
 /// The checks that do not pass, with their reasons: `most` of them, and how many more there are.
 pub fn pending<'a>(checks: impl Iterator<Item = &'a Standing>, most: usize) -> String {
     let mut failing = checks.filter(|check| !check.passed);
-    let named: Vec<String> = failing.by_ref().take(most).map(Standing::to_string).collect();
+    let named: Vec<String> = failing
+        .by_ref()
+        .take(most)
+        .map(Standing::to_string)
+        .collect();
     match failing.count() {
         0 => named.join("; "),
         more => format!("{}; and {more} more", named.join("; ")),

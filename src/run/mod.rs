@@ -22,19 +22,38 @@ use crate::schedule::Schedule;
 use crate::sys::{earliest, signals, spawn};
 
 pub fn run(config: &Config, probes: Vec<Box<dyn Probe>>, started: Instant) -> Result<u8> {
-    let json = config.report.as_deref().map(Destination::open).transpose()?;
+    let json = config
+        .report
+        .as_deref()
+        .map(Destination::open)
+        .transpose()?;
     let mut context = Context::new(config, started).context("cannot set up signals")?;
-    let history = config.learn.as_deref().and_then(|path| History::open(path, &mut context.console));
-    let schedule = Schedule::new(config.schedule, &history.as_ref().map(History::past).unwrap_or_default());
+    let history = config
+        .learn
+        .as_deref()
+        .and_then(|path| History::open(path, &mut context.console));
+    let schedule = Schedule::new(
+        config.schedule,
+        &history.as_ref().map(History::past).unwrap_or_default(),
+    );
     if let Some(work) = &config.plan {
         report::plan::print(work, schedule, json, config, &mut context)?;
         return Ok(Outcome::Success.exit());
     }
 
     let pause = Pause::new(config, &mut context);
-    let mut run = Run { config, context, schedule, pause, record: Record::default(), json };
+    let mut run = Run {
+        config,
+        context,
+        schedule,
+        pause,
+        record: Record::default(),
+        json,
+    };
     let outcome = match &config.command {
-        Some(spec) if config.mode == Mode::Worker => run.work(CommandCheck::new(spec, &config.rules)),
+        Some(spec) if config.mode == Mode::Worker => {
+            run.work(CommandCheck::new(spec, &config.rules))
+        }
         _ => run.retry(Checks::new(config, probes), history),
     };
     Ok(match (&outcome, &config.then) {
@@ -60,12 +79,19 @@ impl Run<'_> {
         if let (Outcome::Success, Some(history)) = (&outcome, history) {
             history.add(readiness, &mut self.context.console);
         }
-        self.close(outcome, loss, checks.standings().collect(), checks.never_started())
+        self.close(
+            outcome,
+            loss,
+            checks.standings().collect(),
+            checks.never_started(),
+        )
     }
 
     fn work(&mut self, mut command: CommandCheck) -> Outcome {
         let mut standing = command.standing();
-        let outcome = Worker::new(self, &mut command, &mut standing).run().unwrap_or_else(Outcome::Error);
+        let outcome = Worker::new(self, &mut command, &mut standing)
+            .run()
+            .unwrap_or_else(Outcome::Error);
         let loss = command.runner.output.release(false, &mut self.context);
         self.close(outcome, loss, vec![&standing], command.never_started)
     }
@@ -86,19 +112,30 @@ impl Run<'_> {
             (.., outcome) => outcome,
         };
         self.record.waiting = self.pause.slept;
-        let summary =
-            Summary { outcome, record: &self.record, checks, elapsed: self.elapsed(), never_started };
+        let summary = Summary {
+            outcome,
+            record: &self.record,
+            checks,
+            elapsed: self.elapsed(),
+            never_started,
+        };
         report::close(summary, self.json.take(), self.config, &mut self.context)
     }
 
     /// Becomes the command that follows the checks. Returns only if that cannot be run.
     fn hand_over(self, argv: &[std::ffi::OsString]) -> u8 {
-        let Self { mut context, pause, record, .. } = self;
+        let Self {
+            mut context,
+            pause,
+            record,
+            ..
+        } = self;
         drop(pause);
         let failure = Ending::NeverStarted(spawn::exec(argv, record.attempts));
-        context
-            .console
-            .say(Tone::Bad, &format!("{}: {}", words::program(&argv[0]), failure.reason(&argv[0])));
+        context.console.say(
+            Tone::Bad,
+            &format!("{}: {}", words::program(&argv[0]), failure.reason(&argv[0])),
+        );
         context.flush(true);
         failure.status()
     }
@@ -109,11 +146,14 @@ impl Run<'_> {
 
     /// Records an attempt that has just ended. With no `reason` it passed.
     fn add_attempt(&mut self, began: Instant, reason: Option<String>) {
-        self.record.add(began - self.context.started, began.elapsed(), reason);
+        self.record
+            .add(began - self.context.started, began.elapsed(), reason);
     }
 
     fn hook(&mut self) -> Result<()> {
-        let Some(argv) = &self.config.on_retry else { return Ok(()) };
+        let Some(argv) = &self.config.on_retry else {
+            return Ok(());
+        };
         let began = Instant::now();
         let ran = process::run_hook(argv, self.record.attempts, &mut self.context);
         self.record.running += began.elapsed();
@@ -124,6 +164,9 @@ impl Run<'_> {
     fn span(&self, delay: Duration, least: Duration, latest: Option<Instant>) -> Span {
         let now = Instant::now();
         let until = earliest([Some(now + delay), latest]).unwrap_or(now);
-        Span { until, wake_from: Some(now + least.max(self.config.schedule.delay)) }
+        Span {
+            until,
+            wake_from: Some(now + least.max(self.config.schedule.delay)),
+        }
     }
 }

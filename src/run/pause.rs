@@ -56,7 +56,9 @@ impl Pause {
             slept: Duration::ZERO,
         };
         if !pause.wake_on.is_empty() && !pause.watch_wakers() {
-            context.console.warn("no file events are to be had here, so --wake-on has no effect");
+            context
+                .console
+                .warn("no file events are to be had here, so --wake-on has no effect");
         }
         pause
     }
@@ -73,7 +75,12 @@ impl Pause {
         (self.woken, self.knocked) = (false, Instant::now());
     }
 
-    pub(super) fn sleep(&mut self, span: Span, checks: Option<&Checks>, context: &mut Context) -> Woke {
+    pub(super) fn sleep(
+        &mut self,
+        span: Span,
+        checks: Option<&Checks>,
+        context: &mut Context,
+    ) -> Woke {
         let checks = checks.filter(|_| self.watching);
         if let Some(checks) = checks.filter(|checks| checks.count() > 0 && !self.armed) {
             // Look, watch, and look again: the file may have come in between.
@@ -84,7 +91,9 @@ impl Pause {
         self.throttle.end_look();
         loop {
             let until = earliest([Some(span.until), span.wake_from.filter(|_| self.woken)]);
-            let knock_at = checks.filter(|checks| checks.wants_knocks()).map(|_| self.knocked + KNOCK_EVERY);
+            let knock_at = checks
+                .filter(|checks| checks.wants_knocks())
+                .map(|_| self.knocked + KNOCK_EVERY);
             if signals::interrupt().is_some() {
                 return Woke::Interrupted;
             } else if let Some(bereft) = context.bereft() {
@@ -97,7 +106,10 @@ impl Pause {
             }
             let (asleep, rest) = (Instant::now(), self.throttle.resting_until());
             let events = self.watcher.interest().filter(|_| rest.is_none());
-            context.wait(events.into_iter().collect(), earliest([until, knock_at, rest]));
+            context.wait(
+                events.into_iter().collect(),
+                earliest([until, knock_at, rest]),
+            );
             self.slept += asleep.elapsed();
             if rest.is_none()
                 && let Some(stirred) = self.take_events(checks)
@@ -119,7 +131,9 @@ impl Pause {
             self.watch_wakers();
         }
         if let Some(checks) = checks {
-            stirred.iter().for_each(|&index| checks.watch(index, &mut self.watcher));
+            stirred
+                .iter()
+                .for_each(|&index| checks.watch(index, &mut self.watcher));
         }
         Some(stirred)
     }
@@ -145,11 +159,16 @@ impl Throttle {
     fn end_look(&mut self) {
         if let Some(since) = self.looking_since.take() {
             let price = (since.elapsed() * 5).clamp(Self::LEAST_PRICE, Self::MOST_PRICE);
-            self.paid_at = self.paid_at.max(Some(Instant::now())).map(|paid_at| paid_at + price);
+            self.paid_at = self
+                .paid_at
+                .max(Some(Instant::now()))
+                .map(|paid_at| paid_at + price);
         }
     }
 
     fn resting_until(&self) -> Option<Instant> {
-        self.paid_at?.checked_sub(Self::CREDIT).filter(|&until| until > Instant::now())
+        self.paid_at?
+            .checked_sub(Self::CREDIT)
+            .filter(|&until| until > Instant::now())
     }
 }

@@ -23,5 +23,7 @@ impl Start {
 /// The multiple at `index`, in the sequence that begins `shift` + 1, `shift` + 2.
 pub(super) fn multiple(shift: u32, index: u64) -> f64 {
     let first = f64::from(shift) + 1.0;
-    (0..index.min(LAST_INDEX)).fold((first, first + 1.0), |(this, next), _| (next, this + next)).0
+    (0..index.min(LAST_INDEX))
+        .fold((first, first + 1.0), |(this, next), _| (next, this + next))
+        .0
 }

@@ -10,7 +10,11 @@ pub(super) fn draw(planned: Duration, jitter: f64, min: Duration, rng: &mut impl
     // Narrowing the range, rather than clamping the draw, keeps it even near the lower bound.
     let least = scale(planned, 1.0 - jitter).max(min).min(planned);
     let drawn = (least + scale(planned - least, fraction(rng))).min(planned);
-    Delay { planned, least, drawn }
+    Delay {
+        planned,
+        least,
+        drawn,
+    }
 }
 
 /// Even on [0, 1). Made from raw bits, because rand's distributions may change and `--seed` must not.

@@ -61,7 +61,14 @@ impl Learned {
         }
         let grid = Grid::around(&waits)?;
 
-        let (mut marks, mut left, mut due) = (vec![Mark { seconds: 0.0, due: 0.0 }], 1.0, 0.0);
+        let (mut marks, mut left, mut due) = (
+            vec![Mark {
+                seconds: 0.0,
+                due: 0.0,
+            }],
+            1.0,
+            0.0,
+        );
         let (mut mean, mut lag, mut overdue_from) = (0.0, 0.0, 0.0);
         for (cell, mass) in grid.density(&waits).into_iter().enumerate() {
             let (start, end) = (grid.edge(cell), grid.edge(cell + 1));
@@ -83,16 +90,27 @@ impl Learned {
         // Lag falls in step with the rate of attempts, so one factor brings it to the aim.
         let factor = lag / (mean * LAG_SHARE).min(delay.as_secs_f64() * LAG_DELAYS);
         marks.iter_mut().for_each(|mark| mark.due *= factor);
-        Some(Self { marks, overdue_from, aimed: 0.0, last: delay })
+        Some(Self {
+            marks,
+            overdue_from,
+            aimed: 0.0,
+            last: delay,
+        })
     }
 
     pub(super) fn next(&mut self, elapsed: Duration, bounds: Bounds) -> Duration {
         let now = elapsed.as_secs_f64();
-        let aim = self.read(now, |m| (m.seconds, m.due)).map(|due| due.floor().max(self.aimed) + 1.0);
-        let gap = aim.and_then(|aim| self.read(aim, |m| (m.due, m.seconds))).map(|at| (at - now).max(0.0));
+        let aim = self
+            .read(now, |m| (m.seconds, m.due))
+            .map(|due| due.floor().max(self.aimed) + 1.0);
+        let gap = aim
+            .and_then(|aim| self.read(aim, |m| (m.due, m.seconds)))
+            .map(|at| (at - now).max(0.0));
         let backoff = scale(self.last, GROWTH);
         self.last = bounds.hold(match (aim, gap.map(Duration::from_secs_f64)) {
-            (Some(aim), Some(gap)) if gap <= bounds.max && (now < self.overdue_from || gap <= backoff) => {
+            (Some(aim), Some(gap))
+                if gap <= bounds.max && (now < self.overdue_from || gap <= backoff) =>
+            {
                 self.aimed = aim;
                 gap
             }
@@ -119,8 +137,14 @@ struct Grid {
 impl Grid {
     fn around(runs: &[Readiness]) -> Option<Self> {
         let passed = || runs.iter().map(|run| run.passed);
-        let (first, last) = (passed().min()?.as_secs_f64() / 32.0, passed().max()?.as_secs_f64() * 2.0);
-        Some(Self { first, cells: (log(last / first) / CELL) as usize })
+        let (first, last) = (
+            passed().min()?.as_secs_f64() / 32.0,
+            passed().max()?.as_secs_f64() * 2.0,
+        );
+        Some(Self {
+            first,
+            cells: (log(last / first) / CELL) as usize,
+        })
     }
 
     fn edge(&self, cell: usize) -> f64 {
@@ -154,10 +178,16 @@ impl Grid {
 /// Smooths with a normal kernel, and scales the sum to 1.
 fn blur(density: &[f64]) -> Vec<f64> {
     let reach = (4.0 * BLUR) as usize;
-    let kernel: Vec<f64> = (0..=reach).map(|away| exp(-0.5 * (away as f64 / BLUR).powi(2))).collect();
+    let kernel: Vec<f64> = (0..=reach)
+        .map(|away| exp(-0.5 * (away as f64 / BLUR).powi(2)))
+        .collect();
     let around = |cell: usize| cell.saturating_sub(reach)..(cell + reach + 1).min(density.len());
     let smooth: Vec<f64> = (0..density.len())
-        .map(|cell| around(cell).map(|other| density[other] * kernel[cell.abs_diff(other)]).sum())
+        .map(|cell| {
+            around(cell)
+                .map(|other| density[other] * kernel[cell.abs_diff(other)])
+                .sum()
+        })
         .collect();
     let total: f64 = smooth.iter().sum();
     smooth.into_iter().map(|mass| mass / total).collect()

@@ -104,21 +104,43 @@ impl Schedule {
             _ => 0,
         };
         let (adaptive, learned) = (Adaptive::new(spec.delay), Learned::fit(past, spec.delay));
-        Self { spec, rng, given: 0, shift, adaptive, learned }
+        Self {
+            spec,
+            rng,
+            given: 0,
+            shift,
+            adaptive,
+            learned,
+        }
     }
 
     pub fn next(&mut self, round: Round) -> Delay {
         let planned = match &mut self.learned {
-            Some(learned) => {
-                learned.next(round.elapsed, Bounds { max: self.spec.learned_max, ..self.spec.bounds })
-            }
+            Some(learned) => learned.next(
+                round.elapsed,
+                Bounds {
+                    max: self.spec.learned_max,
+                    ..self.spec.bounds
+                },
+            ),
             None => self.next_on_curve(round),
         };
-        jitter::draw(planned, self.spec.jitter, self.spec.bounds.min, &mut self.rng)
+        jitter::draw(
+            planned,
+            self.spec.jitter,
+            self.spec.bounds.min,
+            &mut self.rng,
+        )
     }
 
     fn next_on_curve(&mut self, round: Round) -> Duration {
-        let Spec { curve, delay, bounds, follows_load, .. } = self.spec;
+        let Spec {
+            curve,
+            delay,
+            bounds,
+            follows_load,
+            ..
+        } = self.spec;
         if follows_load && round.work > 0 && !round.error {
             self.given = 0;
         }

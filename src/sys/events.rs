@@ -27,7 +27,11 @@ impl Events {
         set_nonblocking(&woken)?;
         set_nonblocking(&wake)?;
         signals::install(wake.into_raw_fd())?;
-        Ok(Self { woken, child: None, status: None })
+        Ok(Self {
+            woken,
+            child: None,
+            status: None,
+        })
     }
 
     /// Blocks until one of `fds` is ready, a signal or a wake comes, or it is `until`. It may return
@@ -37,7 +41,16 @@ impl Events {
         fds.push(readable(&self.woken));
         // Linux lets a timeout run over by up to 0.5%. Stopping short of a long one leaves a short, exact one.
         let left = until.map(|until| until.saturating_duration_since(Instant::now()));
-        poll(&mut fds, left.map(|left| if left.as_millis() > 50 { left - left / 128 } else { left }));
+        poll(
+            &mut fds,
+            left.map(|left| {
+                if left.as_millis() > 50 {
+                    left - left / 128
+                } else {
+                    left
+                }
+            }),
+        );
         if fds.last().is_some_and(|woken| woken.any() == Some(true)) {
             let _ = (&self.woken).read(&mut [0; 256]);
         }
@@ -83,8 +96,8 @@ fn poll(fds: &mut [PollFd], timeout: Option<Duration>) {
 
 #[cfg(not(target_os = "linux"))]
 fn poll(fds: &mut [PollFd], timeout: Option<Duration>) {
-    let millis =
-        timeout.map(|timeout| u16::try_from(timeout.as_nanos().div_ceil(1_000_000)).unwrap_or(u16::MAX));
+    let millis = timeout
+        .map(|timeout| u16::try_from(timeout.as_nanos().div_ceil(1_000_000)).unwrap_or(u16::MAX));
     let _ = nix::poll::poll(fds, millis);
 }
 

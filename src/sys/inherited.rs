@@ -20,7 +20,11 @@ pub unsafe fn enter(argc: c_int, argv: *const *const c_char) -> Vec<OsString> {
     let _ = ignore_pipe();
     // A stand-in keeps our own files off a closed number. Opened the wrong way round it fails as a closed
     // one does, and it closes again on exec.
-    for (fd, mode) in [(0, libc::O_WRONLY), (1, libc::O_RDONLY), (2, libc::O_RDONLY)] {
+    for (fd, mode) in [
+        (0, libc::O_WRONLY),
+        (1, libc::O_RDONLY),
+        (2, libc::O_RDONLY),
+    ] {
         // SAFETY: neither call touches memory beyond the string. `open` takes the lowest free number.
         unsafe {
             if libc::fcntl(fd, libc::F_GETFD) == -1 {
@@ -30,7 +34,9 @@ pub unsafe fn enter(argc: c_int, argv: *const *const c_char) -> Vec<OsString> {
     }
     // SAFETY: `argv` holds `argc` C strings.
     let word = |index| unsafe { CStr::from_ptr(*argv.add(index)) };
-    (0..argc as usize).map(|index| OsStr::from_bytes(word(index).to_bytes()).into()).collect()
+    (0..argc as usize)
+        .map(|index| OsStr::from_bytes(word(index).to_bytes()).into())
+        .collect()
 }
 
 /// Each variable as `NAME=value`.
@@ -40,7 +46,9 @@ pub(super) fn environment<'a>() -> impl Iterator<Item = &'a CStr> {
     }
     // SAFETY: it is a list of C strings that ends in a null, and we never set a variable.
     let entry = |index| unsafe {
-        Some(*environ.add(index)).filter(|text| !text.is_null()).map(|text| CStr::from_ptr(text))
+        Some(*environ.add(index))
+            .filter(|text| !text.is_null())
+            .map(|text| CStr::from_ptr(text))
     };
     (0..).map_while(entry)
 }

@@ -47,7 +47,9 @@ pub fn is_deserted(fd: PollFd) -> bool {
 /// Turns "not now" into `None`.
 pub fn unless_blocked(result: Result<usize, impl Into<io::Error>>) -> io::Result<Option<usize>> {
     match result.map_err(Into::into) {
-        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+            Ok(None)
+        }
         result => result.map(Some),
     }
 }
@@ -63,7 +65,8 @@ pub fn try_read(fd: BorrowedFd, buffer: &mut [u8]) -> io::Result<Option<usize>> 
 /// Writes what fits, perhaps nothing, to a descriptor that we share with the caller.
 pub fn try_write(fd: BorrowedFd, bytes: &[u8]) -> io::Result<usize> {
     // A descriptor that is only open for reading never becomes writable.
-    if !is_ready(writable(&fd)) && fcntl(fd, FcntlArg::F_GETFL)? & libc::O_ACCMODE != libc::O_RDONLY {
+    if !is_ready(writable(&fd)) && fcntl(fd, FcntlArg::F_GETFL)? & libc::O_ACCMODE != libc::O_RDONLY
+    {
         return Ok(0);
     }
     Ok(unless_blocked(briefly(|| nix::unistd::write(fd, bytes)))?.unwrap_or(0))
@@ -100,13 +103,19 @@ pub enum Kind {
     Other,
 }
 
-#[allow(clippy::unnecessary_cast, reason = "the types of these fields differ by platform")]
+#[allow(
+    clippy::unnecessary_cast,
+    reason = "the types of these fields differ by platform"
+)]
 pub fn kind(fd: impl AsFd) -> Kind {
-    let Ok(stat) = fstat(fd) else { return Kind::Other };
+    let Ok(stat) = fstat(fd) else {
+        return Kind::Other;
+    };
     match SFlag::from_bits_truncate(stat.st_mode) & SFlag::S_IFMT {
-        SFlag::S_IFREG => {
-            Kind::File { id: (stat.st_dev as u64, stat.st_ino as u64), size: stat.st_size as u64 }
-        }
+        SFlag::S_IFREG => Kind::File {
+            id: (stat.st_dev as u64, stat.st_ino as u64),
+            size: stat.st_size as u64,
+        },
         SFlag::S_IFBLK => Kind::Disk,
         SFlag::S_IFIFO => Kind::Pipe,
         SFlag::S_IFSOCK => Kind::Socket,
@@ -117,7 +126,12 @@ pub fn kind(fd: impl AsFd) -> Kind {
 /// Connects to a Unix socket. Unlike the standard library's call, it fails where the server's queue is full.
 pub fn connect_unix(path: &std::path::Path) -> io::Result<std::os::unix::net::UnixStream> {
     use nix::sys::socket::{AddressFamily, SockFlag, SockType, UnixAddr, connect, socket};
-    let socket = socket(AddressFamily::Unix, SockType::Stream, SockFlag::empty(), None)?;
+    let socket = socket(
+        AddressFamily::Unix,
+        SockType::Stream,
+        SockFlag::empty(),
+        None,
+    )?;
     fcntl(&socket, FcntlArg::F_SETFD(nix::fcntl::FdFlag::FD_CLOEXEC))?;
     set_nonblocking(&socket)?;
     connect(socket.as_raw_fd(), &UnixAddr::new(path)?)?;
@@ -127,17 +141,28 @@ pub fn connect_unix(path: &std::path::Path) -> io::Result<std::os::unix::net::Un
 /// Closes with a reset. A proper close would keep the port in TIME_WAIT, and from the server that wants it.
 pub fn abort(stream: std::net::TcpStream) {
     use nix::sys::socket::{setsockopt, sockopt::Linger};
-    let _ = setsockopt(&stream, Linger, &libc::linger { l_onoff: 1, l_linger: 0 });
+    let _ = setsockopt(
+        &stream,
+        Linger,
+        &libc::linger {
+            l_onoff: 1,
+            l_linger: 0,
+        },
+    );
 }
 
 /// Takes the exclusive lock on `file`, unless that lasts beyond `until` or a signal comes.
 pub fn lock(file: &File, until: Instant) -> io::Result<()> {
     loop {
         // SAFETY: `flock` touches no memory.
-        let locked = briefly(|| nix::Error::result(unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) }));
+        let locked =
+            briefly(|| nix::Error::result(unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) }));
         match locked {
-            Err(nix::Error::EINTR) if Instant::now() < until && super::signals::interrupt().is_none() => {}
-            Err(nix::Error::EINTR) => return Err(io::Error::other("another process keeps it locked")),
+            Err(nix::Error::EINTR)
+                if Instant::now() < until && super::signals::interrupt().is_none() => {}
+            Err(nix::Error::EINTR) => {
+                return Err(io::Error::other("another process keeps it locked"));
+            }
             locked => return Ok(locked.map(drop)?),
         }
     }
@@ -165,7 +190,11 @@ mod platform {
         if kind(from) == Kind::Pipe {
             return unless_blocked(tee(from, to, buffer.len(), SpliceFFlags::SPLICE_F_NONBLOCK));
         }
-        match unless_blocked(recv(from.as_raw_fd(), buffer, MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT))? {
+        match unless_blocked(recv(
+            from.as_raw_fd(),
+            buffer,
+            MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT,
+        ))? {
             Some(length @ 1..) => unless_blocked(to.write(&buffer[..length])),
             nothing => Ok(nothing),
         }

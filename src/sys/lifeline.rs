@@ -21,7 +21,11 @@ pub struct Lifeline {
 
 impl Lifeline {
     pub fn new(pid: Pid) -> Self {
-        Self { pid, handle: open(pid), ask_at: Instant::now() }
+        Self {
+            pid,
+            handle: open(pid),
+            ask_at: Instant::now(),
+        }
     }
 
     /// A zombie has.
@@ -34,7 +38,9 @@ impl Lifeline {
         }
         self.ask_at = Instant::now() + ASK_EVERY;
         nix::sys::signal::kill(self.pid, None) == Err(Errno::ESRCH)
-            || processes::all().iter().any(|process| process.pid == self.pid && process.zombie)
+            || processes::all()
+                .iter()
+                .any(|process| process.pid == self.pid && process.zombie)
     }
 
     pub fn interest(&self) -> Option<PollFd<'_>> {

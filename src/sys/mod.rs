@@ -23,7 +23,11 @@ pub use watcher::{Sight, Watcher};
 /// An error as the end of a sentence: "permission denied", without "(os error 13)".
 pub fn describe(error: &std::io::Error) -> String {
     let text = error.to_string();
-    let mut text = text.split(" (os error").next().unwrap_or_default().to_owned();
+    let mut text = text
+        .split(" (os error")
+        .next()
+        .unwrap_or_default()
+        .to_owned();
     if error.raw_os_error().is_some() {
         text.make_ascii_lowercase();
     }

@@ -17,7 +17,14 @@ pub struct Process {
 impl Process {
     /// All that is known of our own child where the table cannot be read.
     pub fn child(pid: Pid) -> Self {
-        Self { pid, parent: Pid::this(), in_our_group: true, zombie: false, started: 0, ignored_signals: 0 }
+        Self {
+            pid,
+            parent: Pid::this(),
+            in_our_group: true,
+            zombie: false,
+            started: 0,
+            ignored_signals: 0,
+        }
     }
 
     pub fn id(&self) -> (Pid, u64) {
@@ -41,10 +48,19 @@ mod platform {
     pub fn all() -> Vec<Process> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
-        let Some((us, our_group)) = read("self") else { return Vec::new() };
+        let Some((us, our_group)) = read("self") else {
+            return Vec::new();
+        };
         let table = pids.filter_map(|pid| read(&pid.to_string()));
-        let table = table.map(|(process, group)| Process { in_our_group: group == our_group, ..process });
-        if us.pid == Pid::this() { table.collect() } else { renumber(table.collect(), us.pid) }
+        let table = table.map(|(process, group)| Process {
+            in_our_group: group == our_group,
+            ..process
+        });
+        if us.pid == Pid::this() {
+            table.collect()
+        } else {
+            renumber(table.collect(), us.pid)
+        }
     }
 
     /// A process, and its process group.
@@ -75,9 +91,15 @@ mod platform {
         let mut parents = vec![us];
         while let Some(parent) = parents.pop() {
             for child in table.iter().filter(|process| process.parent == parent) {
-                let Some(&pid) = numbers(child.pid).get(depth) else { continue };
+                let Some(&pid) = numbers(child.pid).get(depth) else {
+                    continue;
+                };
                 if inner.insert(child.pid, pid).is_none() {
-                    found.push(Process { pid, parent: inner[&parent], ..*child });
+                    found.push(Process {
+                        pid,
+                        parent: inner[&parent],
+                        ..*child
+                    });
                     parents.push(child.pid);
                 }
             }
@@ -89,8 +111,14 @@ mod platform {
     fn numbers(pid: Pid) -> Vec<Pid> {
         let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
         let status = String::from_utf8_lossy(&status);
-        let line = status.lines().find_map(|line| line.strip_prefix("NSpid:")).unwrap_or_default();
-        line.split_whitespace().filter_map(|number| number.parse().ok()).map(Pid::from_raw).collect()
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix("NSpid:"))
+            .unwrap_or_default();
+        line.split_whitespace()
+            .filter_map(|number| number.parse().ok())
+            .map(Pid::from_raw)
+            .collect()
     }
 }
 
@@ -105,9 +133,13 @@ mod platform {
         let count = unsafe { libc::proc_listallpids(std::ptr::null_mut(), 0) };
         let mut pids: Vec<libc::pid_t> = vec![0; count.max(0) as usize + 64];
         // SAFETY: the size is the buffer's.
-        let count =
-            unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as i32) };
-        pids.into_iter().take(count.max(0) as usize).filter_map(read).collect()
+        let count = unsafe {
+            libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as i32)
+        };
+        pids.into_iter()
+            .take(count.max(0) as usize)
+            .filter_map(read)
+            .collect()
     }
 
     fn read(pid: libc::pid_t) -> Option<Process> {
@@ -115,7 +147,8 @@ mod platform {
         // SAFETY: all zeroes is a valid `proc_bsdinfo`, and the size is its own. The 1 asks for zombies too.
         let info = unsafe {
             let mut info: libc::proc_bsdinfo = std::mem::zeroed();
-            let filled = libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 1, (&raw mut info).cast(), size);
+            let filled =
+                libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 1, (&raw mut info).cast(), size);
             (filled == size).then_some(info)?
         };
         Some(Process {

@@ -39,7 +39,11 @@ pub(super) fn install(wake_fd: RawFd) -> nix::Result<()> {
     set(SIGCHLD, noting, SaFlags::SA_RESTART | SaFlags::SA_NOCLDSTOP)?;
     // Under `ulimit -f` a write then fails and is reported, where the signal would kill us.
     if !is_ignored(SIGXFSZ) {
-        set(SIGXFSZ, SigHandler::Handler(do_nothing), SaFlags::SA_RESTART)?;
+        set(
+            SIGXFSZ,
+            SigHandler::Handler(do_nothing),
+            SaFlags::SA_RESTART,
+        )?;
     }
     SigSet::from_iter(INTERRUPTS.into_iter().chain([SIGCHLD, SIGALRM])).thread_unblock()
 }
@@ -64,7 +68,8 @@ extern "C" fn note(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc
         CHILD_ENDED.store(true, SeqCst);
     } else {
         // SAFETY: the kernel passes a valid `siginfo_t` to an SA_SIGINFO handler.
-        let typed = matches!(signal, libc::SIGINT | libc::SIGQUIT) && from_kernel(unsafe { &*info });
+        let typed =
+            matches!(signal, libc::SIGINT | libc::SIGQUIT) && from_kernel(unsafe { &*info });
         if typed { &TYPED } else { &SENT }.fetch_or(1 << signal, SeqCst);
         let _ = FIRST_INTERRUPT.compare_exchange(0, signal, SeqCst, SeqCst);
     }
@@ -97,8 +102,13 @@ pub fn interrupt() -> Option<Signal> {
 pub fn take() -> impl Iterator<Item = Received> {
     let (sent, typed) = (SENT.swap(0, SeqCst), TYPED.swap(0, SeqCst));
     let within = |set: u32, signal: Signal| set & (1 << signal as u32) != 0;
-    let received = INTERRUPTS.into_iter().filter(move |&signal| within(sent | typed, signal));
-    received.map(move |signal| Received { signal, typed: !within(sent, signal) })
+    let received = INTERRUPTS
+        .into_iter()
+        .filter(move |&signal| within(sent | typed, signal));
+    received.map(move |signal| Received {
+        signal,
+        typed: !within(sent, signal),
+    })
 }
 
 /// For a command that has only just started: it missed whatever was typed before.
@@ -115,7 +125,15 @@ pub fn die_of(signal: Signal) -> ! {
     uninstall();
     // QUIT was meant for the command, whose core file ours would replace.
     // SAFETY: the call only reads the limit.
-    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+    unsafe {
+        libc::setrlimit(
+            libc::RLIMIT_CORE,
+            &libc::rlimit {
+                rlim_cur: 0,
+                rlim_max: 0,
+            },
+        )
+    };
     let _ = raise(signal);
     // PID 1 is immune.
     std::process::exit(128 + signal as i32)
@@ -125,9 +143,15 @@ pub fn die_of(signal: Signal) -> ! {
 ///
 /// Descriptors that we share with the caller cannot be made non-blocking without changing theirs.
 pub fn briefly<T>(call: impl FnOnce() -> T) -> T {
-    let tick = libc::timeval { tv_sec: 0, tv_usec: 10_000 };
+    let tick = libc::timeval {
+        tv_sec: 0,
+        tv_usec: 10_000,
+    };
     // It repeats, since the first tick may come before the call has begun.
-    let timer = libc::itimerval { it_interval: tick, it_value: tick };
+    let timer = libc::itimerval {
+        it_interval: tick,
+        it_value: tick,
+    };
     let mut earlier_timer = timer;
     let earlier_action = set(SIGALRM, SigHandler::Handler(do_nothing), SaFlags::empty());
     // SAFETY: both pointers are to live values.

@@ -23,7 +23,12 @@ const ATTEMPT: &str = "SMARTDELAY_ATTEMPT";
 pub type Streams = [Option<OwnedFd>; 3];
 
 /// `argv` is not empty. Its end shows in [`Events::child_status`].
-pub fn spawn(argv: &[OsString], attempt: u64, streams: Streams, events: &mut Events) -> io::Result<Pid> {
+pub fn spawn(
+    argv: &[OsString],
+    attempt: u64,
+    streams: Streams,
+    events: &mut Events,
+) -> io::Result<Pid> {
     adopt_orphans(true);
     let start = |argv: &[OsString]| start(argv, attempt, &streams);
     let child = start(argv).or_else(|error| start(&by_shell(argv, error)?))?;
@@ -36,19 +41,29 @@ pub fn spawn(argv: &[OsString], attempt: u64, streams: Streams, events: &mut Eve
 fn start(argv: &[OsString], attempt: u64, streams: &Streams) -> io::Result<Pid> {
     let (mut actions, mut attributes) = (PosixSpawnFileActions::init()?, PosixSpawnAttr::init()?);
     for (number, stream) in (0..).zip(streams) {
-        stream.iter().try_for_each(|stream| actions.add_dup2(stream.as_raw_fd(), number))?;
+        stream
+            .iter()
+            .try_for_each(|stream| actions.add_dup2(stream.as_raw_fd(), number))?;
     }
     if !inherited::pipe_ignored() {
         attributes.set_sigdefault(&SigSet::from(Signal::SIGPIPE))?;
         attributes.set_flags(PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF)?;
     }
-    let argv =
-        argv.iter().map(|word| CString::new(word.as_encoded_bytes())).collect::<Result<Vec<_>, _>>()?;
+    let argv = argv
+        .iter()
+        .map(|word| CString::new(word.as_encoded_bytes()))
+        .collect::<Result<Vec<_>, _>>()?;
     let ours = CString::new(format!("{ATTEMPT}={attempt}"))?;
     let name = &ours.as_bytes()[..=ATTEMPT.len()];
     let others = inherited::environment().filter(|variable| !variable.to_bytes().starts_with(name));
     let environment: Vec<&CStr> = others.chain([&*ours]).collect();
-    Ok(posix_spawnp(&argv[0], &actions, &attributes, &argv, &environment)?)
+    Ok(posix_spawnp(
+        &argv[0],
+        &actions,
+        &attributes,
+        &argv,
+        &environment,
+    )?)
 }
 
 /// Becomes `argv`. Returns only if that fails.
@@ -92,7 +107,10 @@ fn by_shell(argv: &[OsString], error: io::Error) -> io::Result<Vec<OsString>> {
 
 /// Whether a failure to start lies with the system rather than with the command.
 pub fn is_out_of_resources(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE))
+    matches!(
+        error.raw_os_error(),
+        Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE)
+    )
 }
 
 /// Whether the last of a tree to end is always our own child, so that its end needs no polling.

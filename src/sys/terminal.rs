@@ -24,7 +24,9 @@ impl Modes {
     }
 
     pub fn restore(self) {
-        let Ok(now) = tcgetattr(&self.terminal) else { return };
+        let Ok(now) = tcgetattr(&self.terminal) else {
+            return;
+        };
         // A pager further down the pipeline reads key by key, and would break. A prompt reads lines.
         let paging = kind(STDOUT) == Kind::Pipe && !now.local_flags.contains(LocalFlags::ICANON);
         if now != self.saved && !paging && in_foreground(&self.terminal) {
@@ -42,8 +44,17 @@ pub fn width() -> Option<usize> {
     if tcgetpgrp(STDERR).is_ok() && !in_foreground(STDERR) {
         return None;
     }
-    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    let mut size = libc::winsize {
+        ws_row: 0,
+        ws_col: 0,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
     // SAFETY: TIOCGWINSZ writes one `winsize`.
     unsafe { libc::ioctl(STDERR.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
-    Some(if size.ws_col == 0 { 80 } else { size.ws_col.into() })
+    Some(if size.ws_col == 0 {
+        80
+    } else {
+        size.ws_col.into()
+    })
 }

@@ -47,16 +47,26 @@ mod platform {
             }
             // Another owner may want more of the same path.
             let adding = Flags::from_bits_retain(libc::IN_MASK_ADD);
-            let entries = adding | Flags::IN_CREATE | Flags::IN_DELETE | Flags::IN_MOVE | Flags::IN_ATTRIB;
+            let entries =
+                adding | Flags::IN_CREATE | Flags::IN_DELETE | Flags::IN_MOVE | Flags::IN_ATTRIB;
             let (flags, name) = match sight {
                 Sight::Entry(name) => (entries, Some(name.to_owned())),
                 Sight::Entries => (entries, None),
                 Sight::Contents => (entries | Flags::IN_MODIFY | Flags::IN_CLOSE_WRITE, None),
             };
-            let Some(Ok(watch)) = self.inotify.as_ref().map(|inotify| inotify.add_watch(path, flags)) else {
+            let Some(Ok(watch)) = self
+                .inotify
+                .as_ref()
+                .map(|inotify| inotify.add_watch(path, flags))
+            else {
                 return false;
             };
-            self.watches.entry(watch).or_default().entry(name).or_default().insert(owner);
+            self.watches
+                .entry(watch)
+                .or_default()
+                .entry(name)
+                .or_default()
+                .insert(owner);
             true
         }
 
@@ -68,15 +78,25 @@ mod platform {
         pub fn take(&mut self) -> Option<BTreeSet<usize>> {
             let (inotify, mut stirred) = (self.inotify.as_ref()?, None);
             // Enough for a full queue, yet bounded: a storm may refill it as fast as we read.
-            for event in std::iter::from_fn(|| inotify.read_events().ok()).take(256).flatten() {
+            for event in std::iter::from_fn(|| inotify.read_events().ok())
+                .take(256)
+                .flatten()
+            {
                 let stirred = stirred.get_or_insert_with(BTreeSet::new);
                 if event.mask.contains(Flags::IN_Q_OVERFLOW) {
                     stirred.extend(self.watches.values().flat_map(Owners::values).flatten());
                 }
-                let Some(owners) = self.watches.get(&event.wd) else { continue };
+                let Some(owners) = self.watches.get(&event.wd) else {
+                    continue;
+                };
                 match event.name {
                     None => stirred.extend(owners.values().flatten()),
-                    name => stirred.extend([name, None].iter().filter_map(|name| owners.get(name)).flatten()),
+                    name => stirred.extend(
+                        [name, None]
+                            .iter()
+                            .filter_map(|name| owners.get(name))
+                            .flatten(),
+                    ),
                 }
                 if event.mask.contains(Flags::IN_IGNORED) {
                     self.watches.remove(&event.wd);

@@ -29,7 +29,9 @@ impl Cleaner {
                 out.extend_from_slice(&bytes[..plain]);
                 bytes = &bytes[plain..];
             }
-            let Some((&byte, rest)) = bytes.split_first() else { return };
+            let Some((&byte, rest)) = bytes.split_first() else {
+                return;
+            };
             *self = self.step(byte, out);
             bytes = rest;
         }

@@ -30,7 +30,10 @@ impl Encoding {
 impl Decoder {
     /// For text that is joined midway, and that began with `head`.
     pub(super) fn after(head: &[u8]) -> Self {
-        Self { encoding: Encoding::of(head), ..Self::default() }
+        Self {
+            encoding: Encoding::of(head),
+            ..Self::default()
+        }
     }
 
     pub(super) fn decode(&mut self, bytes: &[u8], mut emit: impl FnMut(&[u8])) {
@@ -45,15 +48,23 @@ impl Decoder {
             Encoding::Unknown => {}
             Encoding::Bytes => emit(&std::mem::take(&mut self.partial)),
             Encoding::Utf16(unit) => {
-                let mut units = self.partial.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
-                if units.clone().next_back().is_some_and(|last| (0xD800..0xDC00).contains(&last)) {
+                let mut units = self
+                    .partial
+                    .chunks_exact(2)
+                    .map(|pair| unit([pair[0], pair[1]]));
+                if units
+                    .clone()
+                    .next_back()
+                    .is_some_and(|last| (0xD800..0xDC00).contains(&last))
+                {
                     // The first half of a surrogate pair.
                     units.next_back();
                 }
                 let used = 2 * units.len();
                 self.decoded.clear();
-                self.decoded
-                    .extend(char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)));
+                self.decoded.extend(
+                    char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)),
+                );
                 self.partial.drain(..used);
                 emit(self.decoded.as_bytes());
             }

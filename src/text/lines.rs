@@ -27,15 +27,23 @@ pub struct Lines {
 impl Lines {
     /// For text that is joined midway, and that began with `head`.
     pub fn after(head: &[u8]) -> Self {
-        Self { decoder: Decoder::after(head), ..Self::default() }
+        Self {
+            decoder: Decoder::after(head),
+            ..Self::default()
+        }
     }
 
     /// Shows `visit` the lines that `bytes` complete.
     pub fn feed(&mut self, bytes: &[u8], mut visit: impl FnMut(Block)) {
         let known = self.open.len();
-        self.decoder.decode(bytes, |text| self.cleaner.clean(text, &mut self.open));
+        self.decoder
+            .decode(bytes, |text| self.cleaner.clean(text, &mut self.open));
         if let Some(end) = memchr::memrchr(b'\n', &self.open[known..]) {
-            visit(Block { bytes: &self.open[..known + end], windowed: self.windowed, unfinished: false });
+            visit(Block {
+                bytes: &self.open[..known + end],
+                windowed: self.windowed,
+                unfinished: false,
+            });
             self.open.drain(..=known + end);
             self.windowed = false;
         }
@@ -50,7 +58,11 @@ impl Lines {
     pub fn peek(&mut self, mut visit: impl FnMut(Block)) {
         if !self.open.is_empty() {
             self.open.push(MORE);
-            visit(Block { bytes: &self.open, windowed: self.windowed, unfinished: true });
+            visit(Block {
+                bytes: &self.open,
+                windowed: self.windowed,
+                unfinished: true,
+            });
             self.open.pop();
         }
     }
@@ -58,7 +70,11 @@ impl Lines {
     /// Shows `visit` the last line of a text that has ended.
     pub fn finish(&self, mut visit: impl FnMut(Block)) {
         if !self.open.is_empty() {
-            visit(Block { bytes: &self.open, windowed: self.windowed, unfinished: false });
+            visit(Block {
+                bytes: &self.open,
+                windowed: self.windowed,
+                unfinished: false,
+            });
         }
     }
 }
@@ -80,15 +96,17 @@ impl<'a> Block<'a> {
 
     pub fn lines(self) -> impl Iterator<Item = Line<'a>> {
         let mut start = 0;
-        memchr::memchr_iter(b'\n', self.bytes).chain([self.bytes.len()]).map(move |end| {
-            let line = Line(Block {
-                bytes: &self.bytes[start..end],
-                windowed: self.windowed && start == 0,
-                unfinished: self.unfinished && end == self.bytes.len(),
-            });
-            start = end + 1;
-            line
-        })
+        memchr::memchr_iter(b'\n', self.bytes)
+            .chain([self.bytes.len()])
+            .map(move |end| {
+                let line = Line(Block {
+                    bytes: &self.bytes[start..end],
+                    windowed: self.windowed && start == 0,
+                    unfinished: self.unfinished && end == self.bytes.len(),
+                });
+                start = end + 1;
+                line
+            })
     }
 }
 

@@ -27,9 +27,12 @@ impl Pattern {
             } else {
                 ""
             };
-            syntax::parse_with(source, &config).map_err(|_| format!("not a valid regex: {cause}{hint}"))
+            syntax::parse_with(source, &config)
+                .map_err(|_| format!("not a valid regex: {cause}{hint}"))
         })?;
-        let limits = Regex::config().utf8_empty(false).hybrid_cache_capacity(512 * 1024);
+        let limits = Regex::config()
+            .utf8_empty(false)
+            .hybrid_cache_capacity(512 * 1024);
         let regex = Regex::builder().configure(limits).build_from_hir(&tree);
         Ok(Self {
             regex: regex.map_err(|error| format!("not a usable regex: {error}"))?,
@@ -46,7 +49,9 @@ impl Pattern {
         // Most blocks hold no match, and one search of the whole shows that far sooner.
         let hopeful = self.needs_single_lines || self.regex.is_match(block.whole().input());
         let lines = hopeful.then(|| block.lines()).into_iter().flatten();
-        lines.enumerate().filter(|(_, line)| self.regex.is_match(line.input()))
+        lines
+            .enumerate()
+            .filter(|(_, line)| self.regex.is_match(line.input()))
     }
 
     pub fn is_in(&self, block: Block) -> bool {
@@ -56,8 +61,10 @@ impl Pattern {
     /// What `group` captured in each match in `block`. Group 0 is the whole match.
     pub fn captures<'a>(&self, block: Block<'a>, group: usize) -> impl Iterator<Item = &'a [u8]> {
         self.lines(block).flat_map(move |(_, line)| {
-            let spans =
-                self.regex.captures_iter(line.input()).filter_map(move |found| found.get_group(group));
+            let spans = self
+                .regex
+                .captures_iter(line.input())
+                .filter_map(move |found| found.get_group(group));
             spans.filter_map(move |span| line.unless_repeated(span.range()))
         })
     }

@@ -7,12 +7,17 @@ fn arguments_arrive_byte_for_byte() {
     sh(r#"sd -n 2 printf '[%s]' 'a b' '' -t --help -- '$HOME' $'\xff\n'"#)
         .success()
         .stdout(&b"[a b][][-t][--help][--][$HOME][\xff\n]"[..]);
-    sh("sd -f . -- printf '[%s]' -- -n").success().stdout("[--][-n]");
+    sh("sd -f . -- printf '[%s]' -- -n")
+        .success()
+        .stdout("[--][-n]");
 }
 
 #[test]
 fn a_repeated_option_takes_its_last_value() {
-    assert_eq!(Fixture::new().report("-n 9 -n 2 -d 1ms false")["attempts"], 2);
+    assert_eq!(
+        Fixture::new().report("-n 9 -n 2 -d 1ms false")["attempts"],
+        2
+    );
 }
 
 #[test]
@@ -22,7 +27,10 @@ fn bad_values_are_refused_with_their_cause() {
         ("sd -t -5s ran", "negative"),
         ("sd -d '' ran", "empty"),
         ("sd -k 1,5s ran", "decimal point"),
-        ("SMARTDELAY_TIMEOUT=1M sd ran", "'1M' for SMARTDELAY_TIMEOUT"),
+        (
+            "SMARTDELAY_TIMEOUT=1M sd ran",
+            "'1M' for SMARTDELAY_TIMEOUT",
+        ),
         ("SMARTDELAY_SCHEDULE=often sd ran", "SMARTDELAY_SCHEDULE"),
         ("SMARTDELAY_QUIET=perhaps sd ran", "SMARTDELAY_QUIET"),
         ("sd -n 0 ran", "1 or more"),
@@ -44,7 +52,10 @@ fn bad_values_are_refused_with_their_cause() {
         ("sd --tcp 127.0.0.256:1 -- ran", "not an IPv4 address"),
         ("sd --unix $(printf %0200d 0) -- ran", "too long"),
         ("sd --report no/such/folder ran", "cannot write the report"),
-        ("sd --tiemout 5 ran", "'--tiemout' found; a similar argument exists: '--timeout'"),
+        (
+            "sd --tiemout 5 ran",
+            "'--tiemout' found; a similar argument exists: '--timeout'",
+        ),
     ] {
         assert_refused(script, cause);
     }
@@ -52,9 +63,20 @@ fn bad_values_are_refused_with_their_cause() {
 
 #[test]
 fn an_unset_variable_never_passes() {
-    let checks =
-        ["-c ''", "-c ' '", "-f ''", "--glob ''", "--gone ''", "--log '' x", "--log x ''", "--unix ''"];
-    for check in checks.into_iter().chain(["--tcp ''", "--tcp :80", "--expect ''", "--on-retry ''"]) {
+    let checks = [
+        "-c ''",
+        "-c ' '",
+        "-f ''",
+        "--glob ''",
+        "--gone ''",
+        "--log '' x",
+        "--log x ''",
+        "--unix ''",
+    ];
+    for check in checks
+        .into_iter()
+        .chain(["--tcp ''", "--tcp :80", "--expect ''", "--on-retry ''"])
+    {
         assert_refused(&format!("sd {check} -- ran"), "is a variable unset?");
     }
     assert_refused("sd ''", "is a variable unset?");
@@ -67,17 +89,35 @@ fn options_that_cannot_apply_or_contradict_are_refused() {
         ("--target 1-2", "--target needs --worker"),
         ("--fresh", "--fresh needs --file"),
         ("--tcp-hold 1s", "--tcp-hold needs --tcp"),
-        ("--tcp 1 --tcp-hold 2s -T 1s", "shorter than --attempt-timeout"),
+        (
+            "--tcp 1 --tcp-hold 2s -T 1s",
+            "shorter than --attempt-timeout",
+        ),
         ("-f x --expect y", "--expect needs a command"),
         ("--invert --log x y", "--log does not go with --invert"),
         ("--learn h -n 3", "--max-attempts does not go with --learn"),
-        ("--no-watch --wake-on .", "--wake-on does not go with --no-watch"),
-        ("-s fixed --factor 3", "--factor is for the exponential schedule"),
+        (
+            "--no-watch --wake-on .",
+            "--wake-on does not go with --no-watch",
+        ),
+        (
+            "-s fixed --factor 3",
+            "--factor is for the exponential schedule",
+        ),
         ("--adapt step --fib-start 1", "is for the adaptive schedule"),
         ("--adapt binary --step 1s", "--step does not apply"),
-        ("--min-delay 2s --max-delay 1s", "--min-delay 2.00s is longer than --max-delay 1.00s"),
-        ("-d 2s --max-delay 1s", "--delay 2.00s is longer than --max-delay"),
-        ("-d 1s --min-delay 2s", "--min-delay 2.00s is longer than --delay"),
+        (
+            "--min-delay 2s --max-delay 1s",
+            "--min-delay 2.00s is longer than --max-delay 1.00s",
+        ),
+        (
+            "-d 2s --max-delay 1s",
+            "--delay 2.00s is longer than --max-delay",
+        ),
+        (
+            "-d 1s --min-delay 2s",
+            "--min-delay 2.00s is longer than --delay",
+        ),
         ("-c true -c true", "&&"),
         ("-c true --stdin replay", "--stdin replay does not apply"),
         ("-f r.json --report ./r.json", "--report would overwrite"),
@@ -102,13 +142,21 @@ fn variables_set_only_their_own_defaults() {
     attempts("SMARTDELAY_MAX_ATTEMPTS=$' 3\\r' sd false", "3");
     attempts("SMARTDELAY_MAX_ATTEMPTS=3 sd -n 4 false", "4");
     attempts("SMARTDELAY_MAX_ATTEMPTS= sd false", "10");
-    attempts("SMARTDELAY_MAX_ATTEMPTS=2 sd -c '[ $SMARTDELAY_ATTEMPT = 12 ]' -- true", "12").success();
+    attempts(
+        "SMARTDELAY_MAX_ATTEMPTS=2 sd -c '[ $SMARTDELAY_ATTEMPT = 12 ]' -- true",
+        "12",
+    )
+    .success();
     attempts("sd -t 1h sh -c '[ $SMARTDELAY_ATTEMPT = 12 ]'", "12").success();
     sh("SMARTDELAY_TIMEOUT=50ms sd -f never").code(124);
     sh("SMARTDELAY_ATTEMPT_TIMEOUT=50ms sd -n 1 sleep 1000").code(124);
     sh("SMARTDELAY_QUIET=1 sd true").success().stderr("");
-    sh("SMARTDELAY_QUIET=1 sd -v true").success().stderr(contains("succeeded"));
-    sh("SMARTDELAY_TIMEOUT=junk SMARTDELAY_QUIET=1 sd --worker --idle-on 1 -n 1 false").success().stderr("");
+    sh("SMARTDELAY_QUIET=1 sd -v true")
+        .success()
+        .stderr(contains("succeeded"));
+    sh("SMARTDELAY_TIMEOUT=junk SMARTDELAY_QUIET=1 sd --worker --idle-on 1 -n 1 false")
+        .success()
+        .stderr("");
 }
 
 #[test]
@@ -120,14 +168,21 @@ fn the_summary_fits_a_screen_and_answers_an_empty_command_line() {
 
 #[test]
 fn the_long_help_and_the_version() {
-    sh("sd --help")
+    sh("sd --help").success().stdout(
+        contains("Limits:")
+            .and(contains("--while-pid"))
+            .and(contains("Exit status:")),
+    );
+    sh("sd -V")
         .success()
-        .stdout(contains("Limits:").and(contains("--while-pid")).and(contains("Exit status:")));
-    sh("sd -V").success().stdout(concat!("smartdelay ", env!("CARGO_PKG_VERSION"), "\n"));
+        .stdout(concat!("smartdelay ", env!("CARGO_PKG_VERSION"), "\n"));
 }
 
 #[test]
 #[cfg(not(feature = "http"))]
 fn a_build_without_http_says_so() {
-    assert_refused("sd --http localhost:1 -- ran", "built without its 'http' feature");
+    assert_refused(
+        "sd --http localhost:1 -- ran",
+        "built without its 'http' feature",
+    );
 }

@@ -4,27 +4,45 @@ use crate::fixture::*;
 
 #[test]
 fn fails_twice_and_then_passes() {
-    sh("sd -d 1ms sh -c 'echo $SMARTDELAY_ATTEMPT >&2; [ $SMARTDELAY_ATTEMPT = 3 ]'").success().stderr(
-        contains("attempt 2 failed: sh: exit 1; next in ")
-            .and(contains("\n3\nsmartdelay: succeeded after 3 attempts in ")),
-    );
+    sh("sd -d 1ms sh -c 'echo $SMARTDELAY_ATTEMPT >&2; [ $SMARTDELAY_ATTEMPT = 3 ]'")
+        .success()
+        .stderr(
+            contains("attempt 2 failed: sh: exit 1; next in ")
+                .and(contains("\n3\nsmartdelay: succeeded after 3 attempts in ")),
+        );
 }
 
 #[test]
 fn giving_up_passes_the_last_status_on() {
-    let report = Fixture::new().report("-n 3 -d 1ms --jitter 0 sh -c 'exit $((4 + SMARTDELAY_ATTEMPT))'");
-    assert_eq!((&report["outcome"], &report["exit_code"]), (&json!("max_attempts"), &json!(7)));
+    let report =
+        Fixture::new().report("-n 3 -d 1ms --jitter 0 sh -c 'exit $((4 + SMARTDELAY_ATTEMPT))'");
+    assert_eq!(
+        (&report["outcome"], &report["exit_code"]),
+        (&json!("max_attempts"), &json!(7))
+    );
     assert_eq!(history(&report, "delay_ms"), json!([1.0, 2.0, null]));
     sh("sd -n 1 -d 1h false").code(1);
-    sh("sd -n 1 -c 'kill -USR1 $$'").code(138).stderr(contains("sh: killed by USR1"));
-    sh("sd -n 2 -d 1ms -f never").code(1).stderr(contains("gave up after 2 attempts"));
+    sh("sd -n 1 -c 'kill -USR1 $$'")
+        .code(138)
+        .stderr(contains("sh: killed by USR1"));
+    sh("sd -n 2 -d 1ms -f never")
+        .code(1)
+        .stderr(contains("gave up after 2 attempts"));
 }
 
 #[test]
 fn the_deadline_ends_a_hanging_attempt_and_a_long_delay_and_never_early() {
-    for arguments in ["sleep 1000", "-d 1h false", "-d 1h -f never", "-d 1h sh -c 'sleep .2; false'"] {
+    for arguments in [
+        "sleep 1000",
+        "-d 1h false",
+        "-d 1h -f never",
+        "-d 1h sh -c 'sleep .2; false'",
+    ] {
         let report = Fixture::new().report(&format!("-t 300ms {arguments}"));
-        assert_eq!((&report["outcome"], &report["exit_code"]), (&json!("timeout"), &json!(124)));
+        assert_eq!(
+            (&report["outcome"], &report["exit_code"]),
+            (&json!("timeout"), &json!(124))
+        );
         assert!(report["elapsed_ms"].as_f64().unwrap() >= 300.0);
     }
 }
@@ -37,11 +55,18 @@ fn a_command_that_exits_0_when_it_is_stopped_has_not_succeeded() {
 #[test]
 fn a_last_attempt_is_fitted_in_before_the_deadline() {
     let report = Fixture::new().report("-t 1s -d 1h --no-watch --on-retry 'touch late' -f late");
-    assert_eq!((&report["outcome"], &report["attempts"]), (&json!("success"), &json!(2)));
+    assert_eq!(
+        (&report["outcome"], &report["attempts"]),
+        (&json!("success"), &json!(2))
+    );
     assert!(report["history"][1]["started_ms"].as_f64().unwrap() >= 1000.0);
 
-    let report = Fixture::new().report("-t 5s -d 1h -c '[ $SMARTDELAY_ATTEMPT = 2 ] || { sleep 1; false; }'");
-    assert_eq!((&report["outcome"], &report["attempts"]), (&json!("success"), &json!(2)));
+    let report = Fixture::new()
+        .report("-t 5s -d 1h -c '[ $SMARTDELAY_ATTEMPT = 2 ] || { sleep 1; false; }'");
+    assert_eq!(
+        (&report["outcome"], &report["attempts"]),
+        (&json!("success"), &json!(2))
+    );
 }
 
 #[test]
@@ -57,8 +82,14 @@ fn any_has_a_last_look_at_files_when_a_command_has_used_up_the_time() {
 #[test]
 fn an_attempt_that_times_out_is_retried() {
     let report = Fixture::new().report("-n 2 -T 100ms -d 1ms sleep 1000");
-    assert_eq!((&report["outcome"], &report["exit_code"]), (&json!("max_attempts"), &json!(124)));
-    assert_eq!(history(&report, "reason"), json!(["timed out", "timed out"]));
+    assert_eq!(
+        (&report["outcome"], &report["exit_code"]),
+        (&json!("max_attempts"), &json!(124))
+    );
+    assert_eq!(
+        history(&report, "reason"),
+        json!(["timed out", "timed out"])
+    );
 }
 
 #[test]
@@ -69,9 +100,13 @@ fn a_command_that_cannot_run_is_tried_once() {
     sh("touch plain; sd ./plain")
         .code(126)
         .stderr(contains("after 1 attempt").and(contains("permission denied")));
-    sh("sd -c no-such-command").code(127).stderr(contains("after 1 attempt"));
+    sh("sd -c no-such-command")
+        .code(127)
+        .stderr(contains("after 1 attempt"));
     sh("sd -q 'ls -l'").code(127).stderr(contains("use -c"));
-    sh(r"printf '#!/bin/sh\r\n' >s; chmod +x s; sd ./s").code(127).stderr(contains("its interpreter"));
+    sh(r"printf '#!/bin/sh\r\n' >s; chmod +x s; sd ./s")
+        .code(127)
+        .stderr(contains("its interpreter"));
     sh("sd --success-on 127 no-such-command").code(127);
 }
 
@@ -85,7 +120,10 @@ fn a_script_with_no_first_line_runs_as_in_a_shell() {
 #[test]
 fn a_failure_is_a_failure_whatever_the_size_of_its_output() {
     for options in ["", "--output clean", "--output last", "--expect y"] {
-        sh(&format!("sd -n 2 -d 1ms {options} -c 'yes | head -c 5000000; exit 3' >/dev/null 2>&1")).code(3);
+        sh(&format!(
+            "sd -n 2 -d 1ms {options} -c 'yes | head -c 5000000; exit 3' >/dev/null 2>&1"
+        ))
+        .code(3);
     }
 }
 
@@ -97,17 +135,26 @@ fn only_something_new_is_progress() {
             "delay_ms",
         )
     };
-    let (slower, faster) = (json!([8.0, 16.0, 32.0, 64.0, null]), json!([8.0, 4.0, 2.0, 1.0, null]));
+    let (slower, faster) = (
+        json!([8.0, 16.0, 32.0, 64.0, null]),
+        json!([8.0, 4.0, 2.0, 1.0, null]),
+    );
     assert_eq!(delays("-c 'date +%N; false'"), slower);
     assert_eq!(
         delays(r"--progress '\d+ done' -c 'echo $(date +%N): $SMARTDELAY_ATTEMPT done; false'"),
         faster
     );
     assert_eq!(delays("-c 'exit $SMARTDELAY_ATTEMPT'"), faster);
-    assert_eq!(delays("-f never -f grows --on-retry 'echo >>grows'"), faster);
+    assert_eq!(
+        delays("-f never -f grows --on-retry 'echo >>grows'"),
+        faster
+    );
     let once = json!([8.0, 4.0, 8.0, 16.0, null]);
     assert_eq!(delays("-c 'exit $((SMARTDELAY_ATTEMPT % 2 + 1))'"), once);
-    assert_eq!(delays(r"--progress '\d' -c 'echo $((SMARTDELAY_ATTEMPT % 2)); false'"), once);
+    assert_eq!(
+        delays(r"--progress '\d' -c 'echo $((SMARTDELAY_ATTEMPT % 2)); false'"),
+        once
+    );
     assert_eq!(delays("-f never -f second --on-retry 'touch second'"), once);
 }
 
@@ -120,16 +167,24 @@ fn progress_does_not_count_toward_the_default_limit() {
 
 #[test]
 fn the_command_after_the_checks_gets_stdin_and_stdout_untouched() {
-    sh("seq 1000 >in; sd -c 'cat; echo up' -- cat <in >out && cmp in out").success().stderr(contains("up\n"));
-    sh("seq 3 | sd --output clean --expect up -c 'cat; echo up' -- cat").success().stdout("1\n2\n3\n");
+    sh("seq 1000 >in; sd -c 'cat; echo up' -- cat <in >out && cmp in out")
+        .success()
+        .stderr(contains("up\n"));
+    sh("seq 3 | sd --output clean --expect up -c 'cat; echo up' -- cat")
+        .success()
+        .stdout("1\n2\n3\n");
 }
 
 #[test]
 fn the_command_after_the_checks_takes_our_place_once() {
-    sh("export me=$$; exec sd -f . -- sh -c '[ $$ = $me ] && echo once; exit 9'").code(9).stdout("once\n");
+    sh("export me=$$; exec sd -f . -- sh -c '[ $$ = $me ] && echo once; exit 9'")
+        .code(9)
+        .stdout("once\n");
     sh("sd -t 50ms -T 50ms -f . -- sleep 0.2").success();
     sh("sd -n 1 -f never -- echo ran").code(1).stdout("");
-    sh("sd -f . -- no-such-command").code(127).stderr(contains("no-such-command: not found"));
+    sh("sd -f . -- no-such-command")
+        .code(127)
+        .stderr(contains("no-such-command: not found"));
 }
 
 #[test]
@@ -138,15 +193,23 @@ fn the_command_runs_only_when_it_is_up_to_it() {
         .code(1)
         .stdout("")
         .stderr(contains("file never: not found; sh: not tried"));
-    sh("sd --any -f . -f never -c 'echo ran'").success().stdout("");
-    sh("sd --any -f never -c 'echo ran'").success().stdout("ran\n");
+    sh("sd --any -f . -f never -c 'echo ran'")
+        .success()
+        .stdout("");
+    sh("sd --any -f never -c 'echo ran'")
+        .success()
+        .stdout("ran\n");
     sh("sd --any -n 1 -f never -c 'exit 4'").code(4);
 }
 
 #[test]
 fn invert_passes_on_a_failure_but_not_on_a_check_that_was_not_made() {
-    sh("sd --invert -d 1ms -c '[ $SMARTDELAY_ATTEMPT != 3 ]'").success().stderr(contains("after 3 attempts"));
-    sh("sd --invert -n 2 -d 1ms true").code(1).stderr(contains("true: exit 0"));
+    sh("sd --invert -d 1ms -c '[ $SMARTDELAY_ATTEMPT != 3 ]'")
+        .success()
+        .stderr(contains("after 3 attempts"));
+    sh("sd --invert -n 2 -d 1ms true")
+        .code(1)
+        .stderr(contains("true: exit 0"));
     sh("sd --invert no-such-command").code(127);
     sh("sd --invert -c no-such-command").code(127);
     sh("sd --invert -n 1 -T 50ms sleep 1000").code(124);

@@ -17,9 +17,21 @@ fn a_file_is_noticed_however_it_comes() {
     assert_noticed(":", "-f x", "touch x");
     assert_noticed(":", "-f $PWD/x", "touch tmp; mv tmp x");
     assert_noticed(":", "-f a/b/c/x", "mkdir -p a/b/c; touch a/b/c/x");
-    assert_noticed("mkdir -p a/b", "-f a/b/x", "rm -r a; mkdir -p a/b; touch a/b/x");
-    assert_noticed("mkdir -p a/b new/b; touch new/b/x", "-f a/b/x", "mv a old; mv new a");
-    assert_noticed("mkdir v1 v2; touch v2/x; ln -s v1 now", "-f now/x", "ln -s v2 next; mv -T next now");
+    assert_noticed(
+        "mkdir -p a/b",
+        "-f a/b/x",
+        "rm -r a; mkdir -p a/b; touch a/b/x",
+    );
+    assert_noticed(
+        "mkdir -p a/b new/b; touch new/b/x",
+        "-f a/b/x",
+        "mv a old; mv new a",
+    );
+    assert_noticed(
+        "mkdir v1 v2; touch v2/x; ln -s v1 now",
+        "-f now/x",
+        "ln -s v2 next; mv -T next now",
+    );
     assert_noticed("mkdir far; ln -s far/away x", "-f x", "touch far/away");
     assert_noticed(":", "-f x", "mkfifo x");
     assert_noticed(":", r"-f $'\xff'", r"touch $'\xff'");
@@ -61,27 +73,48 @@ fn globs_match_as_in_a_shell() {
         "*/",
         "f7",
     ] {
-        fixture.sh(&format!("sd -n 1 --glob \"{pattern}\"")).success();
+        fixture
+            .sh(&format!("sd -n 1 --glob \"{pattern}\""))
+            .success();
     }
     for pattern in ["*.txt", "**/*.log", "*.gz", r"f\\*", "f*/", "none/*"] {
-        fixture.sh(&format!("sd -n 1 --glob \"{pattern}\"")).code(1).stderr(contains("no match"));
+        fixture
+            .sh(&format!("sd -n 1 --glob \"{pattern}\""))
+            .code(1)
+            .stderr(contains("no match"));
     }
     sh("ln -s loop loop; sd --invert -n 1 --glob 'l*'").code(1);
-    assert_noticed(":", "--glob 'out/**/*.jar'", "mkdir -p out/a/b; touch out/a/b/x.jar");
+    assert_noticed(
+        ":",
+        "--glob 'out/**/*.jar'",
+        "mkdir -p out/a/b; touch out/a/b/x.jar",
+    );
 }
 
 #[test]
 fn non_empty_waits_for_a_byte() {
     assert_noticed("touch x", "--non-empty -f x", "echo >>x");
-    assert_noticed("touch a.pid b.pid", "--non-empty --glob '*.pid'", "echo >>b.pid");
+    assert_noticed(
+        "touch a.pid b.pid",
+        "--non-empty --glob '*.pid'",
+        "echo >>b.pid",
+    );
     assert_noticed("mkdir d", "--non-empty -f d", "touch d/x");
 }
 
 #[test]
 fn fresh_ignores_what_was_there_whatever_the_clock_says() {
     assert_noticed("touch -d yesterday x", "--fresh -f x", "touch x");
-    assert_noticed("touch -d tomorrow x", "--fresh -f x", "touch -d 2001-01-01 new; mv new x");
-    assert_noticed("touch old.done", "--fresh --glob '*.done'", "touch -d 2001-01-01 new.done");
+    assert_noticed(
+        "touch -d tomorrow x",
+        "--fresh -f x",
+        "touch -d 2001-01-01 new; mv new x",
+    );
+    assert_noticed(
+        "touch old.done",
+        "--fresh --glob '*.done'",
+        "touch -d 2001-01-01 new.done",
+    );
 }
 
 #[test]
@@ -89,9 +122,14 @@ fn stable_does_not_pass_while_the_file_grows() {
     let fixture = Fixture::new();
     // The check itself writes, so that however slow the machine is, no two looks find the file the same.
     let grow = "echo >>runs; [ $(wc -l <runs) -gt 12 ] || echo >>x";
-    fixture.sh(&format!("touch x; sd -d 10ms --stable 100ms -f x -c '{grow}'")).success();
+    fixture
+        .sh(&format!(
+            "touch x; sd -d 10ms --stable 100ms -f x -c '{grow}'"
+        ))
+        .success();
     assert!(fixture.lines("x") == 12 && fixture.lines("runs") > 12);
-    sh("touch a.part; sd -t 500ms -d 10ms --stable 100ms --glob '*.part' -c 'echo >>a.part'").code(124);
+    sh("touch a.part; sd -t 500ms -d 10ms --stable 100ms --glob '*.part' -c 'echo >>a.part'")
+        .code(124);
     sh("touch x; sd -n 2 -d 10ms --stable 100ms -f x -c 'echo >>x'")
         .code(1)
         .stderr(contains("not yet stable"));
@@ -101,11 +139,17 @@ fn stable_does_not_pass_while_the_file_grows() {
 
 #[test]
 fn stable_starts_again_after_a_failure() {
-    let report = Fixture::new().report("-d 10ms --stable 300ms -c 'echo >>runs; [ $(wc -l <runs) != 2 ]'");
-    assert_eq!((&report["mode"], history(&report, "passed")), (&json!("wait"), json!([false, true])));
+    let report =
+        Fixture::new().report("-d 10ms --stable 300ms -c 'echo >>runs; [ $(wc -l <runs) != 2 ]'");
+    assert_eq!(
+        (&report["mode"], history(&report, "passed")),
+        (&json!("wait"), json!([false, true]))
+    );
     assert!(report["history"][1]["duration_ms"].as_f64().unwrap() >= 300.0);
     sh("sd --stable 2m --plan -f . | tail -n 1").stdout(contains("3m00s"));
-    sh("sd -t 200ms --stable 1h -f .").code(124).stderr(contains("file .: not yet stable"));
+    sh("sd -t 200ms --stable 1h -f .")
+        .code(124)
+        .stderr(contains("file .: not yet stable"));
 }
 
 #[test]

@@ -34,7 +34,10 @@ pub fn until(what: &str, mut done: impl FnMut() -> bool) {
 pub fn available(what: &str, probe: &str) -> bool {
     let found = Fixture::new().sh(probe).get_output().status.success();
     if !found {
-        assert!(std::env::var_os("NO_SKIPPED_TESTS").is_none(), "this test needs {what}");
+        assert!(
+            std::env::var_os("NO_SKIPPED_TESTS").is_none(),
+            "this test needs {what}"
+        );
         // Past the harness, which shows nothing from a test that passes.
         let name = std::thread::current().name().unwrap_or_default().to_owned();
         let _ = writeln!(std::io::stderr(), "skipped {name}: it needs {what}");
@@ -49,11 +52,20 @@ pub struct Fixture {
 impl Fixture {
     pub fn new() -> Self {
         // Short, for the sake of sockets, and open to tests that change their user.
-        let root = tempfile::Builder::new().prefix("sd").tempdir_in("/tmp").unwrap();
+        let root = tempfile::Builder::new()
+            .prefix("sd")
+            .tempdir_in("/tmp")
+            .unwrap();
         fs::set_permissions(&root, fs::Permissions::from_mode(0o755)).unwrap();
         let (bin, work) = (root.path().join("bin"), root.path().join("work"));
-        [&bin, &work].into_iter().try_for_each(fs::create_dir).unwrap();
-        ["sd", "smartdelay"].into_iter().try_for_each(|name| symlink(BINARY, bin.join(name))).unwrap();
+        [&bin, &work]
+            .into_iter()
+            .try_for_each(fs::create_dir)
+            .unwrap();
+        ["sd", "smartdelay"]
+            .into_iter()
+            .try_for_each(|name| symlink(BINARY, bin.join(name)))
+            .unwrap();
         let fixture = Self { root };
         fixture.program("await", "until [ -e \"$1\" ]; do sleep 0.01; done");
         fixture
@@ -68,7 +80,15 @@ impl Fixture {
         // Written by another process: one of our threads could fork while we had it open, and make it busy.
         let path = self.root.path().join("bin").join(name);
         let write = r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod 755 "$0""#;
-        assert!(Command::new("sh").args(["-c", write]).arg(path).arg(script).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", write])
+                .arg(path)
+                .arg(script)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
@@ -110,16 +130,30 @@ impl Fixture {
     pub fn any_alive(&self, name: &str) -> bool {
         let pids = self.read(name);
         assert!(!pids.is_empty(), "no process wrote to {name}");
-        pids.lines().any(|pid| kill(Pid::from_raw(pid.parse().unwrap()), None).is_ok())
+        pids.lines()
+            .any(|pid| kill(Pid::from_raw(pid.parse().unwrap()), None).is_ok())
     }
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        let path = format!("{}/bin:{}", self.root.path().display(), std::env::var("PATH").unwrap());
-        command.current_dir(self.path("")).env_clear().env("PATH", path).env("HOME", self.path(""));
+        let path = format!(
+            "{}/bin:{}",
+            self.root.path().display(),
+            std::env::var("PATH").unwrap()
+        );
+        command
+            .current_dir(self.path(""))
+            .env_clear()
+            .env("PATH", path)
+            .env("HOME", self.path(""));
         let detach = || {
             // Whatever runs the tests may have these ignored.
-            for signal in [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP, Signal::SIGTSTP] {
+            for signal in [
+                Signal::SIGINT,
+                Signal::SIGQUIT,
+                Signal::SIGHUP,
+                Signal::SIGTSTP,
+            ] {
                 unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) }?;
             }
             Ok(nix::unistd::setsid().map(drop)?)
@@ -134,7 +168,13 @@ impl Fixture {
 
     pub fn start_with(&self, script: &str, stdin: impl Into<Stdio>) -> Running {
         let logs = tempfile::tempdir_in(&self.root).unwrap().keep();
-        let log = |name| File::options().append(true).create(true).open(logs.join(name)).unwrap();
+        let log = |name| {
+            File::options()
+                .append(true)
+                .create(true)
+                .open(logs.join(name))
+                .unwrap()
+        };
         let mut bash = self.command("bash");
         // Given a socket for stdin, bash would read its start-up files.
         let child = bash
@@ -144,7 +184,11 @@ impl Fixture {
             .stderr(log("err"))
             .spawn()
             .unwrap();
-        Running { child, logs, script: script.into() }
+        Running {
+            child,
+            logs,
+            script: script.into(),
+        }
     }
 
     /// Starts a wait that only a sign can end, and returns once its first attempt has failed.
@@ -160,7 +204,10 @@ impl Fixture {
 
     /// Runs `sd` with `arguments`, and gives its JSON report.
     pub fn report(&self, arguments: &str) -> Value {
-        let status = self.sh(&format!("sd --report report.json {arguments}")).get_output().status;
+        let status = self
+            .sh(&format!("sd --report report.json {arguments}"))
+            .get_output()
+            .status;
         let report = self.json("report.json");
         assert_eq!(report["exit_code"], status.code().unwrap());
         report
@@ -176,13 +223,22 @@ pub fn sh(script: &str) -> Assert {
 pub fn assert_refused(script: &str, cause: &str) {
     let fixture = Fixture::new();
     fixture.program("ran", "touch ran");
-    fixture.sh(script).code(125).stdout("").stderr(contains(cause));
+    fixture
+        .sh(script)
+        .code(125)
+        .stdout("")
+        .stderr(contains(cause));
     assert!(!fixture.exists("ran"), "{script}");
 }
 
 /// One field of each attempt in a report's history.
 pub fn history(report: &Value, field: &str) -> Value {
-    report["history"].as_array().unwrap().iter().map(|attempt| attempt[field].clone()).collect()
+    report["history"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|attempt| attempt[field].clone())
+        .collect()
 }
 
 pub struct Running {
@@ -205,7 +261,9 @@ impl Running {
     }
 
     pub fn await_stderr(&self, text: &str) {
-        until(&format!("'{text}' from {}", self.script), || self.stderr().contains(text));
+        until(&format!("'{text}' from {}", self.script), || {
+            self.stderr().contains(text)
+        });
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -214,11 +272,17 @@ impl Running {
 
     /// What the script left running lasts until `self` is dropped.
     pub fn finish(&mut self) -> Assert {
-        until(&format!("the end of {}", self.script), || !self.is_running());
+        until(&format!("the end of {}", self.script), || {
+            !self.is_running()
+        });
         let [stdout, stderr] = ["out", "err"].map(|name| fs::read(self.logs.join(name)).unwrap());
-        Output { status: self.child.wait().unwrap(), stdout, stderr }
-            .assert()
-            .append_context("script", self.script.clone())
+        Output {
+            status: self.child.wait().unwrap(),
+            stdout,
+            stderr,
+        }
+        .assert()
+        .append_context("script", self.script.clone())
     }
 
     pub fn finish_by(&mut self, signal: Signal) -> Assert {

@@ -15,12 +15,20 @@ fn ok() -> [String; 1] {
 fn statuses_decide() {
     let port = web(&[reply("503", ""), reply("204", "")]).port;
     assert_eq!(
-        history(&Fixture::new().report(&format!("--http localhost:{port}")), "reason"),
+        history(
+            &Fixture::new().report(&format!("--http localhost:{port}")),
+            "reason"
+        ),
         json!(["status 503", null])
     );
     let port = web(&[reply("401", "")]).port;
-    sh(&format!("sd -n 1 --http localhost:{port}")).code(1).stderr(contains("status 401"));
-    sh(&format!("sd -n 1 --http localhost:{port} --http-status 200-299,401")).success();
+    sh(&format!("sd -n 1 --http localhost:{port}"))
+        .code(1)
+        .stderr(contains("status 401"));
+    sh(&format!(
+        "sd -n 1 --http localhost:{port} --http-status 200-299,401"
+    ))
+    .success();
     sh(&format!("sd -n 1 --http localhost:{port} --invert")).success();
 }
 
@@ -36,7 +44,10 @@ fn the_knock_becomes_the_request() {
 #[test]
 fn the_request_is_as_asked() {
     let server = web(&ok());
-    let url = format!("'http://me:p%40ss@localhost:{}/a b/é?q=1#part'", server.port);
+    let url = format!(
+        "'http://me:p%40ss@localhost:{}/a b/é?q=1#part'",
+        server.port
+    );
     sh(&format!(
         "sd -n 1 --http {url} --http-method post --http-header 'Host: app' --http-header 'X-Key:  k '"
     ))
@@ -49,7 +60,10 @@ fn the_request_is_as_asked() {
         "\ncontent-length: 0\n",
         "basic bwu6cebzcw==",
     ];
-    assert!(expected.iter().all(|part| request.contains(part)), "{request}");
+    assert!(
+        expected.iter().all(|part| request.contains(part)),
+        "{request}"
+    );
     sh(&format!(
         "sd -n 1 --http localhost:{0} --http-method HEAD && sd -n 1 --http localhost:{0} --http-method PURGE",
         server.port
@@ -59,11 +73,24 @@ fn the_request_is_as_asked() {
 
 #[test]
 fn the_body_is_searched_up_to_16_mib() {
-    let body = |filler: usize| web(&[reply("200", &format!("{}\r\nstatus: up", "x".repeat(filler)))]).port;
-    sh(&format!("sd -n 1 --http localhost:{} --http-body '^status: up$'", body(15 << 20))).success();
-    sh(&format!("sd -n 1 --http localhost:{} --http-body up -T 0", body(17 << 20)))
-        .code(1)
-        .stderr(contains("no line matched"));
+    let body = |filler: usize| {
+        web(&[reply(
+            "200",
+            &format!("{}\r\nstatus: up", "x".repeat(filler)),
+        )])
+        .port
+    };
+    sh(&format!(
+        "sd -n 1 --http localhost:{} --http-body '^status: up$'",
+        body(15 << 20)
+    ))
+    .success();
+    sh(&format!(
+        "sd -n 1 --http localhost:{} --http-body up -T 0",
+        body(17 << 20)
+    ))
+    .code(1)
+    .stderr(contains("no line matched"));
     let cut = web(&["HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nup".into()]).port;
     sh(&format!("sd -n 1 --http localhost:{cut} --http-body 'up$'"))
         .code(1)
@@ -72,11 +99,13 @@ fn the_body_is_searched_up_to_16_mib() {
 
 #[test]
 fn retry_after_lengthens_the_delay_and_nothing_shortens_it() {
-    let by_date = "429\nDate: Mon, 01 Jan 2001 00:00:00 GMT\nRetry-After: Mon, 01 Jan 2001 00:00:01 GMT";
+    let by_date =
+        "429\nDate: Mon, 01 Jan 2001 00:00:00 GMT\nRetry-After: Mon, 01 Jan 2001 00:00:01 GMT";
     for (head, millis) in [("503\nRetry-After: 2", 2000.0), (by_date, 1000.0)] {
         let port = web(&[reply(head, ""), reply("200", "")]).port;
-        let report = Fixture::new()
-            .report(&format!("--max-delay 10ms --wake-on . --on-retry 'touch x' --http localhost:{port}"));
+        let report = Fixture::new().report(&format!(
+            "--max-delay 10ms --wake-on . --on-retry 'touch x' --http localhost:{port}"
+        ));
         assert_eq!(history(&report, "delay_ms"), json!([millis, null]));
         assert!(report["history"][1]["started_ms"].as_f64().unwrap() >= millis);
     }
@@ -91,15 +120,24 @@ fn retry_after_lengthens_the_delay_and_nothing_shortens_it() {
 fn retry_after_holds_up_no_other_check_and_stands_in_for_no_try() {
     let busy = || reply("503\nRetry-After: 3600", "");
     let server = web(&[busy()]);
-    sh(&format!("sd --any -d 1ms --http localhost:{} -c '[ $SMARTDELAY_ATTEMPT = 3 ]'", server.port))
-        .success();
+    sh(&format!(
+        "sd --any -d 1ms --http localhost:{} -c '[ $SMARTDELAY_ATTEMPT = 3 ]'",
+        server.port
+    ))
+    .success();
     assert_eq!(server.requests().len(), 1);
 
     let port = web(&[reply("503\nRetry-After: 1", ""), reply("200", "")]).port;
-    sh(&format!("sd --any -n 2 -d 1ms -f never --http localhost:{port}")).success();
+    sh(&format!(
+        "sd --any -n 2 -d 1ms -f never --http localhost:{port}"
+    ))
+    .success();
 
     let port = web(&[busy(), reply("500", "")]).port;
-    sh(&format!("sd -n 1 --stable 50ms --http-status 503 --http localhost:{port}")).code(1);
+    sh(&format!(
+        "sd -n 1 --stable 50ms --http-status 503 --http localhost:{port}"
+    ))
+    .code(1);
 }
 
 #[test]
@@ -116,17 +154,26 @@ fn redirects_are_followed_and_headers_stay_at_their_origin() {
     .success();
     let [second, third] = [&first.requests()[1], &other.requests()[0]].map(String::clone);
     assert!(
-        second.starts_with("get /a/c/d?x ") && second.contains("x-key") && second.contains("authorization"),
+        second.starts_with("get /a/c/d?x ")
+            && second.contains("x-key")
+            && second.contains("authorization"),
         "{second}"
     );
-    assert!(!third.contains("x-key") && !third.contains("authorization"), "{third}");
+    assert!(
+        !third.contains("x-key") && !third.contains("authorization"),
+        "{third}"
+    );
 
     let circle = web(&[reply("301\nLocation: /", "")]);
     sh(&format!("sd -n 1 --http localhost:{}", circle.port))
         .code(1)
         .stderr(contains("more than 10 redirects"));
     assert_eq!(circle.requests().len(), 11);
-    sh(&format!("sd -n 1 --http localhost:{} --http-status 301", circle.port)).success();
+    sh(&format!(
+        "sd -n 1 --http localhost:{} --http-status 301",
+        circle.port
+    ))
+    .success();
 }
 
 #[test]
@@ -140,10 +187,15 @@ fn a_reply_that_hangs_or_drips_does_not_outlast_the_deadline() {
             }
             std::iter::repeat_with(|| read_head(&mut stream)).find(String::is_empty);
         });
-        sh(&format!("sd -t 300ms -T 0 --http localhost:{port} --http-body never"))
-            .code(124)
-            .stderr(contains(": timed out\n"));
-        sh(&format!("sd -n 2 -T 100ms --invert --http localhost:{port} --http-body never")).code(1);
+        sh(&format!(
+            "sd -t 300ms -T 0 --http localhost:{port} --http-body never"
+        ))
+        .code(124)
+        .stderr(contains(": timed out\n"));
+        sh(&format!(
+            "sd -n 2 -T 100ms --invert --http localhost:{port} --http-body never"
+        ))
+        .code(1);
     }
 }
 
@@ -156,7 +208,10 @@ fn no_secret_appears_in_a_message_or_a_report() {
     ];
     let mut arguments = ports
         .map(|server| {
-            format!("--http 'u:secret@localhost:{}/p?secret' --http-header 'K: secret'", server.port)
+            format!(
+                "--http 'u:secret@localhost:{}/p?secret' --http-header 'K: secret'",
+                server.port
+            )
         })
         .to_vec();
     arguments.extend(
@@ -191,10 +246,16 @@ fn bad_requests_are_refused_before_waiting() {
         ("--http ftp://localhost", "http or https"),
         ("--http 'http://local host'", "a host name has only"),
         ("--http localhost:0", "1 to 65535"),
-        ("--http localhost:1 --http-header nocolon", "colon is missing"),
+        (
+            "--http localhost:1 --http-header nocolon",
+            "colon is missing",
+        ),
         ("--http localhost:1 --http-method 'G T'", "one word"),
         ("--http localhost:1 --http-status 20", "outside 100 to 999"),
-        ("--http localhost:1 --http-method HEAD --http-body x", "does not go with HEAD"),
+        (
+            "--http localhost:1 --http-method HEAD --http-body x",
+            "does not go with HEAD",
+        ),
     ] {
         assert_refused(&format!("sd {arguments} -- ran"), cause);
     }
@@ -202,14 +263,29 @@ fn bad_requests_are_refused_before_waiting() {
 
 #[test]
 fn proxies_are_chosen_as_curl_chooses_them() {
-    let (fixture, proxy, server) = (Fixture::new(), web(&[reply("202", "")]), web(&[reply("201", "")]));
-    let (resolver, via) = (with_resolver(&fixture), format!("http://u:p@127.0.0.1:{}", proxy.port));
+    let (fixture, proxy, server) = (
+        Fixture::new(),
+        web(&[reply("202", "")]),
+        web(&[reply("201", "")]),
+    );
+    let (resolver, via) = (
+        with_resolver(&fixture),
+        format!("http://u:p@127.0.0.1:{}", proxy.port),
+    );
     fixture.write("resolves", "");
     for (environment, host, answered_by) in [
         (format!("http_proxy={via}"), "app.test", 202),
         (format!("ALL_PROXY={via} no_proxy=pp.test"), "app.test", 202),
-        (format!("HTTP_PROXY={via} https_proxy={via}"), "app.test", 201),
-        (format!("http_proxy={via} NO_PROXY='x, .test'"), "app.test", 201),
+        (
+            format!("HTTP_PROXY={via} https_proxy={via}"),
+            "app.test",
+            201,
+        ),
+        (
+            format!("http_proxy={via} NO_PROXY='x, .test'"),
+            "app.test",
+            201,
+        ),
         (format!("http_proxy={via} no_proxy=*"), "app.test", 201),
         (format!("http_proxy={via}"), "localhost", 201),
     ] {
@@ -221,11 +297,20 @@ fn proxies_are_chosen_as_curl_chooses_them() {
             .success();
     }
     let request = &proxy.requests()[0];
-    assert!(request.starts_with(&format!("get http://app.test:{}/p ", server.port)), "{request}");
-    assert!(request.contains("proxy-authorization: basic dtpw"), "{request}");
+    assert!(
+        request.starts_with(&format!("get http://app.test:{}/p ", server.port)),
+        "{request}"
+    );
+    assert!(
+        request.contains("proxy-authorization: basic dtpw"),
+        "{request}"
+    );
     let down = Port::closed();
     fixture
-        .sh(&format!("{resolver} http_proxy=127.0.0.1:{} sd -n 1 --invert --http app.test", down.number))
+        .sh(&format!(
+            "{resolver} http_proxy=127.0.0.1:{} sd -n 1 --invert --http app.test",
+            down.number
+        ))
         .code(1)
         .stderr(contains("proxy: connection refused"));
 }

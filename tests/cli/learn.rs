@@ -16,7 +16,10 @@ fn runs(fixture: &Fixture) -> Vec<Value> {
 }
 
 fn planned(fixture: &Fixture, options: &str) -> Vec<f64> {
-    fixture.sh(&format!("sd --learn h --plan --report plan {options} true")).success().stderr("");
+    fixture
+        .sh(&format!("sd --learn h --plan --report plan {options} true"))
+        .success()
+        .stderr("");
     serde_json::from_value(fixture.json("plan")["delays_ms"].take()).unwrap()
 }
 
@@ -35,7 +38,10 @@ fn version_1_opens_whole_and_is_added_to() {
 fn a_run_keeps_its_last_failed_look_and_its_passing_one() {
     let fixture = Fixture::new();
     let report = fixture.report("--learn h -d 10ms -c '[ $SMARTDELAY_ATTEMPT = 3 ]'");
-    assert_eq!((&report["mode"], &report["schedule"]), (&json!("wait"), &json!("adaptive")));
+    assert_eq!(
+        (&report["mode"], &report["schedule"]),
+        (&json!("wait"), &json!("adaptive"))
+    );
     let started = history(&report, "started_ms");
     let expected = json!({"format": "smartdelay-history", "version": 1, "runs": [{"failed_ms": started[1], "passed_ms": started[2]}]});
     assert_eq!(fixture.json("h"), expected);
@@ -47,15 +53,25 @@ fn a_run_keeps_its_last_failed_look_and_its_passing_one() {
 fn from_the_fourth_run_attempts_gather_around_the_usual_time() {
     let fixture = with_sample();
     let delays = planned(&fixture, "");
-    assert!(delays[0] > 5000.0 && delays[1..6].iter().all(|&delay| delay < 800.0), "{delays:?}");
+    assert!(
+        delays[0] > 5000.0 && delays[1..6].iter().all(|&delay| delay < 800.0),
+        "{delays:?}"
+    );
     assert!(delays[delays.len() - 2] > 5000.0, "{delays:?}");
-    assert!(planned(&fixture, "--max-delay 2s").iter().all(|&delay| delay <= 2000.0));
+    assert!(
+        planned(&fixture, "--max-delay 2s")
+            .iter()
+            .all(|&delay| delay <= 2000.0)
+    );
     assert_eq!(fixture.read("h"), VERSION_1);
 
     let mut two_runs = fixture.json("h");
     two_runs["runs"].as_array_mut().unwrap().truncate(2);
     fixture.write("h", two_runs.to_string());
-    assert_eq!(planned(&fixture, "")[..5], [100.0, 200.0, 400.0, 800.0, 1000.0]);
+    assert_eq!(
+        planned(&fixture, "")[..5],
+        [100.0, 200.0, 400.0, 800.0, 1000.0]
+    );
 }
 
 #[test]
@@ -66,7 +82,10 @@ fn a_file_that_is_not_ours_to_change_gets_a_warning_and_is_left_untouched() {
         (VERSION_1.replace("7950.118", "1e300"), "impossible time"),
         (VERSION_1.replace("7412.3", "null"), "damaged"),
         ("shopping list".into(), "not a smartdelay history"),
-        (r#"{"version": 1, "runs": []}"#.into(), "not a smartdelay history"),
+        (
+            r#"{"version": 1, "runs": []}"#.into(),
+            "not a smartdelay history",
+        ),
         (
             r#"{"format": "smartdelay-history", "version": 2, "runs": {}}"#.into(),
             "version 2 needs a newer smartdelay",
@@ -82,7 +101,9 @@ fn a_file_that_is_not_ours_to_change_gets_a_warning_and_is_left_untouched() {
         assert_eq!(fixture.read("h"), content);
     }
     for setup in ["mkfifo h", "mkdir h", "ln -s no/such/folder h"] {
-        sh(&format!("{setup}; sd --learn h true")).success().stderr(contains("warning: --learn h: "));
+        sh(&format!("{setup}; sd --learn h true"))
+            .success()
+            .stderr(contains("warning: --learn h: "));
     }
 }
 
@@ -113,7 +134,10 @@ fn a_write_that_fails_or_is_killed_loses_nothing() {
                 .code(137);
             assert_eq!(fixture.read("h"), VERSION_1);
         }
-        fixture.sh("sd -q --learn h true; ls -A").stderr("").stdout("h\n");
+        fixture
+            .sh("sd -q --learn h true; ls -A")
+            .stderr("")
+            .stdout("h\n");
         assert_eq!(runs(&fixture).len(), 5);
     }
 }

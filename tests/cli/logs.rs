@@ -18,7 +18,9 @@ fn the_sample_matches_however_it_was_saved() {
     for variant in variants {
         let fixture = Fixture::new();
         fixture.write("log", variant);
-        fixture.sh(r"sd -n 1 --log log 'INFO listening on port \d+$' --log log '^2026.*starting'").success();
+        fixture
+            .sh(r"sd -n 1 --log log 'INFO listening on port \d+$' --log log '^2026.*starting'")
+            .success();
         fixture.sh("sd -n 1 --log log '^ready'").code(1);
     }
 }
@@ -32,7 +34,10 @@ fn a_line_is_noticed_however_it_comes() {
     noticed("seq 1000 >log", "echo ready >log");
     noticed("seq 3 >log", "{ echo ready; seq 1000; } 1<>log");
     noticed("seq 1000 >log", "mv log log.1; echo ready >log");
-    noticed("seq 1000 >log", "exec >>log; mv log log.1; echo ready; touch log");
+    noticed(
+        "seq 1000 >log",
+        "exec >>log; mv log log.1; echo ready; touch log",
+    );
     assert_noticed(":", "--log log 'Password:'", "printf Password: >log");
 }
 
@@ -40,8 +45,16 @@ fn a_line_is_noticed_however_it_comes() {
 fn fresh_ignores_yesterdays_lines() {
     let yesterday = "echo ready >log; touch -d yesterday log";
     assert_noticed(yesterday, "--fresh --log log ready", "echo ready >>log");
-    assert_noticed(yesterday, "--fresh --log log ready", "echo ready >new; mv new log");
-    assert_noticed(r"printf '\xff\xfer\0\n\0' >log", "--fresh --log log ^r$", r"printf 'r\0\n\0' >>log");
+    assert_noticed(
+        yesterday,
+        "--fresh --log log ready",
+        "echo ready >new; mv new log",
+    );
+    assert_noticed(
+        r"printf '\xff\xfer\0\n\0' >log",
+        "--fresh --log log ^r$",
+        r"printf 'r\0\n\0' >>log",
+    );
     let after = |hook: &str| {
         sh(&format!(
             "{yesterday}; sd -n 4 -d 1ms --no-watch --fresh --log log ready --on-retry '[ -e once ] || {hook}; touch once'"
@@ -56,7 +69,9 @@ fn fresh_ignores_yesterdays_lines() {
 #[test]
 fn the_first_matching_line_decides() {
     let wait = |lines: &str| {
-        sh(&format!("printf '{lines}' >log; sd -d 1h --log log ready --stop-match FATAL -- echo ran"))
+        sh(&format!(
+            "printf '{lines}' >log; sd -d 1h --log log ready --stop-match FATAL -- echo ran"
+        ))
     };
     wait(r"ready\nFATAL\n").success();
     wait(r"FATAL: no disk\nready\n")
@@ -68,7 +83,9 @@ fn the_first_matching_line_decides() {
     let fixture = Fixture::new();
     let mut run = fixture.waiting("--log log ready --stop-match FATAL -f never");
     fixture.append("log", "FATAL\n");
-    run.finish().code(1).stderr(contains("stopped after 2 attempts"));
+    run.finish()
+        .code(1)
+        .stderr(contains("stopped after 2 attempts"));
 }
 
 #[test]
@@ -84,7 +101,9 @@ fn a_fatal_line_exits_1_whatever_the_other_checks_say() {
 fn a_fifo_or_a_folder_blocks_nothing() {
     sh("mkfifo log; sd -t 100ms --log log ready").code(124);
     sh("sd --log <(echo ready) ready").success();
-    sh("sd -n 1 --log . ready").code(1).stderr(contains("is a directory"));
+    sh("sd -n 1 --log . ready")
+        .code(1)
+        .stderr(contains("is a directory"));
 }
 
 #[test]

@@ -9,14 +9,25 @@ const SECOND_TIME: &str =
 
 #[test]
 fn each_mode_sends_output_where_it_says() {
-    sh(&format!("sd {SECOND_TIME}")).stdout(&b"out1\xffout2\xff"[..]).stderr("err1\nerr2\n");
+    sh(&format!("sd {SECOND_TIME}"))
+        .stdout(&b"out1\xffout2\xff"[..])
+        .stderr("err1\nerr2\n");
     sh(&format!("sd --output clean {SECOND_TIME}"))
         .stdout(&b"out2\xff"[..])
         .stderr(&b"err1\nout1\xfferr2\n"[..]);
-    sh(&format!("sd --output last {SECOND_TIME}")).stdout(&b"out2\xff"[..]).stderr("err2\n");
-    sh(&format!("sd --output clean -n 1 {SECOND_TIME}")).code(1).stdout("");
-    sh(&format!("sd --output last -n 1 {SECOND_TIME}")).code(1).stdout(&b"out1\xff"[..]).stderr("err1\n");
-    sh("sd --output clean --stable 50ms -d 10ms echo once").success().stdout("once\n");
+    sh(&format!("sd --output last {SECOND_TIME}"))
+        .stdout(&b"out2\xff"[..])
+        .stderr("err2\n");
+    sh(&format!("sd --output clean -n 1 {SECOND_TIME}"))
+        .code(1)
+        .stdout("");
+    sh(&format!("sd --output last -n 1 {SECOND_TIME}"))
+        .code(1)
+        .stdout(&b"out1\xff"[..])
+        .stderr("err1\n");
+    sh("sd --output clean --stable 50ms -d 10ms echo once")
+        .success()
+        .stdout("once\n");
 }
 
 #[test]
@@ -39,16 +50,23 @@ fn output_that_passes_through_a_filter_of_the_scripts_own_is_whole() {
     // The filter writes only once the script has gone. A busy machine may take too long over one attempt.
     let script = r#"bash -c 'exec > >(sort); echo up'"#;
     for mode in ["live", "clean", "last"] {
-        sh(&format!("sd --expect up --output {mode} {script} | uniq")).success().stdout("up\n");
+        sh(&format!("sd --expect up --output {mode} {script} | uniq"))
+            .success()
+            .stdout("up\n");
     }
     let long = "bash -c 'exec > >(tee copy); seq 30000; echo up; touch ended'";
-    sh(&format!("sd --expect up {long} | {{ await ended; sleep 0.5; grep -c up; }}")).stdout("1\n");
+    sh(&format!(
+        "sd --expect up {long} | {{ await ended; sleep 0.5; grep -c up; }}"
+    ))
+    .stdout("1\n");
 }
 
 #[test]
 fn failed_output_in_a_data_file_gets_one_warning() {
     let warnings = |redirect: &str, script: &str| {
-        sh(&format!("sd -n 3 -d 1ms -c '{script}' {redirect}; grep -c 'output clean' log"))
+        sh(&format!(
+            "sd -n 3 -d 1ms -c '{script}' {redirect}; grep -c 'output clean' log"
+        ))
     };
     warnings(">data 2>log", "echo part; false").stdout("1\n");
     warnings(">data 2>log", "false").stdout("0\n");
@@ -57,10 +75,17 @@ fn failed_output_in_a_data_file_gets_one_warning() {
 
 #[test]
 fn nothing_is_retried_once_the_reader_has_gone() {
-    for command in ["yes", "--expect y yes", "--output clean seq 1000000", "--invert yes"] {
-        sh(&format!("sd -d 1h {command} | head -n 1 >/dev/null; exit ${{PIPESTATUS[0]}}"))
-            .code(141)
-            .stderr(contains("reader of stdout has gone"));
+    for command in [
+        "yes",
+        "--expect y yes",
+        "--output clean seq 1000000",
+        "--invert yes",
+    ] {
+        sh(&format!(
+            "sd -d 1h {command} | head -n 1 >/dev/null; exit ${{PIPESTATUS[0]}}"
+        ))
+        .code(141)
+        .stderr(contains("reader of stdout has gone"));
     }
 }
 
@@ -72,8 +97,9 @@ fn a_stalled_reader_holds_up_neither_the_deadline_nor_a_signal() {
         sh(&format!("{stalled} -t 300ms {options} seq 100000")).code(124);
 
         let fixture = Fixture::new();
-        let mut run = fixture
-            .start(&format!("{stalled} {options} -c 'head -c 65000 /dev/zero; touch ready; seq 100000'"));
+        let mut run = fixture.start(&format!(
+            "{stalled} {options} -c 'head -c 65000 /dev/zero; touch ready; seq 100000'"
+        ));
         fixture.await_file("ready");
         run.signal(Signal::SIGTERM);
         run.finish_by(Signal::SIGTERM);
@@ -91,8 +117,10 @@ fn a_stalled_reader_of_our_log_does_not_stop_the_attempts() {
 
 #[test]
 fn a_gigabyte_is_held_in_little_memory() {
-    sh("ulimit -d 16384; data='yes 0123456789abcdefghijklmnopqrstuvwxyz | head -c 1G'
-        [ \"$(sd --output clean -c \"$data\" | cksum)\" = \"$(eval $data | cksum)\" ]")
+    sh(
+        "ulimit -d 16384; data='yes 0123456789abcdefghijklmnopqrstuvwxyz | head -c 1G'
+        [ \"$(sd --output clean -c \"$data\" | cksum)\" = \"$(eval $data | cksum)\" ]",
+    )
     .success();
 }
 

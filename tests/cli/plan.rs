@@ -3,14 +3,22 @@
 use crate::fixture::*;
 
 fn plan_in(environment: &str, options: &str) -> Value {
-    let output =
-        sh(&format!("{environment} sd --plan --report - {options}")).success().get_output().stdout.clone();
+    let output = sh(&format!("{environment} sd --plan --report - {options}"))
+        .success()
+        .get_output()
+        .stdout
+        .clone();
     serde_json::from_slice(&output).unwrap()
 }
 
 fn delays_in(environment: &str, options: &str) -> String {
-    let delays: Vec<f64> = serde_json::from_value(plan_in(environment, options)["delays_ms"].take()).unwrap();
-    delays.iter().map(f64::to_string).collect::<Vec<_>>().join(" ")
+    let delays: Vec<f64> =
+        serde_json::from_value(plan_in(environment, options)["delays_ms"].take()).unwrap();
+    delays
+        .iter()
+        .map(f64::to_string)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn delays(options: &str) -> String {
@@ -19,10 +27,20 @@ fn delays(options: &str) -> String {
 
 #[test]
 fn fibonacci_from_each_start() {
-    let from = |start| delays(&format!("-d 1ms --max-delay 1h -n 14 --jitter 0 {start} true"));
+    let from = |start| {
+        delays(&format!(
+            "-d 1ms --max-delay 1h -n 14 --jitter 0 {start} true"
+        ))
+    };
     assert_eq!(from(""), "1 2 3 5 8 13 21 34 55 89 144 233 377");
-    assert_eq!(from("--fib-start 1"), "2 3 5 8 13 21 34 55 89 144 233 377 610");
-    assert_eq!(from("--fib-start 3"), "4 5 9 14 23 37 60 97 157 254 411 665 1076");
+    assert_eq!(
+        from("--fib-start 1"),
+        "2 3 5 8 13 21 34 55 89 144 233 377 610"
+    );
+    assert_eq!(
+        from("--fib-start 3"),
+        "4 5 9 14 23 37 60 97 157 254 411 665 1076"
+    );
 }
 
 #[test]
@@ -30,8 +48,14 @@ fn adaptive_in_each_style() {
     let worker = |options| delays(&format!("--worker --plan=0,0,0,1,0,1,1,1 {options}"));
     assert_eq!(worker(""), "256 512 1024 512 1024 512 256 128");
     assert_eq!(worker("--adapt step"), "228 328 428 328 428 328 228 128");
-    assert_eq!(worker("--adapt hybrid"), "256 512 1024 924 1024 924 462 231");
-    assert_eq!(worker("--adapt hybrid --target 5-10 --plan=0,2,7,7,20,20,7"), "256 512 512 512 412 206 206");
+    assert_eq!(
+        worker("--adapt hybrid"),
+        "256 512 1024 924 1024 924 462 231"
+    );
+    assert_eq!(
+        worker("--adapt hybrid --target 5-10 --plan=0,2,7,7,20,20,7"),
+        "256 512 512 512 412 206 206"
+    );
     assert_eq!(delays("--plan=1,0,0,3 true"), "100 200 400 200");
     assert_eq!(delays("--step 30ms -n 4 true"), "100 130 160");
 }
@@ -41,16 +65,31 @@ fn the_plain_schedules() {
     assert_eq!(delays("-s exponential -n 5 true"), "100 200 400 800");
     assert_eq!(delays("--factor 1.5 -n 5 true"), "100 150 225 337.5");
     assert_eq!(delays("-s linear -n 5 true"), "100 200 300 400");
-    assert_eq!(plan_in("", "-s fixed -n 3 true")["sampled_ms"], json!([100.0, 100.0]));
-    assert_eq!(delays("--worker -s linear --plan=0,0,0,2,0"), "128 256 384 128 256");
+    assert_eq!(
+        plan_in("", "-s fixed -n 3 true")["sampled_ms"],
+        json!([100.0, 100.0])
+    );
+    assert_eq!(
+        delays("--worker -s linear --plan=0,0,0,2,0"),
+        "128 256 384 128 256"
+    );
 }
 
 #[test]
 fn each_mode_has_its_defaults() {
     assert_eq!(delays("true"), "100 200 300 500 800 1300 2100 3400 5000");
-    assert_eq!(delays("-f x"), format!("100 200 300 500 800 {}100", "1000 ".repeat(58)));
-    assert_eq!(delays("--worker -n 10"), "256 512 1024 2048 4096 8192 16384 32768 32768");
-    assert_eq!(delays("--worker --plan=1,1,1,1,1,1,1,1"), "64 32 16 8 4 2 1 1");
+    assert_eq!(
+        delays("-f x"),
+        format!("100 200 300 500 800 {}100", "1000 ".repeat(58))
+    );
+    assert_eq!(
+        delays("--worker -n 10"),
+        "256 512 1024 2048 4096 8192 16384 32768 32768"
+    );
+    assert_eq!(
+        delays("--worker --plan=1,1,1,1,1,1,1,1"),
+        "64 32 16 8 4 2 1 1"
+    );
     assert_eq!(delays("--plan=0,1,1,1,1 true"), "100 50 25 12.5 12.5");
     assert_eq!(delays("-n unlimited true").split(' ').count(), 10_000);
 }
@@ -58,16 +97,34 @@ fn each_mode_has_its_defaults() {
 #[test]
 fn a_default_gives_way_to_what_was_set() {
     assert_eq!(delays("--max-delay 20ms -n 3 true"), "20 20");
-    assert_eq!(delays("--min-delay 10s -n 8 -f x"), "10000 20000 30000 50000 80000 100000 100000");
+    assert_eq!(
+        delays("--min-delay 10s -n 8 -f x"),
+        "10000 20000 30000 50000 80000 100000 100000"
+    );
     assert_eq!(delays("-d 0 -n 3 true"), "1 2");
     assert_eq!(
-        delays_in("SMARTDELAY_DELAY=1s SMARTDELAY_SCHEDULE=linear", "-n 5 true"),
+        delays_in(
+            "SMARTDELAY_DELAY=1s SMARTDELAY_SCHEDULE=linear",
+            "-n 5 true"
+        ),
         "1000 2000 3000 4000"
     );
-    assert_eq!(delays_in("SMARTDELAY_DELAY=1s", "--max-delay 150ms -n 3 true"), "100 150");
-    assert_eq!(delays_in("SMARTDELAY_MAX_DELAY=1ms", "-d 1s -n 3 true"), "1000 2000");
-    assert_eq!(delays_in("SMARTDELAY_SCHEDULE=fixed", "--factor 3 -n 3 true"), "100 300");
-    assert_eq!(plan_in("SMARTDELAY_JITTER=0", "-n 3 true")["sampled_ms"], json!([100.0, 200.0]));
+    assert_eq!(
+        delays_in("SMARTDELAY_DELAY=1s", "--max-delay 150ms -n 3 true"),
+        "100 150"
+    );
+    assert_eq!(
+        delays_in("SMARTDELAY_MAX_DELAY=1ms", "-d 1s -n 3 true"),
+        "1000 2000"
+    );
+    assert_eq!(
+        delays_in("SMARTDELAY_SCHEDULE=fixed", "--factor 3 -n 3 true"),
+        "100 300"
+    );
+    assert_eq!(
+        plan_in("SMARTDELAY_JITTER=0", "-n 3 true")["sampled_ms"],
+        json!([100.0, 200.0])
+    );
 }
 
 #[test]
@@ -84,12 +141,14 @@ fn a_reported_seed_repeats_the_run() {
 
 #[test]
 fn the_table_folds_repeats_and_runs_nothing() {
-    sh("sd --plan -d 1s --max-delay 2s -n 6 echo ran").success().stdout(
-        "\
+    sh("sd --plan -d 1s --max-delay 2s -n 6 echo ran")
+        .success()
+        .stdout(
+            "\
 after attempt    delay  with jitter         total
             1    1.00s  800ms-1.00s         1.00s  ###############
           2-5    2.00s  1.60s-2.00s         9.00s  ############################## x4
 fibonacci: 6 attempts, with 9.00s of delay
 ",
-    );
+        );
 }

@@ -15,14 +15,25 @@ fn waits_for_it_to_start_and_gives_up_when_it_dies() {
     let fixture = Fixture::new();
     // It refuses to run as root.
     let user = "$([ $(id -u) != 0 ] || echo setpriv --reuid 65534 --regid 65534 --clear-groups)";
-    fixture.sh(&format!("{TOOLS}; chmod 777 .; {user} initdb --no-sync -A trust -U app -D data")).success();
+    fixture
+        .sh(&format!(
+            "{TOOLS}; chmod 777 .; {user} initdb --no-sync -A trust -U app -D data"
+        ))
+        .success();
     // Held on another loopback address, the number is unlikely to be given out again.
     let port = Port::closed_on("127.0.0.2:0").unwrap();
-    let settings =
-        format!("{TOOLS}; export PGHOST=127.0.0.1 PGPORT={} PGUSER=app PGDATABASE=postgres", port.number);
+    let settings = format!(
+        "{TOOLS}; export PGHOST=127.0.0.1 PGPORT={} PGUSER=app PGDATABASE=postgres",
+        port.number
+    );
     let wait_for = |server: &Running| {
-        let checks = format!("--tcp $PGHOST:$PGPORT -c pg_isready --while-pid {}", server.pid());
-        let run = fixture.start(&format!("{settings}; sd -t 0 {checks} -- psql -Atc 'select 6 * 7'"));
+        let checks = format!(
+            "--tcp $PGHOST:$PGPORT -c pg_isready --while-pid {}",
+            server.pid()
+        );
+        let run = fixture.start(&format!(
+            "{settings}; sd -t 0 {checks} -- psql -Atc 'select 6 * 7'"
+        ));
         run.await_stderr("connection refused");
         run
     };
@@ -42,5 +53,8 @@ fn waits_for_it_to_start_and_gives_up_when_it_dies() {
     let server = start("again", "-c shared_preload_libraries=missing");
     let mut run = wait_for(&server);
     fixture.write("again", "");
-    run.finish().code(1).stdout("").stderr(contains(format!("process {} has ended", server.pid())));
+    run.finish()
+        .code(1)
+        .stdout("")
+        .stderr(contains(format!("process {} has ended", server.pid())));
 }

@@ -21,14 +21,22 @@ fn hard_to_stop(fixture: &Fixture) {
 
 #[test]
 fn a_signal_leaves_nothing_running() {
-    for signal in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+    for signal in [
+        Signal::SIGTERM,
+        Signal::SIGHUP,
+        Signal::SIGINT,
+        Signal::SIGQUIT,
+    ] {
         let fixture = Fixture::new();
         hard_to_stop(&fixture);
         let mut run = fixture.start("exec sd -k 200ms hydra");
         fixture.await_file("ready");
         run.signal(signal);
         run.finish_by(signal).stderr(contains("after 1 attempt"));
-        assert!(fixture.lines("pids") == 5 && !fixture.any_alive("pids"), "{signal}");
+        assert!(
+            fixture.lines("pids") == 5 && !fixture.any_alive("pids"),
+            "{signal}"
+        );
     }
 }
 
@@ -41,7 +49,9 @@ fn the_next_attempt_starts_only_when_a_timed_out_tree_is_gone() {
         "twice",
         "[ -e ready ] || exec hydra; for pid in $(cat pids); do ! kill -0 $pid || exit 9; done",
     );
-    fixture.sh("sd -n 50 -T 1s -k 100ms --stop-on 9 twice").success();
+    fixture
+        .sh("sd -n 50 -T 1s -k 100ms --stop-on 9 twice")
+        .success();
     assert!(fixture.lines("pids") >= 5);
 }
 
@@ -67,7 +77,9 @@ fn the_command_has_time_to_clean_up_though_its_shell_dies_at_once() {
 #[test]
 fn a_stopped_command_is_woken_to_end_and_k_0_kills_at_once() {
     sh("sd -t 200ms -k 1h -c 'kill -STOP $$'").code(124);
-    sh("sd -t 300ms -k 0 -c 'trap \"echo trapped\" TERM; while :; do sleep 1; done'").code(124).stdout("");
+    sh("sd -t 300ms -k 0 -c 'trap \"echo trapped\" TERM; while :; do sleep 1; done'")
+        .code(124)
+        .stdout("");
 }
 
 #[test]
@@ -94,31 +106,53 @@ fn an_ignored_or_blocked_sigchld_hides_nothing() {
         unsafe { nix::sys::signal::signal(Signal::SIGCHLD, SigHandler::SigIgn) }?;
         Ok(SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM]).thread_block()?)
     };
-    unsafe { command.pre_exec(hide) }.args(["-t", "100", "-n", "1", "grep", "SigBlk", "/proc/self/status"]);
-    assert_cmd::Command::from_std(command).assert().success().stdout("SigBlk:\t0000000000000000\n");
+    unsafe { command.pre_exec(hide) }.args([
+        "-t",
+        "100",
+        "-n",
+        "1",
+        "grep",
+        "SigBlk",
+        "/proc/self/status",
+    ]);
+    assert_cmd::Command::from_std(command)
+        .assert()
+        .success()
+        .stdout("SigBlk:\t0000000000000000\n");
 }
 
 #[test]
 fn a_daemon_survives_and_can_go_on_printing() {
-    for (options, heard) in
-        [("", true), ("--expect up", true), ("--output clean", true), ("--output last", false)]
-    {
+    for (options, heard) in [
+        ("", true),
+        ("--expect up", true),
+        ("--output clean", true),
+        ("--output last", false),
+    ] {
         let fixture = Fixture::new();
-        fixture.program("daemon", "await go; seq 100000 && echo late && echo late >&2 && touch survived");
+        fixture.program(
+            "daemon",
+            "await go; seq 100000 && echo late && echo late >&2 && touch survived",
+        );
         let mut run = fixture.start(&format!("sd {options} -c 'daemon & echo up' >out 2>&1"));
         run.finish().success();
         fixture.write("go", "");
         fixture.await_file("survived");
-        until("its output", || fixture.read("out").contains("late") == heard);
+        until("its output", || {
+            fixture.read("out").contains("late") == heard
+        });
     }
 }
 
 #[test]
 fn a_timeout_spares_what_was_there_before_the_attempt() {
     let fixture = Fixture::new();
-    fixture.program("first", "[ -e pids ] && exec sleep 1000; sleep 1000 >/dev/null & echo $! >pids; exit 1");
-    let mut run =
-        fixture.start("exec > >(cat >log; touch flushed); exec sd -n 2 -T 1s --on-retry 'echo' first");
+    fixture.program(
+        "first",
+        "[ -e pids ] && exec sleep 1000; sleep 1000 >/dev/null & echo $! >pids; exit 1",
+    );
+    let mut run = fixture
+        .start("exec > >(cat >log; touch flushed); exec sd -n 2 -T 1s --on-retry 'echo' first");
     run.finish().code(124);
     fixture.await_file("flushed");
     assert!(fixture.any_alive("pids"));
@@ -145,7 +179,10 @@ fn the_jobserver_of_make_gets_through() {
             "Makefile",
             "all:\n\t+sd -n 1 $(MAKE) a b\na:\n\ttouch A; await B\nb:\n\ttouch B; await A\n",
         );
-        fixture.sh("make -j4").success().stderr(contains("jobserver").not());
+        fixture
+            .sh("make -j4")
+            .success()
+            .stderr(contains("jobserver").not());
     }
 }
 
@@ -157,7 +194,10 @@ fn as_pid_1_it_reaps_orphans_and_ends_with_143() {
     // Without a /proc of its own, the table of processes has the outer namespace's numbers.
     for proc in ["--mount-proc", ""] {
         let fixture = Fixture::new();
-        fixture.program("inner", "trap 'touch cleaned; exit' TERM; touch trapped; while :; do sleep 1; done");
+        fixture.program(
+            "inner",
+            "trap 'touch cleaned; exit' TERM; touch trapped; while :; do sleep 1; done",
+        );
         fixture.program(
             "init",
             "(await go & echo $! >orphan); touch go; while kill -0 $(cat orphan); do sleep 0.01; done
@@ -175,12 +215,14 @@ fn as_pid_1_it_reaps_orphans_and_ends_with_143() {
 fn a_child_that_may_not_be_signalled_gets_a_warning_and_no_successor() {
     let nobody = "setpriv --reuid 65534 --inh-caps +setuid --ambient-caps +setuid";
     if available("root", &format!("{nobody} setpriv --reuid 65533 true")) {
-        sh(&format!("cp {BINARY} .; {nobody} ./smartdelay -T 3s -k 1h setpriv --reuid 65533 sleep 1000"))
-            .code(124)
-            .stderr(
-                contains("warning: cannot stop process")
-                    .and(contains("not permitted"))
-                    .and(contains("after 1 attempt")),
-            );
+        sh(&format!(
+            "cp {BINARY} .; {nobody} ./smartdelay -T 3s -k 1h setpriv --reuid 65533 sleep 1000"
+        ))
+        .code(124)
+        .stderr(
+            contains("warning: cannot stop process")
+                .and(contains("not permitted"))
+                .and(contains("after 1 attempt")),
+        );
     }
 }

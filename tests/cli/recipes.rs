@@ -9,23 +9,33 @@ fn stage() -> Fixture {
     let flaky = "[ $SMARTDELAY_ATTEMPT != 1 ] ||";
     fixture.program(
         "curl",
-        &format!("{flaky} {{ head -c 9; echo '<html>'; exit 7; }}; echo curl $(wc -c) >>calls; echo 4.2"),
+        &format!(
+            "{flaky} {{ head -c 9; echo '<html>'; exit 7; }}; echo curl $(wc -c) >>calls; echo 4.2"
+        ),
     );
-    fixture.program("git", &format!("[ $1 = merge ] || {flaky} exit 1; echo git $1 >>calls"));
+    fixture.program(
+        "git",
+        &format!("[ $1 = merge ] || {flaky} exit 1; echo git $1 >>calls"),
+    );
     fixture.program("pg_isready", &format!("{flaky} exit 2; echo ready >>calls"));
     fixture.program("server", "echo listening on PORT >&2; exec sleep 1000");
     fixture.program("export", "seq 3 >$1");
     for program in ["run-tests", "migrate", "cmd"] {
         fixture.program(program, &format!("echo {program} >>calls"));
     }
-    fixture.sh("ln -s ../bin/{server,export,run-tests,migrate} .; mkdir site").success();
+    fixture
+        .sh("ln -s ../bin/{server,export,run-tests,migrate} .; mkdir site")
+        .success();
     fixture
 }
 
 /// Points a recipe's addresses at a server of ours.
 fn localise(recipe: &str) -> String {
     let port = web(&[reply("200", "")]).port.to_string();
-    recipe.replace("db:", "localhost:").replace("5432", &port).replace("8080", &port)
+    recipe
+        .replace("db:", "localhost:")
+        .replace("5432", &port)
+        .replace("8080", &port)
 }
 
 /// What each fenced recipe in `page` prints and calls.
@@ -47,10 +57,23 @@ fn run_all(page: &str) -> Vec<String> {
             ("console", _) => return None,
             (language, _) => panic!("no way to run {language}"),
         };
-        let output = fixture.sh(&format!("set -e\n{script}")).success().get_output().stdout.clone();
-        Some((String::from_utf8(output).unwrap() + &fixture.read("calls")).trim().replace('\n', ", "))
+        let output = fixture
+            .sh(&format!("set -e\n{script}"))
+            .success()
+            .get_output()
+            .stdout
+            .clone();
+        Some(
+            (String::from_utf8(output).unwrap() + &fixture.read("calls"))
+                .trim()
+                .replace('\n', ", "),
+        )
     };
-    page.split("```").skip(1).step_by(2).filter_map(run).collect()
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(run)
+        .collect()
 }
 
 #[test]
@@ -81,11 +104,27 @@ fn the_recipes_work() {
 #[test]
 fn the_translations_from_other_tools_work() {
     let page = include_str!("../../docs/recipes.md");
-    let commands: Vec<_> = page.split('`').filter(|code| code.starts_with("smartdelay ")).collect();
+    let commands: Vec<_> = page
+        .split('`')
+        .filter(|code| code.starts_with("smartdelay "))
+        .collect();
     assert!(commands.len() > 10);
     for command in commands {
-        let (fixture, setup) = (stage(), if command.contains("--invert") { ":" } else { "touch x" });
-        fixture.sh(&format!("{setup}; {}", localise(command))).success();
-        assert_eq!(fixture.lines("calls"), usize::from(command.ends_with(" cmd")), "{command}");
+        let (fixture, setup) = (
+            stage(),
+            if command.contains("--invert") {
+                ":"
+            } else {
+                "touch x"
+            },
+        );
+        fixture
+            .sh(&format!("{setup}; {}", localise(command)))
+            .success();
+        assert_eq!(
+            fixture.lines("calls"),
+            usize::from(command.ends_with(" cmd")),
+            "{command}"
+        );
     }
 }

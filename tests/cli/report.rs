@@ -5,20 +5,33 @@ use nix::sys::signal::Signal;
 use crate::fixture::*;
 
 fn keys(object: &Value) -> String {
-    object.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(" ")
+    object
+        .as_object()
+        .unwrap()
+        .keys()
+        .cloned()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
 fn the_json_has_the_promised_fields() {
-    let report =
-        Fixture::new().report("--seed 7 -d 20ms --jitter 0 sh -c 'exit $((14 - 7 * SMARTDELAY_ATTEMPT))'");
+    let report = Fixture::new()
+        .report("--seed 7 -d 20ms --jitter 0 sh -c 'exit $((14 - 7 * SMARTDELAY_ATTEMPT))'");
     assert_eq!(
         keys(&report),
         "attempts checks elapsed_ms exit_code history mode outcome running_ms schedule seed version waiting_ms"
     );
-    assert_eq!(keys(&report["history"][0]), "attempt delay_ms duration_ms passed reason started_ms");
-    let fixed = ["version", "mode", "outcome", "schedule", "seed", "attempts"].map(|key| report[key].clone());
-    assert_eq!(json!(fixed), json!([1, "retry", "success", "fibonacci", 7, 2]));
+    assert_eq!(
+        keys(&report["history"][0]),
+        "attempt delay_ms duration_ms passed reason started_ms"
+    );
+    let fixed = ["version", "mode", "outcome", "schedule", "seed", "attempts"]
+        .map(|key| report[key].clone());
+    assert_eq!(
+        json!(fixed),
+        json!([1, "retry", "success", "fibonacci", 7, 2])
+    );
     assert_eq!(
         report["checks"],
         json!([{"kind": "command", "target": "sh", "passed": true, "reason": null}])
@@ -27,7 +40,10 @@ fn the_json_has_the_promised_fields() {
     assert_eq!(history(&report, "delay_ms"), json!([20.0, null]));
     let [elapsed, running, waiting] =
         ["elapsed_ms", "running_ms", "waiting_ms"].map(|key| report[key].as_f64().unwrap());
-    assert!(running > 0.0 && waiting > 0.0 && running + waiting <= elapsed, "{report}");
+    assert!(
+        running > 0.0 && waiting > 0.0 && running + waiting <= elapsed,
+        "{report}"
+    );
 }
 
 #[test]
@@ -47,7 +63,10 @@ fn checks_are_reported_in_the_order_given() {
 #[test]
 fn the_history_keeps_the_last_thousand() {
     let report = Fixture::new().report("-n 1200 --max-delay 1ms -f never");
-    assert_eq!(history(&report, "attempt"), json!(Vec::from_iter(201..=1200)));
+    assert_eq!(
+        history(&report, "attempt"),
+        json!(Vec::from_iter(201..=1200))
+    );
 }
 
 #[test]
@@ -55,9 +74,14 @@ fn an_interrupted_run_reports_too() {
     let fixture = Fixture::new();
     let mut run = fixture.waiting("-f never --report r.json");
     run.signal(Signal::SIGTERM);
-    run.finish_by(Signal::SIGTERM).stderr(contains("smartdelay: interrupted by TERM after 1 attempt in "));
+    run.finish_by(Signal::SIGTERM).stderr(contains(
+        "smartdelay: interrupted by TERM after 1 attempt in ",
+    ));
     let report = fixture.json("r.json");
-    assert_eq!((&report["outcome"], &report["exit_code"]), (&json!("interrupted"), &json!(143)));
+    assert_eq!(
+        (&report["outcome"], &report["exit_code"]),
+        (&json!("interrupted"), &json!(143))
+    );
 }
 
 #[test]
@@ -65,8 +89,13 @@ fn the_report_reaches_its_path_whatever_the_command_does_there() {
     sh("touch r.json; sd --report r.json rm r.json && cat r.json")
         .success()
         .stdout(contains(r#""outcome":"success""#));
-    sh("echo before >&2; sd --report /dev/stderr true").success().stderr(contains("before\n{"));
-    sh("sd --report /dev/full -f . -- echo ran").code(125).stdout("").stderr(contains("no space left"));
+    sh("echo before >&2; sd --report /dev/stderr true")
+        .success()
+        .stderr(contains("before\n{"));
+    sh("sd --report /dev/full -f . -- echo ran")
+        .code(125)
+        .stdout("")
+        .stderr(contains("no space left"));
 }
 
 #[test]
@@ -79,28 +108,44 @@ fn the_report_makes_no_check_pass() {
 #[test]
 fn quiet_is_quiet_and_verbose_ends_with_a_timeline() {
     sh("sd -q -n 2 -d 1ms false").code(1).stderr("");
-    sh("sd -v -d 1ms --no-watch -f x --on-retry 'touch x'").success().stderr(
-        contains("attempt 1 failed: file x: not found")
-            .and(contains("timeline"))
-            .and(contains("|  not found\n"))
-            .and(contains("|  passed\n")),
-    );
+    sh("sd -v -d 1ms --no-watch -f x --on-retry 'touch x'")
+        .success()
+        .stderr(
+            contains("attempt 1 failed: file x: not found")
+                .and(contains("timeline"))
+                .and(contains("|  not found\n"))
+                .and(contains("|  passed\n")),
+        );
 }
 
 #[test]
 fn a_wait_logs_only_when_its_reason_changes() {
-    let assert = sh("sd -n 30 --max-delay 1ms -c 'exit $((SMARTDELAY_ATTEMPT < 9 ? 3 : 4))' -- true").code(4);
+    let assert =
+        sh("sd -n 30 --max-delay 1ms -c 'exit $((SMARTDELAY_ATTEMPT < 9 ? 3 : 4))' -- true")
+            .code(4);
     let log = String::from_utf8_lossy(&assert.get_output().stderr).into_owned();
-    let reasons: Vec<_> = log.lines().map(|line| line.rsplit(": ").next().unwrap()).collect();
+    let reasons: Vec<_> = log
+        .lines()
+        .map(|line| line.rsplit(": ").next().unwrap())
+        .collect();
     assert_eq!(reasons, ["exit 3", "exit 4", "exit 4"], "{log}");
 }
 
 #[test]
 fn messages_show_no_arguments_and_no_control_characters() {
-    for command in ["false hunter2", "-c 'TOKEN=hunter2 false'", "'curl -u hunter2'", "TOKEN=hunter2 true"] {
-        sh(&format!("sd -v -n 1 --report - {command} 2>&1")).failure().stdout(contains("hunter2").not());
+    for command in [
+        "false hunter2",
+        "-c 'TOKEN=hunter2 false'",
+        "'curl -u hunter2'",
+        "TOKEN=hunter2 true",
+    ] {
+        sh(&format!("sd -v -n 1 --report - {command} 2>&1"))
+            .failure()
+            .stdout(contains("hunter2").not());
     }
-    sh(r"sd -n 1 -f $'a\e[2J\nb'").code(1).stderr(contains(r"file a\u{1b}[2J\nb: not found"));
+    sh(r"sd -n 1 -f $'a\e[2J\nb'")
+        .code(1)
+        .stderr(contains(r"file a\u{1b}[2J\nb: not found"));
 }
 
 #[test]
@@ -109,10 +154,16 @@ fn closed_or_full_streams_cause_no_panic() {
         sh(&format!("sd -v -n 2 -d 1ms -c 'exit 7' {redirect}")).code(7);
         sh(&format!("sd --no-such-flag {redirect}")).code(125);
     }
-    for script in
-        ["sd --help", "sd --plan", "sd --report - true", "sd --output clean echo x", "sd --expect x echo x"]
-    {
-        sh(&format!("{script} >/dev/full")).code(125).stderr(contains("no space left"));
+    for script in [
+        "sd --help",
+        "sd --plan",
+        "sd --report - true",
+        "sd --output clean echo x",
+        "sd --expect x echo x",
+    ] {
+        sh(&format!("{script} >/dev/full"))
+            .code(125)
+            .stderr(contains("no space left"));
     }
     sh("sd --output clean echo lost >&-").code(125);
     sh("sd -n 1 sh -c 'echo lost' >&-").code(1);

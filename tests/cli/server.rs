@@ -21,10 +21,17 @@ impl Port {
 
     pub fn closed_on(address: &str) -> nix::Result<Self> {
         let address: SocketAddr = address.parse().unwrap();
-        let family = if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
+        let family = if address.is_ipv4() {
+            AddressFamily::Inet
+        } else {
+            AddressFamily::Inet6
+        };
         let socket = socket::socket(family, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;
         socket::bind(socket.as_raw_fd(), &SockaddrStorage::from(address))?;
-        let number = TcpListener::from(socket.try_clone().unwrap()).local_addr().unwrap().port();
+        let number = TcpListener::from(socket.try_clone().unwrap())
+            .local_addr()
+            .unwrap()
+            .port();
         Ok(Self { socket, number })
     }
 
@@ -51,6 +58,8 @@ impl Port {
 /// process: `hangs.test` never answers, and any other name is 127.0.0.1 once the file `resolves` exists.
 pub fn with_resolver(fixture: &Fixture) -> &'static str {
     fixture.write("resolver.c", include_str!("../data/resolver.c"));
-    fixture.sh("cc -shared -fPIC -o resolver.so resolver.c -ldl").success();
+    fixture
+        .sh("cc -shared -fPIC -o resolver.so resolver.c -ldl")
+        .success();
     "LD_PRELOAD=$PWD/resolver.so"
 }

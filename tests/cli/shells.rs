@@ -36,8 +36,16 @@ fn zsh_completes_options_and_values() {
 #[test]
 fn man_shows_the_page_without_a_warning() {
     if available("man", "man --version | grep -q ^man") {
-        let sections = ["SYNOPSIS", "--while-pid", "EXAMPLES", "EXIT STATUS", "ENVIRONMENT"];
+        let sections = [
+            "SYNOPSIS",
+            "--while-pid",
+            "EXAMPLES",
+            "EXIT STATUS",
+            "ENVIRONMENT",
+        ];
         let page = sh("sd --man | man --warnings -l -").success().stderr("");
-        sections.into_iter().fold(page, |page, section| page.stdout(contains(section)));
+        sections
+            .into_iter()
+            .fold(page, |page, section| page.stdout(contains(section)));
     }
 }

@@ -24,7 +24,10 @@ fn localhost_is_found_on_either_family() {
     if available("IPv6", "grep -q ' lo$' /proc/net/if_inet6") {
         let port = Port::closed_on("[::1]:0").unwrap();
         let (number, _listener) = (port.number, port.open());
-        sh(&format!("sd -n 1 --tcp localhost:{number} --tcp [::1]:{number}")).success();
+        sh(&format!(
+            "sd -n 1 --tcp localhost:{number} --tcp [::1]:{number}"
+        ))
+        .success();
     }
 }
 
@@ -40,8 +43,16 @@ fn the_knock_finds_a_port_and_the_server_sees_one_connection() {
 
 #[test]
 fn a_server_that_listens_is_left_alone_while_another_is_knocked_on() {
-    let (fixture, up, down, later) = (Fixture::new(), Port::closed(), Port::closed(), Port::closed());
-    let checks = format!("--tcp {} --tcp {} --tcp {}", up.number, down.number, later.number);
+    let (fixture, up, down, later) = (
+        Fixture::new(),
+        Port::closed(),
+        Port::closed(),
+        Port::closed(),
+    );
+    let checks = format!(
+        "--tcp {} --tcp {} --tcp {}",
+        up.number, down.number, later.number
+    );
     let (listener, pending) = (up.open(), format!("{}: connection refused\n", down.number));
     let mut run = fixture.waiting(&checks);
     let _later = later.open();
@@ -68,7 +79,9 @@ fn a_unix_socket_must_accept_and_not_just_exist() {
 #[test]
 fn hold_sees_through_a_proxy_that_accepts_and_closes() {
     let closes = Port::closed().serve(|_, _| {});
-    sh(&format!("sd -n 2 --tcp {closes} --tcp-hold 1h")).code(1).stderr(contains("closed by the peer"));
+    sh(&format!("sd -n 2 --tcp {closes} --tcp-hold 1h"))
+        .code(1)
+        .stderr(contains("closed by the peer"));
     let greets = Port::closed().serve(|mut stream, _| stream.write_all(b"hello").unwrap());
     sh(&format!("sd -n 1 --tcp {greets} --tcp-hold 1h")).success();
     let silent = Port::closed();
@@ -83,26 +96,38 @@ fn invert_waits_for_a_refusal() {
     let number = port.number;
     sh(&format!("sd -n 1 --invert --tcp {number}")).success();
     let _listener = port.open();
-    sh(&format!("sd -n 1 --invert --tcp {number}")).code(1).stderr(contains("accepts connections"));
+    sh(&format!("sd -n 1 --invert --tcp {number}"))
+        .code(1)
+        .stderr(contains("accepts connections"));
 }
 
 #[test]
 fn a_lookup_that_fails_is_retried_and_one_that_hangs_is_left() {
     let (fixture, port) = (Fixture::new(), Port::closed());
-    let (sd, number, _listener) = (format!("{} sd", with_resolver(&fixture)), port.number, port.open());
+    let (sd, number, _listener) = (
+        format!("{} sd", with_resolver(&fixture)),
+        port.number,
+        port.open(),
+    );
     fixture
         .sh(&format!("{sd} -n 1 --invert --tcp db.test:{number}"))
         .code(1)
         .stderr(contains("name lookup failed"));
     fixture
-        .sh(&format!("{sd} --tcp db.test:{number} --on-retry 'touch resolves'"))
+        .sh(&format!(
+            "{sd} --tcp db.test:{number} --on-retry 'touch resolves'"
+        ))
         .success()
         .stderr(contains("after 2 attempts"));
     fixture
         .sh(&format!("{sd} -t 200ms -T 0 --tcp hangs.test:1"))
         .code(124)
         .stderr(contains("tcp hangs.test:1: timed out"));
-    fixture.sh(&format!("{sd} -T 1h -t 0 --any --tcp hangs.test:1 --tcp db.test:{number}")).success();
+    fixture
+        .sh(&format!(
+            "{sd} -T 1h -t 0 --any --tcp hangs.test:1 --tcp db.test:{number}"
+        ))
+        .success();
 }
 
 #[test]
@@ -125,7 +150,11 @@ fn twenty_targets_are_tried_at_once() {
         all.wait();
         stream.write_all(b"hello").unwrap();
     });
-    sh(&format!("sd -n 1 --tcp-hold 1h {}", format!("--tcp {port} ").repeat(20))).success();
+    sh(&format!(
+        "sd -n 1 --tcp-hold 1h {}",
+        format!("--tcp {port} ").repeat(20)
+    ))
+    .success();
 }
 
 #[test]
@@ -140,5 +169,7 @@ fn the_static_binary_works_in_an_empty_chroot() {
     let mut run = fixture.start(&format!("chroot {root} /smartdelay {checks}"));
     run.await_stderr("connection refused");
     let _listener = port.open();
-    run.finish().code(124).stderr(contains("succeeded").and(contains("/smartdelay: timed out")));
+    run.finish()
+        .code(124)
+        .stderr(contains("succeeded").and(contains("/smartdelay: timed out")));
 }

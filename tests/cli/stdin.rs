@@ -25,7 +25,10 @@ fn a_socket_is_replayed_and_keeps_what_was_not_read() {
     ours.write_all(b"one\ntwo\nthree\n").unwrap();
     ours.shutdown(std::net::Shutdown::Write).unwrap();
     let script = "sd -n 2 -d 1ms -c 'read line; echo $line; false'; cat";
-    Fixture::new().start_with(script, OwnedFd::from(theirs)).finish().stdout("one\none\ntwo\nthree\n");
+    Fixture::new()
+        .start_with(script, OwnedFd::from(theirs))
+        .finish()
+        .stdout("one\none\ntwo\nthree\n");
 }
 
 #[test]
@@ -38,7 +41,8 @@ fn a_loop_around_us_keeps_its_lines() {
     sh("seq 3 | while read line; do sd echo $line; done").stdout("1\n2\n3\n");
     sh("seq 3 | while read line; do sd -n 2 -d 1ms -c \"echo $line; false\"; done")
         .stdout("1\n1\n2\n2\n3\n3\n");
-    sh("seq 4 | while read line; do sd -c \"read next; echo $line+\\$next\"; done").stdout("1+2\n3+4\n");
+    sh("seq 4 | while read line; do sd -c \"read next; echo $line+\\$next\"; done")
+        .stdout("1+2\n3+4\n");
     sh("seq 20000 >data; cat data | { sd dd bs=1 count=9000; cat; } | cmp - data").success();
 }
 
@@ -71,7 +75,10 @@ fn with_no_room_to_keep_the_input_no_attempt_gets_a_part() {
         .code(125)
         .stdout("")
         .stderr(contains("temporary file in none"));
-    sh(&format!("ulimit -f 2000; {script}")).code(125).stdout("").stderr(contains("file too large"));
+    sh(&format!("ulimit -f 2000; {script}"))
+        .code(125)
+        .stdout("")
+        .stderr(contains("file too large"));
     if available("mount namespaces", "unshare -m mount -t tmpfs tmpfs .") {
         sh(&format!(
             "mkdir full; TMPDIR=full unshare -m sh -c \"mount -t tmpfs -o size=2m tmpfs full; {script}\""
@@ -88,7 +95,11 @@ fn a_command_that_widens_its_pipe_gets_the_input_once() {
     let count = "perl -e 'fcntl(STDIN, 1031, 1 << 20) or die; select(undef, undef, undef, 0.2); \
                  local $/; print length <STDIN>'";
     if available("perl", "perl -e 1") {
-        sh(&format!("echo hello | sd {count}")).success().stdout("6");
-        sh(&format!("seq 20000 | sd {count}")).success().stdout("108894");
+        sh(&format!("echo hello | sd {count}"))
+            .success()
+            .stdout("6");
+        sh(&format!("seq 20000 | sd {count}"))
+            .success()
+            .stdout("108894");
     }
 }

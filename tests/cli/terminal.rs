@@ -31,7 +31,9 @@ impl Terminal {
         // The first terminal that the leader of a session opens becomes its controlling one.
         let attach = move || unsafe {
             let slave = libc::open(name.as_ptr(), libc::O_RDWR | libc::O_CLOEXEC);
-            (0..3).try_for_each(|fd| nix::Error::result(libc::dup2(slave, fd)).map(drop)).map_err(Into::into)
+            (0..3)
+                .try_for_each(|fd| nix::Error::result(libc::dup2(slave, fd)).map(drop))
+                .map_err(Into::into)
         };
         let mut command = fixture.command(shell);
         let shell = unsafe { command.pre_exec(attach) }
@@ -40,8 +42,10 @@ impl Terminal {
             .env("PS1", "> ")
             .spawn()
             .unwrap();
-        let (keyboard, screen) =
-            (File::from(std::os::fd::OwnedFd::from(master)), Arc::new(Mutex::new(Vec::new())));
+        let (keyboard, screen) = (
+            File::from(std::os::fd::OwnedFd::from(master)),
+            Arc::new(Mutex::new(Vec::new())),
+        );
         let (mut reader, shown) = (keyboard.try_clone().unwrap(), screen.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
@@ -49,7 +53,12 @@ impl Terminal {
                 shown.lock().unwrap().extend(&buffer[..length]);
             }
         });
-        Self { keyboard, screen, seen: 0, shell }
+        Self {
+            keyboard,
+            screen,
+            seen: 0,
+            shell,
+        }
     }
 
     fn bash(fixture: &Fixture) -> Self {
@@ -62,8 +71,11 @@ impl Terminal {
 
     /// Waits for `text`, and returns all that has been shown since the last call, up to its end.
     pub fn expect(&mut self, text: &str) -> String {
-        let unseen = || String::from_utf8_lossy(&self.screen.lock().unwrap()[self.seen..]).into_owned();
-        until(&format!("'{text}' on the terminal"), || unseen().contains(text));
+        let unseen =
+            || String::from_utf8_lossy(&self.screen.lock().unwrap()[self.seen..]).into_owned();
+        until(&format!("'{text}' on the terminal"), || {
+            unseen().contains(text)
+        });
         let shown = unseen().split_inclusive(text).next().unwrap().to_owned();
         self.seen += shown.len();
         shown
@@ -90,16 +102,26 @@ fn ctrl_c_ends_the_loop_around_us() {
     for (command, marker) in [
         ("-c 'echo busy; exec sleep 1000'", "busy"),
         ("-d 1h false", "next in"),
-        ("-c 'trap \"exit 1\" INT; echo busy; while :; do sleep 0.1; done'", "busy"),
+        (
+            "-c 'trap \"exit 1\" INT; echo busy; while :; do sleep 0.1; done'",
+            "busy",
+        ),
     ] {
         let fixture = Fixture::new();
-        fixture.write("script", format!("for i in 1 2; do echo >>rounds; sd {command}; done"));
+        fixture.write(
+            "script",
+            format!("for i in 1 2; do echo >>rounds; sd {command}; done"),
+        );
         let mut terminal = Terminal::bash(&fixture);
         terminal.send("bash script\n");
         terminal.expect(marker);
         terminal.send("\x03");
         terminal.expect("interrupted by INT after 1 attempt");
-        assert_eq!((&*terminal.status(), fixture.lines("rounds")), ("130", 1), "{command}");
+        assert_eq!(
+            (&*terminal.status(), fixture.lines("rounds")),
+            ("130", 1),
+            "{command}"
+        );
     }
 }
 
@@ -134,7 +156,9 @@ fn a_command_can_prompt_and_be_suspended() {
     terminal.send("\x1a");
     terminal.expect("Stopped");
     // Until it has stopped too, it would take the keys that are meant for the shell.
-    fixture.sh("until grep -q '^State:.T' /proc/$(cat pid)/status; do sleep 0.01; done").success();
+    fixture
+        .sh("until grep -q '^State:.T' /proc/$(cat pid)/status; do sleep 0.01; done")
+        .success();
     terminal.send("fg\nAda\nLovelace\n");
     terminal.expect("hello Ada Lovelace");
     assert_eq!(terminal.status(), "0");
@@ -143,7 +167,10 @@ fn a_command_can_prompt_and_be_suspended() {
 #[test]
 fn a_reader_down_the_pipeline_keeps_the_terminal() {
     let fixture = Fixture::new();
-    fixture.program("pager", "read line; echo \"$line?\"; read key </dev/tty; touch $key");
+    fixture.program(
+        "pager",
+        "read line; echo \"$line?\"; read key </dev/tty; touch $key",
+    );
     let mut terminal = Terminal::bash(&fixture);
     terminal.send("sd -c 'echo more; await q' | pager\n");
     terminal.expect("more?");
@@ -158,18 +185,32 @@ fn echo_is_back_after_a_password_prompt_has_timed_out() {
     let script = "until [ -e asked ]; do sd -t 1s -c 'stty -echo; touch asked; read password'; done; echo over; read end";
     let mut terminal = Terminal::run(&fixture, "sh", &["-c", script]);
     terminal.expect("over");
-    assert!(tcgetattr(&terminal.keyboard).unwrap().local_flags.contains(LocalFlags::ECHO));
+    assert!(
+        tcgetattr(&terminal.keyboard)
+            .unwrap()
+            .local_flags
+            .contains(LocalFlags::ECHO)
+    );
 }
 
 #[test]
 fn a_wait_has_one_live_line_that_the_report_replaces() {
-    for (colour, closing) in [("", "\x1b[32msmartdelay:\x1b[0m succeeded"), ("1", "smartdelay: succeeded")] {
+    for (colour, closing) in [
+        ("", "\x1b[32msmartdelay:\x1b[0m succeeded"),
+        ("1", "smartdelay: succeeded"),
+    ] {
         let fixture = Fixture::new();
         let mut terminal = Terminal::bash(&fixture);
-        terminal.send(&format!("stty cols 60; NO_COLOR={colour} sd -t 90 -f x -f {}\n", "y".repeat(80)));
+        terminal.send(&format!(
+            "stty cols 60; NO_COLOR={colour} sd -t 90 -f x -f {}\n",
+            "y".repeat(80)
+        ));
         terminal.expect("s of 90s): file x: not found; ");
         let rest_of_line = terminal.expect("\r\x1b[Ksmartdelay: waiting (");
-        assert!(!rest_of_line.contains('\n') && rest_of_line.matches('y').count() < 20, "{rest_of_line:?}");
+        assert!(
+            !rest_of_line.contains('\n') && rest_of_line.matches('y').count() < 20,
+            "{rest_of_line:?}"
+        );
         fixture.sh(&format!("touch x {}", "y".repeat(80))).success();
         terminal.expect(&format!("\r\x1b[K{closing}"));
     }

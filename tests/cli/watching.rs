@@ -8,7 +8,9 @@ use crate::fixture::*;
 fn a_look_is_no_attempt() {
     let fixture = Fixture::new();
     let mut run = fixture.waiting("-n 2 --non-empty -f x");
-    fixture.sh("for i in $(seq 30); do touch x; rm x; done; echo >x").success();
+    fixture
+        .sh("for i in $(seq 30); do touch x; rm x; done; echo >x")
+        .success();
     run.finish().success().stderr(contains("after 2 attempts"));
 }
 
@@ -31,7 +33,9 @@ fn the_status_names_a_check_that_waits_for_its_turn() {
     fixture.write("x", "");
     run.await_stderr("not yet stable");
     fixture.sh("rm x").success();
-    until("the second miss", || run.stderr().matches("not found").count() == 2);
+    until("the second miss", || {
+        run.stderr().matches("not found").count() == 2
+    });
     fixture.write("x", "");
     run.await_stderr("): sh: not tried");
 }
@@ -44,13 +48,16 @@ fn no_watch_leaves_the_schedule_in_charge() {
 
 #[test]
 fn with_no_file_events_the_schedule_still_finds_the_file() {
-    let no_events = "unshare -Ur sh -c 'echo 0 >/proc/sys/user/max_inotify_instances && exec \"$@\"' -";
+    let no_events =
+        "unshare -Ur sh -c 'echo 0 >/proc/sys/user/max_inotify_instances && exec \"$@\"' -";
     if available("user namespaces", &format!("{no_events} true")) {
         let fixture = Fixture::new();
         let mut run = fixture.start(&format!("{no_events} sd -f x --wake-on ."));
         run.await_stderr("waiting");
         fixture.write("x", "");
-        run.finish().success().stderr(contains("--wake-on has no effect"));
+        run.finish()
+            .success()
+            .stderr(contains("--wake-on has no effect"));
     }
 }
 
@@ -59,8 +66,9 @@ fn wake_on_cuts_a_delay_short_but_not_below_the_first() {
     let long = "-d 100ms --max-delay 1h --fib-start 1000000 --wake-on spool";
     for change in ["touch spool/new", "echo >>spool/old", "rm -r spool"] {
         let fixture = Fixture::new();
-        let mut run = fixture
-            .start(&format!("mkdir spool; touch spool/old; sd {long} -c '[ $SMARTDELAY_ATTEMPT = 2 ]'"));
+        let mut run = fixture.start(&format!(
+            "mkdir spool; touch spool/old; sd {long} -c '[ $SMARTDELAY_ATTEMPT = 2 ]'"
+        ));
         run.await_stderr("next in");
         fixture.sh(change).success();
         run.finish().success();
@@ -75,28 +83,44 @@ fn the_death_of_the_server_ends_the_wait_even_as_a_zombie() {
     // Nobody reaps it until it is dropped.
     let server = fixture.start("exec sleep 1000");
     let pid = server.pid();
-    let mut waiting = fixture.waiting(&format!("-f never --while-pid $$ --while-pid {pid} -- echo ran"));
-    let mut hanging = fixture.start(&format!("sd --while-pid {pid} -c 'touch began; sleep 1000'"));
+    let mut waiting = fixture.waiting(&format!(
+        "-f never --while-pid $$ --while-pid {pid} -- echo ran"
+    ));
+    let mut hanging = fixture.start(&format!(
+        "sd --while-pid {pid} -c 'touch began; sleep 1000'"
+    ));
     let mut holding = fixture.waiting(&format!("--stable 1h -f . --while-pid {pid} -- echo ran"));
-    let mut late =
-        fixture.waiting(&format!("--while-pid {pid} -c '[ $SMARTDELAY_ATTEMPT = 2 ] && sleep 1000' -- true"));
+    let mut late = fixture.waiting(&format!(
+        "--while-pid {pid} -c '[ $SMARTDELAY_ATTEMPT = 2 ] && sleep 1000' -- true"
+    ));
     fixture.await_file("began");
     server.signal(Signal::SIGKILL);
-    waiting
+    waiting.finish().code(1).stdout("").stderr(contains(format!(
+        "process {pid} has ended; file never: not found"
+    )));
+    for run in [&mut hanging, &mut late] {
+        run.finish()
+            .code(1)
+            .stderr(contains(format!("process {pid} has ended; sh: cut short")));
+    }
+    holding
         .finish()
         .code(1)
         .stdout("")
-        .stderr(contains(format!("process {pid} has ended; file never: not found")));
-    for run in [&mut hanging, &mut late] {
-        run.finish().code(1).stderr(contains(format!("process {pid} has ended; sh: cut short")));
-    }
-    holding.finish().code(1).stdout("").stderr(contains("has ended; file .: not yet stable"));
-    fixture.sh(&format!("sd -d 1h --while-pid {pid} -c 'echo once; false'")).code(1).stdout("once\n");
+        .stderr(contains("has ended; file .: not yet stable"));
+    fixture
+        .sh(&format!("sd -d 1h --while-pid {pid} -c 'echo once; false'"))
+        .code(1)
+        .stdout("once\n");
 }
 
 #[test]
 fn there_is_one_last_look_after_the_process_has_ended() {
-    for check in ["-f result", "-c 'test -e result' -- true", "-f result -c 'sleep 1'"] {
+    for check in [
+        "-f result",
+        "-c 'test -e result' -- true",
+        "-f result -c 'sleep 1'",
+    ] {
         let fixture = Fixture::new();
         let job = fixture.start("await go; touch result");
         let mut run = fixture.waiting(&format!("--no-watch --while-pid {} {check}", job.pid()));

@@ -46,6 +46,9 @@ pub fn reply(head: &str, body: &str) -> String {
 }
 
 pub fn read_head(stream: &mut impl Read) -> String {
-    let lines = BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let lines = BufReader::new(stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty());
     lines.map(|line| line.to_lowercase() + "\n").collect()
 }

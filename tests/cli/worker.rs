@@ -9,7 +9,10 @@ fn worker(options: &str, steps: &[&str]) -> Value {
     let fixture = Fixture::new();
     fixture.write("steps", steps.join("\n"));
     let step = r#"eval "$(sed -n ${SMARTDELAY_ATTEMPT}p steps)""#;
-    fixture.report(&format!("--worker -d 8ms --jitter 0 -n {} {options} -c '{step}'", steps.len()))
+    fixture.report(&format!(
+        "--worker -d 8ms --jitter 0 -n {} {options} -c '{step}'",
+        steps.len()
+    ))
 }
 
 fn totals(report: &Value) -> Value {
@@ -18,10 +21,19 @@ fn totals(report: &Value) -> Value {
 
 #[test]
 fn drains_the_work_and_then_follows_the_load() {
-    let report = worker("--idle-on 3", &["exit 3", "exit 3", ":", ":", "exit 3", "exit 3", ":"]);
-    assert_eq!(history(&report, "delay_ms"), json!([16.0, 32.0, null, null, 16.0, 32.0, null]));
+    let report = worker(
+        "--idle-on 3",
+        &["exit 3", "exit 3", ":", ":", "exit 3", "exit 3", ":"],
+    );
+    assert_eq!(
+        history(&report, "delay_ms"),
+        json!([16.0, 32.0, null, null, 16.0, 32.0, null])
+    );
     assert_eq!(totals(&report), json!(["success", 0, 5, 3, 0]));
-    assert_eq!((&report["mode"], &report["schedule"]), (&json!("worker"), &json!("adaptive")));
+    assert_eq!(
+        (&report["mode"], &report["schedule"]),
+        (&json!("worker"), &json!("adaptive"))
+    );
 }
 
 #[test]
@@ -37,7 +49,10 @@ fn work_counts_add_up_and_meet_the_target() {
         ":",
     ];
     let report = worker(r"--work-count 'sent (\d+)' --target 5-10", &steps);
-    assert_eq!(history(&report, "delay_ms"), json!([null, null, 8.0, null, 4.0, null, 8.0, null]));
+    assert_eq!(
+        history(&report, "delay_ms"),
+        json!([null, null, 8.0, null, 4.0, null, 8.0, null])
+    );
     assert_eq!(totals(&report), json!(["success", 0, 4, 22, 0]));
     assert_eq!(
         totals(&worker("--work-count 'sent (.*)'", &["echo sent many"])),
@@ -48,14 +63,38 @@ fn work_counts_add_up_and_meet_the_target() {
 #[test]
 fn errors_back_off_and_only_a_last_one_fails_the_run() {
     let report = worker("--idle-on 3", &["exit 9", ":", "exit 9", "exit 3"]);
-    assert_eq!(history(&report, "delay_ms"), json!([16.0, null, 32.0, null]));
+    assert_eq!(
+        history(&report, "delay_ms"),
+        json!([16.0, null, 32.0, null])
+    );
     assert_eq!(totals(&report), json!(["success", 0, 3, 1, 2]));
-    assert_eq!(totals(&worker("--idle-on 3", &[":", "exit 9"])), json!(["max_attempts", 9, 1, 1, 1]));
-    assert_eq!(totals(&worker("--idle-on 3 --stop-on 9", &["exit 9", ":"])), json!(["stopped", 9, 1, 0, 1]));
-    assert_eq!(totals(&worker("--idle-on 3", &["exit 127", ":"])), json!(["stopped", 127, 1, 0, 1]));
-    assert_eq!(totals(&worker("--idle-on 1-255", &["exit 127", ":"])), json!(["stopped", 127, 1, 0, 1]));
-    assert_eq!(worker("--idle-on 1 --stop-match FATAL", &["echo FATAL; false", ":"])["outcome"], "stopped");
-    assert_eq!(worker("--idle-on 1 --retry-on 7", &["false", ":"])["outcome"], "success");
+    assert_eq!(
+        totals(&worker("--idle-on 3", &[":", "exit 9"])),
+        json!(["max_attempts", 9, 1, 1, 1])
+    );
+    assert_eq!(
+        totals(&worker("--idle-on 3 --stop-on 9", &["exit 9", ":"])),
+        json!(["stopped", 9, 1, 0, 1])
+    );
+    assert_eq!(
+        totals(&worker("--idle-on 3", &["exit 127", ":"])),
+        json!(["stopped", 127, 1, 0, 1])
+    );
+    assert_eq!(
+        totals(&worker("--idle-on 1-255", &["exit 127", ":"])),
+        json!(["stopped", 127, 1, 0, 1])
+    );
+    assert_eq!(
+        worker(
+            "--idle-on 1 --stop-match FATAL",
+            &["echo FATAL; false", ":"]
+        )["outcome"],
+        "stopped"
+    );
+    assert_eq!(
+        worker("--idle-on 1 --retry-on 7", &["false", ":"])["outcome"],
+        "success"
+    );
     assert_eq!(
         totals(&worker("--idle-on 3 -T 50ms", &["sleep 1000"])),
         json!(["max_attempts", 124, 1, 0, 1])
@@ -72,8 +111,12 @@ fn only_errors_are_logged() {
 
 #[test]
 fn the_deadline_lets_a_job_finish_and_fits_no_other_in() {
-    sh("sd --worker --idle-on 3 -t 100ms -c 'sleep 0.4; echo finished'").success().stdout("finished\n");
-    sh("sd --worker --idle-on 3 -t 300ms -d 1h -c 'echo ran; exit 3'").success().stdout("ran\n");
+    sh("sd --worker --idle-on 3 -t 100ms -c 'sleep 0.4; echo finished'")
+        .success()
+        .stdout("finished\n");
+    sh("sd --worker --idle-on 3 -t 300ms -d 1h -c 'echo ran; exit 3'")
+        .success()
+        .stdout("ran\n");
     sh("sd --worker --idle-on 3 -t 300ms -d 1h -c 'exit 9'").code(9);
 }
 
@@ -87,17 +130,23 @@ fn the_deadline_lets_a_jobs_output_reach_a_slow_reader() {
 #[test]
 fn it_takes_no_more_work_once_its_reader_has_gone() {
     for job in ["true", "false"] {
-        sh(&format!("sd --worker --idle-on 1 {job} | true; exit ${{PIPESTATUS[0]}}"))
-            .code(141)
-            .stderr(contains("reader of stdout has gone"));
+        sh(&format!(
+            "sd --worker --idle-on 1 {job} | true; exit ${{PIPESTATUS[0]}}"
+        ))
+        .code(141)
+        .stderr(contains("reader of stdout has gone"));
     }
 }
 
 #[test]
 fn idle_exit_ends_it_after_a_last_look() {
-    let report = Fixture::new()
-        .report("--worker --idle-on 3 -d 1h --idle-exit 1s -c '[ $SMARTDELAY_ATTEMPT = 2 ] || exit 3'");
-    assert_eq!(history(&report, "passed"), json!([false, true, false, false]));
+    let report = Fixture::new().report(
+        "--worker --idle-on 3 -d 1h --idle-exit 1s -c '[ $SMARTDELAY_ATTEMPT = 2 ] || exit 3'",
+    );
+    assert_eq!(
+        history(&report, "passed"),
+        json!([false, true, false, false])
+    );
     assert!(report["outcome"] == "success" && report["elapsed_ms"].as_f64().unwrap() >= 2000.0);
 }
 
@@ -113,10 +162,13 @@ fn a_signal_or_the_end_of_its_process_ends_it() {
     let fixture = Fixture::new();
     let mut run = fixture.start("exec sd --worker --idle-on 1 -d 1h -c 'touch ran; false'");
     fixture.await_file("ran");
-    let mut follower =
-        fixture.start(&format!("sd --worker --idle-on 1 -d 1h --while-pid {} false", run.pid()));
+    let mut follower = fixture.start(&format!(
+        "sd --worker --idle-on 1 -d 1h --while-pid {} false",
+        run.pid()
+    ));
     run.signal(Signal::SIGTERM);
-    run.finish_by(Signal::SIGTERM).stderr(contains("interrupted by TERM after 1 run"));
+    run.finish_by(Signal::SIGTERM)
+        .stderr(contains("interrupted by TERM after 1 run"));
     follower.finish().code(1).stderr(contains("has ended"));
 }
 
@@ -134,7 +186,10 @@ fn descriptors_and_children_stay_flat() {
         ))
         .success();
     let census = fixture.read("census");
-    assert!(matches!(census.lines().collect::<Vec<_>>()[..], [early, late] if early == late), "{census}");
+    assert!(
+        matches!(census.lines().collect::<Vec<_>>()[..], [early, late] if early == late),
+        "{census}"
+    );
 }
 
 #[test]
@@ -157,7 +212,11 @@ fn a_worker_that_would_have_to_guess_is_refused() {
 fn the_example_handles_every_item_once_through_a_quiet_spell_and_a_burst() {
     let fixture = Fixture::new();
     let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/spool-worker.sh");
-    let start = || fixture.start(&format!("exec {example} spool sh -c 'cat \"$0\" >>handled'"));
+    let start = || {
+        fixture.start(&format!(
+            "exec {example} spool sh -c 'cat \"$0\" >>handled'"
+        ))
+    };
     let put = |items: &str| {
         fixture
             .sh(&format!(
@@ -171,7 +230,9 @@ fn the_example_handles_every_item_once_through_a_quiet_spell_and_a_burst() {
     // The quiet spell.
     fixture.sh("sleep 0.5").success();
     put("$(seq 2 60)");
-    until("the burst", || fixture.path("spool/done").read_dir().unwrap().count() == 60);
+    until("the burst", || {
+        fixture.path("spool/done").read_dir().unwrap().count() == 60
+    });
     drop(workers);
     fixture.sh("sort -n handled | diff - <(seq 60)").success();
 }

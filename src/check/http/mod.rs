@@ -39,13 +39,25 @@ pub(super) struct Client {
 
 impl Client {
     pub(super) fn new(args: &HttpArgs) -> Result<Self> {
-        let method = args.http_method.as_deref().unwrap_or("GET").trim().to_ascii_uppercase();
-        let method = method.parse().ok().context("--http-method takes one word, such as HEAD")?;
+        let method = args
+            .http_method
+            .as_deref()
+            .unwrap_or("GET")
+            .trim()
+            .to_ascii_uppercase();
+        let method = method
+            .parse()
+            .ok()
+            .context("--http-method takes one word, such as HEAD")?;
         ensure!(
             method != Method::HEAD || args.http_body.is_none(),
             "--http-body does not go with HEAD, which gets none"
         );
-        let headers: Result<_> = args.http_header.iter().map(|text| parse_header(text)).collect();
+        let headers: Result<_> = args
+            .http_header
+            .iter()
+            .map(|text| parse_header(text))
+            .collect();
         Ok(Self {
             method,
             headers: headers.context("invalid --http-header")?,
@@ -69,36 +81,58 @@ impl Client {
             if url.same_origin(first) {
                 *request.headers_mut() = self.headers.clone();
             }
-            if let Some(credentials) =
-                url.credentials.as_ref().or(first.credentials.as_ref().filter(|_| url.same_origin(first)))
+            if let Some(credentials) = url.credentials.as_ref().or(first
+                .credentials
+                .as_ref()
+                .filter(|_| url.same_origin(first)))
             {
-                request.headers_mut().entry(header::AUTHORIZATION).or_insert(credentials.clone());
+                request
+                    .headers_mut()
+                    .entry(header::AUTHORIZATION)
+                    .or_insert(credentials.clone());
             }
             // Behind a redirect stands a server that is up, and that would see every knock.
             let response = transport::send(request, &url, stream.take(), &self.tls, until)
-                .map_err(|finding| Finding { knock: finding.knock && redirects == 0, ..finding })?;
+                .map_err(|finding| Finding {
+                    knock: finding.knock && redirects == 0,
+                    ..finding
+                })?;
             let status = response.status().as_u16();
             let follow = matches!(status, 301..=303 | 307 | 308) && !self.accepts(status);
             let Some(location) = response.headers().get(header::LOCATION).filter(|_| follow) else {
                 return self.judge(response);
             };
-            url = url.join(&String::from_utf8_lossy(location.as_bytes())).map_err(|cause| {
-                Finding::new(Truth::Unknown, format!("status {status} with a bad location: {cause}"))
-            })?;
+            url = url
+                .join(&String::from_utf8_lossy(location.as_bytes()))
+                .map_err(|cause| {
+                    Finding::new(
+                        Truth::Unknown,
+                        format!("status {status} with a bad location: {cause}"),
+                    )
+                })?;
             if status == 303 && method != Method::HEAD || status < 303 && method == Method::POST {
                 method = Method::GET;
             }
         }
-        Err(Finding::new(Truth::Unknown, format!("more than {MOST_REDIRECTS} redirects")))
+        Err(Finding::new(
+            Truth::Unknown,
+            format!("more than {MOST_REDIRECTS} redirects"),
+        ))
     }
 
     fn accepts(&self, status: u16) -> bool {
-        self.statuses.as_ref().map_or((200..300).contains(&status), |statuses| statuses.contains(status))
+        self.statuses
+            .as_ref()
+            .map_or((200..300).contains(&status), |statuses| {
+                statuses.contains(status)
+            })
     }
 
     fn judge(&self, response: Response<Body>) -> Result<Finding, Finding> {
         let status = response.status().as_u16();
-        let retry_after = matches!(status, 429 | 503).then(|| retry_after(response.headers())).flatten();
+        let retry_after = matches!(status, 429 | 503)
+            .then(|| retry_after(response.headers()))
+            .flatten();
         let (truth, detail) = match &self.body {
             _ if !self.accepts(status) => (Truth::Fails, ""),
             Some(pattern) if !search(response.into_body(), pattern)? => {
@@ -106,17 +140,26 @@ impl Client {
             }
             _ => (Truth::Holds, ""),
         };
-        let asked =
-            retry_after.map(|rest| format!(" (Retry-After {})", words::clock(rest))).unwrap_or_default();
-        Ok(Finding { retry_after, ..Finding::new(truth, format!("status {status}{detail}{asked}")) })
+        let asked = retry_after
+            .map(|rest| format!(" (Retry-After {})", words::clock(rest)))
+            .unwrap_or_default();
+        Ok(Finding {
+            retry_after,
+            ..Finding::new(truth, format!("status {status}{detail}{asked}"))
+        })
     }
 }
 
 /// No error shows the text, which is often a token.
 fn parse_header(text: &str) -> Result<(HeaderName, HeaderValue)> {
-    let (name, value) = text.split_once(':').context("a colon is missing; write 'Name: value'")?;
-    let name: HeaderName =
-        name.trim().parse().ok().context("the name before the colon is not a valid one")?;
+    let (name, value) = text
+        .split_once(':')
+        .context("a colon is missing; write 'Name: value'")?;
+    let name: HeaderName = name
+        .trim()
+        .parse()
+        .ok()
+        .context("the name before the colon is not a valid one")?;
     let value = HeaderValue::from_bytes(value.trim().as_bytes())
         .ok()
         .with_context(|| format!("the value of {name} has a control character"))?;
@@ -125,11 +168,16 @@ fn parse_header(text: &str) -> Result<(HeaderName, HeaderValue)> {
 
 /// Stops at the first match, so that an endless stream can pass too.
 fn search(body: Body, pattern: &Pattern) -> Result<bool, Finding> {
-    let (mut body, mut lines, mut buffer) =
-        (body.into_reader().take(BODY_SEARCHED), Lines::default(), vec![0; CHUNK]);
+    let (mut body, mut lines, mut buffer) = (
+        body.into_reader().take(BODY_SEARCHED),
+        Lines::default(),
+        vec![0; CHUNK],
+    );
     let mut found = false;
     loop {
-        let length = body.read(&mut buffer).map_err(|error| transport::failure(error.into()))?;
+        let length = body
+            .read(&mut buffer)
+            .map_err(|error| transport::failure(error.into()))?;
         let mut visit = |block: Block| found |= pattern.is_in(block);
         lines.feed(&buffer[..length], &mut visit);
         if length == 0 && body.limit() > 0 {
@@ -190,6 +238,10 @@ impl Probe for Http {
             Err(finding) => return Answer::Now(finding),
         };
         let (url, client) = (self.url.clone(), self.client.clone());
-        Answer::Later(Box::new(move || client.check(&url, stream, until).unwrap_or_else(|finding| finding)))
+        Answer::Later(Box::new(move || {
+            client
+                .check(&url, stream, until)
+                .unwrap_or_else(|finding| finding)
+        }))
     }
 }

@@ -33,9 +33,10 @@ pub(super) fn send(
     tls: &Arc<Tls>,
     until: Option<Instant>,
 ) -> Result<Response<Body>, Finding> {
-    let proxy =
-        super::proxy::for_url(url).map_err(|error| Finding::new(Truth::Unknown, error.to_string()))?;
-    let speaks_http = |proxy: &&Proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https);
+    let proxy = super::proxy::for_url(url)
+        .map_err(|error| Finding::new(Truth::Unknown, error.to_string()))?;
+    let speaks_http =
+        |proxy: &&Proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https);
     let stream = match (proxy.as_ref().filter(speaks_http), &proxy) {
         (_, None) => Some(stream.map_or_else(|| url.endpoint.connect(until), Ok)?),
         (Some(proxy), _) => Some(endpoint(proxy.uri()).connect(until).map_err(of_the_proxy)?),
@@ -44,8 +45,11 @@ pub(super) fn send(
     // Like curl, and unlike ureq, ask a proxy for a plain URL outright: many allow CONNECT to port 443 alone.
     let forwarder = proxy.as_ref().filter(speaks_http).filter(|_| !url.secure);
     if let Some((proxy, user)) = forwarder.and_then(|proxy| Some((proxy, proxy.username()?))) {
-        let credentials = basic(format!("{user}:{}", proxy.password().unwrap_or_default()).as_bytes());
-        request.headers_mut().extend(credentials.map(|value| (header::PROXY_AUTHORIZATION, value)));
+        let credentials =
+            basic(format!("{user}:{}", proxy.password().unwrap_or_default()).as_bytes());
+        request
+            .headers_mut()
+            .extend(credentials.map(|value| (header::PROXY_AUTHORIZATION, value)));
     }
     let secure_proxy = forwarder.filter(|proxy| proxy.protocol() == ProxyProtocol::Https);
     let finish = Finish {
@@ -60,13 +64,24 @@ pub(super) fn send(
         .allow_non_standard_methods(true)
         .user_agent(concat!("smartdelay/", env!("CARGO_PKG_VERSION")))
         .timeout_global(Some(remaining(until)));
-    let resolver = Lookup { needed: stream.is_none() };
+    let resolver = Lookup {
+        needed: stream.is_none(),
+    };
     let connector = ().chain(SocksConnector::default()).chain(ConnectProxyConnector::default());
-    let connector = connector.chain(Dialled { stream: Mutex::new(stream), until }).chain(finish);
+    let connector = connector
+        .chain(Dialled {
+            stream: Mutex::new(stream),
+            until,
+        })
+        .chain(finish);
     let agent = Agent::with_parts(config.build(), connector, resolver);
     // An empty body gives these a Content-Length, which many servers insist on.
     let has_body = [Method::POST, Method::PUT, Method::PATCH].contains(request.method());
-    let response = if has_body { agent.run(request.map(|()| "")) } else { agent.run(request) };
+    let response = if has_body {
+        agent.run(request.map(|()| ""))
+    } else {
+        agent.run(request)
+    };
     response.map_err(failure)
 }
 
@@ -76,7 +91,14 @@ fn endpoint(uri: &Uri) -> Endpoint {
         Some("https") => 443,
         _ => 1080,
     });
-    Endpoint { host: uri.host().unwrap_or_default().trim_matches(['[', ']']).to_ascii_lowercase(), port }
+    Endpoint {
+        host: uri
+            .host()
+            .unwrap_or_default()
+            .trim_matches(['[', ']'])
+            .to_ascii_lowercase(),
+        port,
+    }
 }
 
 /// A proxy's refusal says nothing about the server.
@@ -87,12 +109,16 @@ fn of_the_proxy(finding: Finding) -> Finding {
 pub(super) fn failure(error: Error) -> Finding {
     let reason = match error {
         Error::Io(error) => {
-            return tls::reason(&error)
-                .map_or_else(|| broken(&error), |reason| Finding::new(Truth::Unknown, reason));
+            return tls::reason(&error).map_or_else(
+                || broken(&error),
+                |reason| Finding::new(Truth::Unknown, reason),
+            );
         }
         Error::Timeout(_) => words::TIMED_OUT.into(),
         // These may quote the URL or a header.
-        Error::Protocol(_) | Error::Http(_) | Error::BadUri(_) => "the reply is not valid HTTP".into(),
+        Error::Protocol(_) | Error::Http(_) | Error::BadUri(_) => {
+            "the reply is not valid HTTP".into()
+        }
         error => words::escape(&error.to_string()),
     };
     Finding::new(Truth::Unknown, reason)
@@ -108,10 +134,19 @@ impl Resolver for Lookup {
     fn resolve(&self, uri: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, Error> {
         let mut found = self.empty();
         if self.needed {
-            let port = uri.port_u16().or((uri.scheme_str() == Some("http")).then_some(80));
+            let port = uri
+                .port_u16()
+                .or((uri.scheme_str() == Some("http")).then_some(80));
             let endpoint = endpoint(uri);
-            let addresses = Endpoint { port: port.unwrap_or(endpoint.port), ..endpoint }.resolve()?;
-            addresses.into_iter().take(8).for_each(|address| found.push(address));
+            let addresses = Endpoint {
+                port: port.unwrap_or(endpoint.port),
+                ..endpoint
+            }
+            .resolve()?;
+            addresses
+                .into_iter()
+                .take(8)
+                .for_each(|address| found.push(address));
         }
         Ok(found)
     }
@@ -127,9 +162,22 @@ struct Dialled {
 impl<In: Transport> Connector<In> for Dialled {
     type Out = Box<dyn Transport>;
 
-    fn connect(&self, _: &ConnectionDetails, tunnel: Option<In>) -> Result<Option<Self::Out>, Error> {
+    fn connect(
+        &self,
+        _: &ConnectionDetails,
+        tunnel: Option<In>,
+    ) -> Result<Option<Self::Out>, Error> {
         let stream = self.stream.lock().ok().and_then(|mut stream| stream.take());
-        let dialled = stream.map(|stream| Wire::over(Timed { stream, until: self.until }, false, None));
+        let dialled = stream.map(|stream| {
+            Wire::over(
+                Timed {
+                    stream,
+                    until: self.until,
+                },
+                false,
+                None,
+            )
+        });
         Ok(tunnel.map(Transport::boxed).or(dialled))
     }
 }
@@ -150,14 +198,21 @@ impl Connector<Box<dyn Transport>> for Finish {
         details: &ConnectionDetails,
         below: Option<Self::Out>,
     ) -> Result<Option<Self::Out>, Error> {
-        let mut below =
-            TransportAdapter::new(below.ok_or(Error::ConnectionFailed)?, details.current_time.clone());
+        let mut below = TransportAdapter::new(
+            below.ok_or(Error::ConnectionFailed)?,
+            details.current_time.clone(),
+        );
         below.set_timeout(details.timeout);
-        let host = self.proxy_host.as_deref().or(details.uri.host().filter(|_| details.needs_tls()));
+        let host = self
+            .proxy_host
+            .as_deref()
+            .or(details.uri.host().filter(|_| details.needs_tls()));
         Ok(Some(match host {
-            Some(host) => {
-                Wire::over(rustls::StreamOwned::new(self.tls.begin(host)?, below), true, self.origin.clone())
-            }
+            Some(host) => Wire::over(
+                rustls::StreamOwned::new(self.tls.begin(host)?, below),
+                true,
+                self.origin.clone(),
+            ),
             None => Wire::over(below, false, self.origin.clone()),
         }))
     }
@@ -202,7 +257,12 @@ struct Wire<S> {
 
 impl<S: Read + Write + Send + Sync + 'static> Wire<S> {
     fn over(stream: S, secure: bool, origin: Option<String>) -> Box<dyn Transport> {
-        Box::new(Self { stream, buffers: LazyBuffers::new(2 * CHUNK, CHUNK), secure, origin })
+        Box::new(Self {
+            stream,
+            buffers: LazyBuffers::new(2 * CHUNK, CHUNK),
+            secure,
+            origin,
+        })
     }
 }
 
@@ -219,8 +279,16 @@ impl<S: Read + Write + Send + Sync + 'static> Transport for Wire<S> {
 
     fn transmit_output(&mut self, amount: usize, _: NextTimeout) -> Result<(), Error> {
         let output = &self.buffers.output()[..amount];
-        let (method, rest) = output.split_at(memchr::memchr(b' ', output).map_or(0, |space| space + 1));
-        self.stream.write_all(&[method, self.origin.take().unwrap_or_default().as_bytes(), rest].concat())?;
+        let (method, rest) =
+            output.split_at(memchr::memchr(b' ', output).map_or(0, |space| space + 1));
+        self.stream.write_all(
+            &[
+                method,
+                self.origin.take().unwrap_or_default().as_bytes(),
+                rest,
+            ]
+            .concat(),
+        )?;
         Ok(self.stream.flush()?)
     }
 
@@ -230,7 +298,9 @@ impl<S: Read + Write + Send + Sync + 'static> Transport for Wire<S> {
                 // Ctrl-Z does this to a socket with a timeout.
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 // Many servers close without TLS's farewell. HTTP's own framing tells if the reply was whole.
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.secure => break 0,
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.secure => {
+                    break 0;
+                }
                 read => break read?,
             }
         };

@@ -32,11 +32,15 @@ impl Url {
             _ => bail!("the scheme must be http or https"),
         };
         let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let (user, address) =
-            authority.rsplit_once('@').map_or((None, authority), |(user, rest)| (Some(user), rest));
+        let (user, address) = authority
+            .rsplit_once('@')
+            .map_or((None, authority), |(user, rest)| (Some(user), rest));
         let endpoint = Endpoint::parse(address, Some(default_port))?;
         let slash = if path.starts_with('/') { "" } else { "/" };
-        let uri = format!("{scheme}://{address}{slash}{}", utf8_percent_encode(path, UNSAFE));
+        let uri = format!(
+            "{scheme}://{address}{slash}{}",
+            utf8_percent_encode(path, UNSAFE)
+        );
         let credentials = user.and_then(|user| {
             let (name, password) = user.split_once(':').unwrap_or((user, ""));
             basic(&percent_decode_str(&format!("{name}:{password}")).collect::<Vec<u8>>())
@@ -56,7 +60,9 @@ impl Url {
         let base = self.uri.path();
         let path = match path {
             _ if split_scheme(location).is_some() => return Self::parse(location),
-            _ if path.starts_with("//") => return Self::parse(&format!("{}:{location}", self.scheme())),
+            _ if path.starts_with("//") => {
+                return Self::parse(&format!("{}:{location}", self.scheme()));
+            }
             "" => base.into(),
             _ if path.starts_with('/') => path.into(),
             _ => format!("{}{path}", base.trim_end_matches(|c| c != '/')),
@@ -73,7 +79,13 @@ impl Url {
     }
 
     pub(super) fn origin(&self) -> String {
-        format!("{}://{}", self.scheme(), self.uri.authority().map_or("", |authority| authority.as_str()))
+        format!(
+            "{}://{}",
+            self.scheme(),
+            self.uri
+                .authority()
+                .map_or("", |authority| authority.as_str())
+        )
     }
 }
 
@@ -86,11 +98,14 @@ impl fmt::Display for Url {
 
 /// The value of an authorization header for `user:password`.
 pub(super) fn basic(credentials: &[u8]) -> Option<HeaderValue> {
-    format!("Basic {}", BASE64_STANDARD.encode(credentials)).parse().ok()
+    format!("Basic {}", BASE64_STANDARD.encode(credentials))
+        .parse()
+        .ok()
 }
 
 fn split_scheme(text: &str) -> Option<(&str, &str)> {
-    text.split_once("://").filter(|(scheme, _)| !scheme.contains(['/', '?', ':']))
+    text.split_once("://")
+        .filter(|(scheme, _)| !scheme.contains(['/', '?', ':']))
 }
 
 fn without_dots(path: &str) -> String {

@@ -60,7 +60,10 @@ pub struct Checks {
 
 impl Checks {
     pub fn new(config: &Config, probes: Vec<Box<dyn Probe>>) -> Self {
-        let command = config.command.as_ref().map(|spec| CommandCheck::new(spec, &config.rules));
+        let command = config
+            .command
+            .as_ref()
+            .map(|spec| CommandCheck::new(spec, &config.rules));
         Self {
             slots: probes.into_iter().map(Slot::new).collect(),
             command: command.map(|command| {
@@ -80,7 +83,12 @@ impl Checks {
     }
 
     /// Tries the checks in `scope`. If that leaves hope that all will pass, it goes on to the others.
-    pub fn attempt(&mut self, scope: &Scope, number: u64, context: &mut Context) -> Result<Verdict> {
+    pub fn attempt(
+        &mut self,
+        scope: &Scope,
+        number: u64,
+        context: &mut Context,
+    ) -> Result<Verdict> {
         self.was_whole = false;
         let glance = self.glance(scope, context)?;
         if !matches!(scope, Scope::All) {
@@ -89,21 +97,32 @@ impl Checks {
             } else if !self.is_worth_going_on() {
                 if glance == Verdict::Passed {
                     // What keeps the wait going is that these last passed at another time than the files.
-                    let stale = self.slots.iter_mut().filter(|slot| !slot.fresh && slot.probe.is_remote());
+                    let stale = self
+                        .slots
+                        .iter_mut()
+                        .filter(|slot| !slot.fresh && slot.probe.is_remote());
                     stale.for_each(|slot| slot.standing.skip());
-                    self.command.iter_mut().for_each(|(_, standing)| standing.skip());
+                    self.command
+                        .iter_mut()
+                        .for_each(|(_, standing)| standing.skip());
                 }
                 return Ok(Verdict::Failed);
             }
             self.probe(|_, slot| !slot.fresh, context)?;
         }
         (self.was_whole, self.status) = (true, FAILED);
-        Ok(if self.run_command(number, context)? { self.verdict() } else { Verdict::Final })
+        Ok(if self.run_command(number, context)? {
+            self.verdict()
+        } else {
+            Verdict::Final
+        })
     }
 
     /// Runs the command if it is up to it now. False if it must not be run again.
     fn run_command(&mut self, number: u64, context: &mut Context) -> Result<bool> {
-        let Some((command, standing)) = &mut self.command else { return Ok(true) };
+        let Some((command, standing)) = &mut self.command else {
+            return Ok(true);
+        };
         let decides = |slot: &Slot| slot.fatal || slot.standing.passed == self.any;
         if self.slots.iter().any(decides) {
             standing.skip();
@@ -112,7 +131,8 @@ impl Checks {
         let run = command.run(number, context)?;
         self.command_has_run = true;
         standing.update(run.truth, run.failure(), 0, self.invert, context);
-        self.progress |= run.seen.progress | run.exit.is_some_and(|exit| self.statuses_seen.insert(exit));
+        self.progress |=
+            run.seen.progress | run.exit.is_some_and(|exit| self.statuses_seen.insert(exit));
         self.status = run.status;
         if !standing.passed {
             command.reject(context)?;
@@ -142,8 +162,11 @@ impl Checks {
         if self.slots.iter().any(Slot::is_known_to_fail) {
             return false;
         }
-        let costs_nothing =
-            self.command.is_none() && self.slots.iter().all(|slot| slot.fresh || !slot.probe.is_remote());
+        let costs_nothing = self.command.is_none()
+            && self
+                .slots
+                .iter()
+                .all(|slot| slot.fresh || !slot.probe.is_remote());
         // A command or a server is spared a file that comes and goes: each check brings them forward once.
         costs_nothing || self.slots.iter_mut().any(Slot::claim_early_attempt)
     }
@@ -163,26 +186,41 @@ impl Checks {
     }
 
     /// Tries the `wanted` checks: files in turn, and then servers all at once.
-    fn probe(&mut self, wanted: impl Fn(usize, &Slot) -> bool, context: &mut Context) -> Result<()> {
+    fn probe(
+        &mut self,
+        wanted: impl Fn(usize, &Slot) -> bool,
+        context: &mut Context,
+    ) -> Result<()> {
         let (sender, findings) = mpsc::channel();
         let (mut running, mut limit) = (BTreeSet::new(), None);
         for remote in [false, true] {
             if self.is_settled() {
                 return Ok(());
             }
-            let timeout =
-                if remote { context.limits.network_timeout } else { context.limits.attempt_timeout };
+            let timeout = if remote {
+                context.limits.network_timeout
+            } else {
+                context.limits.attempt_timeout
+            };
             limit = timeout.map(|timeout| Instant::now() + timeout);
-            let until = context.cutoff(limit).map(|cutoff| cutoff.max(Instant::now() + LEAST_TIME));
+            let until = context
+                .cutoff(limit)
+                .map(|cutoff| cutoff.max(Instant::now() + LEAST_TIME));
             for (index, slot) in self.slots.iter_mut().enumerate() {
                 if slot.probe.is_remote() != remote || !wanted(index, slot) || slot.is_resting() {
                     continue;
                 }
                 match slot.probe.probe(until) {
-                    Answer::Now(finding) => self.progress |= slot.update(finding, self.invert, context),
+                    Answer::Now(finding) => {
+                        self.progress |= slot.update(finding, self.invert, context)
+                    }
                     Answer::Later(work) => {
                         let sender = sender.clone();
-                        let work = move || sender.send((index, work())).map_or((), |()| signals::wake());
+                        let work = move || {
+                            sender
+                                .send((index, work()))
+                                .map_or((), |()| signals::wake())
+                        };
                         signals::background(work).context("cannot start a thread")?;
                         running.insert(index);
                     }
@@ -209,17 +247,26 @@ impl Checks {
 
     /// Whether what has just been found makes the other checks needless.
     fn is_settled(&self) -> bool {
-        self.slots.iter().any(|slot| slot.fatal || self.lazy && slot.fresh && slot.standing.passed)
+        self.slots
+            .iter()
+            .any(|slot| slot.fatal || self.lazy && slot.fresh && slot.standing.passed)
     }
 
     pub fn standings(&self) -> impl Iterator<Item = &Standing> {
-        self.slots.iter().map(|slot| &slot.standing).chain(self.command.iter().map(|(_, standing)| standing))
+        self.slots
+            .iter()
+            .map(|slot| &slot.standing)
+            .chain(self.command.iter().map(|(_, standing)| standing))
     }
 
     /// Since when enough checks have been passing, with no change to their files.
     pub fn steady_since(&self) -> Option<Instant> {
         let moments = self.standings().filter_map(|check| check.since);
-        if self.any { moments.min() } else { moments.max() }
+        if self.any {
+            moments.min()
+        } else {
+            moments.max()
+        }
     }
 
     /// Whether the last look found that a passing file had changed.
@@ -231,7 +278,9 @@ impl Checks {
     pub fn unsettle(&mut self, after: Option<Instant>) {
         let standings = self.slots.iter_mut().map(|slot| &mut slot.standing);
         let standings = standings.chain(self.command.iter_mut().map(|(_, standing)| standing));
-        standings.filter(|check| check.since > after).for_each(Standing::unsettle);
+        standings
+            .filter(|check| check.since > after)
+            .for_each(Standing::unsettle);
     }
 
     /// Whether anything has happened that the run had not seen before. Each thing counts once.
@@ -241,8 +290,17 @@ impl Checks {
 
     /// How long servers' `Retry-After` keeps an attempt from passing.
     pub fn asked_rest(&self) -> Duration {
-        let rests = self.slots.iter().map(Slot::rest).chain(self.command.iter().map(|_| Duration::ZERO));
-        if self.rest_alone { rests.min() } else { rests.max() }.unwrap_or_default()
+        let rests = self
+            .slots
+            .iter()
+            .map(Slot::rest)
+            .chain(self.command.iter().map(|_| Duration::ZERO));
+        if self.rest_alone {
+            rests.min()
+        } else {
+            rests.max()
+        }
+        .unwrap_or_default()
     }
 
     /// Whether the last look showed that the checks could not have passed then.
@@ -260,7 +318,9 @@ impl Checks {
     }
 
     pub fn never_started(&self) -> bool {
-        self.command.as_ref().is_some_and(|(command, _)| command.never_started)
+        self.command
+            .as_ref()
+            .is_some_and(|(command, _)| command.never_started)
     }
 
     pub fn wants_knocks(&self) -> bool {
@@ -277,14 +337,21 @@ impl Checks {
 
     /// Sets the watches of the check at `index`, which then owns their events.
     pub fn watch(&self, index: usize, watcher: &mut Watcher) {
-        self.slots[index].probe.watch(&mut Watch::new(watcher, index));
+        self.slots[index]
+            .probe
+            .watch(&mut Watch::new(watcher, index));
     }
 
     /// Hands over the output that is held. Returns what kept a successful run's from arriving.
     pub fn release(&mut self, succeeded: bool, context: &mut Context) -> Result<Option<Loss>> {
-        let Some((command, standing)) = &mut self.command else { return Ok(None) };
-        let loss =
-            command.runner.output.release(succeeded && standing.passed, context)?.filter(|_| succeeded);
+        let Some((command, standing)) = &mut self.command else {
+            return Ok(None);
+        };
+        let loss = command
+            .runner
+            .output
+            .release(succeeded && standing.passed, context)?
+            .filter(|_| succeeded);
         if let Some(loss) = loss {
             standing.update(Truth::Unknown, loss.reason().into(), 0, false, context);
         }

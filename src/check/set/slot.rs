@@ -29,13 +29,30 @@ pub struct Standing {
 
 impl Standing {
     pub fn new(kind: &'static str, target: String) -> Self {
-        Self { kind, target, passed: false, reason: Some(NOT_TRIED.into()), since: None, stamp: 0 }
+        Self {
+            kind,
+            target,
+            passed: false,
+            reason: Some(NOT_TRIED.into()),
+            since: None,
+            stamp: 0,
+        }
     }
 
-    pub fn update(&mut self, truth: Truth, reason: String, stamp: u64, invert: bool, context: &Context) {
+    pub fn update(
+        &mut self,
+        truth: Truth,
+        reason: String,
+        stamp: u64,
+        invert: bool,
+        context: &Context,
+    ) {
         self.passed = truth == if invert { Truth::Fails } else { Truth::Holds };
         let unchanged = self.since.filter(|_| stamp == self.stamp);
-        (self.since, self.stamp) = (self.passed.then(|| unchanged.unwrap_or_else(Instant::now)), stamp);
+        (self.since, self.stamp) = (
+            self.passed.then(|| unchanged.unwrap_or_else(Instant::now)),
+            stamp,
+        );
         self.reason = match self
             .reason
             .take()
@@ -65,7 +82,12 @@ impl fmt::Display for Standing {
         if self.kind != "command" {
             write!(out, "{} ", self.kind)?;
         }
-        write!(out, "{}: {}", self.target, self.reason.as_deref().unwrap_or("passed"))
+        write!(
+            out,
+            "{}: {}",
+            self.target,
+            self.reason.as_deref().unwrap_or("passed")
+        )
     }
 }
 
@@ -115,15 +137,24 @@ impl Slot {
     /// Tells whether this is progress: the check's first pass, or a file larger than ever.
     pub(super) fn update(&mut self, finding: Finding, invert: bool, context: &Context) -> bool {
         let (was_passing, old_stamp) = (self.standing.passed, self.standing.stamp);
-        self.standing.update(finding.truth, finding.reason, finding.stamp, invert, context);
+        self.standing.update(
+            finding.truth,
+            finding.reason,
+            finding.stamp,
+            invert,
+            context,
+        );
         let passed = self.standing.passed;
         let progress = passed && !self.has_passed || finding.size > self.largest;
         (self.fresh, self.turned) = (true, passed && !was_passing);
         self.changed = passed && was_passing && finding.stamp != old_stamp;
         (self.fatal, self.knock) = (finding.truth == Truth::Fatal, finding.knock && !passed);
-        (self.rest, self.tried) =
-            (finding.retry_after.filter(|_| !passed).unwrap_or_default(), Instant::now());
-        (self.has_passed, self.largest) = (self.has_passed || passed, self.largest.max(finding.size));
+        (self.rest, self.tried) = (
+            finding.retry_after.filter(|_| !passed).unwrap_or_default(),
+            Instant::now(),
+        );
+        (self.has_passed, self.largest) =
+            (self.has_passed || passed, self.largest.max(finding.size));
         progress
     }
 
@@ -133,13 +164,18 @@ impl Slot {
 
     /// What is left of its `Retry-After`: all of it, if that has just been given.
     pub(super) fn rest(&self) -> Duration {
-        let spent = if self.fresh && self.is_resting() { Duration::ZERO } else { self.tried.elapsed() };
+        let spent = if self.fresh && self.is_resting() {
+            Duration::ZERO
+        } else {
+            self.tried.elapsed()
+        };
         self.rest.saturating_sub(spent)
     }
 
     /// It has just failed, or we would have heard if it had begun to pass.
     pub(super) fn is_known_to_fail(&self) -> bool {
-        !self.standing.passed && (self.fresh || self.knock || !self.probe.is_remote() || self.is_resting())
+        !self.standing.passed
+            && (self.fresh || self.knock || !self.probe.is_remote() || self.is_resting())
     }
 
     pub(super) fn claim_early_attempt(&mut self) -> bool {

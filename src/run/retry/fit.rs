@@ -32,19 +32,33 @@ impl Room {
     /// `None` if no other attempt fits.
     pub(super) fn fit(&self, delay: Duration) -> Option<Fit> {
         let (delay, least) = (delay.max(self.asked), self.asked.max(SHORTEST));
-        let reserve = self.took.map_or(Duration::ZERO, |took| took + MARGIN.max(took / 4));
+        let reserve = self
+            .took
+            .map_or(Duration::ZERO, |took| took + MARGIN.max(took / 4));
         let room = self.left.saturating_sub(reserve);
         if delay < room {
-            Some(Fit { after: delay, reserve, fitted: false })
+            Some(Fit {
+                after: delay,
+                reserve,
+                fitted: false,
+            })
         } else if self.was_fitted {
             None
         } else if room >= least || self.took.is_none() {
-            Some(Fit { after: room, reserve, fitted: true })
+            Some(Fit {
+                after: room,
+                reserve,
+                fitted: true,
+            })
         } else {
             // One as slow would not fit. But it may have hung, and the next may be answered at once.
             let room = self.left.saturating_sub(MARGIN);
             let after = [delay, least].into_iter().find(|&after| after < room)?;
-            Some(Fit { after, reserve: MARGIN, fitted: after < delay })
+            Some(Fit {
+                after,
+                reserve: MARGIN,
+                fitted: after < delay,
+            })
         }
     }
 }
@@ -72,9 +86,19 @@ mod tests {
             (1000, Some(10), 500, false, 5000, Some((940, true))),
             (1000, Some(10), 2000, false, 100, None),
         ] {
-            let room = Room { left: ms(left), took: took.map(ms), asked: ms(asked), was_fitted };
-            let chosen = room.fit(ms(delay)).map(|fit| (fit.after.as_millis(), fit.fitted));
-            assert_eq!(chosen, expected, "{left} {took:?} {asked} {was_fitted} {delay}");
+            let room = Room {
+                left: ms(left),
+                took: took.map(ms),
+                asked: ms(asked),
+                was_fitted,
+            };
+            let chosen = room
+                .fit(ms(delay))
+                .map(|fit| (fit.after.as_millis(), fit.fitted));
+            assert_eq!(
+                chosen, expected,
+                "{left} {took:?} {asked} {was_fitted} {delay}"
+            );
         }
     }
 }

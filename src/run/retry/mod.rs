@@ -58,17 +58,38 @@ enum Next {
 
 impl<'a, 'b> Retry<'a, 'b> {
     pub(super) fn new(run: &'a mut Run<'b>, checks: &'a mut Checks) -> Self {
-        let (began, readiness) =
-            (Instant::now(), Readiness { failed: Duration::ZERO, passed: Duration::ZERO });
-        let whole = Whole { began, took: Duration::ZERO, was_cut: false };
-        Self { run, checks, counted: 0, began, whole, fitted: false, readiness }
+        let (began, readiness) = (
+            Instant::now(),
+            Readiness {
+                failed: Duration::ZERO,
+                passed: Duration::ZERO,
+            },
+        );
+        let whole = Whole {
+            began,
+            took: Duration::ZERO,
+            was_cut: false,
+        };
+        Self {
+            run,
+            checks,
+            counted: 0,
+            began,
+            whole,
+            fitted: false,
+            readiness,
+        }
     }
 
     pub(super) fn run(&mut self) -> Result<Outcome> {
         match self.repeat()? {
             // A file may have come while a server or the command used up the time.
             timeout @ Outcome::Timeout(_) if self.run.config.any => {
-                Ok(if self.look(&Scope::Files)? == Verdict::Passed { Outcome::Success } else { timeout })
+                Ok(if self.look(&Scope::Files)? == Verdict::Passed {
+                    Outcome::Success
+                } else {
+                    timeout
+                })
             }
             outcome => Ok(outcome),
         }
@@ -85,7 +106,11 @@ impl<'a, 'b> Retry<'a, 'b> {
             } else if self.is_exhausted() {
                 return Ok(Outcome::MaxAttempts(self.checks.status));
             }
-            let round = Round { work: progress.into(), error: false, elapsed: self.run.elapsed() };
+            let round = Round {
+                work: progress.into(),
+                error: false,
+                elapsed: self.run.elapsed(),
+            };
             let delay = self.run.schedule.next(round).drawn;
             let next = self.fit(delay);
             self.announce(next);
@@ -115,14 +140,22 @@ impl<'a, 'b> Retry<'a, 'b> {
         let unknown = self.run.record.attempts == 0 || self.checks.command_is_untried();
         let lenient = unknown && self.run.context.bereft().is_some();
         self.began = Instant::now();
-        self.run.context.be_patient((!lenient).then(|| PATIENCE.max(self.whole.took * 2)));
+        self.run
+            .context
+            .be_patient((!lenient).then(|| PATIENCE.max(self.whole.took * 2)));
         let mut verdict = self.try_checks(scope)?;
         if self.checks.was_whole {
             let was_cut = is_past(self.run.context.cutoff(None));
-            self.whole = Whole { began: self.began, took: self.began.elapsed(), was_cut };
+            self.whole = Whole {
+                began: self.began,
+                took: self.began.elapsed(),
+                was_cut,
+            };
         }
         if let (Verdict::Passed, Some(stable)) = (verdict, self.run.config.stable) {
-            self.run.context.be_patient((!lenient).then(|| PATIENCE.max(self.began.elapsed() * 2)));
+            self.run
+                .context
+                .be_patient((!lenient).then(|| PATIENCE.max(self.began.elapsed() * 2)));
             verdict = self.hold(stable)?;
         }
         let began = self.began - self.run.context.started;
@@ -130,7 +163,10 @@ impl<'a, 'b> Retry<'a, 'b> {
             self.readiness.passed = began;
             self.run.add_attempt(self.began, None);
             if self.run.config.verbosity == Verbosity::Verbose {
-                self.run.context.console.log(&format!("attempt {} passed", self.run.record.attempts));
+                self.run
+                    .context
+                    .console
+                    .log(&format!("attempt {} passed", self.run.record.attempts));
             }
         } else if verdict == Verdict::Final {
             self.run.add_attempt(self.began, Some(self.reason()));
@@ -142,7 +178,9 @@ impl<'a, 'b> Retry<'a, 'b> {
 
     fn try_checks(&mut self, scope: &Scope) -> Result<Verdict> {
         let (began, run) = (Instant::now(), &mut *self.run);
-        let verdict = self.checks.attempt(scope, run.record.attempts + 1, &mut run.context);
+        let verdict = self
+            .checks
+            .attempt(scope, run.record.attempts + 1, &mut run.context);
         run.record.running += began.elapsed();
         verdict
     }
@@ -156,7 +194,11 @@ impl<'a, 'b> Retry<'a, 'b> {
     }
 
     fn is_exhausted(&self) -> bool {
-        self.run.config.limits.attempts.is_some_and(|attempts| self.counted >= attempts)
+        self.run
+            .config
+            .limits
+            .attempts
+            .is_some_and(|attempts| self.counted >= attempts)
     }
 
     /// The outcome, if an attempt or look has brought one.
@@ -175,8 +217,16 @@ impl<'a, 'b> Retry<'a, 'b> {
     /// A `--while-pid` process has `ended`, but may have done its work just before.
     fn last_look(&mut self, (pid, ended): (Pid, Instant)) -> Result<Outcome> {
         // An attempt that had to be cut would only hang again.
-        let scope = if self.whole.was_cut || self.is_exhausted() { Scope::Files } else { Scope::All };
-        let verdict = if self.whole.began < ended { self.look(&scope)? } else { Verdict::Failed };
+        let scope = if self.whole.was_cut || self.is_exhausted() {
+            Scope::Files
+        } else {
+            Scope::All
+        };
+        let verdict = if self.whole.began < ended {
+            self.look(&scope)?
+        } else {
+            Verdict::Failed
+        };
         Ok(self.conclude(verdict).unwrap_or(Outcome::Bereft(pid)))
     }
 
@@ -184,14 +234,31 @@ impl<'a, 'b> Retry<'a, 'b> {
     fn fit(&self, delay: Duration) -> Next {
         let asked = self.checks.asked_rest();
         let Some(deadline) = self.run.context.deadline else {
-            return Next::Attempt { after: delay.max(asked), latest: None, fitted: false };
+            return Next::Attempt {
+                after: delay.max(asked),
+                latest: None,
+                fitted: false,
+            };
         };
         let left = deadline.saturating_duration_since(Instant::now());
         let took = (!self.checks.asks_only_files()).then_some(self.whole.took);
-        match (Room { left, took, asked, was_fitted: self.fitted }).fit(delay) {
-            Some(Fit { after, reserve, fitted }) => {
-                Next::Attempt { after, latest: Some(deadline - reserve), fitted }
-            }
+        match (Room {
+            left,
+            took,
+            asked,
+            was_fitted: self.fitted,
+        })
+        .fit(delay)
+        {
+            Some(Fit {
+                after,
+                reserve,
+                fitted,
+            }) => Next::Attempt {
+                after,
+                latest: Some(deadline - reserve),
+                fitted,
+            },
             None => Next::Deadline(deadline),
         }
     }
@@ -205,26 +272,47 @@ impl<'a, 'b> Retry<'a, 'b> {
             Next::Deadline(_) => "no other fits before the deadline".into(),
         };
         if self.run.config.mode == Mode::Retry || self.run.config.verbosity == Verbosity::Verbose {
-            let (number, pending) =
-                (self.run.record.attempts, words::pending(self.checks.standings(), NAMED));
-            self.run.context.console.log(&format!("attempt {number} failed: {pending}; {then}"));
+            let (number, pending) = (
+                self.run.record.attempts,
+                words::pending(self.checks.standings(), NAMED),
+            );
+            self.run
+                .context
+                .console
+                .log(&format!("attempt {number} failed: {pending}; {then}"));
         }
     }
 
     /// Waits until the next attempt is due, looking at the checks whenever there is a sign.
     fn rest(&mut self, next: Next) -> Result<ControlFlow<Outcome>> {
         let span = match next {
-            Next::Deadline(until) => Span { until, wake_from: None },
-            Next::Attempt { after, latest, .. } => self.run.span(after, self.checks.asked_rest(), latest),
+            Next::Deadline(until) => Span {
+                until,
+                wake_from: None,
+            },
+            Next::Attempt { after, latest, .. } => {
+                self.run.span(after, self.checks.asked_rest(), latest)
+            }
         };
         if is_past(self.run.context.deadline) && !self.checks.asks_only_files() {
-            return Ok(Break(self.conclude(Verdict::Failed).unwrap_or(Outcome::Timeout(TIMED_OUT))));
+            return Ok(Break(
+                self.conclude(Verdict::Failed)
+                    .unwrap_or(Outcome::Timeout(TIMED_OUT)),
+            ));
         }
         loop {
             if self.run.config.mode == Mode::Wait {
-                self.run.context.console.show_status(words::pending(self.checks.standings(), NAMED));
+                self.run
+                    .context
+                    .console
+                    .show_status(words::pending(self.checks.standings(), NAMED));
             }
-            let verdict = match (self.run.pause.sleep(span, Some(self.checks), &mut self.run.context), next) {
+            let verdict = match (
+                self.run
+                    .pause
+                    .sleep(span, Some(self.checks), &mut self.run.context),
+                next,
+            ) {
                 (Woke::Due, Next::Attempt { fitted, .. }) => {
                     self.fitted = fitted && is_past(Some(span.until));
                     return Ok(Continue(()));

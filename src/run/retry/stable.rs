@@ -16,7 +16,11 @@ impl Retry<'_, '_> {
         let every = self.run.config.schedule.delay.max(stable / 10);
         let (mut confirmed, mut repeat_at) = (self.began, Instant::now() + every);
         let mut before = self.checks.steady_since();
-        while let Some(since) = self.checks.steady_since().filter(|&since| since + stable > confirmed) {
+        while let Some(since) = self
+            .checks
+            .steady_since()
+            .filter(|&since| since + stable > confirmed)
+        {
             // A change only starts the time again. But then -n would not bound a file that never settles.
             let restarted = before.replace(since) != Some(since) && self.checks.saw_change();
             let spent = restarted && self.run.config.limits.attempts.is_some();
@@ -26,7 +30,10 @@ impl Retry<'_, '_> {
                 let status = format!("passing, but not yet stable for {}", words::clock(stable));
                 self.run.context.console.show_status(status);
                 self.run.pause.sleep(
-                    Span { until, wake_from: None },
+                    Span {
+                        until,
+                        wake_from: None,
+                    },
                     Some(self.checks),
                     &mut self.run.context,
                 )
