@@ -23,7 +23,7 @@ _smartdelay() {
 
     case "${cmd}" in
         smartdelay)
-            opts="-c -f -t -n -T -k -s -d -q -v -h -V --shell --file --glob --gone --log --tcp --unix --http --any --invert --stable --non-empty --fresh --tcp-hold --http-status --http-body --http-header --http-method --ca-cert --insecure --no-watch --wake-on --timeout --max-attempts --attempt-timeout --kill-after --while-pid --success-on --expect --retry-on --retry-match --stop-on --stop-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --plan --worker --idle-on --work-count --target --idle-exit --stdin --output --quiet --verbose --report --help --version --completions --man"
+            opts="-c -f -t -n -T -k -s -d -q -v -h -V --shell --file --glob --gone --log --tcp --tcp-hold --unix --http --http-status --http-body --http-header --http-method --ca-cert --insecure --any --invert --stable --non-empty --fresh --no-watch --wake-on --timeout --max-attempts --attempt-timeout --kill-after --while-pid --success-on --expect --retry-on --retry-match --stop-on --stop-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --plan --worker --idle-on --work-count --target --idle-exit --stdin --output --quiet --verbose --report --help --version --completions --man"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -72,19 +72,15 @@ _smartdelay() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --tcp-hold)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --unix)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --http)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --stable)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --tcp-hold)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -117,6 +113,10 @@ _smartdelay() {
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o filenames
                     fi
+                    return 0
+                    ;;
+                --stable)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --wake-on)

@@ -4,15 +4,15 @@ complete -c smartdelay -l glob -d 'Pass when some path matches. ** spans folders
 complete -c smartdelay -l gone -d 'Pass when nothing is at PATH, not even a dangling link' -r -F
 complete -c smartdelay -l log -d 'Pass once a line of PATH has matched. Follows truncation and rotation' -r -F
 complete -c smartdelay -l tcp -d 'Pass when some address of HOST accepts. A bare PORT is on localhost' -r
+complete -c smartdelay -l tcp-hold -d 'With --tcp: the peer must send data, or keep the connection open for DUR' -r
 complete -c smartdelay -l unix -d 'Pass when the Unix socket accepts' -r -F
 complete -c smartdelay -l http -d 'Pass when the reply is 2xx. With no scheme, URL is http://' -r -f
-complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and files keep their size and modification time' -r
-complete -c smartdelay -l tcp-hold -d 'The peer must send data, or keep the connection open for DUR' -r
 complete -c smartdelay -l http-status -d 'These statuses pass, instead of 2xx. A listed redirect is not followed' -r
 complete -c smartdelay -l http-body -d 'A line of the body\'s first 16 MiB must match too' -r
 complete -c smartdelay -l http-header -d 'Send a header, written \'Name: value\', to the URL\'s own origin only. Repeatable' -r
 complete -c smartdelay -l http-method -d 'Use this method instead of GET' -r
 complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, instead of the system\'s' -r -F
+complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and files keep their size and modification time' -r
 complete -c smartdelay -l wake-on -d 'Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable' -r -F
 complete -c smartdelay -s t -l timeout -d 'Limit the whole run, stopping a command if need be. 0 is none [a wait with no -n: 60s]' -r
 complete -c smartdelay -s n -l max-attempts -d 'Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]' -r
@@ -59,11 +59,11 @@ complete -c smartdelay -l report -d 'Also write the report to FILE as JSON. - is
 complete -c smartdelay -l completions -d 'Print the completion script for a shell' -r -f -a "bash\t''
 zsh\t''
 fish\t''"
+complete -c smartdelay -l insecure -d 'Accept any certificate'
 complete -c smartdelay -l any -d 'One passing check is enough'
 complete -c smartdelay -l invert -d 'A check passes when it would fail, though never when it could not be made'
 complete -c smartdelay -l non-empty -d 'Files must hold at least one byte'
 complete -c smartdelay -l fresh -d 'Files must be created or changed, and log lines written, after smartdelay started'
-complete -c smartdelay -l insecure -d 'Accept any certificate'
 complete -c smartdelay -l no-watch -d 'Look only when the schedule says: no file events, and no knocking on a local port'
 complete -c smartdelay -l worker -d 'Run the command again at once while it finds work, and sleep when it finds none'
 complete -c smartdelay -s q -l quiet -d 'Say nothing but smartdelay\'s own errors and warnings'

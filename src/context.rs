@@ -5,8 +5,10 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use crate::config::{Config, Limits, Mode};
-use crate::report::{Console, words};
+use crate::config::Config;
+use crate::model::Mode;
+use crate::report::Console;
+
 use crate::sys::io::{STDERR, try_write, writable};
 use crate::sys::{Events, Lifeline, Pid, PollFd, earliest, is_past, signals};
 
@@ -16,7 +18,8 @@ const LAST_CALL: Duration = Duration::from_millis(300);
 pub struct Context {
     pub events: Events,
     pub console: Console,
-    pub limits: Limits,
+    pub attempt_timeout: Option<Duration>,
+    pub kill_after: Duration,
     pub started: Instant,
     pub deadline: Option<Instant>,
     /// When the current attempt began, and how long it may outlast a `--while-pid` process.
@@ -31,18 +34,24 @@ impl Context {
     pub fn new(config: &Config, started: Instant) -> io::Result<Self> {
         Ok(Self {
             events: Events::new()?,
-            console: Console::new(config.verbosity, started, config.limits.timeout),
-            limits: config.limits.clone(),
+            console: Console::new(config.verbosity, started, config.policy.limits.timeout),
+            attempt_timeout: config
+                .command
+                .as_ref()
+                .and_then(|command| command.process.timeout),
+            kill_after: config.kill_after,
             started,
-            deadline: config.limits.timeout.map(|timeout| started + timeout),
-            patience: None,
-            deadline_cuts: config.mode != Mode::Worker,
-            lifelines: config
+            deadline: config
+                .policy
                 .limits
-                .pids
+                .timeout
+                .map(|timeout| started + timeout),
+            patience: None,
+            deadline_cuts: config.policy.mode != Mode::Worker,
+            lifelines: config
+                .while_pids
                 .iter()
-                .copied()
-                .map(Lifeline::new)
+                .map(|pid| Lifeline::new(Pid::from_raw(pid.0)))
                 .collect(),
             bereft: None,
         })
@@ -92,7 +101,7 @@ impl Context {
         match signals::interrupt() {
             Some(_) => "interrupted",
             None if is_past(self.patience_ends()) => "cut short",
-            None => words::TIMED_OUT,
+            None => "timed out",
         }
     }
 
@@ -110,7 +119,7 @@ impl Context {
         let beyond = if self.deadline_cuts {
             Duration::ZERO
         } else {
-            self.limits.attempt_timeout?
+            self.attempt_timeout?
         };
         Some(self.deadline? + beyond)
     }

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Console, words};
+use crate::model::words;
+use crate::report::Console;
 use crate::schedule::Readiness;
 
 const FORMAT: &str = "smartdelay-history";

@@ -6,13 +6,15 @@ pub mod cli;
 mod config;
 mod context;
 mod history;
-mod outcome;
+pub mod model;
+mod net;
 mod process;
 mod report;
 mod run;
 pub mod schedule;
 mod sys;
 pub mod text;
+pub mod values;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -29,11 +31,11 @@ pub fn main(argv: &[OsString]) -> u8 {
         [] | [_] => cli::help::SUMMARY.into(),
         _ => match execute(argv) {
             Ok(status) => return status,
-            Err(error) => format!("smartdelay: {}\n", report::words::error(&error)),
+            Err(error) => format!("smartdelay: {}\n", model::words::error(&error)),
         },
     };
     let _ = io::stderr().write_all(complaint.as_bytes());
-    outcome::OWN_ERROR
+    model::OWN_ERROR
 }
 
 fn execute(argv: &[OsString]) -> Result<u8> {
@@ -47,8 +49,8 @@ fn execute(argv: &[OsString]) -> Result<u8> {
             Ok(0)
         }
         Request::Run(args, given) => {
-            let (config, probes) = config::resolve(*args, &given)?;
-            run::run(&config, probes, started)
+            let (config, probes) = config::resolve(*args, &given, started)?;
+            run::run(&config, probes)
         }
     }
 }

@@ -1,15 +1,60 @@
 //! A command as a check: did it succeed and, if not, may it be retried?
 
+use std::ffi::OsString;
+
 use anyhow::Result;
 
-use super::{Standing, Truth};
-use crate::cli::RuleArgs;
-use crate::cli::values::Codes;
+use super::set::Standing;
 use crate::context::Context;
-use crate::outcome::{CANNOT_RUN, FAILED, NOT_FOUND, TIMED_OUT};
+use crate::model::{CANNOT_RUN, FAILED, NOT_FOUND, TIMED_OUT, Truth};
 use crate::process::{Ending, Loss, Runner, Seen, Spec};
-use crate::report::words;
 use crate::sys::Signal;
+use crate::text::Pattern;
+use crate::values::{self, Codes};
+
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct Script {
+    /// Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass
+    #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::script())]
+    pub shell: Vec<OsString>,
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[group(skip)]
+pub struct Rules {
+    /// These statuses succeed, instead of 0
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
+    pub success_on: Option<Codes>,
+    /// Success also needs a matching line on stdout or stderr
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
+    pub expect: Option<Pattern>,
+    /// Retry only these statuses, a --retry-match or a timeout
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
+    pub retry_on: Option<Codes>,
+    /// Retry only a failure with a matching line, a --retry-on status or a timeout
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
+    pub retry_match: Option<Pattern>,
+    /// Never retry these statuses. A timeout counts as 124
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
+    pub stop_on: Option<Codes>,
+    /// Never retry a failure with a matching line. Such a line also ends a --log wait
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
+    pub stop_match: Option<Pattern>,
+}
+
+impl Rules {
+    /// The options that are refused without a command among the checks. `--stop-match` also
+    /// applies to a log.
+    pub const NEED_A_COMMAND: [&str; 5] =
+        ["success_on", "expect", "retry_on", "retry_match", "stop_on"];
+
+    pub fn succeeds(&self, status: u8) -> bool {
+        self.success_on
+            .as_ref()
+            .map_or(status == 0, |codes| codes.contains(status))
+    }
+}
 
 pub struct Judgement {
     pub truth: Truth,
@@ -69,13 +114,13 @@ impl Loss {
 
 pub struct CommandCheck {
     pub runner: Runner,
-    rules: RuleArgs,
+    rules: Rules,
     /// Of the last run.
     pub never_started: bool,
 }
 
 impl CommandCheck {
-    pub fn new(spec: &Spec, rules: &RuleArgs) -> Self {
+    pub fn new(spec: &Spec, rules: &Rules) -> Self {
         Self {
             runner: Runner::new(spec),
             rules: rules.clone(),
@@ -85,7 +130,10 @@ impl CommandCheck {
 
     /// As it stands before its first run.
     pub fn standing(&self) -> Standing {
-        Standing::new("command", words::program(self.runner.program()))
+        Standing::new(
+            "command",
+            crate::process::program_name(self.runner.program()),
+        )
     }
 
     pub fn run(&mut self, attempt: u64, context: &mut Context) -> Result<Judgement> {

@@ -11,16 +11,39 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
+use clap::ValueHint;
 use glob::{MatchOptions, Pattern};
 
-use super::files::{Stamp, Wants, is_absent};
-use super::{Answer, Finding, Probe, Truth, Watch, unknown};
-use crate::report::words;
+use super::file::Demands;
+use super::kind::{Kind, Probes, each};
+use super::{Probe, Settings, Watch};
+use crate::model::{Finding, Source, Truth, words};
+use crate::sys::files::{Stamp, is_absent};
 use crate::sys::{Sight, is_past, signals};
+use crate::values;
 
 /// Watches are a courtesy. What is not reached in this time is left to the schedule.
 const WATCHING: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Options {
+    /// Pass when some path matches. ** spans folders, and * skips dot files
+    #[arg(long, value_name = "PATTERN", value_parser = values::path())]
+    #[arg(value_hint = ValueHint::AnyPath)]
+    glob: Vec<PathBuf>,
+}
+
+impl Kind for Options {
+    const OPTION: &str = "glob";
+    const MODIFIERS: &[&str] = &["non_empty", "fresh"];
+
+    fn probes(self, settings: &Settings) -> Result<Probes> {
+        let new = |pattern: &PathBuf| Glob::new(pattern, Demands::of(settings));
+        each(&self.glob, new).context("invalid --glob")
+    }
+}
 
 enum Step {
     Name(PathBuf),
@@ -38,15 +61,15 @@ enum Visit<'a> {
     Trouble(io::Error),
 }
 
-pub(super) struct Glob {
+struct Glob {
     pattern: PathBuf,
     steps: Vec<Step>,
-    wants: Wants,
-    before: HashMap<PathBuf, Stamp>,
+    demands: Demands,
+    before: Option<HashMap<PathBuf, Stamp>>,
 }
 
 impl Glob {
-    pub(super) fn new(pattern: &Path, wants: Wants) -> Result<Self> {
+    fn new(pattern: &Path, demands: Demands) -> Result<Self> {
         let steps: Result<Vec<_>> = pattern.iter().map(step).collect();
         let mut steps = steps.map_err(|cause| anyhow!("'{}': {cause}", words::path(pattern)))?;
         if pattern.as_os_str().as_encoded_bytes().ends_with(b"/") {
@@ -57,8 +80,8 @@ impl Glob {
         Ok(Self {
             pattern: pattern.into(),
             steps,
-            wants,
-            before: HashMap::new(),
+            demands,
+            before: None,
         })
     }
 }
@@ -171,25 +194,30 @@ impl Probe for Glob {
         words::path(&self.pattern)
     }
 
-    fn begin(&mut self) {
-        if self.wants.fresh {
-            let _ = walk(Path::new("."), &self.steps, None, &mut |visit| {
-                if let Visit::Match(path, file) = visit {
-                    self.before.insert(path.to_owned(), Stamp::of(file));
-                }
-                Continue(())
-            });
-        }
+    fn source(&self) -> Source {
+        Source::Files
     }
 
-    fn probe(&mut self, until: Option<Instant>) -> Answer {
+    fn probe(&mut self, until: Option<Instant>) -> Finding {
+        let before = self.before.get_or_insert_with(|| {
+            let mut before = HashMap::new();
+            if self.demands.fresh {
+                let _ = walk(Path::new("."), &self.steps, None, &mut |visit| {
+                    if let Visit::Match(path, file) = visit {
+                        before.insert(path.to_owned(), Stamp::of(file));
+                    }
+                    Continue(())
+                });
+            }
+            before
+        });
         let (mut best, mut stamp) = (Finding::new(Truth::Fails, "no match"), 0u64);
         let _ = walk(Path::new("."), &self.steps, until, &mut |visit| {
             let finding = match visit {
                 Visit::Match(path, file) => {
-                    self.wants.judge(path, file, self.before.get(path).copied())
+                    self.demands.judge(path, file, before.get(path).copied())
                 }
-                Visit::Trouble(error) => unknown(&error),
+                Visit::Trouble(error) => Finding::unknown(&error),
                 Visit::Way(_) | Visit::Folder(_) => return Continue(()),
             };
             stamp = stamp.wrapping_add(finding.stamp);
@@ -197,21 +225,17 @@ impl Probe for Glob {
                 best = finding;
             }
             // Only --stable needs to see every match.
-            if best.truth == Truth::Holds && !self.wants.stable {
+            if best.truth == Truth::Holds && !self.demands.stable {
                 Break(())
             } else {
                 Continue(())
             }
         });
-        Answer::Now(Finding {
-            stamp,
-            size: 0,
-            ..best
-        })
+        Finding { stamp, ..best }
     }
 
     fn watch(&self, watch: &mut Watch) {
-        let sight = if self.wants.contents() {
+        let sight = if self.demands.concern_contents() {
             Sight::Contents
         } else {
             Sight::Entries
@@ -222,7 +246,7 @@ impl Probe for Glob {
             Some(Instant::now() + WATCHING),
             &mut |visit| {
                 match visit {
-                    Visit::Way(path) => watch.path(path, self.wants.contents()),
+                    Visit::Way(path) => watch.path(path, self.demands.concern_contents()),
                     Visit::Folder(path) => watch.add(path, sight),
                     Visit::Match(..) | Visit::Trouble(_) => {}
                 }

@@ -1,19 +1,45 @@
 //! `--log`: the first line that is either awaited or fatal decides, for good.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::files::{Stamp, missing};
+use anyhow::{Context, Result, ensure};
+use clap::ValueHint;
+
+use super::file::{is_record, missing};
+use super::kind::{Kind, Probes, each};
 use super::tail::Tail;
-use super::{Answer, Finding, Probe, Truth, Watch};
-use crate::report::words;
+use super::{Probe, Settings, Watch};
+use crate::model::{Finding, Source, Truth, words};
+use crate::sys::files::Stamp;
 use crate::sys::io::CHUNK;
 use crate::sys::{is_past, signals};
 use crate::text::{Block, Pattern};
 
-pub(super) struct Log {
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Options {
+    /// Pass once a line of PATH has matched. Follows truncation and rotation
+    #[arg(long, value_names = ["PATH", "REGEX"], num_args = 2, allow_hyphen_values = true)]
+    #[arg(value_hint = ValueHint::FilePath, conflicts_with = "invert")]
+    log: Vec<OsString>,
+}
+
+impl Kind for Options {
+    const OPTION: &str = "log";
+    const MODIFIERS: &[&str] = &["fresh"];
+
+    fn probes(self, settings: &Settings) -> Result<Probes> {
+        let new = |pair: &[OsString]| Log::new(&pair[0], &pair[1], settings);
+        each(self.log.chunks(2), new).context("invalid --log")
+    }
+}
+
+struct Log {
+    largest: u64,
     path: PathBuf,
     ready: Pattern,
     stop: Option<Pattern>,
@@ -25,16 +51,20 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub(super) fn new(path: &Path, ready: Pattern, stop: Option<Pattern>, fresh: bool) -> Self {
-        Self {
+    fn new(path: &OsString, regex: &OsString, settings: &Settings) -> Result<Self> {
+        ensure!(!path.is_empty(), "the path is empty (is a variable unset?)");
+        ensure!(regex != "--", "it takes a PATH and a REGEX");
+        let regex = regex.to_str().context("the regex is not UTF-8")?;
+        Ok(Self {
             path: path.into(),
-            ready,
-            stop,
-            fresh,
+            ready: Pattern::new(regex).map_err(anyhow::Error::msg)?,
+            stop: settings.stop_match.clone(),
+            fresh: settings.fresh,
             old: None,
             tail: None,
             decided: None,
-        }
+            largest: 0,
+        })
     }
 
     /// Reads on, and tells whether it came to the end or to a decision.
@@ -95,21 +125,29 @@ impl Probe for Log {
         words::path(&self.path)
     }
 
-    fn begin(&mut self) {
-        self.old = self.fresh.then(|| Stamp::at(&self.path)).flatten();
+    fn source(&self) -> Source {
+        Source::Files
     }
 
-    fn probe(&mut self, until: Option<Instant>) -> Answer {
+    fn file(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
+    fn probe(&mut self, until: Option<Instant>) -> Finding {
+        if std::mem::take(&mut self.fresh) {
+            self.old = Stamp::at(&self.path);
+        }
         let finding = match (self.catch_up(until), &self.decided) {
             (_, Some((truth, reason))) => Finding::new(*truth, reason),
             (Ok(true), None) => Finding::new(Truth::Fails, "no matching line"),
             (Ok(false), None) => Finding::new(Truth::Unknown, "not yet read to its end"),
             (Err(error), None) => missing(&error),
         };
-        Answer::Now(Finding {
-            size: self.tail.as_ref().map_or(0, |tail| tail.offset),
+        let size = self.tail.as_ref().map_or(0, |tail| tail.offset);
+        Finding {
+            progress: is_record(&mut self.largest, size),
             ..finding
-        })
+        }
     }
 
     fn watch(&self, watch: &mut Watch) {

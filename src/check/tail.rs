@@ -1,13 +1,11 @@
 //! Reads an open log from where it was left, and notices when it has been written anew.
 
-use std::fs::{File, Metadata, OpenOptions};
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+
 use std::path::Path;
 
-use nix::libc;
-
-use super::files::Stamp;
+use crate::sys::files::{self, FileId, Stamp};
 use crate::sys::io::unless_blocked;
 use crate::text::Lines;
 
@@ -16,7 +14,7 @@ const WITNESS: usize = 128;
 
 pub(super) struct Tail {
     file: File,
-    pub id: (u64, u64),
+    pub id: FileId,
     /// Otherwise a pipe, which has no offsets.
     regular: bool,
     pub offset: u64,
@@ -30,11 +28,7 @@ pub(super) struct Tail {
 
 impl Tail {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
-        // Opening a FIFO would wait for its writer.
-        let file = OpenOptions::new()
-            .read(true)
-            .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
-            .open(path)?;
+        let file = files::without_waiting().read(true).open(path)?;
         let state = file.metadata()?;
         let (id, regular) = (Stamp::of(&state).id, state.is_file());
         let (witness, lines) = Default::default();
@@ -54,7 +48,7 @@ impl Tail {
     pub(super) fn skip(&mut self, old: Stamp) -> io::Result<()> {
         if self.regular && self.id == old.id && self.file.metadata()?.len() >= old.size {
             let mut head = [0; 2];
-            let length = self.file.read_at(&mut head, 0)?.min(old.size as usize);
+            let length = files::read_at(&self.file, &mut head, 0)?.min(old.size as usize);
             self.lines = Lines::after(&head[..length]);
             (self.offset, self.skipped) = (old.size, Some(old));
             self.witness = self.before_offset(WITNESS.min(old.size as usize))?;
@@ -64,7 +58,7 @@ impl Tail {
 
     fn before_offset(&self, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
-        let length = self.file.read_at(&mut bytes, self.offset - length as u64)?;
+        let length = files::read_at(&self.file, &mut bytes, self.offset - length as u64)?;
         bytes.truncate(length);
         Ok(bytes)
     }
@@ -91,7 +85,7 @@ impl Tail {
             return false;
         };
         // `touch` sets both times, and writes no line. A read since then only moves the one on.
-        if !self.suspect && (now.atime(), now.atime_nsec()) >= stamp.modified {
+        if !self.suspect && now.accessed().ok() >= now.modified().ok() {
             *skipped = stamp;
             return false;
         }
@@ -102,7 +96,7 @@ impl Tail {
     /// 0 when there is no more for now.
     pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = if self.regular {
-            self.file.read_at(buffer, self.offset)
+            files::read_at(&self.file, buffer, self.offset)
         } else {
             self.file.read(buffer)
         };

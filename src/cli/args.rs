@@ -1,5 +1,6 @@
 //! The options as typed, grouped by help heading. A field is named as its flag is, and its doc comment is
-//! its help. Defaults depend on the mode, so they are `config`'s business.
+//! its help. Defaults depend on the mode, so they are `config`'s business. Each kind of check
+//! declares its own options, in `check/`.
 //!
 //! As with getopt, `-t -5s` and `--expect '--- PASS'` give values. A path or script that looks like a flag
 //! is refused, being more likely the gap left by an unset variable.
@@ -10,11 +11,13 @@ use std::time::Duration;
 
 use clap::{ArgAction, Parser, ValueEnum, ValueHint};
 
-use super::values::{self, Attempts, Codes, Rounds};
-use super::{duration, help};
+use super::help;
+use crate::check::{self, command};
+use crate::model::Pid;
+use crate::process::{OutputMode, StdinMode};
 use crate::schedule::{Start, Style, Target};
-use crate::sys::Pid;
 use crate::text::Pattern;
+use crate::values::{self, Attempts, Codes, Rounds, duration};
 
 #[derive(Default, Parser)]
 #[command(name = "smartdelay", version, about = help::ABOUT, long_about = help::DESCRIPTION)]
@@ -29,15 +32,21 @@ pub struct Args {
     #[arg(value_name = "COMMAND", trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
     #[command(flatten, next_help_heading = "Checks")]
+    pub script: command::Script,
+    #[command(flatten)]
+    pub kinds: check::Options,
+    #[command(flatten, next_help_heading = "When checks pass")]
     pub checks: CheckArgs,
-    #[command(flatten, next_help_heading = "HTTP")]
-    pub http: HttpArgs,
     #[command(flatten, next_help_heading = "Watching")]
     pub watching: WatchArgs,
     #[command(flatten, next_help_heading = "Limits")]
     pub limits: LimitArgs,
     #[command(flatten, next_help_heading = "Which command failures are retried")]
-    pub rules: RuleArgs,
+    pub rules: command::Rules,
+    /// Run SCRIPT between a failed attempt and the next
+    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    #[arg(help_heading = "Which command failures are retried")]
+    pub on_retry: Option<OsString>,
     #[command(flatten, next_help_heading = "Schedules")]
     pub schedule: ScheduleArgs,
     #[command(flatten, next_help_heading = "The worker")]
@@ -53,30 +62,6 @@ pub struct Args {
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct CheckArgs {
-    /// Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass
-    #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::script())]
-    pub shell: Vec<OsString>,
-    /// Pass when PATH exists. Its folders need not exist yet
-    #[arg(short, long, value_name = "PATH", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
-    pub file: Vec<PathBuf>,
-    /// Pass when some path matches. ** spans folders, and * skips dot files
-    #[arg(long, value_name = "PATTERN", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
-    pub glob: Vec<PathBuf>,
-    /// Pass when nothing is at PATH, not even a dangling link
-    #[arg(long, value_name = "PATH", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
-    pub gone: Vec<PathBuf>,
-    /// Pass once a line of PATH has matched. Follows truncation and rotation
-    #[arg(long, value_names = ["PATH", "REGEX"], num_args = 2, allow_hyphen_values = true, value_hint = ValueHint::FilePath)]
-    pub log: Vec<OsString>,
-    /// Pass when some address of HOST accepts. A bare PORT is on localhost
-    #[arg(long, value_name = "HOST:PORT")]
-    pub tcp: Vec<String>,
-    /// Pass when the Unix socket accepts
-    #[arg(long, value_name = "PATH", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
-    pub unix: Vec<PathBuf>,
-    /// Pass when the reply is 2xx. With no scheme, URL is http://
-    #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
-    pub http: Vec<String>,
     /// One passing check is enough
     #[arg(long)]
     pub any: bool,
@@ -92,39 +77,13 @@ pub struct CheckArgs {
     /// Files must be created or changed, and log lines written, after smartdelay started
     #[arg(long)]
     pub fresh: bool,
-    /// The peer must send data, or keep the connection open for DUR
-    #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
-    pub tcp_hold: Option<Duration>,
-}
-
-#[derive(clap::Args, Default)]
-#[group(skip)]
-pub struct HttpArgs {
-    /// These statuses pass, instead of 2xx. A listed redirect is not followed
-    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::http_codes)]
-    pub http_status: Option<Codes>,
-    /// A line of the body's first 16 MiB must match too
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    pub http_body: Option<Pattern>,
-    /// Send a header, written 'Name: value', to the URL's own origin only. Repeatable
-    #[arg(long, value_name = "HEADER")]
-    pub http_header: Vec<String>,
-    /// Use this method instead of GET
-    #[arg(long, value_name = "M")]
-    pub http_method: Option<String>,
-    /// Trust the certificates in this PEM file, instead of the system's
-    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
-    pub ca_cert: Option<PathBuf>,
-    /// Accept any certificate
-    #[arg(long)]
-    pub insecure: bool,
 }
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct WatchArgs {
     /// Look only when the schedule says: no file events, and no knocking on a local port
-    #[arg(long)]
+    #[arg(long, conflicts_with = "wake_on")]
     pub no_watch: bool,
     /// Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable
     #[arg(long, value_name = "PATH", value_parser = values::path(), value_hint = ValueHint::AnyPath)]
@@ -149,40 +108,6 @@ pub struct LimitArgs {
     /// Give up, after one last look, when that process has ended. Repeatable
     #[arg(long, value_name = "PID", allow_hyphen_values = true, value_parser = values::pid)]
     pub while_pid: Vec<Pid>,
-}
-
-#[derive(clap::Args, Clone, Default)]
-#[group(skip)]
-pub struct RuleArgs {
-    /// These statuses succeed, instead of 0
-    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
-    pub success_on: Option<Codes>,
-    /// Success also needs a matching line on stdout or stderr
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    pub expect: Option<Pattern>,
-    /// Retry only these statuses, a --retry-match or a timeout
-    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
-    pub retry_on: Option<Codes>,
-    /// Retry only a failure with a matching line, a --retry-on status or a timeout
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    pub retry_match: Option<Pattern>,
-    /// Never retry these statuses. A timeout counts as 124
-    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
-    pub stop_on: Option<Codes>,
-    /// Never retry a failure with a matching line. Such a line also ends a --log wait
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    pub stop_match: Option<Pattern>,
-    /// Run SCRIPT between a failed attempt and the next
-    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
-    pub on_retry: Option<OsString>,
-}
-
-impl RuleArgs {
-    pub fn succeeds(&self, status: u8) -> bool {
-        self.success_on
-            .as_ref()
-            .map_or(status == 0, |codes| codes.contains(status))
-    }
 }
 
 #[derive(clap::Args, Default)]
@@ -223,10 +148,27 @@ pub struct ScheduleArgs {
     pub progress: Option<Pattern>,
     /// Adaptive: keep in FILE when runs became ready, and spend the attempts around that time
     #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    #[arg(conflicts_with = "max_attempts")]
     pub learn: Option<PathBuf>,
     /// Print the delays and run nothing. --plan=0,0,3 gives an adaptive schedule each round's work
     #[arg(long, value_name = "WORK", value_parser = values::rounds, require_equals = true)]
     pub plan: Option<Option<Rounds>>,
+}
+
+impl ScheduleArgs {
+    /// The options that are refused without a command among the checks.
+    pub const NEED_A_COMMAND: [&str; 1] = ["progress"];
+
+    /// The options that belong to one schedule, and select it.
+    pub const SELECT: [(&str, ScheduleName); 7] = [
+        ("fib_start", ScheduleName::Fibonacci),
+        ("factor", ScheduleName::Exponential),
+        ("adapt", ScheduleName::Adaptive),
+        ("step", ScheduleName::Adaptive),
+        ("progress", ScheduleName::Adaptive),
+        ("target", ScheduleName::Adaptive),
+        ("learn", ScheduleName::Adaptive),
+    ];
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -242,7 +184,7 @@ pub enum ScheduleName {
 #[group(skip)]
 pub struct WorkerArgs {
     /// Run the command again at once while it finds work, and sleep when it finds none
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["any", "invert", "stable", "learn", "progress"])]
     pub worker: bool,
     /// These statuses mean that there was nothing to do
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
@@ -258,6 +200,11 @@ pub struct WorkerArgs {
     pub idle_exit: Option<Duration>,
 }
 
+impl WorkerArgs {
+    /// The options that are refused without `--worker`.
+    pub const NEED_WORKER: [&str; 4] = ["idle_on", "work_count", "target", "idle_exit"];
+}
+
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct StreamArgs {
@@ -271,18 +218,9 @@ pub struct StreamArgs {
     pub output: Option<OutputMode>,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum StdinMode {
-    Auto,
-    Replay,
-    Inherit,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum OutputMode {
-    Live,
-    Clean,
-    Last,
+impl StreamArgs {
+    /// The options that are refused without a command among the checks.
+    pub const NEED_A_COMMAND: [&str; 2] = ["stdin", "output"];
 }
 
 #[derive(clap::Args, Default)]

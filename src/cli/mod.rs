@@ -1,20 +1,21 @@
 //! From argv to the arguments as typed, or to a text that was asked for.
 
 mod args;
-pub mod duration;
+
 pub mod help;
-pub mod values;
 
 use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
-use clap::{ArgMatches, CommandFactory, FromArgMatches, Id};
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 pub use args::*;
 
-use crate::report::words::escape;
+pub use crate::values::{self, duration};
+
+use crate::model::words::escape;
 
 pub enum Request {
     Print(String),
@@ -24,41 +25,20 @@ pub enum Request {
 /// What the command line says beyond its values.
 #[derive(Default)]
 pub struct Given {
-    /// Each option that was there, and where its values stood.
-    options: Vec<(String, Vec<usize>)>,
+    /// `None` if there was no option at all.
+    pub matches: Option<ArgMatches>,
     /// COMMAND came after `--`.
     pub separated: bool,
 }
 
 impl Given {
-    fn new(matches: &ArgMatches, separated: bool) -> Self {
-        let ids = matches
-            .ids()
-            .map(Id::as_str)
-            .filter(|id| matches.value_source(id) == Some(ValueSource::CommandLine));
-        let option = |id: &str| {
-            (
-                format!("--{}", id.replace('_', "-")),
-                matches.indices_of(id).into_iter().flatten().collect(),
-            )
-        };
-        Self {
-            options: ids.map(option).collect(),
-            separated,
-        }
-    }
-
-    /// Whether `flag`, spelled as in "--max-delay", was there.
-    pub fn has(&self, flag: &str) -> bool {
-        self.options.iter().any(|(name, _)| name == flag)
-    }
-
-    /// Where each value of `flag` stood.
-    pub fn places(&self, flag: &str) -> &[usize] {
-        self.options
-            .iter()
-            .find(|(name, _)| name == flag)
-            .map_or(&[], |(_, places)| places)
+    /// Whether the option was there. `id` is the name of its field, as in "max_delay".
+    pub fn has(&self, id: &str) -> bool {
+        let source = self
+            .matches
+            .as_ref()
+            .and_then(|matches| matches.value_source(id));
+        source == Some(ValueSource::CommandLine)
     }
 }
 
@@ -90,10 +70,11 @@ pub fn parse(argv: &[OsString]) -> Result<Request> {
         .rev()
         .nth(args.command.len())
         .is_some_and(|word| word == "--");
-    Ok(Request::Run(
-        Box::new(args),
-        Given::new(&matches, separated),
-    ))
+    let given = Given {
+        matches: Some(matches),
+        separated,
+    };
+    Ok(Request::Run(Box::new(args), given))
 }
 
 fn wanted_text(wanted: &HelpArgs) -> Option<String> {
@@ -117,6 +98,9 @@ fn wanted_text(wanted: &HelpArgs) -> Option<String> {
 
 /// clap's complaint as one line of ours.
 fn reword(error: &clap::Error) -> anyhow::Error {
+    if let Some(conflict) = conflict(error) {
+        return anyhow!(conflict);
+    }
     let mut text = error.to_string();
     // Several options that were quoted as one word may hold a password.
     if let (ErrorKind::UnknownArgument, Some(word)) =
@@ -133,4 +117,15 @@ fn reword(error: &clap::Error) -> anyhow::Error {
     anyhow!(escape(
         &lines.collect::<Vec<_>>().join(" ").replace(" tip: ", "; ")
     ))
+}
+
+/// "--log does not go with --invert", if that is what the error is about.
+fn conflict(error: &clap::Error) -> Option<String> {
+    let flag = |role| {
+        let usage = error.get(role)?.to_string();
+        Some(usage.split([' ', ',']).next()?.to_owned())
+    };
+    let earlier = flag(ContextKind::InvalidArg)?;
+    let later = flag(ContextKind::PriorArg)?;
+    Some(format!("{later} does not go with {earlier}"))
 }

@@ -1,63 +1,18 @@
-//! Refuses an option that cannot apply: ignoring it would hide a mistake in a script.
+//! Refuses an option that cannot apply, since ignoring it would hide a mistake in a script.
+//!
+//! Which option needs or excludes which is written beside the options. These are the rules that
+//! depend on the run as a whole.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::check::same_file;
-use crate::cli::{Args, Given, StdinMode};
-
-/// Options, and what they need one of.
-const NEEDS: [(&[&str], &[&str]); 5] = [
-    (
-        &[
-            "--http-status",
-            "--http-body",
-            "--http-header",
-            "--http-method",
-            "--ca-cert",
-            "--insecure",
-        ],
-        &["--http"],
-    ),
-    (&["--tcp-hold"], &["--tcp"]),
-    (&["--non-empty"], &["--file", "--glob"]),
-    (&["--fresh"], &["--file", "--glob", "--log"]),
-    (
-        &["--idle-on", "--work-count", "--target", "--idle-exit"],
-        &["--worker"],
-    ),
-];
-
-/// An option, and what it does not go with.
-const EXCLUDES: [(&str, &[&str]); 6] = [
-    (
-        "--worker",
-        &[
-            "--file", "--glob", "--gone", "--log", "--tcp", "--unix", "--http",
-        ],
-    ),
-    (
-        "--worker",
-        &["--any", "--invert", "--stable", "--learn", "--progress"],
-    ),
-    ("--invert", &["--log"]),
-    ("--learn", &["--max-attempts"]),
-    ("--no-watch", &["--wake-on"]),
-    ("--insecure", &["--ca-cert"]),
-];
-
-const NEED_A_COMMAND: [&str; 9] = [
-    "--success-on",
-    "--expect",
-    "--retry-on",
-    "--retry-match",
-    "--stop-on",
-    "--stop-match",
-    "--progress",
-    "--stdin",
-    "--output",
-];
+use super::Config;
+use crate::check::{self, Probe, command::Rules};
+use crate::cli::{Args, Given, ScheduleArgs, StreamArgs, WorkerArgs};
+use crate::model::words::{self, flag};
+use crate::process::StdinMode;
+use crate::sys::{files, threads, with_last_call};
 
 pub(super) fn verify(
     args: &Args,
@@ -65,66 +20,49 @@ pub(super) fn verify(
     checks_by_command: bool,
     runs_after: bool,
 ) -> Result<()> {
-    let first = |flags: &[&'static str]| flags.iter().copied().find(|flag| given.has(flag));
-    for (flags, needed) in NEEDS {
-        if let (Some(flag), None) = (first(flags), first(needed)) {
-            bail!("{flag} needs {}", needed.join(" or "));
-        }
-    }
-    for (flag, others) in EXCLUDES.into_iter().filter(|(flag, _)| given.has(flag)) {
-        if let Some(other) = first(others) {
-            bail!("{other} does not go with {flag}");
-        }
-    }
-    if !checks_by_command && !given.has("--plan") {
-        let on_a_log = |flag: &str| flag == "--stop-match" && given.has("--log");
-        if let Some(flag) = NEED_A_COMMAND
-            .into_iter()
-            .find(|flag| given.has(flag) && !on_a_log(flag))
-        {
-            bail!("{flag} needs a command among the checks, such as -c SCRIPT");
-        }
-    }
-    if args.streams.stdin == Some(StdinMode::Replay) {
-        ensure!(
-            !runs_after,
-            "--stdin replay does not apply: stdin is kept for the COMMAND after the checks"
-        );
-        ensure!(
-            !args.worker.worker,
-            "--stdin replay does not go with --worker, whose stdin is inherited"
-        );
-    }
-    if let (Some(hold), Some(limit)) = (args.checks.tcp_hold, args.limits.attempt_timeout) {
-        ensure!(
-            limit.is_zero() || hold < limit,
-            "--tcp-hold must be shorter than --attempt-timeout"
-        );
-    }
     if args.worker.worker {
         verify_worker(args, given, runs_after)?;
+    } else if let Some(id) = WorkerArgs::NEED_WORKER.iter().find(|id| given.has(id)) {
+        bail!("{} needs --worker", flag(id));
     }
-    args.report
-        .report
-        .as_deref()
-        .map_or(Ok(()), |report| verify_report(args, report))
+    if !checks_by_command && !given.has("plan") {
+        let stop_match = (!given.has("log")).then_some("stop_match");
+        let mut ids = Rules::NEED_A_COMMAND
+            .into_iter()
+            .chain(stop_match)
+            .chain(ScheduleArgs::NEED_A_COMMAND)
+            .chain(StreamArgs::NEED_A_COMMAND);
+        if let Some(id) = ids.find(|id| given.has(id)) {
+            bail!(
+                "{} needs a command among the checks, such as -c SCRIPT",
+                flag(id)
+            );
+        }
+    }
+    ensure!(
+        !(runs_after && args.streams.stdin == Some(StdinMode::Replay)),
+        "--stdin replay does not apply: stdin is kept for the COMMAND after the checks"
+    );
+    Ok(())
 }
 
 fn verify_worker(args: &Args, given: &Given, runs_after: bool) -> Result<()> {
+    if let Some(check) = given.matches.as_ref().and_then(check::first_flag) {
+        bail!("{check} does not go with --worker");
+    }
     ensure!(!runs_after, "--worker takes -c or a COMMAND, not both");
     ensure!(
-        ["--idle-on", "--work-count", "--plan"]
-            .iter()
-            .any(|flag| given.has(flag)),
+        args.streams.stdin != Some(StdinMode::Replay),
+        "--stdin replay does not go with --worker, whose stdin is inherited"
+    );
+    ensure!(
+        given.has("idle_on") || given.has("work_count") || given.has("plan"),
         "--worker needs --idle-on CODES or --work-count REGEX, to know when there was nothing to do"
     );
-    let idles = |code: u8| {
-        args.worker
-            .idle_on
-            .as_ref()
-            .is_some_and(|codes| codes.contains(code))
+    let Some(idle) = &args.worker.idle_on else {
+        return Ok(());
     };
-    match (0..=255).find(|&code| args.rules.succeeds(code) && idles(code)) {
+    match (0..=255).find(|&code| args.rules.succeeds(code) && idle.contains(code)) {
         Some(code) => {
             bail!("--idle-on lists {code}, which means that work was done; see --success-on")
         }
@@ -133,17 +71,30 @@ fn verify_worker(args: &Args, given: &Given, runs_after: bool) -> Result<()> {
 }
 
 /// The report is emptied before the first attempt, and written after the last.
-fn verify_report(args: &Args, report: &Path) -> Result<()> {
-    let logs = args.checks.log.iter().step_by(2).map(Path::new);
-    let mut inputs = args
-        .checks
-        .file
-        .iter()
-        .chain(&args.schedule.learn)
-        .map(AsRef::as_ref)
-        .chain(logs);
+pub(super) fn verify_report(
+    report: &Path,
+    config: &Config,
+    probes: &[Box<dyn Probe>],
+) -> Result<()> {
+    let checked = probes.iter().filter_map(|probe| probe.file());
+    let inputs: Vec<PathBuf> = checked
+        .chain(config.learn.as_deref())
+        .map(Into::into)
+        .collect();
+    if inputs.is_empty() || report == Path::new("-") {
+        return Ok(());
+    }
+    let path = report.to_owned();
+    let compare = move || inputs.iter().any(|input| files::same_file(input, &path));
+    let overwrites =
+        threads::within(with_last_call(config.deadline()), compare).with_context(|| {
+            format!(
+                "cannot compare {} with the files to check",
+                words::path(report)
+            )
+        })?;
     ensure!(
-        !inputs.any(|input| same_file(input, report)),
+        !overwrites,
         "--report would overwrite a file that --file, --log or --learn names"
     );
     Ok(())

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, anyhow};
 
-use super::Mode;
-use crate::report::words::escape;
+use crate::model::Mode;
+use crate::model::words::escape;
 
 type Parser<T> = fn(&str) -> Result<T, String>;
 

@@ -1,4 +1,4 @@
-//! From the arguments as typed to settings that are resolved and valid. The defaults of each mode are here.
+//! From the arguments as typed to settings that are resolved and valid. Each mode's defaults are here.
 
 mod applies;
 mod env;
@@ -7,45 +7,34 @@ mod schedule;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-pub use limits::Limits;
-
-use crate::check::{self, Probe};
-use crate::cli::values::{self, Codes};
-use crate::cli::{Args, Given, OutputMode, RuleArgs, StdinMode};
-use crate::process::{self, Patterns};
-use crate::report::{Verbosity, words};
+use self::limits::unless_zero;
+use crate::check::{self, Probe, command::Rules};
+use crate::cli::{Args, Given};
+use crate::model::{CheckSpec, Mode, Need, Pid, Policy, Source, words};
+use crate::process::{self, OutputMode, Patterns, StdinMode};
+use crate::report::Verbosity;
 use crate::schedule::Spec;
-use crate::sys::spawn::SHELL;
+use crate::sys::spawn::shell;
+use crate::values::{self, Codes};
 
-#[derive(Clone, Copy, PartialEq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mode {
-    Retry,
-    Wait,
-    Worker,
-}
+type Argv = Vec<OsString>;
 
 pub struct Config {
-    pub mode: Mode,
-    pub limits: Limits,
+    pub started: Instant,
+    pub policy: Policy,
     pub schedule: Spec,
     /// The command that is a check.
-    pub command: Option<process::Spec>,
+    pub command: Option<CommandConfig>,
     /// The command that runs once the checks have passed.
-    pub then: Option<Vec<OsString>>,
-    pub rules: RuleArgs,
-    pub on_retry: Option<Vec<OsString>>,
-    pub any: bool,
-    pub invert: bool,
-    pub stable: Option<Duration>,
-    pub watch: bool,
+    pub then: Option<Argv>,
+    pub on_retry: Option<Argv>,
+    pub kill_after: Duration,
+    pub while_pids: Vec<Pid>,
     pub wake_on: Vec<PathBuf>,
-    pub idle_on: Option<Codes>,
-    pub idle_exit: Option<Duration>,
     pub learn: Option<PathBuf>,
     pub verbosity: Verbosity,
     pub report: Option<PathBuf>,
@@ -53,82 +42,126 @@ pub struct Config {
     pub plan: Option<Vec<u64>>,
 }
 
-/// The settings, and the checks other than the command.
-pub fn resolve(args: Args, given: &Given) -> Result<(Config, Vec<Box<dyn Probe>>)> {
-    let probes = check::build(&args, given)?;
-    let (check, then) = commands(&args, given, !probes.is_empty())?;
-    let waits =
-        !probes.is_empty() || then.is_some() || given.has("--stable") || given.has("--learn");
+pub struct CommandConfig {
+    pub spec: CheckSpec,
+    pub process: process::Spec,
+    pub rules: Rules,
+    pub idle_on: Option<Codes>,
+}
+
+/// A check other than the command.
+pub struct Check {
+    pub spec: CheckSpec,
+    pub probe: Box<dyn Probe>,
+    /// For one try.
+    pub timeout: Option<Duration>,
+}
+
+impl Config {
+    pub fn deadline(&self) -> Option<Instant> {
+        Some(self.started + self.policy.limits.timeout?)
+    }
+}
+
+pub fn resolve(args: Args, given: &Given, started: Instant) -> Result<(Config, Vec<Check>)> {
+    let has_probes = given.matches.as_ref().and_then(check::first_flag).is_some();
+    let waits = has_probes
+        || !args.script.shell.is_empty() && !args.command.is_empty()
+        || given.has("stable")
+        || given.has("learn");
     let mode = match (args.worker.worker, waits) {
         (true, _) => Mode::Worker,
         (false, true) => Mode::Wait,
         (false, false) => Mode::Retry,
     };
-    applies::verify(&args, given, check.is_some(), then.is_some())?;
-
-    let limits = limits::resolve(&args, mode)?;
-    let single_run = limits.attempts == Some(1) && args.checks.stable.is_none();
-    let command = check.map(|argv| process::Spec {
-        argv,
-        stdin: match args.streams.stdin {
-            _ if then.is_some() => None,
-            _ if mode == Mode::Worker || single_run => Some(StdinMode::Inherit),
-            stdin => stdin.or(Some(StdinMode::Auto)),
-        },
-        output: args.streams.output.unwrap_or(OutputMode::Live),
-        stdout_is_reserved: then.is_some(),
-        patterns: Patterns {
-            expect: args.rules.expect.clone(),
-            retry: args.rules.retry_match.clone(),
-            stop: args.rules.stop_match.clone(),
-            progress: args.schedule.progress.clone(),
-            work: args.worker.work_count.clone(),
-        },
-    });
-    let config = Config {
+    let policy = Policy {
         mode,
-        limits,
+        limits: limits::resolve(&args, mode)?,
+        need: if args.checks.any {
+            Need::Any
+        } else {
+            Need::All
+        },
+        stable: unless_zero(args.checks.stable),
+        watch: !args.watching.no_watch,
+        hook: args.on_retry.is_some(),
+    };
+    let probes = probes(
+        &args,
+        given,
+        policy.limits.timeout.map(|timeout| started + timeout),
+    )?;
+    let (command, then) = commands(&args, given, has_probes)?;
+    applies::verify(&args, given, command.is_some(), then.is_some())?;
+
+    let attempt_timeout = limits::attempt_timeout(&args, mode)?;
+    let command =
+        command.map(|argv| command_config(argv, &args, &policy, then.is_some(), attempt_timeout));
+    let config = Config {
+        started,
+        policy,
         schedule: schedule::resolve(&args, given, mode)?,
         command,
         then,
-        on_retry: args.rules.on_retry.as_ref().map(shell),
-        any: args.checks.any,
-        invert: args.checks.invert,
-        stable: args.checks.stable.filter(|stable| !stable.is_zero()),
-        watch: !args.watching.no_watch,
+        on_retry: args.on_retry.as_deref().map(shell),
+        kill_after: args.limits.kill_after.unwrap_or(limits::KILL_AFTER),
         verbosity: verbosity(&args)?,
-        rules: args.rules,
+        while_pids: args.limits.while_pid,
         wake_on: args.watching.wake_on,
-        idle_on: args.worker.idle_on,
-        idle_exit: args.worker.idle_exit.filter(|idle| !idle.is_zero()),
         learn: args.schedule.learn,
         report: args.report.report,
         plan: args
             .schedule
             .plan
-            .map(|rounds| rounds.map(|rounds| rounds.0).unwrap_or_default()),
+            .map(|work| work.map(|work| work.0).unwrap_or_default()),
     };
-    Ok((config, probes))
+    if let Some(report) = &config.report {
+        applies::verify_report(report, &config, &probes)?;
+    }
+    let check = |probe: Box<dyn Probe>| Check {
+        spec: CheckSpec {
+            kind: probe.kind(),
+            target: probe.target(),
+            source: probe.source(),
+            inverted: args.checks.invert,
+        },
+        timeout: limits::for_probe(&*probe, attempt_timeout),
+        probe,
+    };
+    Ok((config, probes.into_iter().map(check).collect()))
 }
 
-type Argv = Option<Vec<OsString>>;
+fn probes(args: &Args, given: &Given, deadline: Option<Instant>) -> Result<Vec<Box<dyn Probe>>> {
+    let Some(matches) = &given.matches else {
+        return Ok(Vec::new());
+    };
+    let settings = check::Settings {
+        non_empty: args.checks.non_empty,
+        fresh: args.checks.fresh,
+        stable: args.checks.stable.is_some(),
+        stop_match: args.rules.stop_match.clone(),
+        attempt_timeout: unless_zero(args.limits.attempt_timeout),
+        deadline: crate::sys::with_last_call(deadline),
+    };
+    check::build(matches, &settings)
+}
 
 /// The command that is a check, and the one that follows the checks.
-fn commands(args: &Args, given: &Given, other_checks: bool) -> Result<(Argv, Argv)> {
-    let script = match &args.checks.shell[..] {
+fn commands(args: &Args, given: &Given, has_probes: bool) -> Result<(Option<Argv>, Option<Argv>)> {
+    let script = match &args.script.shell[..] {
         [] => None,
         [script] => Some(shell(script)),
         _ => bail!("-c can be given only once; join the scripts with &&"),
     };
-    let checks_named = script.is_some() || other_checks;
+    let checks_named = script.is_some() || has_probes;
     match args.command.first() {
-        None if checks_named || given.has("--plan") => Ok((script, None)),
+        None if checks_named || given.has("plan") => Ok((script, None)),
         None => bail!("nothing to do: give a COMMAND, or a check such as --file PATH (see -h)"),
         Some(program) if program.is_empty() => bail!("COMMAND is empty (is a variable unset?)"),
         Some(_) if !checks_named => Ok((Some(args.command.clone()), None)),
         Some(_) if given.separated => Ok((script, Some(args.command.clone()))),
-        // The word may be the token.
-        Some(_) if given.has("--http-header") => {
+        // The stray word may be the header's token, so it is not shown.
+        Some(_) if given.has("http_header") => {
             bail!(
                 "unexpected word: a COMMAND after checks must follow --, and a header needs quotes"
             )
@@ -140,8 +173,46 @@ fn commands(args: &Args, given: &Given, other_checks: bool) -> Result<(Argv, Arg
     }
 }
 
-fn shell(script: &OsString) -> Vec<OsString> {
-    vec![SHELL.into(), "-c".into(), script.clone()]
+/// `runs_after`: another command follows the checks, and stdin and stdout are kept for it.
+fn command_config(
+    argv: Argv,
+    args: &Args,
+    policy: &Policy,
+    runs_after: bool,
+    attempt_timeout: Option<Duration>,
+) -> CommandConfig {
+    let runs_once = policy.limits.attempts == Some(1) && args.checks.stable.is_none();
+    let stdin = if runs_after {
+        None
+    } else if runs_once || policy.mode == Mode::Worker {
+        Some(StdinMode::Inherit)
+    } else {
+        Some(args.streams.stdin.unwrap_or(StdinMode::Auto))
+    };
+    CommandConfig {
+        spec: CheckSpec {
+            kind: "command",
+            target: process::program_name(&argv[0]),
+            source: Source::Command,
+            inverted: args.checks.invert,
+        },
+        process: process::Spec {
+            argv,
+            timeout: unless_zero(attempt_timeout),
+            stdin,
+            output: args.streams.output.unwrap_or(OutputMode::Live),
+            stdout_is_reserved: runs_after,
+            patterns: Patterns {
+                expect: args.rules.expect.clone(),
+                retry: args.rules.retry_match.clone(),
+                stop: args.rules.stop_match.clone(),
+                progress: args.schedule.progress.clone(),
+                work: args.worker.work_count.clone(),
+            },
+        },
+        rules: args.rules.clone(),
+        idle_on: args.worker.idle_on.clone(),
+    }
 }
 
 fn verbosity(args: &Args) -> Result<Verbosity> {

@@ -6,24 +6,14 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 
-use super::{Mode, env};
+use super::env;
 use crate::cli::{Args, Given, ScheduleArgs, ScheduleName, duration, values};
-use crate::report::words;
+use crate::model::Mode;
+use crate::model::words;
 use crate::schedule::{Bounds, Curve, Pace, SHORTEST, Spec, Start, Style};
 
 const STEP: Duration = Duration::from_millis(100);
 const JITTER: f64 = 0.2;
-
-/// The options that belong to one schedule, and select it.
-const OWN_OPTIONS: [(&str, ScheduleName); 7] = [
-    ("--fib-start", ScheduleName::Fibonacci),
-    ("--factor", ScheduleName::Exponential),
-    ("--adapt", ScheduleName::Adaptive),
-    ("--step", ScheduleName::Adaptive),
-    ("--progress", ScheduleName::Adaptive),
-    ("--target", ScheduleName::Adaptive),
-    ("--learn", ScheduleName::Adaptive),
-];
 
 /// A mode's first delay, how many times shorter a delay may get, and how many times longer.
 fn defaults(mode: Mode) -> (Duration, u32, u32) {
@@ -68,12 +58,14 @@ pub(super) fn resolve(args: &Args, given: &Given, mode: Mode) -> Result<Spec> {
 fn name(flags: &ScheduleArgs, given: &Given, mode: Mode) -> Result<ScheduleName> {
     // Every schedule of a worker follows its work; otherwise only the adaptive one does.
     let planned_work = mode != Mode::Worker && matches!(flags.plan, Some(Some(_)));
-    let options = OWN_OPTIONS.into_iter().filter(|(flag, _)| given.has(flag));
-    let mut chosen = flags.schedule.map(|name| ("--schedule", name));
-    for (flag, name) in
-        options.chain(planned_work.then_some(("--plan=WORK", ScheduleName::Adaptive)))
-    {
-        let (by, other) = *chosen.get_or_insert((flag, name));
+    let options = ScheduleArgs::SELECT
+        .into_iter()
+        .filter(|(id, _)| given.has(id));
+    let options = options.map(|(id, name)| (words::flag(id), name));
+    let plan = planned_work.then(|| ("--plan=WORK".to_owned(), ScheduleName::Adaptive));
+    let mut chosen = flags.schedule.map(|name| ("--schedule".to_owned(), name));
+    for (flag, name) in options.chain(plan) {
+        let (by, other) = chosen.get_or_insert((flag.clone(), name)).clone();
         if other != name {
             bail!(
                 "{flag} is for the {} schedule, but {by} selects {}",

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
-use crate::report::words;
+use crate::model::words;
 use crate::text::{Block, Pattern};
 
 /// Texts of progress are remembered in two generations of this many, so that memory stays flat.

@@ -24,16 +24,17 @@ use stdin::Input;
 pub use stream::{Loss, loss};
 use tree::Tree;
 
-use crate::cli::{OutputMode, StdinMode};
 use crate::context::Context;
-use crate::outcome::{CANNOT_RUN, NOT_FOUND, TIMED_OUT};
+use crate::model::words::{self, describe};
+use crate::model::{CANNOT_RUN, NOT_FOUND, TIMED_OUT};
 use crate::sys::io::STDERR;
 use crate::sys::spawn::{Streams, is_out_of_resources, spawn};
-use crate::sys::{PollFd, Signal, describe, earliest, is_past, signals, terminal};
+use crate::sys::{PollFd, Signal, earliest, is_past, signals, terminal};
 
 #[derive(Clone)]
 pub struct Spec {
     pub argv: Vec<OsString>,
+    pub timeout: Option<std::time::Duration>,
     /// `None` is /dev/null.
     pub stdin: Option<StdinMode>,
     pub output: OutputMode,
@@ -122,7 +123,6 @@ impl Runner {
         let [stdout, stderr] = self.output.begin(context)?;
         let streams = [self.input.begin()?, stdout, stderr];
         let limit = context
-            .limits
             .attempt_timeout
             .map(|timeout| Instant::now() + timeout);
         let mut pipes = Pipes {
@@ -243,4 +243,26 @@ fn hold(
         modes.restore();
     }
     Ok(Ending::Stopped { why, stuck })
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum StdinMode {
+    Auto,
+    Replay,
+    Inherit,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum OutputMode {
+    Live,
+    Clean,
+    Last,
+}
+
+pub fn program_name(program: &std::ffi::OsStr) -> String {
+    if program == crate::sys::spawn::SHELL {
+        "sh".into()
+    } else {
+        words::program(program)
+    }
 }

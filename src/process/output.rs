@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::OutputMode::{self, Clean, Last, Live};
 use super::matcher::{Matcher, Seen};
 use super::spool::Spool;
 use super::stream::{Loss, Stream, loss};
-use crate::cli::OutputMode::{self, Clean, Last, Live};
 use crate::context::{Context, Delivery};
 use crate::sys::io::{self, CHUNK, Kind, STDERR, STDOUT};
 use crate::sys::{PollFd, is_past, signals};

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 
-use crate::report::words;
-use crate::sys::describe;
+use crate::model::words;
+use crate::model::words::describe;
 
 const IN_MEMORY: usize = 1024 * 1024;
 

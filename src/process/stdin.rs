@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use nix::unistd::{Whence, lseek};
 
+use super::StdinMode;
 use super::spool::Spool;
-use crate::cli::StdinMode;
 use crate::sys::PollFd;
 use crate::sys::io::{self, CHUNK, Kind, STDIN};
 

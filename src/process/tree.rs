@@ -68,7 +68,7 @@ impl Tree {
         pipes: &mut Pipes,
         context: &mut Context,
     ) -> bool {
-        let grace = context.limits.kill_after;
+        let grace = context.kill_after;
         self.walk(context);
         if let Some(signal) = self
             .pass_on_signals(limit, pipes, context)
@@ -114,7 +114,7 @@ impl Tree {
             if !self.within_reach() {
                 return None;
             } else if pipes.trouble.is_some() || is_past(cutoff) {
-                if !context.limits.kill_after.is_zero() {
+                if !context.kill_after.is_zero() {
                     self.send(Signal::SIGTERM, |_| true);
                 }
                 return Some(Signal::SIGTERM);

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use super::words;
+use crate::model::words;
 use crate::sys::io::{STDERR, try_write, writable};
 use crate::sys::{PollFd, is_past, terminal};
 

@@ -11,13 +11,15 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use serde::{Serialize, Serializer};
 
+use super::Summary;
 use super::record::{Attempt, Load};
-use super::{Summary, words};
-use crate::check::Standing;
-use crate::config::{Config, Mode};
+use crate::check::set::Standing;
+use crate::config::Config;
 use crate::context::{Context, Delivery};
-use crate::outcome::Outcome;
-use crate::sys::describe;
+use crate::model::Mode;
+use crate::model::Outcome;
+use crate::model::words;
+use crate::model::words::describe;
 use crate::sys::io::{Kind, STDERR, STDOUT, kind};
 
 pub(super) const VERSION: u32 = 1;
@@ -62,11 +64,11 @@ pub(super) fn render(summary: &Summary, config: &Config) -> Result<String> {
     } = summary;
     let report = Report {
         version: VERSION,
-        mode: config.mode,
+        mode: config.policy.mode,
         outcome: outcome.name(),
         exit_code: outcome.status(),
         error: if let Outcome::Error(error) = outcome {
-            Some(words::error(error))
+            Some(error.clone())
         } else {
             None
         },

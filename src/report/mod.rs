@@ -5,7 +5,6 @@ mod json;
 pub mod plan;
 mod record;
 mod timeline;
-pub mod words;
 
 use std::time::Duration;
 
@@ -13,11 +12,11 @@ pub use console::{Console, Tone, Verbosity};
 pub use json::Destination;
 pub use record::{Load, Record};
 
-use crate::check::Standing;
+use crate::check::set::Standing;
 use crate::config::Config;
 use crate::context::Context;
-use crate::outcome::{Outcome, TIMED_OUT};
-use crate::sys::signals;
+use crate::model::words;
+use crate::model::{Outcome, TIMED_OUT};
 
 /// A run that is over.
 pub struct Summary<'a> {
@@ -45,7 +44,7 @@ pub fn close(
             Outcome::Error(_) | Outcome::Interrupted(_) | Outcome::Timeout(_) if to.is_stdout() => {
                 context.console.warn(&words::error(&error));
             }
-            _ => summary.outcome = Outcome::Error(error),
+            _ => summary.outcome = Outcome::Error(words::error(&error)),
         }
     }
     if config.verbosity == Verbosity::Verbose {
@@ -92,21 +91,18 @@ fn line(
         words::duration(record.running),
         words::duration(record.waiting)
     );
-    let pending = words::pending(checks.iter().copied(), usize::MAX);
+    let pending = crate::check::set::pending(checks.iter().copied(), usize::MAX);
     let (head, mut details) = match outcome {
         Outcome::Success => (format!("succeeded {after} {split}"), vec![]),
         Outcome::MaxAttempts(_) => (format!("gave up {after} {split}"), vec![pending]),
         Outcome::Timeout(_) => (format!("timed out {after}"), vec![pending]),
         Outcome::Stopped(_) => (format!("stopped {after} {split}"), vec![pending]),
-        Outcome::Bereft(pid) => (
+        Outcome::ProcessEnded(pid) => (
             format!("stopped {after}"),
             vec![format!("process {pid} has ended"), pending],
         ),
-        Outcome::Interrupted(signal) => (
-            format!("interrupted by {} {after}", signals::name(*signal)),
-            vec![],
-        ),
-        Outcome::Error(error) => (format!("failed {after}"), vec![words::error(error)]),
+        Outcome::Interrupted(signal) => (format!("interrupted by {} {after}", signal), vec![]),
+        Outcome::Error(error) => (format!("failed {after}"), vec![error.clone()]),
     };
     if let Some(Load {
         rounds,

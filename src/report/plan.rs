@@ -6,9 +6,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::json::{Destination, Millis, VERSION};
-use super::words::{count, duration};
-use crate::config::{Config, Mode};
+use crate::config::Config;
 use crate::context::{Context, Delivery};
+use crate::model::Mode;
+use crate::model::words::{count, duration};
 use crate::schedule::{Delay, Round, Schedule};
 use crate::sys::io::STDOUT;
 
@@ -49,7 +50,7 @@ pub fn print(
 
 /// One for each round of `work` or, with none given, as many as the limits allow.
 fn delays(work: &[u64], mut schedule: Schedule, config: &Config) -> Vec<Delay> {
-    let limits = &config.limits;
+    let limits = &config.policy.limits;
     let (mut delays, mut elapsed, mut counted) = (Vec::new(), Duration::ZERO, 0);
     for index in 0..if work.is_empty() {
         MOST_DELAYS
@@ -84,7 +85,7 @@ fn delays(work: &[u64], mut schedule: Schedule, config: &Config) -> Vec<Delay> {
 }
 
 fn table(delays: &[Delay], config: &Config) -> String {
-    let unit = if config.mode == Mode::Worker {
+    let unit = if config.policy.mode == Mode::Worker {
         "round"
     } else {
         "attempt"

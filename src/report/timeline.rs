@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::record::{Attempt, Record};
-use super::words::duration;
+use crate::model::words::duration;
 
 const WIDTH: usize = 30;
 

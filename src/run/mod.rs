@@ -11,17 +11,21 @@ use anyhow::{Context as _, Result};
 use self::pause::{Pause, Span};
 use self::retry::Retry;
 use self::worker::Worker;
-use crate::check::{Checks, CommandCheck, Probe, Standing};
-use crate::config::{Config, Mode};
+use crate::check::command::CommandCheck;
+use crate::check::set::{Checks, Standing};
+use crate::config::Config;
 use crate::context::Context;
 use crate::history::History;
-use crate::outcome::{Outcome, TIMED_OUT};
+use crate::model::Mode;
+use crate::model::words;
+use crate::model::{Outcome, TIMED_OUT};
 use crate::process::{self, Ending, Loss};
-use crate::report::{self, Destination, Record, Summary, Tone, words};
+use crate::report::{self, Destination, Record, Summary, Tone};
 use crate::schedule::Schedule;
 use crate::sys::{earliest, signals, spawn};
 
-pub fn run(config: &Config, probes: Vec<Box<dyn Probe>>, started: Instant) -> Result<u8> {
+pub fn run(config: &Config, probes: Vec<crate::config::Check>) -> Result<u8> {
+    let started = config.started;
     let json = config
         .report
         .as_deref()
@@ -38,7 +42,7 @@ pub fn run(config: &Config, probes: Vec<Box<dyn Probe>>, started: Instant) -> Re
     );
     if let Some(work) = &config.plan {
         report::plan::print(work, schedule, json, config, &mut context)?;
-        return Ok(Outcome::Success.exit());
+        return Ok(signals::exit(0));
     }
 
     let pause = Pause::new(config, &mut context);
@@ -51,14 +55,14 @@ pub fn run(config: &Config, probes: Vec<Box<dyn Probe>>, started: Instant) -> Re
         json,
     };
     let outcome = match &config.command {
-        Some(spec) if config.mode == Mode::Worker => {
-            run.work(CommandCheck::new(spec, &config.rules))
+        Some(spec) if config.policy.mode == Mode::Worker => {
+            run.work(CommandCheck::new(&spec.process, &spec.rules))
         }
         _ => run.retry(Checks::new(config, probes), history),
     };
     Ok(match (&outcome, &config.then) {
         (Outcome::Success, Some(argv)) => run.hand_over(argv),
-        _ => outcome.exit(),
+        _ => signals::exit(outcome.status()),
     })
 }
 
@@ -74,7 +78,12 @@ struct Run<'a> {
 impl Run<'_> {
     fn retry(&mut self, mut checks: Checks, history: Option<History>) -> Outcome {
         let mut retry = Retry::new(self, &mut checks);
-        let (outcome, readiness) = (retry.run().unwrap_or_else(Outcome::Error), retry.readiness);
+        let (outcome, readiness) = (
+            retry
+                .run()
+                .unwrap_or_else(|error| Outcome::Error(words::error(&error))),
+            retry.readiness,
+        );
         let loss = checks.release(matches!(outcome, Outcome::Success), &mut self.context);
         if let (Outcome::Success, Some(history)) = (&outcome, history) {
             history.add(readiness, &mut self.context.console);
@@ -91,7 +100,7 @@ impl Run<'_> {
         let mut standing = command.standing();
         let outcome = Worker::new(self, &mut command, &mut standing)
             .run()
-            .unwrap_or_else(Outcome::Error);
+            .unwrap_or_else(|error| Outcome::Error(words::error(&error)));
         let loss = command.runner.output.release(false, &mut self.context);
         self.close(outcome, loss, vec![&standing], command.never_started)
     }
@@ -105,8 +114,8 @@ impl Run<'_> {
         never_started: bool,
     ) -> Outcome {
         let outcome = match (signals::interrupt(), loss, outcome) {
-            (Some(signal), ..) => Outcome::Interrupted(signal),
-            (_, Err(error), _) => Outcome::Error(error),
+            (Some(signal), ..) => Outcome::Interrupted(signals::model(signal)),
+            (_, Err(error), _) => Outcome::Error(words::error(&error)),
             (_, Ok(Some(Loss::Cut)), Outcome::Success) => Outcome::Timeout(TIMED_OUT),
             (_, Ok(Some(loss)), Outcome::Success) => Outcome::Stopped(loss.status()),
             (.., outcome) => outcome,

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::check::{Checks, Scope, Watch};
+use crate::check::{
+    Watch,
+    set::{Checks, Scope},
+};
 use crate::config::Config;
 use crate::context::Context;
 use crate::sys::{Pid, Watcher, earliest, is_past, signals};
@@ -47,7 +50,7 @@ impl Pause {
     pub(super) fn new(config: &Config, context: &mut Context) -> Self {
         let mut pause = Self {
             watcher: Watcher::default(),
-            watching: config.watch,
+            watching: config.policy.watch,
             armed: false,
             wake_on: config.wake_on.clone(),
             woken: false,

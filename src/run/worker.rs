@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Run;
-use crate::check::{CommandCheck, Judgement, Standing, Stop, Truth};
+use crate::check::command::{CommandCheck, Judgement, Stop};
+use crate::check::set::Standing;
 use crate::cli::values::Codes;
-use crate::outcome::{FAILED, Outcome};
+use crate::model::Truth;
+use crate::model::words;
+use crate::model::{FAILED, Outcome};
 use crate::process::Loss;
-use crate::report::{Load, Verbosity, words};
+use crate::report::{Load, Verbosity};
 use crate::schedule::Round;
 use crate::sys::{earliest, is_past, signals};
 
@@ -90,7 +93,9 @@ impl<'a, 'b> Worker<'a, 'b> {
                     && self.idle_until().is_some_and(|until| began >= until);
                 match (self.conclude(job), bereft, job) {
                     (Some(outcome), ..) => return Ok(outcome),
-                    (_, Some((pid, _)), _) => return Ok(Outcome::Bereft(pid)),
+                    (_, Some((pid, _)), _) => {
+                        return Ok(Outcome::ProcessEnded(crate::model::Pid(pid.as_raw())));
+                    }
                     _ if idle_enough => return Ok(end(job, Outcome::Stopped)),
                     (.., Job::Worked(amount)) => work = work.saturating_add(amount),
                     _ => break job,
@@ -113,7 +118,13 @@ impl<'a, 'b> Worker<'a, 'b> {
         let run =
             run.inspect_err(|error| self.run.add_attempt(began, Some(words::error(error))))?;
 
-        let (mut job, mut reason) = Job::of(&run, config.idle_on.as_ref());
+        let (mut job, mut reason) = Job::of(
+            &run,
+            config
+                .command
+                .as_ref()
+                .and_then(|command| command.idle_on.as_ref()),
+        );
         if let Job::Worked(amount) = job {
             self.last_work = Instant::now();
             self.load().work = self.load().work.saturating_add(amount);
@@ -149,7 +160,7 @@ impl<'a, 'b> Worker<'a, 'b> {
     /// The outcome, if a signal, a rule, a limit or the loss of its reader ends the worker after `job`.
     fn conclude(&mut self, job: Job) -> Option<Outcome> {
         match (signals::interrupt(), job) {
-            (Some(signal), _) => Some(Outcome::Interrupted(signal)),
+            (Some(signal), _) => Some(Outcome::Interrupted(signals::model(signal))),
             (
                 _,
                 Job::Error {
@@ -158,7 +169,7 @@ impl<'a, 'b> Worker<'a, 'b> {
                 },
             ) => Some(Outcome::Stopped(status)),
             _ if is_past(self.run.context.deadline) => Some(end(job, Outcome::Timeout)),
-            _ if self.run.config.limits.attempts == Some(self.run.record.attempts) => {
+            _ if self.run.config.policy.limits.attempts == Some(self.run.record.attempts) => {
                 Some(end(job, Outcome::MaxAttempts))
             }
             // The next job would take an item, and have nowhere to put its result.
@@ -219,7 +230,12 @@ impl<'a, 'b> Worker<'a, 'b> {
     }
 
     fn idle_until(&self) -> Option<Instant> {
-        self.run.config.idle_exit.map(|idle| self.last_work + idle)
+        self.run
+            .config
+            .policy
+            .limits
+            .idle
+            .map(|idle| self.last_work + idle)
     }
 
     fn load(&mut self) -> &mut Load {

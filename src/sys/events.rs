@@ -100,12 +100,3 @@ fn poll(fds: &mut [PollFd], timeout: Option<Duration>) {
         .map(|timeout| u16::try_from(timeout.as_nanos().div_ceil(1_000_000)).unwrap_or(u16::MAX));
     let _ = nix::poll::poll(fds, millis);
 }
-
-/// The first of some moments, where `None` is never.
-pub fn earliest(moments: impl IntoIterator<Item = Option<Instant>>) -> Option<Instant> {
-    moments.into_iter().flatten().min()
-}
-
-pub fn is_past(moment: Option<Instant>) -> bool {
-    moment.is_some_and(|moment| Instant::now() >= moment)
-}

@@ -123,34 +123,6 @@ pub fn kind(fd: impl AsFd) -> Kind {
     }
 }
 
-/// Connects to a Unix socket. Unlike the standard library's call, it fails where the server's queue is full.
-pub fn connect_unix(path: &std::path::Path) -> io::Result<std::os::unix::net::UnixStream> {
-    use nix::sys::socket::{AddressFamily, SockFlag, SockType, UnixAddr, connect, socket};
-    let socket = socket(
-        AddressFamily::Unix,
-        SockType::Stream,
-        SockFlag::empty(),
-        None,
-    )?;
-    fcntl(&socket, FcntlArg::F_SETFD(nix::fcntl::FdFlag::FD_CLOEXEC))?;
-    set_nonblocking(&socket)?;
-    connect(socket.as_raw_fd(), &UnixAddr::new(path)?)?;
-    Ok(socket.into())
-}
-
-/// Closes with a reset. A proper close would keep the port in TIME_WAIT, and from the server that wants it.
-pub fn abort(stream: std::net::TcpStream) {
-    use nix::sys::socket::{setsockopt, sockopt::Linger};
-    let _ = setsockopt(
-        &stream,
-        Linger,
-        &libc::linger {
-            l_onoff: 1,
-            l_linger: 0,
-        },
-    );
-}
-
 /// Takes the exclusive lock on `file`, unless that lasts beyond `until` or a signal comes.
 pub fn lock(file: &File, until: Instant) -> io::Result<()> {
     loop {

@@ -1,14 +1,12 @@
 //! Signal handlers. They only leave a note and wake [`Events`](super::Events); the work is done there.
 
-use std::io;
 use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::SeqCst};
-use std::thread;
 
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::Signal::{self, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, raise, sigaction};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, raise, sigaction};
 
 use super::inherited::is_ignored;
 
@@ -165,15 +163,18 @@ pub fn briefly<T>(call: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Runs `work` on a thread that takes no signals, and that nobody waits for.
-pub fn background(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let started = thread::Builder::new().spawn(work);
-    mask.thread_set_mask()?;
-    started.map(drop)
-}
-
 /// "TERM" for SIGTERM.
 pub fn name(signal: Signal) -> &'static str {
     signal.as_str().trim_start_matches("SIG")
+}
+
+pub fn model(signal: Signal) -> crate::model::Signal {
+    crate::model::Signal {
+        number: signal as i32,
+        name: Some(name(signal)),
+    }
+}
+
+pub fn exit(status: u8) -> u8 {
+    interrupt().map_or(status, |signal| die_of(signal))
 }

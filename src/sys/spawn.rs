@@ -123,3 +123,8 @@ fn adopt_orphans(adopt: bool) {
 
 #[cfg(not(target_os = "linux"))]
 fn adopt_orphans(_: bool) {}
+
+/// The command that runs `script`.
+pub fn shell(script: &std::ffi::OsStr) -> Vec<OsString> {
+    vec![SHELL.into(), "-c".into(), script.into()]
+}

@@ -1,247 +1,67 @@
-//! `--http`: the request, its redirects, and the judging of the reply.
+//! `--http`. Its options are declared in every build, so that one without HTTP can say so.
 
-mod proxy;
-mod tls;
-mod transport;
-mod url;
+#[cfg(feature = "http")]
+mod probe;
 
-use std::io::Read;
-use std::net::TcpStream;
-use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use ureq::Body;
-use ureq::http::header::{self, HeaderMap, HeaderName, HeaderValue};
-use ureq::http::{Method, Request, Response};
+use anyhow::Result;
+use clap::ValueHint;
 
-use self::tls::Tls;
-use self::url::Url;
-use super::{Answer, Finding, Probe, Truth};
-use crate::cli::HttpArgs;
-use crate::cli::values::Codes;
-use crate::report::words;
-use crate::sys::io::CHUNK;
-use crate::text::{Block, Lines, Pattern};
+use super::Settings;
+use super::kind::{Kind, Probes};
+use crate::text::Pattern;
+use crate::values::{self, Codes};
 
-const MOST_REDIRECTS: usize = 10;
-const BODY_SEARCHED: u64 = 16 * 1024 * 1024;
-const LONGEST_REST: Duration = Duration::from_secs(365 * 86_400);
-
-/// What all the URLs of a run share.
-pub(super) struct Client {
-    method: Method,
-    headers: HeaderMap,
-    statuses: Option<Codes>,
-    body: Option<Pattern>,
-    tls: Arc<Tls>,
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "HTTP")]
+pub(super) struct Options {
+    /// Pass when the reply is 2xx. With no scheme, URL is http://
+    #[arg(long, value_name = "URL", value_hint = ValueHint::Url, help_heading = "Checks")]
+    http: Vec<String>,
+    /// These statuses pass, instead of 2xx. A listed redirect is not followed
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::http_codes)]
+    http_status: Option<Codes>,
+    /// A line of the body's first 16 MiB must match too
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
+    http_body: Option<Pattern>,
+    /// Send a header, written 'Name: value', to the URL's own origin only. Repeatable
+    #[arg(long, value_name = "HEADER")]
+    http_header: Vec<String>,
+    /// Use this method instead of GET
+    #[arg(long, value_name = "M")]
+    http_method: Option<String>,
+    /// Trust the certificates in this PEM file, instead of the system's
+    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    ca_cert: Option<PathBuf>,
+    /// Accept any certificate
+    #[arg(long, conflicts_with = "ca_cert")]
+    insecure: bool,
 }
 
-impl Client {
-    pub(super) fn new(args: &HttpArgs) -> Result<Self> {
-        let method = args
-            .http_method
-            .as_deref()
-            .unwrap_or("GET")
-            .trim()
-            .to_ascii_uppercase();
-        let method = method
-            .parse()
-            .ok()
-            .context("--http-method takes one word, such as HEAD")?;
-        ensure!(
-            method != Method::HEAD || args.http_body.is_none(),
-            "--http-body does not go with HEAD, which gets none"
-        );
-        let headers: Result<_> = args
-            .http_header
-            .iter()
-            .map(|text| parse_header(text))
-            .collect();
-        Ok(Self {
-            method,
-            headers: headers.context("invalid --http-header")?,
-            statuses: args.http_status.clone(),
-            body: args.http_body.clone(),
-            tls: Arc::new(Tls::new(args.ca_cert.as_deref(), args.insecure)?),
-        })
+impl Kind for Options {
+    const OPTION: &str = "http";
+    const MODIFIERS: &[&str] = &[
+        "http_status",
+        "http_body",
+        "http_header",
+        "http_method",
+        "ca_cert",
+        "insecure",
+    ];
+
+    #[cfg(feature = "http")]
+    fn probes(self, settings: &Settings) -> Result<Probes> {
+        use anyhow::Context;
+
+        let client = std::sync::Arc::new(probe::Client::new(&self, settings)?);
+        let new = |url: &String| probe::Http::new(url, client.clone());
+        super::kind::each(&self.http, new).context("invalid --http")
     }
 
-    /// `stream` is a connection to `first` that has been made already.
-    fn check(
-        &self,
-        first: &Url,
-        mut stream: Option<TcpStream>,
-        until: Option<Instant>,
-    ) -> Result<Finding, Finding> {
-        let (mut url, mut method) = (first.clone(), self.method.clone());
-        for redirects in 0..=MOST_REDIRECTS {
-            let mut request = Request::new(());
-            (*request.method_mut(), *request.uri_mut()) = (method.clone(), url.uri.clone());
-            if url.same_origin(first) {
-                *request.headers_mut() = self.headers.clone();
-            }
-            if let Some(credentials) = url.credentials.as_ref().or(first
-                .credentials
-                .as_ref()
-                .filter(|_| url.same_origin(first)))
-            {
-                request
-                    .headers_mut()
-                    .entry(header::AUTHORIZATION)
-                    .or_insert(credentials.clone());
-            }
-            // Behind a redirect stands a server that is up, and that would see every knock.
-            let response = transport::send(request, &url, stream.take(), &self.tls, until)
-                .map_err(|finding| Finding {
-                    knock: finding.knock && redirects == 0,
-                    ..finding
-                })?;
-            let status = response.status().as_u16();
-            let follow = matches!(status, 301..=303 | 307 | 308) && !self.accepts(status);
-            let Some(location) = response.headers().get(header::LOCATION).filter(|_| follow) else {
-                return self.judge(response);
-            };
-            url = url
-                .join(&String::from_utf8_lossy(location.as_bytes()))
-                .map_err(|cause| {
-                    Finding::new(
-                        Truth::Unknown,
-                        format!("status {status} with a bad location: {cause}"),
-                    )
-                })?;
-            if status == 303 && method != Method::HEAD || status < 303 && method == Method::POST {
-                method = Method::GET;
-            }
-        }
-        Err(Finding::new(
-            Truth::Unknown,
-            format!("more than {MOST_REDIRECTS} redirects"),
-        ))
-    }
-
-    fn accepts(&self, status: u16) -> bool {
-        self.statuses
-            .as_ref()
-            .map_or((200..300).contains(&status), |statuses| {
-                statuses.contains(status)
-            })
-    }
-
-    fn judge(&self, response: Response<Body>) -> Result<Finding, Finding> {
-        let status = response.status().as_u16();
-        let retry_after = matches!(status, 429 | 503)
-            .then(|| retry_after(response.headers()))
-            .flatten();
-        let (truth, detail) = match &self.body {
-            _ if !self.accepts(status) => (Truth::Fails, ""),
-            Some(pattern) if !search(response.into_body(), pattern)? => {
-                (Truth::Fails, ", but no line matched --http-body")
-            }
-            _ => (Truth::Holds, ""),
-        };
-        let asked = retry_after
-            .map(|rest| format!(" (Retry-After {})", words::clock(rest)))
-            .unwrap_or_default();
-        Ok(Finding {
-            retry_after,
-            ..Finding::new(truth, format!("status {status}{detail}{asked}"))
-        })
-    }
-}
-
-/// No error shows the text, which is often a token.
-fn parse_header(text: &str) -> Result<(HeaderName, HeaderValue)> {
-    let (name, value) = text
-        .split_once(':')
-        .context("a colon is missing; write 'Name: value'")?;
-    let name: HeaderName = name
-        .trim()
-        .parse()
-        .ok()
-        .context("the name before the colon is not a valid one")?;
-    let value = HeaderValue::from_bytes(value.trim().as_bytes())
-        .ok()
-        .with_context(|| format!("the value of {name} has a control character"))?;
-    Ok((name, value))
-}
-
-/// Stops at the first match, so that an endless stream can pass too.
-fn search(body: Body, pattern: &Pattern) -> Result<bool, Finding> {
-    let (mut body, mut lines, mut buffer) = (
-        body.into_reader().take(BODY_SEARCHED),
-        Lines::default(),
-        vec![0; CHUNK],
-    );
-    let mut found = false;
-    loop {
-        let length = body
-            .read(&mut buffer)
-            .map_err(|error| transport::failure(error.into()))?;
-        let mut visit = |block: Block| found |= pattern.is_in(block);
-        lines.feed(&buffer[..length], &mut visit);
-        if length == 0 && body.limit() > 0 {
-            lines.finish(visit)
-        } else {
-            lines.peek(visit)
-        }
-        if found || length == 0 {
-            return Ok(found);
-        }
-    }
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
-    let date = |name| httpdate::parse_http_date(text(name)?).ok();
-    let seconds = text(header::RETRY_AFTER)
-        .filter(|text| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()));
-    let rest = match seconds {
-        Some(seconds) => Duration::from_secs(seconds.parse().unwrap_or(u64::MAX)),
-        // Against the server's own clock if it gives it, since ours may differ.
-        None => date(header::RETRY_AFTER)?
-            .duration_since(date(header::DATE).unwrap_or_else(SystemTime::now))
-            .ok()?,
-    };
-    Some(rest.min(LONGEST_REST))
-}
-
-pub(super) struct Http {
-    url: Url,
-    client: Arc<Client>,
-}
-
-impl Http {
-    pub(super) fn new(text: &str, client: Arc<Client>) -> Result<Self> {
-        let url = Url::parse(text).with_context(|| format!("'{}'", words::url(text)))?;
-        proxy::for_url(&url)?;
-        Ok(Self { url, client })
-    }
-}
-
-impl Probe for Http {
-    fn kind(&self) -> &'static str {
-        "http"
-    }
-
-    fn target(&self) -> String {
-        self.url.to_string()
-    }
-
-    fn is_remote(&self) -> bool {
-        true
-    }
-
-    fn probe(&mut self, until: Option<Instant>) -> Answer {
-        let stream = match self.url.endpoint.knock() {
-            Ok(stream) => stream,
-            Err(finding) => return Answer::Now(finding),
-        };
-        let (url, client) = (self.url.clone(), self.client.clone());
-        Answer::Later(Box::new(move || {
-            client
-                .check(&url, stream, until)
-                .unwrap_or_else(|finding| finding)
-        }))
+    #[cfg(not(feature = "http"))]
+    fn probes(self, _: &Settings) -> Result<Probes> {
+        anyhow::bail!("no --http: this smartdelay was built without its 'http' feature")
     }
 }

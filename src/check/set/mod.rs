@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 
 use slot::Slot;
-pub use slot::Standing;
+pub use slot::{Standing, pending};
 
-use super::{Answer, CommandCheck, Finding, Probe, Truth, Watch};
+use super::{Watch, command::CommandCheck};
 use crate::config::Config;
 use crate::context::Context;
-use crate::outcome::FAILED;
+use crate::model::FAILED;
+use crate::model::{Finding, Truth};
 use crate::process::Loss;
 use crate::sys::{Watcher, is_past, signals};
 
@@ -59,11 +60,16 @@ pub struct Checks {
 }
 
 impl Checks {
-    pub fn new(config: &Config, probes: Vec<Box<dyn Probe>>) -> Self {
+    pub fn new(config: &Config, probes: Vec<crate::config::Check>) -> Self {
+        let invert = probes
+            .iter()
+            .map(|check| &check.spec)
+            .chain(config.command.iter().map(|command| &command.spec))
+            .any(|spec| spec.inverted);
         let command = config
             .command
             .as_ref()
-            .map(|spec| CommandCheck::new(spec, &config.rules));
+            .map(|spec| CommandCheck::new(&spec.process, &spec.rules));
         Self {
             slots: probes.into_iter().map(Slot::new).collect(),
             command: command.map(|command| {
@@ -71,10 +77,11 @@ impl Checks {
                 (command, standing)
             }),
             command_has_run: false,
-            any: config.any,
-            invert: config.invert,
-            lazy: config.any && config.stable.is_none(),
-            rest_alone: config.any && config.limits.attempts.is_none(),
+            any: config.policy.need.eq(&crate::model::Need::Any),
+            invert,
+            lazy: config.policy.need.eq(&crate::model::Need::Any) && config.policy.stable.is_none(),
+            rest_alone: config.policy.need.eq(&crate::model::Need::Any)
+                && config.policy.limits.attempts.is_none(),
             statuses_seen: HashSet::new(),
             progress: false,
             was_whole: false,
@@ -100,7 +107,7 @@ impl Checks {
                     let stale = self
                         .slots
                         .iter_mut()
-                        .filter(|slot| !slot.fresh && slot.probe.is_remote());
+                        .filter(|slot| !slot.fresh && slot.remote);
                     stale.for_each(|slot| slot.standing.skip());
                     self.command
                         .iter_mut()
@@ -145,7 +152,7 @@ impl Checks {
         self.slots.iter_mut().for_each(Slot::age);
         let within = |index, slot: &Slot| match scope {
             Scope::All => true,
-            Scope::Files => !slot.probe.is_remote(),
+            Scope::Files => !slot.remote,
             Scope::Stirred(stirred) => stirred.contains(&index),
             Scope::Knock => slot.knock,
         };
@@ -162,11 +169,8 @@ impl Checks {
         if self.slots.iter().any(Slot::is_known_to_fail) {
             return false;
         }
-        let costs_nothing = self.command.is_none()
-            && self
-                .slots
-                .iter()
-                .all(|slot| slot.fresh || !slot.probe.is_remote());
+        let costs_nothing =
+            self.command.is_none() && self.slots.iter().all(|slot| slot.fresh || !slot.remote);
         // A command or a server is spared a file that comes and goes: each check brings them forward once.
         costs_nothing || self.slots.iter_mut().any(Slot::claim_early_attempt)
     }
@@ -197,34 +201,37 @@ impl Checks {
             if self.is_settled() {
                 return Ok(());
             }
-            let timeout = if remote {
-                context.limits.network_timeout
-            } else {
-                context.limits.attempt_timeout
-            };
+            let timeout = self
+                .slots
+                .iter()
+                .filter(|slot| slot.remote == remote)
+                .filter_map(|slot| slot.timeout)
+                .max();
             limit = timeout.map(|timeout| Instant::now() + timeout);
             let until = context
                 .cutoff(limit)
                 .map(|cutoff| cutoff.max(Instant::now() + LEAST_TIME));
             for (index, slot) in self.slots.iter_mut().enumerate() {
-                if slot.probe.is_remote() != remote || !wanted(index, slot) || slot.is_resting() {
+                if slot.remote != remote || !wanted(index, slot) || slot.is_resting() {
                     continue;
                 }
-                match slot.probe.probe(until) {
-                    Answer::Now(finding) => {
-                        self.progress |= slot.update(finding, self.invert, context)
-                    }
-                    Answer::Later(work) => {
-                        let sender = sender.clone();
-                        let work = move || {
-                            sender
-                                .send((index, work()))
-                                .map_or((), |()| signals::wake())
-                        };
-                        signals::background(work).context("cannot start a thread")?;
-                        running.insert(index);
-                    }
+                let at_once = match slot.probe.try_lock() {
+                    Ok(mut probe) if !remote => Some(probe.probe(until)),
+                    Ok(mut probe) => probe.probe_at_once(),
+                    Err(_) => None,
+                };
+                if let Some(finding) = at_once {
+                    self.progress |= slot.update(finding, self.invert, context);
+                    continue;
                 }
+                let (sender, probe) = (sender.clone(), slot.probe.clone());
+                let work = move || {
+                    sender
+                        .send((index, probe.lock().unwrap().probe(until)))
+                        .map_or((), |()| signals::wake())
+                };
+                crate::sys::threads::start(work).context("cannot start a thread")?;
+                running.insert(index);
             }
         }
         while !running.is_empty() && !self.is_settled() {
@@ -328,7 +335,7 @@ impl Checks {
     }
 
     pub fn asks_only_files(&self) -> bool {
-        self.command.is_none() && self.slots.iter().all(|slot| !slot.probe.is_remote())
+        self.command.is_none() && self.slots.iter().all(|slot| !slot.remote)
     }
 
     pub fn count(&self) -> usize {
@@ -337,9 +344,9 @@ impl Checks {
 
     /// Sets the watches of the check at `index`, which then owns their events.
     pub fn watch(&self, index: usize, watcher: &mut Watcher) {
-        self.slots[index]
-            .probe
-            .watch(&mut Watch::new(watcher, index));
+        if let Ok(probe) = self.slots[index].probe.try_lock() {
+            probe.watch(&mut Watch::new(watcher, index));
+        }
     }
 
     /// Hands over the output that is held. Returns what kept a successful run's from arriving.

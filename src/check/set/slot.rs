@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use crate::check::{Finding, Probe, Truth};
+use crate::check::Probe;
 use crate::context::Context;
-use crate::report::words::TIMED_OUT;
+use crate::model::{Again, Finding, Source, Truth};
+use std::sync::{Arc, Mutex};
+
 use crate::sys::is_past;
 
+const TIMED_OUT: &str = "timed out";
 const NOT_TRIED: &str = "not tried";
 
 /// A check as the report shows it.
@@ -92,7 +95,9 @@ impl fmt::Display for Standing {
 }
 
 pub(super) struct Slot {
-    pub probe: Box<dyn Probe>,
+    pub probe: Arc<Mutex<Box<dyn Probe>>>,
+    pub remote: bool,
+    pub timeout: Option<Duration>,
     pub standing: Standing,
     /// It has been tried in the current attempt or look.
     pub fresh: bool,
@@ -107,15 +112,16 @@ pub(super) struct Slot {
     turned: bool,
     has_passed: bool,
     had_early_attempt: bool,
-    largest: u64,
 }
 
 impl Slot {
-    pub(super) fn new(mut probe: Box<dyn Probe>) -> Self {
-        probe.begin();
+    pub(super) fn new(check: crate::config::Check) -> Self {
+        let probe = check.probe;
         Self {
             standing: Standing::new(probe.kind(), probe.target()),
-            probe,
+            remote: probe.source() == Source::Server,
+            timeout: check.timeout,
+            probe: Arc::new(Mutex::new(probe)),
             fresh: false,
             changed: false,
             fatal: false,
@@ -125,7 +131,6 @@ impl Slot {
             turned: false,
             has_passed: false,
             had_early_attempt: false,
-            largest: 0,
         }
     }
 
@@ -139,22 +144,27 @@ impl Slot {
         let (was_passing, old_stamp) = (self.standing.passed, self.standing.stamp);
         self.standing.update(
             finding.truth,
-            finding.reason,
+            finding.reason.to_string(),
             finding.stamp,
             invert,
             context,
         );
         let passed = self.standing.passed;
-        let progress = passed && !self.has_passed || finding.size > self.largest;
+        let progress = passed && !self.has_passed || finding.progress;
         (self.fresh, self.turned) = (true, passed && !was_passing);
         self.changed = passed && was_passing && finding.stamp != old_stamp;
-        (self.fatal, self.knock) = (finding.truth == Truth::Fatal, finding.knock && !passed);
+        (self.fatal, self.knock) = (
+            finding.truth == Truth::Fatal,
+            finding.again == Again::Knock && !passed,
+        );
         (self.rest, self.tried) = (
-            finding.retry_after.filter(|_| !passed).unwrap_or_default(),
+            match finding.again {
+                Again::After(rest) if !passed => rest,
+                _ => Duration::ZERO,
+            },
             Instant::now(),
         );
-        (self.has_passed, self.largest) =
-            (self.has_passed || passed, self.largest.max(finding.size));
+        self.has_passed |= passed;
         progress
     }
 
@@ -174,11 +184,24 @@ impl Slot {
 
     /// It has just failed, or we would have heard if it had begun to pass.
     pub(super) fn is_known_to_fail(&self) -> bool {
-        !self.standing.passed
-            && (self.fresh || self.knock || !self.probe.is_remote() || self.is_resting())
+        !self.standing.passed && (self.fresh || self.knock || !self.remote || self.is_resting())
     }
 
     pub(super) fn claim_early_attempt(&mut self) -> bool {
         self.turned && !std::mem::replace(&mut self.had_early_attempt, true)
+    }
+}
+
+/// The checks that do not pass, with their reasons: `most` of them, and how many more there are.
+pub fn pending<'a>(checks: impl Iterator<Item = &'a Standing>, most: usize) -> String {
+    let mut failing = checks.filter(|check| !check.passed);
+    let named: Vec<String> = failing
+        .by_ref()
+        .take(most)
+        .map(Standing::to_string)
+        .collect();
+    match failing.count() {
+        0 => named.join("; "),
+        more => format!("{}; and {more} more", named.join("; ")),
     }
 }

@@ -11,10 +11,11 @@ use anyhow::Result;
 use self::fit::{Fit, Room};
 use super::Run;
 use super::pause::{Span, Woke};
-use crate::check::{Checks, Scope, Verdict};
-use crate::config::Mode;
-use crate::outcome::{Outcome, TIMED_OUT};
-use crate::report::{Verbosity, words};
+use crate::check::set::{Checks, Scope, Verdict};
+use crate::model::Mode;
+use crate::model::words;
+use crate::model::{Outcome, TIMED_OUT};
+use crate::report::Verbosity;
 use crate::schedule::{Curve, Readiness, Round};
 use crate::sys::{Pid, is_past, signals};
 
@@ -84,7 +85,9 @@ impl<'a, 'b> Retry<'a, 'b> {
     pub(super) fn run(&mut self) -> Result<Outcome> {
         match self.repeat()? {
             // A file may have come while a server or the command used up the time.
-            timeout @ Outcome::Timeout(_) if self.run.config.any => {
+            timeout @ Outcome::Timeout(_)
+                if self.run.config.policy.need.eq(&crate::model::Need::Any) =>
+            {
                 Ok(if self.look(&Scope::Files)? == Verdict::Passed {
                     Outcome::Success
                 } else {
@@ -152,7 +155,7 @@ impl<'a, 'b> Retry<'a, 'b> {
                 was_cut,
             };
         }
-        if let (Verdict::Passed, Some(stable)) = (verdict, self.run.config.stable) {
+        if let (Verdict::Passed, Some(stable)) = (verdict, self.run.config.policy.stable) {
             self.run
                 .context
                 .be_patient((!lenient).then(|| PATIENCE.max(self.began.elapsed() * 2)));
@@ -189,13 +192,14 @@ impl<'a, 'b> Retry<'a, 'b> {
     fn take_progress(&mut self) -> bool {
         let adaptive = matches!(self.run.config.schedule.curve, Curve::Adaptive(_));
         let progress = self.checks.take_progress() && adaptive && self.run.record.attempts > 1;
-        self.counted += u64::from(self.run.config.limits.counts(progress));
+        self.counted += u64::from(self.run.config.policy.limits.counts(progress));
         progress
     }
 
     fn is_exhausted(&self) -> bool {
         self.run
             .config
+            .policy
             .limits
             .attempts
             .is_some_and(|attempts| self.counted >= attempts)
@@ -205,7 +209,7 @@ impl<'a, 'b> Retry<'a, 'b> {
     fn conclude(&self, verdict: Verdict) -> Option<Outcome> {
         let late = is_past(self.run.context.deadline);
         match (signals::interrupt(), verdict) {
-            (Some(signal), _) => Some(Outcome::Interrupted(signal)),
+            (Some(signal), _) => Some(Outcome::Interrupted(signals::model(signal))),
             (_, Verdict::Passed) => Some(Outcome::Success),
             (_, Verdict::Final) if !(late && self.checks.status == TIMED_OUT) => {
                 Some(Outcome::Stopped(self.checks.status))
@@ -227,7 +231,9 @@ impl<'a, 'b> Retry<'a, 'b> {
         } else {
             Verdict::Failed
         };
-        Ok(self.conclude(verdict).unwrap_or(Outcome::Bereft(pid)))
+        Ok(self
+            .conclude(verdict)
+            .unwrap_or(Outcome::ProcessEnded(crate::model::Pid(pid.as_raw()))))
     }
 
     /// Lengthens `delay` for a server's `Retry-After`, and shortens it for the deadline.
@@ -271,10 +277,12 @@ impl<'a, 'b> Retry<'a, 'b> {
             }
             Next::Deadline(_) => "no other fits before the deadline".into(),
         };
-        if self.run.config.mode == Mode::Retry || self.run.config.verbosity == Verbosity::Verbose {
+        if self.run.config.policy.mode == Mode::Retry
+            || self.run.config.verbosity == Verbosity::Verbose
+        {
             let (number, pending) = (
                 self.run.record.attempts,
-                words::pending(self.checks.standings(), NAMED),
+                crate::check::set::pending(self.checks.standings(), NAMED),
             );
             self.run
                 .context
@@ -301,11 +309,11 @@ impl<'a, 'b> Retry<'a, 'b> {
             ));
         }
         loop {
-            if self.run.config.mode == Mode::Wait {
+            if self.run.config.policy.mode == Mode::Wait {
                 self.run
                     .context
                     .console
-                    .show_status(words::pending(self.checks.standings(), NAMED));
+                    .show_status(crate::check::set::pending(self.checks.standings(), NAMED));
             }
             let verdict = match (
                 self.run
@@ -332,7 +340,7 @@ impl<'a, 'b> Retry<'a, 'b> {
         let mut checks = self.checks.standings();
         match (checks.next(), checks.next()) {
             (Some(only), None) => only.reason.clone().unwrap_or_default(),
-            _ => words::pending(self.checks.standings(), NAMED),
+            _ => crate::check::set::pending(self.checks.standings(), NAMED),
         }
     }
 }

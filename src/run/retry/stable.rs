@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Retry;
-use crate::check::{Scope, Verdict};
-use crate::report::words;
+use crate::check::set::{Scope, Verdict};
+use crate::model::words;
 use crate::run::pause::{Span, Woke};
 use crate::sys::earliest;
 
@@ -23,7 +23,7 @@ impl Retry<'_, '_> {
         {
             // A change only starts the time again. But then -n would not bound a file that never settles.
             let restarted = before.replace(since) != Some(since) && self.checks.saw_change();
-            let spent = restarted && self.run.config.limits.attempts.is_some();
+            let spent = restarted && self.run.config.policy.limits.attempts.is_some();
             let due = repeat_at.min(since + stable);
             let until = earliest([Some(due), self.run.context.deadline]).unwrap_or(due);
             let woke = (!spent).then(|| {

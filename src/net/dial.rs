@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Finding, Truth, unknown};
+use crate::model::{Again, Finding, Truth};
+use crate::sys::{sockets, threads};
 
 /// Loopback answers within the call, unless the server's queue is full.
 const KNOCK: Duration = Duration::from_millis(1);
@@ -14,7 +15,7 @@ const KNOCK: Duration = Duration::from_millis(1);
 const FOREVER: Duration = Duration::from_secs(86_400);
 
 /// The time left until `until`. Never zero, which sockets take for no limit.
-pub(super) fn remaining(until: Option<Instant>) -> Duration {
+pub fn remaining(until: Option<Instant>) -> Duration {
     until
         .map_or(FOREVER, |until| {
             until.saturating_duration_since(Instant::now())
@@ -23,7 +24,7 @@ pub(super) fn remaining(until: Option<Instant>) -> Duration {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Endpoint {
+pub struct Endpoint {
     /// In lower case, and without brackets.
     pub host: String,
     pub port: u16,
@@ -31,7 +32,7 @@ pub(super) struct Endpoint {
 
 impl Endpoint {
     /// Parses `HOST:PORT`, or `HOST` if there is a `default_port`.
-    pub(super) fn parse(text: &str, default_port: Option<u16>) -> Result<Self> {
+    pub fn parse(text: &str, default_port: Option<u16>) -> Result<Self> {
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if !text.ends_with(']') => {
                 let port = port.parse().ok().filter(|&port| port > 0);
@@ -105,47 +106,80 @@ impl Endpoint {
         )
     }
 
-    pub(super) fn is_loopback(&self) -> bool {
+    pub fn is_loopback(&self) -> bool {
         self.known_addresses()
             .is_some_and(|addresses| addresses.iter().all(is_loopback))
     }
 
-    pub(super) fn resolve(&self) -> io::Result<Vec<SocketAddr>> {
-        let lookup = || {
-            (&*self.host, self.port)
-                .to_socket_addrs()
-                .map(Iterator::collect)
-        };
-        self.known_addresses()
-            .map_or_else(lookup, Ok)
-            .map_err(|error| {
-                let cause = error.to_string().to_lowercase();
-                io::Error::other(format!(
-                    "name lookup failed: {}",
-                    cause.rsplit(": ").next().unwrap_or_default()
-                ))
-            })
-    }
-
-    /// Connects without blocking, where that can be done. A knock that is answered is kept as the check's
-    /// own connection, so that a server sees just one.
-    pub(super) fn knock(&self) -> Result<Option<TcpStream>, Finding> {
-        let Some(addresses) = self.known_addresses().filter(|_| self.is_loopback()) else {
-            return Ok(None);
-        };
-        match first_to_accept(&addresses, |_| KNOCK) {
-            Err(error) if error.kind() == ErrorKind::TimedOut => Ok(None),
-            Err(error) => Err(failure(&error, true)),
-            Ok(stream) => Ok(Some(stream)),
+    pub fn resolve(&self, until: Option<Instant>) -> io::Result<Vec<SocketAddr>> {
+        if let Some(addresses) = self.known_addresses() {
+            return Ok(addresses);
+        }
+        // The system's resolver takes no time limit, so it gets a thread that can be left behind.
+        let address = (self.host.clone(), self.port);
+        match threads::within(until, move || address.to_socket_addrs())? {
+            Ok(addresses) => Ok(addresses.collect()),
+            Err(error) => {
+                let text = error.to_string().to_lowercase();
+                let cause = text.rsplit(": ").next().unwrap_or_default();
+                Err(io::Error::other(format!("name lookup failed: {cause}")))
+            }
         }
     }
 
-    pub(super) fn connect(&self, until: Option<Instant>) -> Result<TcpStream, Finding> {
-        let addresses = self.resolve().map_err(|error| unknown(&error))?;
+    pub fn connect(&self, until: Option<Instant>) -> Result<TcpStream, Finding> {
+        let addresses = self
+            .resolve(until)
+            .map_err(|error| Finding::unknown(&error))?;
         // An address that swallows packets must leave time for the others.
         first_to_accept(&addresses, |left| remaining(until) / left as u32)
             .map_err(|error| failure(&error, addresses.iter().all(is_loopback)))
     }
+}
+
+/// Connects to one endpoint, again and again.
+pub struct Dialler {
+    pub endpoint: Endpoint,
+    /// A knock that was answered. It serves as the check's connection, so the server sees just one.
+    answered: Option<TcpStream>,
+}
+
+impl Dialler {
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
+            answered: None,
+        }
+    }
+
+    /// Connects without blocking if the endpoint is on loopback. Gives a finding if that failed.
+    pub fn knock(&mut self) -> Option<Finding> {
+        let addresses = self.endpoint.known_addresses()?;
+        if !addresses.iter().all(is_loopback) {
+            return None;
+        }
+        match first_to_accept(&addresses, |_| KNOCK) {
+            Ok(stream) => self.answered = Some(stream),
+            Err(error) if error.kind() == ErrorKind::TimedOut => {}
+            Err(error) => return Some(failure(&error, true)),
+        }
+        None
+    }
+
+    pub fn take_answered(&mut self) -> Option<TcpStream> {
+        self.answered.take()
+    }
+
+    pub fn connect(&mut self, until: Option<Instant>) -> Result<TcpStream, Finding> {
+        match self.take_answered() {
+            Some(stream) => Ok(stream),
+            None => self.endpoint.connect(until),
+        }
+    }
+}
+
+pub fn accepted() -> Finding {
+    Finding::new(Truth::Holds, "accepts connections")
 }
 
 impl std::fmt::Display for Endpoint {
@@ -173,7 +207,7 @@ fn first_to_accept(
         match TcpStream::connect_timeout(address, patience(addresses.len() - tried)) {
             // With no listener, a port in the ephemeral range now and then connects to itself.
             Ok(stream) if stream.local_addr().ok() == stream.peer_addr().ok() => {
-                crate::sys::io::abort(stream);
+                sockets::abort(stream);
                 errors.push(ErrorKind::ConnectionRefused.into());
             }
             Ok(stream) => return Ok(stream),
@@ -195,22 +229,21 @@ fn first_to_accept(
 }
 
 fn failure(error: &io::Error, loopback: bool) -> Finding {
+    let refused = Finding::new(Truth::Fails, "connection refused");
     match error.kind() {
-        ErrorKind::ConnectionRefused => Finding {
-            knock: loopback,
-            ..Finding::new(Truth::Fails, "connection refused")
-        },
+        ErrorKind::ConnectionRefused if loopback => refused.again(Again::Knock),
+        ErrorKind::ConnectionRefused => refused,
         _ => broken(error),
     }
 }
 
 /// Why a connection that had been accepted gave no answer.
-pub(super) fn broken(error: &io::Error) -> Finding {
+pub fn broken(error: &io::Error) -> Finding {
     use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
     match error.kind() {
         BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof => {
             Finding::new(Truth::Fails, "closed by the peer")
         }
-        _ => unknown(error),
+        _ => Finding::unknown(error),
     }
 }

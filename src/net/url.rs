@@ -7,12 +7,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use ureq::http::{HeaderValue, Uri};
 
-use crate::check::dial::Endpoint;
+use super::dial::Endpoint;
 
 const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
 #[derive(Clone)]
-pub(super) struct Url {
+pub struct Url {
     pub secure: bool,
     pub endpoint: Endpoint,
     /// Without the credentials.
@@ -22,7 +22,7 @@ pub(super) struct Url {
 }
 
 impl Url {
-    pub(super) fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim().split('#').next().unwrap_or_default();
         ensure!(!text.is_empty(), "the URL is empty (is a variable unset?)");
         let (scheme, rest) = split_scheme(text).unwrap_or(("http", text));
@@ -54,7 +54,7 @@ impl Url {
     }
 
     /// Resolves a redirect's `location` as RFC 3986 does.
-    pub(super) fn join(&self, location: &str) -> Result<Self> {
+    pub fn join(&self, location: &str) -> Result<Self> {
         let location = location.trim();
         let (path, query) = location.split_at(location.find(['?', '#']).unwrap_or(location.len()));
         let base = self.uri.path();
@@ -70,7 +70,7 @@ impl Url {
         Self::parse(&format!("{}{}{query}", self.origin(), without_dots(&path)))
     }
 
-    pub(super) fn same_origin(&self, other: &Self) -> bool {
+    pub fn same_origin(&self, other: &Self) -> bool {
         self.secure == other.secure && self.endpoint == other.endpoint
     }
 
@@ -78,7 +78,7 @@ impl Url {
         self.uri.scheme_str().unwrap_or_default()
     }
 
-    pub(super) fn origin(&self) -> String {
+    pub fn origin(&self) -> String {
         format!(
             "{}://{}",
             self.scheme(),
@@ -97,7 +97,7 @@ impl fmt::Display for Url {
 }
 
 /// The value of an authorization header for `user:password`.
-pub(super) fn basic(credentials: &[u8]) -> Option<HeaderValue> {
+pub fn basic(credentials: &[u8]) -> Option<HeaderValue> {
     format!("Basic {}", BASE64_STANDARD.encode(credentials))
         .parse()
         .ok()

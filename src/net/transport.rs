@@ -18,15 +18,15 @@ use ureq::unversioned::transport::{
 use ureq::unversioned::transport::{NextTimeout, SocksConnector, Transport, TransportAdapter};
 use ureq::{Agent, Body, Error, Proxy, ProxyProtocol};
 
+use super::dial::{Endpoint, broken, remaining};
 use super::tls::{self, Tls};
 use super::url::{Url, basic};
-use crate::check::dial::{Endpoint, broken, remaining};
-use crate::check::{Finding, Truth};
-use crate::report::words;
+use crate::model::words;
+use crate::model::{Cut, Finding, Truth};
 use crate::sys::io::CHUNK;
 
 /// `stream` is a connection to `url` that has been made already.
-pub(super) fn send(
+pub fn send(
     mut request: Request<()>,
     url: &Url,
     stream: Option<TcpStream>,
@@ -66,6 +66,7 @@ pub(super) fn send(
         .timeout_global(Some(remaining(until)));
     let resolver = Lookup {
         needed: stream.is_none(),
+        until,
     };
     let connector = ().chain(SocksConnector::default()).chain(ConnectProxyConnector::default());
     let connector = connector
@@ -106,7 +107,7 @@ fn of_the_proxy(finding: Finding) -> Finding {
     Finding::new(Truth::Unknown, format!("proxy: {}", finding.reason))
 }
 
-pub(super) fn failure(error: Error) -> Finding {
+pub fn failure(error: Error) -> Finding {
     let reason = match error {
         Error::Io(error) => {
             return tls::reason(&error).map_or_else(
@@ -114,7 +115,7 @@ pub(super) fn failure(error: Error) -> Finding {
                 |reason| Finding::new(Truth::Unknown, reason),
             );
         }
-        Error::Timeout(_) => words::TIMED_OUT.into(),
+        Error::Timeout(_) => return Finding::cut(Cut::TimedOut),
         // These may quote the URL or a header.
         Error::Protocol(_) | Error::Http(_) | Error::BadUri(_) => {
             "the reply is not valid HTTP".into()
@@ -128,6 +129,7 @@ pub(super) fn failure(error: Error) -> Finding {
 #[derive(Debug)]
 struct Lookup {
     needed: bool,
+    until: Option<Instant>,
 }
 
 impl Resolver for Lookup {
@@ -142,7 +144,7 @@ impl Resolver for Lookup {
                 port: port.unwrap_or(endpoint.port),
                 ..endpoint
             }
-            .resolve()?;
+            .resolve(self.until)?;
             addresses
                 .into_iter()
                 .take(8)

@@ -7,7 +7,7 @@ use ureq::Proxy;
 
 use super::url::Url;
 
-pub(super) fn for_url(url: &Url) -> Result<Option<Proxy>> {
+pub fn for_url(url: &Url) -> Result<Option<Proxy>> {
     let exempt = |(_, list): (_, String)| {
         list.split([',', ' '])
             .any(|entry| covers(entry, &url.endpoint.host))

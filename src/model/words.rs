@@ -1,13 +1,9 @@
 //! Durations, names and lists as messages show them: short, harmless to a terminal, and free of secrets.
 
 use std::ffi::OsStr;
+use std::io;
 use std::path::Path;
 use std::time::Duration;
-
-use crate::check::Standing;
-use crate::sys::describe;
-
-pub const TIMED_OUT: &str = "timed out";
 
 /// To three figures or so: 0.4ms, 80ms, 1.42s, 30.0s, 2m03s, 1h02m.
 pub fn duration(duration: Duration) -> String {
@@ -57,6 +53,20 @@ pub fn escape(text: &str) -> String {
     }
 }
 
+/// An option's ID as it is typed: "--max-delay" for `max_delay`.
+pub fn flag(id: &str) -> String {
+    format!("--{}", id.replace('_', "-"))
+}
+
+/// An error as the end of a sentence: "permission denied", without "(os error 13)".
+pub fn describe(error: &io::Error) -> String {
+    let text = error.to_string();
+    match text.split_once(" (os error") {
+        Some((cause, _)) => cause.to_ascii_lowercase(),
+        None => text,
+    }
+}
+
 /// One of our own errors, with its causes.
 pub fn error(error: &anyhow::Error) -> String {
     let cause = |cause: &(dyn std::error::Error + 'static)| {
@@ -97,7 +107,6 @@ pub fn url(text: &str) -> String {
 pub fn program(program: &OsStr) -> String {
     let name = program.to_string_lossy();
     match name.find([' ', '=']) {
-        _ if name == crate::sys::spawn::SHELL => "sh".into(),
         _ if name.contains([' ', '=', '@', '?', '#']) && Path::new(program).exists() => {
             escape(&name)
         }
@@ -112,19 +121,5 @@ pub fn program(program: &OsStr) -> String {
         }
         Some(end) => url(&name[..=end]) + "...",
         None => url(&name),
-    }
-}
-
-/// The checks that do not pass, with their reasons: `most` of them, and how many more there are.
-pub fn pending<'a>(checks: impl Iterator<Item = &'a Standing>, most: usize) -> String {
-    let mut failing = checks.filter(|check| !check.passed);
-    let named: Vec<String> = failing
-        .by_ref()
-        .take(most)
-        .map(Standing::to_string)
-        .collect();
-    match failing.count() {
-        0 => named.join("; "),
-        more => format!("{}; and {more} more", named.join("; ")),
     }
 }

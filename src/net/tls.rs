@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -17,14 +18,15 @@ use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, Error};
 use rustls::{RootCertStore, SignatureScheme};
 
-use crate::report::words;
-use crate::sys::describe;
+use crate::model::words;
+use crate::model::words::describe;
+use crate::sys::threads;
 use crate::text::{Block, Lines};
 
 const LARGEST_BUNDLE: u64 = 4 * 1024 * 1024;
 
 #[derive(Debug)]
-pub(super) struct Tls {
+pub struct Tls {
     /// `None` is the system's.
     roots: Option<Vec<CertificateDer<'static>>>,
     insecure: bool,
@@ -33,9 +35,15 @@ pub(super) struct Tls {
 }
 
 impl Tls {
-    pub(super) fn new(ca_cert: Option<&Path>, insecure: bool) -> Result<Self> {
-        let read =
-            |path| read_roots(path).with_context(|| format!("--ca-cert {}", words::path(path)));
+    /// Reading `ca_cert` must not outlast `until`.
+    pub fn new(ca_cert: Option<&Path>, insecure: bool, until: Option<Instant>) -> Result<Self> {
+        let read = |path: &Path| {
+            let owned = path.to_owned();
+            let roots = threads::within(until, move || read_roots(&owned));
+            roots
+                .unwrap_or_else(|error| Err(error.into()))
+                .with_context(|| format!("--ca-cert {}", words::path(path)))
+        };
         Ok(Self {
             roots: ca_cert.map(read).transpose()?,
             insecure,
@@ -43,7 +51,7 @@ impl Tls {
         })
     }
 
-    pub(super) fn begin(&self, host: &str) -> io::Result<ClientConnection> {
+    pub fn begin(&self, host: &str) -> io::Result<ClientConnection> {
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
             .map_err(io::Error::other)?;
         let config = self.config.get_or_init(|| self.configure()).clone();
@@ -196,7 +204,7 @@ fn is_ca_as_server(error: &Error) -> bool {
 }
 
 /// The reason in a user's words, if `error` is one of TLS.
-pub(super) fn reason(error: &io::Error) -> Option<String> {
+pub fn reason(error: &io::Error) -> Option<String> {
     let error: &Error = error.get_ref()?.downcast_ref()?;
     Some(
         if is_ca_as_server(error) || *error == CertificateError::UnknownIssuer.into() {

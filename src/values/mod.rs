@@ -1,13 +1,15 @@
 //! Parsers for the values of options. Each error says what is wrong and shows a valid spelling.
 
+pub mod duration;
+
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
+use crate::model::Pid;
 use crate::schedule::{Start, Target};
-use crate::sys::Pid;
 use crate::text::Pattern;
 
 /// A set of exit or HTTP statuses.
@@ -126,7 +128,7 @@ pub fn fib_start(text: &str) -> Result<Start, String> {
 
 pub fn pid(text: &str) -> Result<Pid, String> {
     let pid = text.trim().parse().ok().filter(|&pid| pid > 0);
-    pid.map(Pid::from_raw)
+    pid.map(Pid)
         .ok_or_else(|| "not a process ID; write one such as $!".into())
 }
 

@@ -1,0 +1,151 @@
+//! `--file`, and what `--non-empty`, `--fresh` and `--stable` ask of any file.
+
+use std::fs::{self, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::ValueHint;
+
+use super::kind::{Kind, Probes, each};
+use super::{Probe, Settings, Watch};
+use crate::model::{Finding, Source, Truth, words};
+use crate::sys::files::{Stamp, is_absent};
+use crate::values;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Options {
+    /// Pass when PATH exists. Its folders need not exist yet
+    #[arg(short, long, value_name = "PATH", value_parser = values::path())]
+    #[arg(value_hint = ValueHint::AnyPath)]
+    file: Vec<PathBuf>,
+}
+
+impl Kind for Options {
+    const OPTION: &str = "file";
+    const MODIFIERS: &[&str] = &["non_empty", "fresh"];
+
+    fn probes(self, settings: &Settings) -> Result<Probes> {
+        each(self.file, |path| {
+            Ok(Exists {
+                path,
+                demands: Demands::of(settings),
+                at_start: None,
+                largest: 0,
+            })
+        })
+    }
+}
+
+/// What a file must be, beyond being there.
+#[derive(Clone, Copy)]
+pub(super) struct Demands {
+    non_empty: bool,
+    pub fresh: bool,
+    pub stable: bool,
+}
+
+impl Demands {
+    pub(super) fn of(settings: &Settings) -> Self {
+        Self {
+            non_empty: settings.non_empty,
+            fresh: settings.fresh,
+            stable: settings.stable,
+        }
+    }
+
+    /// Whether a write to a file can change the answer.
+    pub(super) fn concern_contents(self) -> bool {
+        self.non_empty || self.fresh || self.stable
+    }
+
+    /// `at_start` is what was at `path` when the run began.
+    pub(super) fn judge(self, path: &Path, file: &Metadata, at_start: Option<Stamp>) -> Finding {
+        let stamp = Stamp::of(file);
+        let finding = if self.fresh && at_start == Some(stamp) {
+            Finding::new(Truth::Fails, "unchanged since the start")
+        } else {
+            match self.non_empty.then(|| is_empty(path, file)) {
+                Some(Ok(true)) => Finding::new(Truth::Fails, "empty"),
+                Some(Err(error)) => Finding::unknown(&error),
+                Some(Ok(false)) | None => Finding::new(Truth::Holds, "exists"),
+            }
+        };
+        let mut hasher = DefaultHasher::new();
+        stamp.hash(&mut hasher);
+        Finding {
+            stamp: hasher.finish(),
+            ..finding
+        }
+    }
+}
+
+fn is_empty(path: &Path, file: &Metadata) -> io::Result<bool> {
+    if file.is_dir() {
+        Ok(fs::read_dir(path)?.next().is_none())
+    } else {
+        Ok(file.len() == 0)
+    }
+}
+
+/// Why a path could not be opened or looked at.
+pub(super) fn missing(error: &io::Error) -> Finding {
+    if is_absent(error) {
+        Finding::new(Truth::Fails, "not found")
+    } else {
+        Finding::unknown(error)
+    }
+}
+
+/// Whether `size` is the largest so far, which counts as progress.
+pub(super) fn is_record(largest: &mut u64, size: u64) -> bool {
+    let is_record = size > *largest;
+    *largest = size.max(*largest);
+    is_record
+}
+
+struct Exists {
+    path: PathBuf,
+    demands: Demands,
+    /// What the first probe found at the path, once it has been made.
+    at_start: Option<Option<Stamp>>,
+    largest: u64,
+}
+
+impl Probe for Exists {
+    fn kind(&self) -> &'static str {
+        "file"
+    }
+
+    fn target(&self) -> String {
+        words::path(&self.path)
+    }
+
+    fn source(&self) -> Source {
+        Source::Files
+    }
+
+    fn file(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
+    fn probe(&mut self, _: Option<Instant>) -> Finding {
+        let file = fs::metadata(&self.path);
+        let stamp = file.as_ref().ok().map(Stamp::of);
+        let at_start = *self.at_start.get_or_insert(stamp);
+        match file {
+            Ok(file) => Finding {
+                progress: is_record(&mut self.largest, file.len()),
+                ..self.demands.judge(&self.path, &file, at_start)
+            },
+            Err(error) => missing(&error),
+        }
+    }
+
+    fn watch(&self, watch: &mut Watch) {
+        watch.path(&self.path, self.demands.concern_contents());
+    }
+}

@@ -1,0 +1,59 @@
+//! `--gone`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::ValueHint;
+
+use super::kind::{Kind, Probes, each};
+use super::{Probe, Settings, Watch};
+use crate::model::{Finding, Source, Truth, words};
+use crate::sys::files::is_absent;
+use crate::values;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Options {
+    /// Pass when nothing is at PATH, not even a dangling link
+    #[arg(long, value_name = "PATH", value_parser = values::path())]
+    #[arg(value_hint = ValueHint::AnyPath)]
+    gone: Vec<PathBuf>,
+}
+
+impl Kind for Options {
+    const OPTION: &str = "gone";
+
+    fn probes(self, _: &Settings) -> Result<Probes> {
+        each(self.gone, |path| Ok(Gone(path)))
+    }
+}
+
+struct Gone(PathBuf);
+
+impl Probe for Gone {
+    fn kind(&self) -> &'static str {
+        "gone"
+    }
+
+    fn target(&self) -> String {
+        words::path(&self.0)
+    }
+
+    fn source(&self) -> Source {
+        Source::Files
+    }
+
+    fn probe(&mut self, _: Option<Instant>) -> Finding {
+        match fs::symlink_metadata(&self.0) {
+            Ok(_) => Finding::new(Truth::Fails, "still there"),
+            Err(error) if is_absent(&error) => Finding::new(Truth::Holds, "not there"),
+            Err(error) => Finding::unknown(&error),
+        }
+    }
+
+    fn watch(&self, watch: &mut Watch) {
+        watch.path(&self.0, false);
+    }
+}

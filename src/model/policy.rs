@@ -1,0 +1,72 @@
+//! What the command line asks of a run, with every default filled in.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Retry,
+    Wait,
+    Worker,
+}
+
+/// How many of the checks must pass.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Need {
+    All,
+    /// `--any`
+    Any,
+}
+
+/// What a check asks, which decides how freely it may be tried. An attempt goes in this order.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Source {
+    /// The file system, which may be asked as often as we like.
+    Files,
+    /// A server, which every try loads.
+    Server,
+    /// The user's command, which may have side effects. A run has one at most.
+    Command,
+}
+
+#[derive(Clone, Debug)]
+pub struct CheckSpec {
+    /// Such as "file" or "http".
+    pub kind: &'static str,
+    /// Safe to show.
+    pub target: String,
+    pub source: Source,
+    /// `--invert`
+    pub inverted: bool,
+}
+
+/// What ends a run. `None` is no limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub timeout: Option<Duration>,
+    pub attempts: Option<u64>,
+    /// An attempt that made progress does not count toward `attempts`, which are only a default.
+    pub progress_is_free: bool,
+    /// A worker's `--idle-exit`.
+    pub idle: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub mode: Mode,
+    pub limits: Limits,
+    pub need: Need,
+    /// `--stable`
+    pub stable: Option<Duration>,
+    /// False under `--no-watch`.
+    pub watch: bool,
+    /// There is an `--on-retry` script.
+    pub hook: bool,
+}
+
+impl Limits {
+    /// Whether an attempt counts toward `attempts`.
+    pub fn counts(&self, progress: bool) -> bool {
+        !(progress && self.progress_is_free)
+    }
+}

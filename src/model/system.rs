@@ -1,0 +1,36 @@
+//! Processes and signals, as far as messages and decisions need to know them.
+
+use std::fmt;
+
+/// A process's ID.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub struct Pid(pub i32);
+
+impl fmt::Display for Pid {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Signal {
+    pub number: i32,
+    /// Such as "TERM". A real-time signal has none.
+    pub name: Option<&'static str>,
+}
+
+impl Signal {
+    /// The status that a shell gives a process that died of this signal.
+    pub fn status(self) -> u8 {
+        (128 + self.number) as u8
+    }
+}
+
+impl fmt::Display for Signal {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.name {
+            Some(name) => out.write_str(name),
+            None => write!(out, "signal {}", self.number),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! What tells one file, or one state of a file, from another, and opening that cannot block.
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use nix::libc;
+
+/// The same for every name of one file.
+#[derive(Clone, Copy, Hash, PartialEq)]
+pub struct FileId(pub(super) u64, pub(super) u64);
+
+/// One state of a file. Its time is never compared with the clock, which a server may not share.
+#[derive(Clone, Copy, Hash, PartialEq)]
+pub struct Stamp {
+    pub id: FileId,
+    pub size: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(file: &Metadata) -> Self {
+        Self {
+            id: FileId(file.dev(), file.ino()),
+            size: file.len(),
+            modified: (file.mtime(), file.mtime_nsec()),
+        }
+    }
+
+    pub fn at(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::of)
+    }
+}
+
+/// Whether the error means that nothing is at the path.
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// Whether two paths name one file, or will once it exists.
+pub fn same_file(one: &Path, other: &Path) -> bool {
+    match (Stamp::at(one), Stamp::at(other)) {
+        (Some(one), Some(other)) => one.id == other.id,
+        _ => std::path::absolute(one).ok() == std::path::absolute(other).ok(),
+    }
+}
+
+/// Options with which a FIFO opens at once, rather than wait for its other end.
+pub fn without_waiting() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
+    options
+}
+
+/// Reads at `offset`, and leaves the file's own position alone.
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.read_at(buffer, offset)
+}
