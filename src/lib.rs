@@ -4,13 +4,13 @@
 mod check;
 pub mod cli;
 mod config;
-mod context;
-mod history;
+mod driver;
+pub mod engine;
 pub mod model;
 mod net;
 mod process;
 mod report;
-mod run;
+
 pub mod schedule;
 mod sys;
 pub mod text;
@@ -45,12 +45,12 @@ fn execute(argv: &[OsString]) -> Result<u8> {
             let written = io::stdout()
                 .write_all(text.as_bytes())
                 .and_then(|()| io::stdout().flush());
-            process::loss(written, sys::io::STDOUT)?;
+            process::Loss::of(written)?;
             Ok(0)
         }
         Request::Run(args, given) => {
-            let (config, probes) = config::resolve(*args, &given, started)?;
-            run::run(&config, probes)
+            let (config, checks) = config::resolve(*args, &given, started)?;
+            driver::run(&config, checks)
         }
     }
 }

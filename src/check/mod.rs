@@ -10,8 +10,7 @@ mod gone;
 mod http;
 mod kind;
 mod log;
-pub mod set;
-mod tail;
+
 mod tcp;
 mod unix;
 mod watch;
@@ -24,6 +23,7 @@ pub use watch::Watch;
 
 use self::kind::{Entry, entry};
 use crate::model::{Finding, Source};
+use crate::sys::Interest;
 
 /// In the order of `--help`.
 const KINDS: &[Entry] = &[
@@ -68,4 +68,19 @@ pub trait Probe: Send {
 
     /// Watches whatever could change the answer. Runs on the thread, just before a probe.
     fn watch(&self, _: &mut Watch) {}
+
+    /// Whether its answer is final, so that no event concerns it any more.
+    fn is_decided(&self) -> bool {
+        false
+    }
+
+    /// A pipe that the last try left empty. More in it counts as a file event.
+    fn pipe(&self) -> Option<Interest> {
+        None
+    }
+
+    /// What to say of a try that had to be cut, if there is more to say than why it was.
+    fn unfinished(&self) -> Option<&'static str> {
+        None
+    }
 }

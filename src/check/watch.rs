@@ -1,23 +1,26 @@
 //! Sets the watches that tell when a path may have changed.
 
-use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, LazyLock};
 
-use crate::sys::{Sight, Watcher};
+use crate::sys::files::link_target;
+use crate::sys::watcher::{Change, Filter, Subject, Watcher};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 
+static ANY_ENTRY: LazyLock<Filter> = LazyLock::new(|| Arc::new(|_, _| Some(Change::Hint)));
+
 /// The watcher, on behalf of one owner of its events.
 pub struct Watch<'a> {
-    watcher: &'a mut Watcher,
+    watcher: &'a Watcher,
     owner: usize,
     /// Whether any watch could be set.
     pub works: bool,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(watcher: &'a mut Watcher, owner: usize) -> Self {
+    pub fn new(watcher: &'a Watcher, owner: usize) -> Self {
         Self {
             watcher,
             owner,
@@ -25,29 +28,30 @@ impl<'a> Watch<'a> {
         }
     }
 
-    pub(super) fn add(&mut self, path: &Path, sight: Sight) {
-        self.works |= self.watcher.add(self.owner, path, sight);
+    pub(super) fn add(&mut self, path: &Path, subject: Subject) {
+        self.works |= self.watcher.add(self.owner, path, subject);
     }
 
-    /// Watches every step on the way to `path`, through links, as far as the way exists. Any of them may
-    /// yet be made, removed or swapped.
+    /// Watches every step on the way to `path`, through links, as far as the way exists. Any of
+    /// them may yet be made, removed or swapped.
     pub fn path(&mut self, path: &Path, contents: bool) {
-        let (mut here, mut rest, mut links) = (PathBuf::from("."), path.to_owned(), 0);
+        let mut here = PathBuf::from(".");
+        let mut rest = path.to_owned();
+        let mut links = 0;
         loop {
             let mut steps = rest.components();
             let Some(step) = steps.next() else { break };
             if let Component::Normal(name) = step {
                 // The watch comes before the look, so that nothing slips in between.
-                self.add(&here, Sight::Entry(name));
+                self.add(&here, Subject::Entry(name));
             }
             let next = here.join(step);
-            rest = match fs::read_link(&next) {
-                Ok(target) if links < MOST_LINKS => {
+            rest = match link_target(&next) {
+                Ok(Some(target)) if links < MOST_LINKS => {
                     links += 1;
                     target.join(steps.as_path())
                 }
-                // That is how an entry that is no link answers.
-                Err(error) if error.kind() == std::io::ErrorKind::InvalidInput => {
+                Ok(None) => {
                     here = next;
                     steps.as_path().to_owned()
                 }
@@ -55,7 +59,7 @@ impl<'a> Watch<'a> {
             };
         }
         if contents {
-            self.add(&here, Sight::Contents);
+            self.add(&here, Subject::Contents(&ANY_ENTRY));
         }
     }
 }

@@ -120,3 +120,20 @@ impl Finding {
         Self { again, ..self }
     }
 }
+
+/// What one run of a worker's command came to.
+#[derive(Clone, Debug)]
+pub enum Job {
+    Worked(u64),
+    Idle,
+    /// The worker backs off, and goes on.
+    Failed {
+        reason: Reason,
+        status: u8,
+    },
+    /// A rule forbids another run.
+    Fatal {
+        reason: Reason,
+        status: u8,
+    },
+}

@@ -1,12 +1,18 @@
 //! The words that all the other folders share. Nothing here imports any of them.
 
+mod event;
 mod finding;
 mod outcome;
 mod policy;
+mod record;
+mod standing;
 mod system;
 pub mod words;
 
-pub use finding::{Again, Cut, Finding, Reason, Truth};
+pub use event::Event;
+pub use finding::{Again, Cut, Finding, Job, Reason, Truth};
 pub use outcome::{CANNOT_RUN, FAILED, NOT_FOUND, OWN_ERROR, Outcome, TIMED_OUT};
 pub use policy::{CheckSpec, Limits, Mode, Need, Policy, Source};
+pub use record::{Attempt, Load, Record};
+pub use standing::{NAMED, Standing, pending};
 pub use system::{Pid, Signal};

@@ -63,10 +63,3 @@ pub struct Policy {
     /// There is an `--on-retry` script.
     pub hook: bool,
 }
-
-impl Limits {
-    /// Whether an attempt counts toward `attempts`.
-    pub fn counts(&self, progress: bool) -> bool {
-        !(progress && self.progress_is_free)
-    }
-}

@@ -23,7 +23,7 @@ use super::tls::{self, Tls};
 use super::url::{Url, basic};
 use crate::model::words;
 use crate::model::{Cut, Finding, Truth};
-use crate::sys::io::CHUNK;
+use crate::sys::channel::CHUNK;
 
 /// `stream` is a connection to `url` that has been made already.
 pub fn send(

@@ -1,30 +1,41 @@
-//! Where each attempt's output goes: `--output live`, `clean` or `last`.
+//! Where each run's output goes: `--output live`, `clean` or `last`.
 
-use std::os::fd::{BorrowedFd, OwnedFd};
-use std::time::{Duration, Instant};
+use std::fs::File;
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::OutputMode::{self, Clean, Last, Live};
+use self::OutputMode::{Clean, Last, Live};
 use super::matcher::{Matcher, Seen};
+use super::outbox::{Loss, Outbox};
+use super::scanner::Scanner;
 use super::spool::Spool;
-use super::stream::{Loss, Stream, loss};
-use crate::context::{Context, Delivery};
-use crate::sys::io::{self, CHUNK, Kind, STDERR, STDOUT};
-use crate::sys::{PollFd, is_past, signals};
+use super::stream::{Route, Stream};
+use crate::sys::channel::{Channel, Kind, STDERR, STDOUT};
+use crate::sys::{Interest, Poller};
 
-/// How long what a command has left behind may write as part of it. After that it is taken for a daemon.
-const LINGER: Duration = Duration::from_millis(250);
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum OutputMode {
+    Live,
+    Clean,
+    Last,
+}
 
 pub struct Output {
     mode: OutputMode,
+    /// Stdout is kept for a later command, so this one's goes to stderr.
     stdout_is_reserved: bool,
+    /// Until when output may wait for its reader.
+    pub(super) deadline: Option<Instant>,
+    /// The matcher moves into the scanner at the first run.
     matcher: Option<Matcher>,
+    scanner: Option<Scanner>,
     /// The running command's stdout and stderr, where they pass through us.
     streams: [Option<Stream>; 2],
     /// Those of the last run, until it is known where they belong.
     held: [Option<Spool>; 2],
-    /// What stdout was before the last run, for as long as a warning about it is still to be given.
+    pub(super) outbox: Outbox,
+    /// What stdout was before the last run, for as long as a warning about it may still be given.
     stdout_before: Option<Kind>,
 }
 
@@ -33,107 +44,129 @@ impl Output {
         mode: OutputMode,
         stdout_is_reserved: bool,
         matcher: Option<Matcher>,
+        deadline: Option<Instant>,
     ) -> Self {
-        let stdout_before = (mode == Live && !stdout_is_reserved).then_some(Kind::Other);
         Self {
             mode,
             stdout_is_reserved,
+            deadline,
             matcher,
+            scanner: None,
             streams: [None, None],
             held: [None, None],
-            stdout_before,
+            outbox: Outbox::default(),
+            stdout_before: (mode == Live && !stdout_is_reserved).then_some(Kind::Other),
         }
     }
 
     /// Where the command's stdout and stderr belong.
-    fn targets(&self) -> [BorrowedFd<'static>; 2] {
-        [
-            if self.stdout_is_reserved {
-                STDERR
-            } else {
-                STDOUT
-            },
-            STDERR,
-        ]
+    fn targets(&self) -> [Channel<'static>; 2] {
+        let stdout = if self.stdout_is_reserved {
+            STDERR
+        } else {
+            STDOUT
+        };
+        [stdout, STDERR]
     }
 
     /// The next run's stdout and stderr. `None` is ours, so that by default nothing is copied.
-    pub(super) fn begin(&mut self, context: &mut Context) -> Result<[Option<OwnedFd>; 2]> {
-        self.reject(context)?;
+    pub(super) fn begin(&mut self) -> Result<[Option<File>; 2]> {
+        self.reject();
         self.discard();
-        self.stdout_before = self.stdout_before.map(|_| io::kind(STDOUT));
-        let mut ends = [
-            self.stdout_is_reserved
-                .then(|| STDERR.try_clone_to_owned())
-                .transpose()?,
-            None,
-        ];
-        for (index, hold) in [self.mode != Live, self.mode == Last]
+        if let Some(matcher) = self.matcher.take() {
+            self.scanner = Some(Scanner::start(matcher).context("cannot start a thread")?);
+        }
+        if self.stdout_before.is_some() {
+            self.stdout_before = Some(STDOUT.kind());
+        }
+        let mut ends = [None, None];
+        if self.stdout_is_reserved {
+            ends[0] = Some(STDERR.duplicate()?);
+        }
+        for (index, is_held) in [self.mode != Live, self.mode == Last]
             .into_iter()
             .enumerate()
         {
-            if hold || self.matcher.is_some() {
-                let (stream, end) = Stream::new(self.targets()[index], hold)?;
-                (self.streams[index], ends[index]) = (Some(stream), Some(end));
-            }
+            let route = match (is_held, &self.scanner) {
+                (true, _) => Route::Held(Spool::default()),
+                (false, Some(_)) => Route::Live(Vec::new()),
+                (false, None) => continue,
+            };
+            let (stream, end) = Stream::new(index, self.targets()[index], route)?;
+            self.streams[index] = Some(stream);
+            ends[index] = Some(end);
         }
         Ok(ends)
     }
 
-    pub(super) fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
-        self.streams.iter().flatten().filter_map(Stream::interest)
+    pub(super) fn interests(&self) -> impl Iterator<Item = Interest> {
+        let streams = self.streams.iter().flatten();
+        streams
+            .flat_map(|stream| stream.interests(self.scanner.as_ref()))
+            .chain(self.outbox.interest())
     }
 
+    /// Moves a little. An error means that the command has to be stopped.
     pub(super) fn pump(&mut self) -> Result<()> {
-        let [stdout, stderr] = self.streams.each_mut().map(|stream| match stream {
-            Some(stream) => stream.pump(&mut self.matcher),
-            None => Ok(()),
-        });
-        stdout.and(stderr)
+        self.outbox.pump();
+        let mut result = Ok(());
+        for stream in self.streams.iter_mut().flatten() {
+            result = result.and(stream.pump(self.scanner.as_ref(), &mut self.outbox));
+        }
+        if self.streams.iter().any(Option::is_some) && self.outbox.has_error() {
+            self.outbox.take_loss()?;
+        }
+        result
     }
 
-    /// A script with `exec > >(tee log)` ends before its output has come through.
-    fn linger(&mut self, context: &mut Context) -> Result<()> {
-        let until = Some(Instant::now() + LINGER);
+    pub(super) fn read_ahead(&mut self) {
         self.streams
             .iter_mut()
             .flatten()
             .for_each(Stream::read_ahead);
-        while self.streams.iter().flatten().any(Stream::has_writers)
-            && !is_past(until)
-            && signals::interrupt().is_none()
-        {
-            context.wait(self.interests().collect(), until);
-            self.pump()?;
+    }
+
+    pub(super) fn has_writers(&self) -> bool {
+        self.streams.iter().flatten().any(Stream::has_writers)
+    }
+
+    /// The command is gone, having `finished` by itself or not. What it left in its pipes is then
+    /// on its way to the scanner, and to the reader until `until`.
+    pub(super) fn end(&mut self, finished: bool, until: Option<Instant>) -> Result<()> {
+        let streams = std::mem::take(&mut self.streams);
+        let ended = streams
+            .into_iter()
+            .enumerate()
+            .try_for_each(|(index, stream)| {
+                stream.map_or(Ok(()), |stream| self.end_stream(index, stream, until))
+            });
+        if let Some(scanner) = &mut self.scanner {
+            scanner.end_run(finished);
+        }
+        ended
+    }
+
+    fn end_stream(&mut self, index: usize, stream: Stream, until: Option<Instant>) -> Result<()> {
+        let target = self.targets()[index];
+        let for_daemons = match self.mode {
+            Live => Some(target),
+            Clean => Some(STDERR),
+            Last => None,
+        };
+        match stream.end(for_daemons, self.scanner.as_ref())? {
+            Route::Live(unwritten) => self.outbox.push(unwritten.into(), target, until),
+            Route::Held(spool) => self.held[index] = Some(spool),
+            Route::Dropped => {}
         }
         Ok(())
     }
 
-    /// `finished` if the command ended by itself.
-    pub(super) fn end(&mut self, finished: bool, context: &mut Context) -> Result<Seen> {
-        let lingered = if finished {
-            self.linger(context)
-        } else {
-            Ok(())
-        };
-        let mut lost = None;
-        for (index, target) in self.targets().into_iter().enumerate() {
-            let Some(mut stream) = self.streams[index].take() else {
-                continue;
-            };
-            let later = match self.mode {
-                Live => Some(target),
-                Clean => Some(STDERR),
-                Last => None,
-            };
-            lost = lost.or(stream.end(finished, later, &mut self.matcher, context)?);
-            self.held[index] = stream.held;
+    /// What the run's output held, once all of it has been searched.
+    pub(super) fn take_seen(&mut self) -> Option<Seen> {
+        match &mut self.scanner {
+            Some(scanner) => scanner.take_result(),
+            None => Some(Seen::default()),
         }
-        lingered?;
-        Ok(Seen {
-            loss: lost,
-            ..self.matcher.as_mut().map(Matcher::take).unwrap_or_default()
-        })
     }
 
     pub(super) fn discard(&mut self) {
@@ -141,65 +174,59 @@ impl Output {
     }
 
     /// The last run failed, or another is taking its place.
-    pub fn reject(&mut self, context: &mut Context) -> Result<()> {
+    pub fn reject(&mut self) {
         if self.mode == Clean {
-            self.emit([STDERR, STDERR], context)?;
+            self.send_held([STDERR, STDERR]);
         }
-        Ok(())
     }
 
     /// The last run is one of a worker's that did its work.
-    pub fn accept(&mut self, context: &mut Context) -> Result<Option<Loss>> {
+    pub fn accept(&mut self) {
         if self.mode == Clean {
-            self.emit(self.targets(), context)
-        } else {
-            Ok(None)
+            self.send_held(self.targets());
         }
     }
 
-    /// There will be no other run.
-    pub fn release(&mut self, succeeded: bool, context: &mut Context) -> Result<Option<Loss>> {
+    /// What has kept output from its reader since the last call. `None` while some is on its way.
+    pub fn take_delivery(&mut self) -> Option<Result<Option<Loss>>> {
+        self.outbox.is_empty().then(|| self.outbox.take_loss())
+    }
+
+    /// There will be no other run, so what is held goes out. This waits for the reader.
+    pub fn release(&mut self, succeeded: bool, poller: &mut Poller) -> Result<Option<Loss>> {
         if !succeeded {
-            self.reject(context)?;
+            self.reject();
         }
-        self.emit(self.targets(), context)
+        self.send_held(self.targets());
+        while let Some(interest) = self.outbox.interest() {
+            poller.wait(vec![interest], self.outbox.next_timeout());
+            self.outbox.pump();
+        }
+        self.outbox.take_loss()
     }
 
-    fn emit(
-        &mut self,
-        targets: [BorrowedFd<'static>; 2],
-        context: &mut Context,
-    ) -> Result<Option<Loss>> {
-        let mut lost = None;
+    fn send_held(&mut self, targets: [Channel<'static>; 2]) {
         for (held, to) in std::mem::take(&mut self.held).into_iter().zip(targets) {
-            let Some(held) = held.filter(|held| held.len() > 0) else {
-                continue;
-            };
-            context.console.hide_status();
-            let (mut delivery, mut buffer) =
-                (Delivery::new(to, context.output_deadline()), vec![0; CHUNK]);
-            let (mut offset, mut sent) = (0, Ok(()));
-            while offset < held.len() && sent.is_ok() {
-                let length = held.read(offset, &mut buffer)?;
-                sent = delivery.send(&buffer[..length], context);
-                offset += length as u64;
-            }
-            lost = lost.or(loss(sent, to)?);
+            self.outbox
+                .push(held.unwrap_or_default(), to, self.deadline);
         }
-        Ok(lost)
     }
 
     pub fn reader_is_gone(&self) -> bool {
-        !self.stdout_is_reserved && io::is_deserted(io::writable(&STDOUT))
+        !self.stdout_is_reserved && STDOUT.writable().is_deserted()
     }
 
-    /// True once at most: the last run added to a file that is stdout alone, and so presumably data.
-    pub fn has_soiled_stdout(&mut self) -> bool {
-        let soiled = match (self.stdout_before, io::kind(STDOUT), io::kind(STDERR)) {
+    /// Whether the last run added to a file that is stdout alone, and so presumably data. True
+    /// once at most.
+    pub fn has_written_to_data_file(&mut self) -> bool {
+        let has_written = match (self.stdout_before, STDOUT.kind(), STDERR.kind()) {
             (_, Kind::File { id, .. }, Kind::File { id: other, .. }) if id == other => false,
             (Some(Kind::File { size: before, .. }), Kind::File { size, .. }, _) => size > before,
             _ => false,
         };
-        self.stdout_before.take_if(|_| soiled).is_some()
+        if has_written {
+            self.stdout_before = None;
+        }
+        has_written
     }
 }

@@ -2,13 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 
-use crate::model::words;
-use crate::model::words::describe;
+use crate::model::words::{self, describe};
+use crate::sys::files::{self, temporary_folder};
 
 const IN_MEMORY: usize = 1024 * 1024;
 
@@ -19,6 +17,16 @@ pub(super) struct Spool {
     len: u64,
 }
 
+impl From<Vec<u8>> for Spool {
+    fn from(memory: Vec<u8>) -> Self {
+        Self {
+            len: memory.len() as u64,
+            memory,
+            file: None,
+        }
+    }
+}
+
 impl Spool {
     pub(super) fn len(&self) -> u64 {
         self.len
@@ -26,9 +34,10 @@ impl Spool {
 
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<()> {
         if self.file.is_none() && self.memory.len() + bytes.len() > IN_MEMORY {
-            let mut file = tempfile::tempfile_in(folder()).map_err(failure)?;
+            let mut file = tempfile::tempfile_in(temporary_folder()).map_err(failure)?;
             file.write_all(&self.memory).map_err(failure)?;
-            (self.file, self.memory) = (Some(file), Vec::new());
+            self.file = Some(file);
+            self.memory = Vec::new();
         }
         match &mut self.file {
             Some(file) => file.write_all(bytes).map_err(failure)?,
@@ -46,25 +55,19 @@ impl Spool {
     pub(super) fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
         let length = (self.len - offset).min(buffer.len() as u64) as usize;
         match &self.file {
-            Some(file) => file
-                .read_exact_at(&mut buffer[..length], offset)
-                .map_err(failure)?,
+            Some(file) => {
+                files::read_exact_at(file, &mut buffer[..length], offset).map_err(failure)?
+            }
             None => buffer[..length].copy_from_slice(&self.memory[offset as usize..][..length]),
         }
         Ok(length)
     }
 }
 
-fn folder() -> PathBuf {
-    Some(std::env::temp_dir())
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or("/tmp".into())
-}
-
 fn failure(error: io::Error) -> anyhow::Error {
     anyhow!(
         "temporary file in {}: {} (TMPDIR names another folder)",
-        words::path(&folder()),
+        words::path(&temporary_folder()),
         describe(&error)
     )
 }

@@ -1,94 +1,118 @@
-//! Gives every attempt the same input, yet takes from a pipe only what some attempt has read.
+//! Gives every run of the command the same input, yet takes from a pipe only what some run has read.
 //!
-//! The command reads from a pipe of ours that holds one page. We lend it a copy of what waits on stdin, and
-//! consume that only once the page has been drained. This is slow, so after [`READ_AHEAD_FROM`] bytes we
-//! take it that the command wants all of its input.
+//! The command reads from a pipe of ours. We lend it a copy of one page of what waits on stdin, and
+//! consume that only once it has been read. This is slow, so after [`READ_AHEAD_FROM`] bytes we take
+//! it that the command wants all of its input.
 
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use nix::unistd::{Whence, lseek};
 
-use super::StdinMode;
 use super::spool::Spool;
-use crate::sys::PollFd;
-use crate::sys::io::{self, CHUNK, Kind, STDIN};
+use crate::sys::Interest;
+use crate::sys::channel::{self, CHUNK, Channel, Kind, STDIN};
 
 const READ_AHEAD_FROM: u64 = 64 * 1024;
 const PAGE: usize = 4096;
 const WIDE_PIPE: usize = 4 * CHUNK;
-/// How often to ask whether a pipe has been drained, where no event tells.
-const ASK_EVERY: Duration = Duration::from_millis(5);
+/// How often to ask whether the command has emptied its pipe, where no event tells: at first soon,
+/// and then more rarely, since it may never read at all.
+const ASK_EVERY: Range<Duration> = Duration::from_millis(1)..Duration::from_millis(50);
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum StdinMode {
+    Auto,
+    Replay,
+    Inherit,
+}
 
 pub(super) enum Input {
     Inherit,
+    /// A pipe that we cannot peek into is inherited, and has served so many runs.
+    Unrepeatable {
+        runs: u64,
+    },
     Null,
-    Rewind(nix::libc::off_t),
+    /// A file, and where it stood at the start.
+    Rewind(File, u64),
     Replay(Replay),
 }
 
 impl Input {
     pub(super) fn new(mode: Option<StdinMode>) -> Self {
-        let replay = |ahead| {
-            Self::Replay(Replay {
-                ahead,
-                buffer: vec![0; CHUNK],
-                ..Replay::default()
-            })
-        };
-        match (mode, io::kind(STDIN)) {
+        match (mode, STDIN.kind()) {
             (None, _) => Self::Null,
             (Some(StdinMode::Inherit), _) => Self::Inherit,
-            (_, Kind::File { .. } | Kind::Disk) => {
-                lseek(STDIN, 0, Whence::SeekCur).map_or(Self::Inherit, Self::Rewind)
-            }
-            (Some(StdinMode::Replay), _) => replay(true),
-            (Some(StdinMode::Auto), Kind::Pipe | Kind::Socket) if io::CAN_PEEK => replay(false),
-            (Some(StdinMode::Auto), _) => Self::Inherit,
+            (_, Kind::File { .. } | Kind::Disk) => Self::rewinding().unwrap_or(Self::Inherit),
+            (Some(StdinMode::Replay), _) => Self::Replay(Replay::new(Pace::ReadAhead)),
+            (_, Kind::Other) => Self::Inherit,
+            _ if STDIN.can_peek() => Self::Replay(Replay::new(Pace::Lend)),
+            _ => Self::Unrepeatable { runs: 0 },
         }
     }
 
-    /// The next attempt's stdin. `None` is ours.
-    pub(super) fn begin(&mut self) -> Result<Option<OwnedFd>> {
+    fn rewinding() -> Result<Self> {
+        let mut file = STDIN.duplicate()?;
+        let start = file.stream_position()?;
+        Ok(Self::Rewind(file, start))
+    }
+
+    /// The next run's stdin. `None` is ours.
+    pub(super) fn begin(&mut self) -> Result<Option<File>> {
         match self {
-            Self::Inherit => Ok(None),
-            Self::Null => super::null().map(Some),
-            Self::Rewind(start) => lseek(STDIN, *start, Whence::SeekSet)
-                .map(|_| None)
-                .context("cannot rewind stdin"),
-            Self::Replay(replay) => replay
-                .begin()
-                .map(Some)
-                .context("cannot make a pipe for stdin"),
+            Self::Inherit => {}
+            Self::Unrepeatable { runs } => *runs += 1,
+            Self::Null => {
+                return Ok(Some(
+                    channel::null().context("cannot open the null device")?,
+                ));
+            }
+            Self::Rewind(file, start) => drop(
+                file.seek(SeekFrom::Start(*start))
+                    .context("cannot rewind stdin")?,
+            ),
+            Self::Replay(replay) => {
+                return Ok(Some(
+                    replay.begin().context("cannot make a pipe for stdin")?,
+                ));
+            }
+        }
+        Ok(None)
+    }
+
+    /// True once at most: a second run has begun, and lacks what the first one read.
+    pub(super) fn take_lost(&mut self) -> bool {
+        let is_lost = matches!(self, Self::Unrepeatable { runs: 2.. });
+        if is_lost {
+            *self = Self::Inherit;
+        }
+        is_lost
+    }
+
+    fn feed(&self) -> Option<&Feed> {
+        match self {
+            Self::Replay(replay) => replay.feed.as_ref(),
+            _ => None,
         }
     }
 
-    pub(super) fn interest(&self) -> Option<PollFd<'_>> {
-        let Self::Replay(Replay {
-            feed: Some(feed), ..
-        }) = self
-        else {
-            return None;
-        };
+    pub(super) fn interest(&self) -> Option<Interest> {
+        let feed = self.feed()?;
         match feed.awaits {
-            Await::Command => Some(io::writable(&feed.pipe)),
-            Await::Producer => Some(io::readable(&STDIN)),
-            Await::Drain | Await::Nothing => None,
+            Await::Room => Some(Channel::of(&feed.pipe).writable()),
+            Await::Producer => Some(STDIN.readable()),
+            Await::Emptying { .. } | Await::Nothing => None,
         }
     }
 
     pub(super) fn next_timeout(&self) -> Option<Instant> {
-        let Self::Replay(Replay {
-            feed: Some(feed), ..
-        }) = self
-        else {
+        let Await::Emptying { since } = self.feed()?.awaits else {
             return None;
         };
-        (feed.awaits == Await::Drain).then(|| Instant::now() + ASK_EVERY)
+        Some(Instant::now() + (since.elapsed() / 8).clamp(ASK_EVERY.start, ASK_EVERY.end))
     }
 
     pub(super) fn pump(&mut self) -> Result<()> {
@@ -99,39 +123,43 @@ impl Input {
             return Ok(());
         };
         let next = replay.pump(&mut feed).context("cannot replay stdin");
-        if !matches!(next, Ok(None)) {
-            // After a failure the pipe stays open, or the command would take what it has for the whole.
-            feed.awaits = next
-                .as_ref()
-                .map_or(Await::Nothing, |next| next.unwrap_or(Await::Nothing));
-            replay.feed = Some(feed);
-        }
+        feed.awaits = match next {
+            // Dropping the feed closes the pipe, which ends the command's input.
+            Ok(None) => return Ok(()),
+            Ok(Some(awaits)) => awaits,
+            // After a failure the pipe stays open, or the command would take a part for the whole.
+            Err(_) => Await::Nothing,
+        };
+        replay.feed = Some(feed);
         next.map(drop)
     }
 
     pub(super) fn end(&mut self) -> Result<()> {
-        let Self::Replay(replay) = self else {
-            return Ok(());
-        };
-        replay
-            .feed
-            .take()
-            .map_or(Ok(()), |mut feed| replay.settle(&mut feed))
-            .context("cannot replay stdin")
+        if let Self::Replay(replay) = self
+            && let Some(mut feed) = replay.feed.take()
+        {
+            replay.settle(&mut feed).context("cannot replay stdin")?;
+        }
+        Ok(())
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    Lend,
+    ReadAhead,
+}
+
 pub(super) struct Replay {
     /// All that we have taken from stdin.
     taken: Spool,
-    ended: bool,
-    ahead: bool,
+    has_ended: bool,
+    pace: Pace,
     buffer: Vec<u8>,
     feed: Option<Feed>,
 }
 
-/// One attempt's place in the input.
+/// One run's place in the input.
 struct Feed {
     pipe: File,
     /// How much of `taken` it has had, or has pending.
@@ -145,106 +173,148 @@ struct Feed {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Await {
-    Command,
+    /// The command's pipe is full.
+    Room,
     /// The pipe has room, but the command has not read all that is in it.
-    Drain,
+    Emptying {
+        since: Instant,
+    },
     Producer,
     Nothing,
 }
 
 impl Replay {
-    fn begin(&mut self) -> Result<OwnedFd> {
-        let (reader, pipe) = io::pipe()?;
-        io::set_nonblocking(&pipe)?;
-        if self.ahead {
-            let _ = io::resize_pipe(&pipe, WIDE_PIPE);
-        } else {
-            io::resize_pipe(&pipe, PAGE)?;
+    fn new(pace: Pace) -> Self {
+        Self {
+            taken: Spool::default(),
+            has_ended: false,
+            pace,
+            buffer: vec![0; CHUNK],
+            feed: None,
         }
+    }
+
+    fn begin(&mut self) -> Result<File> {
+        let (reader, pipe) = channel::pipe()?;
+        Channel::of(&pipe).set_nonblocking()?;
+        // A pipe of one page becomes writable just when the command has emptied it.
+        Channel::of(&pipe).resize(if self.pace == Pace::Lend {
+            PAGE
+        } else {
+            WIDE_PIPE
+        });
         self.feed = Some(Feed {
             pipe,
             offset: 0,
             pending: 0..0,
             lent: 0,
-            awaits: Await::Command,
+            awaits: Await::Room,
         });
-        Ok(reader.into())
+        Ok(reader)
     }
 
     /// Moves the input on by a step, and says what the next step waits for. `None` closes the pipe.
     fn pump(&mut self, feed: &mut Feed) -> Result<Option<Await>> {
-        if !self.ahead {
-            if !io::is_ready(io::writable(&feed.pipe)) {
-                return Ok(Some(Await::Command));
-            }
-            // A pipe of one page is writable only when it is empty, but the command may have widened it.
-            if io::unread(&feed.pipe)? > 0 && !io::is_deserted(io::writable(&feed.pipe)) {
-                return Ok(Some(Await::Drain));
+        if self.pace == Pace::Lend {
+            if let Some(awaits) = feed.until_emptied()? {
+                return Ok(Some(awaits));
             }
             self.settle(feed)?;
             if self.taken.len() >= READ_AHEAD_FROM {
-                self.ahead = true;
-                let _ = io::resize_pipe(&feed.pipe, WIDE_PIPE);
+                self.read_ahead(feed);
             }
         }
         if feed.pending.is_empty() {
-            if io::is_deserted(io::writable(&feed.pipe))
-                || self.ended && feed.offset == self.taken.len()
-            {
+            let has_had_all = self.has_ended && feed.offset == self.taken.len();
+            if has_had_all || Channel::of(&feed.pipe).writable().is_deserted() {
                 return Ok(None);
             }
             if !self.fill(feed)? {
                 return Ok(Some(Await::Producer));
             }
         }
-        match io::unless_blocked((&feed.pipe).write(&self.buffer[feed.pending.clone()])) {
+        match channel::unless_blocked((&feed.pipe).write(&self.buffer[feed.pending.clone()])) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(None),
             written => feed.pending.start += written?.unwrap_or(0),
         }
-        Ok(Some(Await::Command))
+        Ok(Some(Await::Room))
+    }
+
+    fn read_ahead(&mut self, feed: &Feed) {
+        self.pace = Pace::ReadAhead;
+        Channel::of(&feed.pipe).resize(WIDE_PIPE);
     }
 
     /// Finds the next bytes for the command, or the end of them. False if the producer has nothing yet.
     fn fill(&mut self, feed: &mut Feed) -> Result<bool> {
         let length = if feed.offset < self.taken.len() {
             self.taken.read(feed.offset, &mut self.buffer)?
-        } else if self.ahead {
-            let Some(length) = io::try_read(STDIN, &mut self.buffer)? else {
+        } else if self.pace == Pace::Lend {
+            return Ok(self.lend(feed));
+        } else {
+            let Some(length) = STDIN.try_read(&mut self.buffer)? else {
                 return Ok(false);
             };
             self.taken.append(&self.buffer[..length])?;
-            self.ended = length == 0;
+            self.has_ended = length == 0;
             length
-        } else {
-            match io::peek(STDIN, &feed.pipe, &mut self.buffer[..PAGE]) {
-                Ok(None) => return Ok(false),
-                // The command has just closed its end, which the next step will see.
-                Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
-                lent => {
-                    feed.lent = lent?.unwrap_or(0);
-                    self.ended = feed.lent == 0;
-                }
-            }
-            0
         };
         feed.pending = 0..length;
         feed.offset += length as u64;
         Ok(true)
     }
 
+    /// As [`Self::fill`], but leaves the bytes on stdin.
+    fn lend(&mut self, feed: &mut Feed) -> bool {
+        match STDIN.peek(&feed.pipe, &mut self.buffer[..PAGE]) {
+            Ok(None) => return false,
+            Ok(Some(lent)) => {
+                feed.lent = lent;
+                self.has_ended = lent == 0;
+            }
+            // The command has just closed its end, which the next step will see.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+            // If it is stdin that has failed, and not the peeking, then reading will say so.
+            Err(_) => self.read_ahead(feed),
+        }
+        true
+    }
+
     /// Takes from stdin as much as the command has read of what we lent it.
     fn settle(&mut self, feed: &mut Feed) -> Result<()> {
-        if feed.lent > 0 {
-            let mut owed = std::mem::take(&mut feed.lent).saturating_sub(io::unread(&feed.pipe)?);
-            // If the bytes are gone, another reader of our stdin took them, and we must not wait.
-            while owed > 0
-                && let Some(length @ 1..) = io::try_read(STDIN, &mut self.buffer[..owed])?
-            {
-                self.taken.append(&self.buffer[..length])?;
-                owed -= length;
-            }
-            feed.offset = self.taken.len();
+        if feed.lent == 0 {
+            return Ok(());
         }
+        let unread = Channel::of(&feed.pipe).unread()?;
+        let mut owed = std::mem::take(&mut feed.lent).saturating_sub(unread);
+        // If the bytes are gone, another reader of our stdin took them, and we must not wait.
+        while owed > 0
+            && let Some(length @ 1..) = STDIN.try_read(&mut self.buffer[..owed])?
+        {
+            self.taken.append(&self.buffer[..length])?;
+            owed -= length;
+        }
+        feed.offset = self.taken.len();
         Ok(())
+    }
+}
+
+impl Feed {
+    /// What to wait for until the command has read all that is in its pipe, or has closed it.
+    ///
+    /// That the pipe is writable does not tell: the command may have widened it, and some
+    /// sandboxes never narrowed it. Lending more then would give the command the same bytes again.
+    fn until_emptied(&self) -> Result<Option<Await>> {
+        let pipe = Channel::of(&self.pipe);
+        Ok(if !pipe.writable().is_ready() {
+            Some(Await::Room)
+        } else if pipe.unread()? == 0 || pipe.writable().is_deserted() {
+            None
+        } else if let Await::Emptying { .. } = self.awaits {
+            Some(self.awaits)
+        } else {
+            let since = Instant::now();
+            Some(Await::Emptying { since })
+        })
     }
 }

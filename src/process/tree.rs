@@ -1,206 +1,188 @@
-//! Stops a command with everything that it started, and nothing else.
+//! Finds and signals all that a command has started, and nothing else.
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
-use nix::errno::Errno;
-use nix::sys::signal::kill;
+use super::witness::Heard;
+use crate::model::{Pid, Signal};
+use crate::sys::children::{self, Orphans, our_pid};
+use crate::sys::processes::{self, Process, ProcessId};
 
-use super::Pipes;
-use crate::context::Context;
-use crate::sys::processes::{self, Process};
-use crate::sys::spawn::ADOPTS_ORPHANS;
-use crate::sys::{Events, Pid, Signal, earliest, is_past, signals};
+/// How long a signal may wait for the tree to be quiet, and how often to look.
+const QUIET_PATIENCE: Duration = Duration::from_millis(100);
+const QUIET_POLL: Duration = Duration::from_millis(1);
 
-/// How long to go on killing. Only a process stuck in the kernel lasts that long.
-const KILLING: Duration = Duration::from_secs(2);
-/// How often to walk the tree where no SIGCHLD may come.
-const WALK_EVERY: Duration = Duration::from_millis(20);
-
-type Ids = HashSet<(Pid, u64)>;
-
-/// What is ours already, and no part of the next command: an earlier daemon, or the caller's `>(cat)`.
-pub(super) fn bystanders(events: &mut Events) -> Ids {
-    if !events.reap() {
-        return Ids::new();
-    }
-    family(processes::all(), |process| process.parent == Pid::this())
-        .iter()
-        .map(Process::id)
-        .collect()
+pub(super) struct Tree {
+    /// `None` once it has been reaped.
+    child: Option<Pid>,
+    /// What descended from us before the child did.
+    bystanders: HashSet<ProcessId>,
+    pub orphans: Orphans,
+    /// As of the last walk. Parents come before their children, so that a shell is signalled before
+    /// it can see its child die and run its next line.
+    members: Vec<Process>,
+    /// Those that we may not signal.
+    immune: HashSet<Pid>,
 }
 
-/// The roots and their descendants. Parents come first, so that a shell is signalled before it can see its
-/// child die and run the next line.
-fn family(table: Vec<Process>, is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
+/// Who else a child of ours may belong to.
+pub(super) struct Claims<'a> {
+    pub witness: Option<Pid>,
+    pub older: Vec<&'a Tree>,
+    pub younger: Vec<&'a Tree>,
+}
+
+impl Claims<'_> {
+    /// Nothing tells whose an orphan was, so it goes to the youngest job that it is not older than.
+    fn cover(&self, process: &Process) -> bool {
+        Some(process.pid) == self.witness
+            || self
+                .older
+                .iter()
+                .any(|tree| tree.child == Some(process.pid))
+            || self
+                .younger
+                .iter()
+                .any(|tree| !tree.bystanders.contains(&process.id()))
+    }
+}
+
+pub(super) fn all_descendants() -> HashSet<ProcessId> {
+    let us = our_pid();
+    let (descendants, _) = family(processes::all(), |process| process.parent == us);
+    descendants.iter().map(Process::id).collect()
+}
+
+/// The roots and their descendants, parents first, and then the rest of the table.
+fn family(table: Vec<Process>, is_root: impl Fn(&Process) -> bool) -> (Vec<Process>, Vec<Process>) {
     let (mut found, mut rest): (Vec<_>, Vec<_>) = table.into_iter().partition(is_root);
     let mut next = 0;
     while let Some(parent) = found.get(next).map(|process| process.pid) {
         found.extend(rest.extract_if(.., |process| process.parent == parent));
         next += 1;
     }
-    found
-}
-
-pub(super) struct Tree {
-    child: Pid,
-    bystanders: Ids,
-    /// As of the last walk.
-    members: Vec<Process>,
-    /// Those that we may not signal.
-    immune: HashSet<Pid>,
+    (found, rest)
 }
 
 impl Tree {
-    pub(super) fn new(child: Pid, bystanders: Ids) -> Self {
+    pub(super) fn new(child: Pid, bystanders: HashSet<ProcessId>, orphans: Orphans) -> Self {
         Self {
-            child,
+            child: Some(child),
             bystanders,
+            orphans,
             members: Vec::new(),
             immune: HashSet::new(),
         }
     }
 
-    /// Tells whether the whole tree is gone.
-    pub(super) fn stop(
-        mut self,
-        limit: Option<Instant>,
-        pipes: &mut Pipes,
-        context: &mut Context,
-    ) -> bool {
-        let grace = context.kill_after;
-        self.walk(context);
-        if let Some(signal) = self
-            .pass_on_signals(limit, pipes, context)
-            .filter(|_| !grace.is_zero())
-        {
-            self.await_end(signal, Instant::now() + grace, pipes, context);
-        }
-        let until = Some(Instant::now() + KILLING);
-        while self.within_reach() && !is_past(until) {
-            // Again each time, since a process may have forked between the walk and the signal.
-            self.send(Signal::SIGKILL, |_| true);
-            pipes.tend(Some(Instant::now() + WALK_EVERY), context);
-            self.walk(context);
-        }
-        for process in &self.members {
-            let why = if self.immune.contains(&process.pid) {
-                "not permitted"
-            } else {
-                "it outlasts KILL"
-            };
-            context
-                .console
-                .warn(&format!("cannot stop process {}: {why}", process.pid));
-        }
-        self.members.is_empty()
+    pub(super) fn forget_child(&mut self) {
+        self.child = None;
     }
 
-    /// Asks the tree to end, and returns when its grace period begins, with the signal that began it.
-    ///
-    /// After INT or QUIT that is not until the command has ended: it may be asking the user something.
-    fn pass_on_signals(
-        &mut self,
-        limit: Option<Instant>,
-        pipes: &mut Pipes,
-        context: &mut Context,
-    ) -> Option<Signal> {
-        loop {
-            if let Some(signal) = self.forward(context) {
-                self.send(signal, |_| true);
-                return Some(signal);
-            }
-            let cutoff = context.cutoff(limit);
-            if !self.within_reach() {
-                return None;
-            } else if pipes.trouble.is_some() || is_past(cutoff) {
-                if !context.kill_after.is_zero() {
-                    self.send(Signal::SIGTERM, |_| true);
-                }
-                return Some(Signal::SIGTERM);
-            } else if let Some(signal) = context.events.child_status().and(signals::interrupt()) {
-                // A shell starts its `&` jobs with INT ignored. The rest have heard, and may be cleaning up.
-                self.walk(context);
-                self.send(Signal::SIGTERM, |process| process.ignores(signal));
-                return Some(Signal::SIGTERM);
-            }
-            if pipes.tend(cutoff, context) {
-                self.walk(context);
-            }
-        }
+    pub(super) fn walk(&mut self, claims: &Claims) {
+        self.pick_members(processes::all(), claims);
     }
 
-    /// Passes on INT and QUIT, and returns a TERM or HUP. Those are sent only once, since `timeout` sends
-    /// TERM twice and the second would cut the clean-up short.
-    fn forward(&mut self, context: &mut Context) -> Option<Signal> {
-        let mut ending = None;
-        for received in signals::take() {
-            self.walk(context);
-            match received.signal {
-                Signal::SIGTERM | Signal::SIGHUP => ending = ending.or(Some(received.signal)),
-                signal => self.send(signal, |process| !(received.typed && process.in_our_group)),
-            }
-        }
-        ending
-    }
-
-    fn await_end(
-        &mut self,
-        signal: Signal,
-        until: Instant,
-        pipes: &mut Pipes,
-        context: &mut Context,
-    ) {
-        while self.within_reach() && !is_past(Some(until)) {
-            let next_walk = (!ADOPTS_ORPHANS).then(|| Instant::now() + WALK_EVERY);
-            let child_ended = pipes.tend(earliest([Some(until), next_walk]), context);
-            let known: Ids = self.members.iter().map(Process::id).collect();
-            if child_ended || !ADOPTS_ORPHANS {
-                self.walk(context);
-            }
-            // An orphan that is new to us was forked just as its parent got the signal, and missed it.
-            self.send(signal, |process| {
-                process.parent == Pid::this() && !known.contains(&process.id())
-            });
-            self.forward(context);
-        }
-    }
-
-    fn walk(&mut self, context: &mut Context) {
-        context.events.reap();
+    /// Returns the processes that are not members.
+    fn pick_members(&mut self, table: Vec<Process>, claims: &Claims) -> Vec<Process> {
+        let us = our_pid();
         // Where orphans are not adopted, only having seen them ties them to us.
-        let known: Ids = self.members.iter().map(Process::id).collect();
-        let is_ours = |process: &Process| {
-            process.parent == Pid::this() && !self.bystanders.contains(&process.id())
+        let known = self.ids();
+        let is_root = |process: &Process| match process.parent == us {
+            true => !self.bystanders.contains(&process.id()) && !claims.cover(process),
+            false => self.orphans != Orphans::Adopted && known.contains(&process.id()),
         };
-        let is_root = |process: &Process| {
-            is_ours(process) || !ADOPTS_ORPHANS && known.contains(&process.id())
-        };
-        self.members = family(processes::all(), is_root);
-        // Our own zombie stays: it has a SIGCHLD on the way, and must be reaped before the next attempt.
-        self.members
-            .retain(|process| !process.zombie || process.parent == Pid::this());
-        if context.events.child_status().is_none()
-            && !self.members.iter().any(|process| process.pid == self.child)
+        let (mut members, others) = family(table, is_root);
+        // Our own zombie stays: its SIGCHLD is on the way, and it must be reaped before the next job.
+        members.retain(|process| !process.zombie || process.parent == us);
+        if let Some(child) = self
+            .child
+            .filter(|&child| !members.iter().any(|process| process.pid == child))
         {
-            self.members.insert(0, Process::child(self.child));
+            members.insert(0, Process::child(child));
         }
+        self.members = members;
+        others
     }
 
-    fn within_reach(&self) -> bool {
+    fn ids(&self) -> HashSet<ProcessId> {
+        self.members.iter().map(Process::id).collect()
+    }
+
+    pub(super) fn is_within_reach(&self) -> bool {
         self.members
             .iter()
             .any(|process| !self.immune.contains(&process.pid))
     }
 
-    fn send(&mut self, signal: Signal, to: impl Fn(&Process) -> bool) {
-        for process in self.members.iter().filter(|process| to(process)) {
-            // A stopped process does not act on a signal until it is continued.
-            if kill(process.pid, signal).and_then(|()| kill(process.pid, Signal::SIGCONT))
-                == Err(Errno::EPERM)
+    /// A warning for each member that is still there.
+    pub(super) fn survivors(&self) -> impl Iterator<Item = String> {
+        self.members.iter().map(|process| {
+            let why = if self.immune.contains(&process.pid) {
+                "not permitted"
+            } else {
+                "it outlasts KILL"
+            };
+            format!("cannot stop process {}: {why}", process.pid)
+        })
+    }
+
+    /// Signals the members of the last walk that are `wanted`.
+    pub(super) fn signal(&mut self, signal: Signal, wanted: impl Fn(&Process) -> bool) {
+        for process in self.members.iter().filter(|process| wanted(process)) {
+            if children::send(process.pid, signal)
+                .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
             {
                 self.immune.insert(process.pid);
             }
         }
+    }
+
+    /// Gives a signal of ours to the members that have not had it.
+    pub(super) fn pass_on(&mut self, heard: Heard, claims: &Claims) {
+        let has_had_it = |process: &Process| heard.by_group && process.in_our_group;
+        self.signal_when_quiet(heard.signal, |process| !has_had_it(process), claims);
+        for process in self.members.iter().filter(|process| has_had_it(process)) {
+            children::resume(process.pid);
+        }
+    }
+
+    /// Walks the tree, and signals the members that are `wanted` at a moment when none is forking.
+    ///
+    /// A child that is forked just after the walk misses the signal. If its parent is a shell, that
+    /// puts its own signal off until the child has ended, which may be never. Signalling newcomers
+    /// later is no cure, since they may be the clean-up that the signal began.
+    pub(super) fn signal_when_quiet(
+        &mut self,
+        signal: Signal,
+        wanted: impl Fn(&Process) -> bool,
+        claims: &Claims,
+    ) {
+        let until = Instant::now() + QUIET_PATIENCE;
+        let others = self.pick_members(processes::all(), claims);
+        let others: HashSet<Pid> = others.iter().map(|process| process.pid).collect();
+        loop {
+            let before = self.members.clone();
+            self.pick_members(processes::all_but(|pid| others.contains(&pid)), claims);
+            let may_fork =
+                |process: &Process| wanted(process) && process.busy && process.catches(signal);
+            let is_quiet = before == self.members && !self.members.iter().any(may_fork);
+            if is_quiet || !self.members.iter().any(&wanted) || Instant::now() >= until {
+                return self.signal(signal, wanted);
+            }
+            std::thread::sleep(QUIET_POLL);
+        }
+    }
+
+    /// Walks the tree. An orphan that is new to us was forked just as its parent got `signal`, so it
+    /// gets it now.
+    pub(super) fn signal_new_orphans(&mut self, signal: Signal, claims: &Claims) {
+        let known = self.ids();
+        self.walk(claims);
+        let us = our_pid();
+        self.signal(signal, |process| {
+            process.parent == us && !known.contains(&process.id())
+        });
     }
 }

@@ -1,11 +1,11 @@
 //! Our own words on stderr. Saying them never blocks, so a stalled reader cannot hold up a run.
 
-use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use crate::model::words;
-use crate::sys::io::{STDERR, try_write, writable};
-use crate::sys::{PollFd, is_past, terminal};
+use crate::model::{Mode, Policy, words};
+use crate::process::deliver;
+use crate::sys::channel::STDERR;
+use crate::sys::{Interest, Poller, is_past, terminal};
 
 /// How often a wait shows that it is alive, where there is no terminal.
 const HEARTBEAT: Duration = Duration::from_secs(30);
@@ -30,6 +30,7 @@ pub enum Tone {
 
 pub struct Console {
     pub verbosity: Verbosity,
+    pub(super) mode: Mode,
     terminal: bool,
     colour: bool,
     started: Instant,
@@ -42,19 +43,20 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn new(verbosity: Verbosity, started: Instant, timeout: Option<Duration>) -> Self {
+    pub fn new(verbosity: Verbosity, started: Instant, policy: &Policy) -> Self {
         let terminal =
             STDERR.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
         let colour = terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let (backlog, status) = Default::default();
+
         Self {
             verbosity,
             terminal,
             colour,
             started,
-            timeout,
-            backlog,
-            status,
+            timeout: policy.limits.timeout,
+            mode: policy.mode,
+            backlog: Vec::new(),
+            status: String::new(),
             drawn: false,
             next_tick: None,
         }
@@ -91,7 +93,7 @@ impl Console {
     }
 
     /// Keeps `pending` in view: on a live line at a terminal, and elsewhere in the log when it changes.
-    pub fn show_status(&mut self, pending: String) {
+    pub(super) fn show_status(&mut self, pending: String) {
         let changed = pending != self.status;
         self.status = pending;
         if self.verbosity == Verbosity::Quiet {
@@ -151,35 +153,42 @@ impl Console {
         }
     }
 
-    pub(crate) fn next_tick(&self) -> Option<Instant> {
+    pub fn next_timeout(&self) -> Option<Instant> {
         self.next_tick
     }
 
-    pub(crate) fn interest(&self) -> Option<PollFd<'static>> {
-        (!self.backlog.is_empty()).then(|| writable(&STDERR))
+    pub fn interest(&self) -> Option<Interest> {
+        (!self.backlog.is_empty()).then(|| STDERR.writable())
     }
 
     /// Does what has come due during a wait.
-    pub(crate) fn tick(&mut self) {
+    pub fn tend(&mut self) {
         if is_past(self.next_tick) {
             self.refresh();
         }
         self.write("");
     }
 
-    pub fn write(&mut self, text: &str) {
+    pub(super) fn write(&mut self, text: &str) {
         self.backlog.extend_from_slice(text.as_bytes());
         if !self.backlog.is_empty() {
             // With stderr closed or full there is no one to tell.
-            let written = try_write(STDERR, &self.backlog).unwrap_or(self.backlog.len());
+            let written = STDERR
+                .try_write(&self.backlog)
+                .unwrap_or(self.backlog.len());
             self.backlog.drain(..written);
         }
     }
 
-    /// What is still to be written when the run is over.
-    pub(crate) fn take_backlog(&mut self) -> Vec<u8> {
+    /// Writes what is left over, before we exit. In a `hurry` it does not wait for the deadline.
+    pub fn flush(&mut self, hurry: bool, poller: &mut Poller) {
         self.hide_status();
-        self.next_tick = None;
-        std::mem::take(&mut self.backlog)
+        let deadline = self.timeout.map(|timeout| self.started + timeout);
+        let until = if hurry {
+            Some(Instant::now())
+        } else {
+            deadline
+        };
+        let _ = deliver(STDERR, &std::mem::take(&mut self.backlog), until, poller);
     }
 }

@@ -1,32 +1,18 @@
 //! `--report`. Scripts read these fields, so they may be added to but never changed.
 
-use std::collections::VecDeque;
-use std::fs::{self, File, OpenOptions};
-use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde::{Serialize, Serializer};
 
 use super::Summary;
-use super::record::{Attempt, Load};
-use crate::check::set::Standing;
-use crate::config::Config;
-use crate::context::{Context, Delivery};
-use crate::model::Mode;
-use crate::model::Outcome;
-use crate::model::words;
-use crate::model::words::describe;
-use crate::sys::io::{Kind, STDERR, STDOUT, kind};
+use crate::model::{Attempt, Load, Mode, Outcome, Reason, Standing};
 
 pub(super) const VERSION: u32 = 1;
 
 /// A duration that is written in milliseconds, to the microsecond.
 #[derive(Clone, Copy)]
-pub struct Millis(pub Duration);
+pub(super) struct Millis(pub Duration);
 
 impl Serialize for Millis {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -41,7 +27,7 @@ struct Report<'a> {
     outcome: &'static str,
     exit_code: u8,
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
+    error: Option<&'a str>,
     schedule: &'static str,
     seed: u64,
     attempts: u64,
@@ -50,111 +36,74 @@ struct Report<'a> {
     waiting_ms: Millis,
     #[serde(flatten)]
     load: Option<Load>,
-    checks: &'a [&'a Standing],
-    history: &'a VecDeque<Attempt>,
+    checks: Vec<CheckEntry<'a>>,
+    history: Vec<AttemptEntry<'a>>,
 }
 
-pub(super) fn render(summary: &Summary, config: &Config) -> Result<String> {
+#[derive(Serialize)]
+struct CheckEntry<'a> {
+    kind: &'static str,
+    target: &'a str,
+    passed: bool,
+    reason: Option<String>,
+}
+
+impl<'a> CheckEntry<'a> {
+    fn of(check: &'a Standing) -> Self {
+        Self {
+            kind: check.spec.kind,
+            target: &check.spec.target,
+            passed: check.passes(),
+            reason: check.failure.as_ref().map(Reason::to_string),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct AttemptEntry<'a> {
+    attempt: u64,
+    started_ms: Millis,
+    duration_ms: Millis,
+    passed: bool,
+    reason: Option<&'a str>,
+    delay_ms: Option<Millis>,
+}
+
+impl<'a> AttemptEntry<'a> {
+    fn of(attempt: &'a Attempt) -> Self {
+        Self {
+            attempt: attempt.number,
+            started_ms: Millis(attempt.began),
+            duration_ms: Millis(attempt.took),
+            passed: attempt.failure.is_none(),
+            reason: attempt.failure.as_deref(),
+            delay_ms: attempt.delay.map(Millis),
+        }
+    }
+}
+
+pub(super) fn render(summary: &Summary) -> Result<String> {
     let Summary {
-        outcome,
-        record,
-        checks,
-        elapsed,
-        ..
+        outcome, record, ..
     } = summary;
     let report = Report {
         version: VERSION,
-        mode: config.policy.mode,
+        mode: summary.mode,
         outcome: outcome.name(),
         exit_code: outcome.status(),
-        error: if let Outcome::Error(error) = outcome {
-            Some(error.clone())
-        } else {
-            None
+        error: match outcome {
+            Outcome::Error(cause) => Some(cause),
+            _ => None,
         },
-        schedule: config.schedule.curve.name(),
-        seed: config.schedule.seed,
+        schedule: summary.schedule.curve.name(),
+        seed: summary.schedule.seed,
         attempts: record.attempts,
-        elapsed_ms: Millis(*elapsed),
+        elapsed_ms: Millis(summary.elapsed),
         running_ms: Millis(record.running),
         waiting_ms: Millis(record.waiting),
         load: record.load,
-        checks,
-        history: &record.history,
+        checks: summary.checks.iter().map(CheckEntry::of).collect(),
+        history: record.history.iter().map(AttemptEntry::of).collect(),
     };
     Ok(serde_json::to_string(&report)? + "\n")
-}
-
-/// Where the JSON goes.
-pub struct Destination {
-    path: PathBuf,
-    file: File,
-}
-
-impl Destination {
-    /// Called before the first attempt, so that a bad path stops the run, and no old report outlives it.
-    pub fn open(path: &Path) -> Result<Self> {
-        let is_new = fs::symlink_metadata(path).is_err();
-        let destination = Self {
-            path: path.into(),
-            file: open(path).map_err(|error| failure(path, &error))?,
-        };
-        if is_new && !destination.is_stdout() {
-            // Until it is written, it would only make a --glob pass, or another waiter.
-            let _ = fs::remove_file(path);
-        }
-        Ok(destination)
-    }
-
-    pub fn is_stdout(&self) -> bool {
-        self.path == Path::new("-")
-    }
-
-    pub(super) fn write(&self, json: &str, context: &mut Context) -> Result<()> {
-        // A command may have removed or replaced the file since.
-        let reopened = matches!(kind(&self.file), Kind::File { .. })
-            .then(|| open(&self.path))
-            .transpose();
-        let written = reopened.and_then(|reopened| {
-            Delivery::new(
-                reopened.as_ref().unwrap_or(&self.file).as_fd(),
-                context.deadline,
-            )
-            .send(json.as_bytes(), context)
-        });
-        written.map_err(|error| failure(&self.path, &error))
-    }
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    if path == Path::new("-") {
-        return STDOUT.try_clone_to_owned().map(File::from);
-    }
-    // Opening a FIFO would wait for its reader.
-    let file = OpenOptions::new()
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .custom_flags(nix::libc::O_NONBLOCK)
-        .open(path)?;
-    let opened = kind(&file);
-    if let Kind::File { .. } = opened {
-        // /dev/stderr may be a log, which must be added to and not emptied.
-        if let Some(shared) = [STDOUT, STDERR]
-            .into_iter()
-            .find(|&stream| kind(stream) == opened)
-        {
-            return shared.try_clone_to_owned().map(File::from);
-        }
-        file.set_len(0)?;
-    }
-    Ok(file)
-}
-
-fn failure(path: &Path, error: &io::Error) -> anyhow::Error {
-    anyhow!(
-        "cannot write the report to {}: {}",
-        words::path(path),
-        describe(error)
-    )
 }

@@ -44,6 +44,7 @@ impl Move {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Adaptive {
     delay: Duration,
     last: Option<Move>,

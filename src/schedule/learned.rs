@@ -38,11 +38,13 @@ pub struct Readiness {
 }
 
 /// A point on the rising curve of attempts due. An attempt is made wherever that passes a whole number.
+#[derive(Clone)]
 struct Mark {
     seconds: f64,
     due: f64,
 }
 
+#[derive(Clone)]
 pub(super) struct Learned {
     marks: Vec<Mark>,
     overdue_from: f64,

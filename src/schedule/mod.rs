@@ -18,6 +18,8 @@ pub use learned::Readiness;
 
 /// No delay is shorter, so no schedule spins.
 pub const SHORTEST: Duration = Duration::from_millis(1);
+/// Bounds the cost of a preview. With the default cap, every curve is flat long before.
+const FARTHEST_PREVIEW: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Curve {
@@ -85,6 +87,7 @@ pub struct Delay {
     pub drawn: Duration,
 }
 
+#[derive(Clone)]
 pub struct Schedule {
     spec: Spec,
     rng: Xoshiro256PlusPlus,
@@ -125,12 +128,38 @@ impl Schedule {
             ),
             None => self.next_on_curve(round),
         };
+        self.draw(planned)
+    }
+
+    /// Applies the jitter to the delay that was `planned`.
+    pub fn draw(&mut self, planned: Duration) -> Delay {
         jitter::draw(
             planned,
             self.spec.jitter,
             self.spec.bounds.min,
             &mut self.rng,
         )
+    }
+
+    /// The delay that would follow `skipped` more rounds without work. It changes nothing.
+    pub fn preview(&self, skipped: u32, elapsed: Duration) -> Duration {
+        let round = Round {
+            elapsed,
+            ..Round::default()
+        };
+        let mut copy = self.clone();
+        for _ in 0..skipped.min(FARTHEST_PREVIEW) {
+            copy.next(round);
+        }
+        copy.next(round).drawn
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    pub fn is_adaptive(&self) -> bool {
+        matches!(self.spec.curve, Curve::Adaptive(_))
     }
 
     fn next_on_curve(&mut self, round: Round) -> Duration {

@@ -2,10 +2,14 @@
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use nix::libc;
+
+use super::signals;
 
 /// The same for every name of one file.
 #[derive(Clone, Copy, Hash, PartialEq)]
@@ -56,4 +60,43 @@ pub fn without_waiting() -> OpenOptions {
 /// Reads at `offset`, and leaves the file's own position alone.
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     file.read_at(buffer, offset)
+}
+
+pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    file.read_exact_at(buffer, offset)
+}
+
+/// Where the link at `path` leads. `None` if something else is there.
+pub fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
+    match fs::read_link(path) {
+        Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(None),
+        target => target.map(Some),
+    }
+}
+
+/// Where temporary files go.
+pub fn temporary_folder() -> PathBuf {
+    let folder = std::env::temp_dir();
+    if folder.as_os_str().is_empty() {
+        "/tmp".into()
+    } else {
+        folder
+    }
+}
+
+/// Takes the exclusive lock on `file`, unless that lasts beyond `until` or a signal comes. Only for
+/// the main thread.
+pub fn lock(file: &File, until: Instant) -> io::Result<()> {
+    loop {
+        // SAFETY: `flock` touches no memory.
+        let flock = || nix::Error::result(unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) });
+        match signals::briefly(flock) {
+            Ok(_) => return Ok(()),
+            Err(nix::Error::EINTR) if Instant::now() < until && signals::interrupt().is_none() => {}
+            Err(nix::Error::EINTR) => {
+                return Err(io::Error::other("another process keeps it locked"));
+            }
+            Err(errno) => return Err(errno.into()),
+        }
+    }
 }

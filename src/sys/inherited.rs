@@ -2,12 +2,11 @@
 //! were, and Rust's own entry point overwrites both.
 
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
-use std::io;
+
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nix::libc;
-use nix::sys::signal::Signal;
 
 static PIPE_IGNORED: AtomicBool = AtomicBool::new(false);
 
@@ -16,8 +15,8 @@ static PIPE_IGNORED: AtomicBool = AtomicBool::new(false);
 /// # Safety
 /// The arguments are those of C's `main`, and no file has been opened yet.
 pub unsafe fn enter(argc: c_int, argv: *const *const c_char) -> Vec<OsString> {
-    PIPE_IGNORED.store(is_ignored(Signal::SIGPIPE), Relaxed);
-    let _ = ignore_pipe();
+    PIPE_IGNORED.store(ignore_pipe(), Relaxed);
+
     // A stand-in keeps our own files off a closed number. Opened the wrong way round it fails as a closed
     // one does, and it closes again on exec.
     for (fd, mode) in [
@@ -53,21 +52,12 @@ pub(super) fn environment<'a>() -> impl Iterator<Item = &'a CStr> {
     (0..).map_while(entry)
 }
 
-pub(super) fn ignore_pipe() -> io::Result<()> {
+/// Makes a write to a closed pipe fail rather than kill us. Tells whether that was so already.
+pub(super) fn ignore_pipe() -> bool {
     // SAFETY: no handler is involved.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
-    Ok(())
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) == libc::SIG_IGN }
 }
 
 pub(super) fn pipe_ignored() -> bool {
     PIPE_IGNORED.load(Relaxed)
-}
-
-pub(super) fn is_ignored(signal: Signal) -> bool {
-    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal as i32, std::ptr::null(), &mut action);
-        action.sa_sigaction == libc::SIG_IGN
-    }
 }

@@ -1,10 +1,12 @@
-//! What the system has to do for us. All platform differences are in here, and all `unsafe` code but `main`.
+//! What the system has to do for us. No type of Unix shows through this folder, so a port to another
+//! system needs no other. All `unsafe` code is here too, but for the entry point.
 
-mod events;
+pub mod channel;
+pub mod children;
 pub mod files;
 mod inherited;
-pub mod io;
-mod lifeline;
+mod poller;
+mod process_watch;
 pub mod processes;
 mod relay;
 pub mod signals;
@@ -13,14 +15,10 @@ pub mod spawn;
 pub mod terminal;
 pub mod threads;
 mod time;
-mod watcher;
+pub mod watcher;
 
-pub use events::Events;
 pub use inherited::enter;
-pub use lifeline::Lifeline;
-pub use nix::poll::PollFd;
-pub use nix::sys::signal::Signal;
-pub use nix::unistd::Pid;
+pub use poller::{Interest, Poller, Ready, wake};
+pub use process_watch::ProcessWatch;
 pub use relay::relay;
 pub use time::{earliest, is_past, last_call, with_last_call};
-pub use watcher::{Sight, Watcher};

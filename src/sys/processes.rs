@@ -1,17 +1,26 @@
 //! The system's table of processes.
 
-use nix::sys::signal::Signal;
-use nix::unistd::Pid;
+use super::children::our_pid;
+use super::signals::bit;
+use crate::model::{Pid, Signal};
 
-#[derive(Clone, Copy)]
+/// Names a process for good, though its PID may be given out again.
+pub type ProcessId = (Pid, u64);
+
+#[derive(Clone, Copy, PartialEq)]
 pub struct Process {
     pub pid: Pid,
     pub parent: Pid,
     pub in_our_group: bool,
     pub zombie: bool,
-    /// In the system's own unit. With the PID it names a process for good.
-    pub started: u64,
+    /// It is computing or in a system call that cannot be interrupted, rather than waiting.
+    pub busy: bool,
+    /// In the system's own unit.
+    started: u64,
+    /// Grows whenever it reaps a child, so that two readings differ if a command ran in between.
+    reaped_work: u64,
     ignored_signals: u64,
+    caught_signals: u64,
 }
 
 impl Process {
@@ -19,44 +28,66 @@ impl Process {
     pub fn child(pid: Pid) -> Self {
         Self {
             pid,
-            parent: Pid::this(),
+            parent: our_pid(),
             in_our_group: true,
             zombie: false,
+            busy: false,
             started: 0,
+            reaped_work: 0,
             ignored_signals: 0,
+            caught_signals: 0,
         }
     }
 
-    pub fn id(&self) -> (Pid, u64) {
+    pub fn id(&self) -> ProcessId {
         (self.pid, self.started)
     }
 
     pub fn ignores(&self, signal: Signal) -> bool {
-        self.ignored_signals & (1 << (signal as u64 - 1)) != 0
+        self.ignored_signals & bit(signal.number) != 0
+    }
+
+    pub fn catches(&self, signal: Signal) -> bool {
+        self.caught_signals & bit(signal.number) != 0
     }
 }
 
-pub use platform::all;
+pub fn all() -> Vec<Process> {
+    all_but(|_| false)
+}
+
+pub use platform::{all_but, our_children};
 
 #[cfg(target_os = "linux")]
 mod platform {
     use std::collections::HashMap;
     use std::fs;
 
-    use super::{Pid, Process};
+    use super::{Pid, Process, our_pid};
 
-    pub fn all() -> Vec<Process> {
+    /// Without a reading of the whole table. `None` if that cannot be had.
+    pub fn our_children() -> Option<Vec<Pid>> {
+        let list = fs::read_to_string(format!("/proc/self/task/{}/children", our_pid())).ok()?;
+        list.split_whitespace()
+            .map(|pid| pid.parse().ok().map(Pid))
+            .collect()
+    }
+
+    /// The table, which need not hold those that `is_unwanted`. It is read much sooner without them.
+    pub fn all_but(is_unwanted: impl Fn(Pid) -> bool) -> Vec<Process> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
         let Some((us, our_group)) = read("self") else {
             return Vec::new();
         };
+        let same_numbers = us.pid == our_pid();
+        let pids = pids.filter(|&pid| !(same_numbers && is_unwanted(Pid(pid))));
         let table = pids.filter_map(|pid| read(&pid.to_string()));
         let table = table.map(|(process, group)| Process {
             in_our_group: group == our_group,
             ..process
         });
-        if us.pid == Pid::this() {
+        if same_numbers {
             table.collect()
         } else {
             renumber(table.collect(), us.pid)
@@ -72,12 +103,15 @@ mod platform {
         let fields: Vec<&str> = rest.split(' ').collect();
         let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
         let process = Process {
-            pid: Pid::from_raw(pid.parse().ok()?),
-            parent: Pid::from_raw(number(4)? as i32),
+            pid: Pid(pid.parse().ok()?),
+            parent: Pid(number(4)? as i32),
             in_our_group: false,
             // A process whose first thread has ended shows as a zombie while its others run.
             zombie: fields[0] == "Z" && number(20)? <= 1,
+            busy: matches!(fields[0], "R" | "D"),
             started: number(22)?,
+            reaped_work: number(11).unwrap_or(0),
+            caught_signals: number(34).unwrap_or(0),
             ignored_signals: number(33).unwrap_or(0),
         };
         Some((process, number(5)?))
@@ -87,7 +121,7 @@ mod platform {
     /// send signals astray. Gives our descendants under the numbers that `kill` takes here.
     fn renumber(table: Vec<Process>, us: Pid) -> Vec<Process> {
         let depth = numbers(us).len().saturating_sub(1);
-        let (mut found, mut inner) = (Vec::new(), HashMap::from([(us, Pid::this())]));
+        let (mut found, mut inner) = (Vec::new(), HashMap::from([(us, our_pid())]));
         let mut parents = vec![us];
         while let Some(parent) = parents.pop() {
             for child in table.iter().filter(|process| process.parent == parent) {
@@ -117,7 +151,7 @@ mod platform {
             .unwrap_or_default();
         line.split_whitespace()
             .filter_map(|number| number.parse().ok())
-            .map(Pid::from_raw)
+            .map(Pid)
             .collect()
     }
 }
@@ -128,7 +162,11 @@ mod platform {
 
     use super::{Pid, Process};
 
-    pub fn all() -> Vec<Process> {
+    pub fn our_children() -> Option<Vec<Pid>> {
+        None
+    }
+
+    pub fn all_but(_: impl Fn(Pid) -> bool) -> Vec<Process> {
         // SAFETY: with no buffer the call only counts.
         let count = unsafe { libc::proc_listallpids(std::ptr::null_mut(), 0) };
         let mut pids: Vec<libc::pid_t> = vec![0; count.max(0) as usize + 64];
@@ -152,12 +190,12 @@ mod platform {
             (filled == size).then_some(info)?
         };
         Some(Process {
-            pid: Pid::from_raw(pid),
-            parent: Pid::from_raw(info.pbi_ppid as i32),
+            pid: Pid(pid),
+            parent: Pid(info.pbi_ppid as i32),
             in_our_group: info.pbi_pgid as i32 == nix::unistd::getpgrp().as_raw(),
             zombie: info.pbi_status == libc::SZOMB,
             started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
-            ignored_signals: 0,
+            ..Process::child(Pid(pid))
         })
     }
 }

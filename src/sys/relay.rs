@@ -2,20 +2,22 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 
 use nix::libc;
 use nix::sys::signal::{SigSet, SigmaskHow};
 
+use super::channel::Channel;
+
 /// Copies `pipe` to `to`, or to nowhere, until its last writer has gone.
-pub fn relay(pipe: File, to: Option<BorrowedFd>) -> io::Result<()> {
+pub fn relay(pipe: File, to: Option<Channel>) -> io::Result<()> {
     // The relay keeps this mask: it has to last exactly as long as the daemon does.
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
     // SAFETY: the child never returns, and makes only calls that are safe after a fork with threads about.
     let forked = nix::Error::result(unsafe { libc::fork() });
     if forked == Ok(0) {
         // SAFETY: this is the child.
-        unsafe { copy(pipe.as_raw_fd(), to.map(|to| to.as_raw_fd())) }
+        unsafe { copy(pipe.as_raw_fd(), to.map(|to| to.0.as_raw_fd())) }
     }
     mask.thread_set_mask()?;
     Ok(forked.map(drop)?)

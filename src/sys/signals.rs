@@ -1,23 +1,41 @@
-//! Signal handlers. They only leave a note and wake [`Events`](super::Events); the work is done there.
+//! Signal handlers. They only leave a note and wake the [`Poller`](super::Poller).
+//!
+//! An **interrupt** is any signal that would end us if we had no handler for it.
 
-use std::os::fd::RawFd;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::SeqCst};
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::SeqCst};
 
 use nix::errno::Errno;
-use nix::libc;
-use nix::sys::signal::Signal::{self, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, raise, sigaction};
+use nix::libc::{self, c_int};
+use nix::sys::signal::{SigSet, SigmaskHow};
 
-use super::inherited::is_ignored;
+use super::wake;
+use crate::model::Signal;
 
-const INTERRUPTS: [Signal; 4] = [SIGINT, SIGQUIT, SIGTERM, SIGHUP];
+pub const TERM: Signal = named(libc::SIGTERM, "TERM");
+pub const KILL: Signal = named(libc::SIGKILL, "KILL");
+pub const PIPE: Signal = named(libc::SIGPIPE, "PIPE");
 
-static WAKE_FD: AtomicI32 = AtomicI32::new(-1);
+/// Those that the processor raises too. A real fault must still end us at once.
+const FAULTS: [c_int; 6] = [
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGFPE,
+    libc::SIGTRAP,
+    libc::SIGSYS,
+];
+
+static OUR_PID: AtomicI32 = AtomicI32::new(0);
 static FIRST_INTERRUPT: AtomicI32 = AtomicI32::new(0);
 static CHILD_ENDED: AtomicBool = AtomicBool::new(false);
-/// A bit for each signal that nobody has taken yet: those that a process sent, and those that were typed.
-static SENT: AtomicU32 = AtomicU32::new(0);
-static TYPED: AtomicU32 = AtomicU32::new(0);
+/// These hold a [`bit`] for each signal: the interrupts that have our handler, and those that have
+/// come and are not yet taken, by whether a process sent them or someone typed them.
+static HANDLED: AtomicU64 = AtomicU64::new(0);
+static SENT: AtomicU64 = AtomicU64::new(0);
+static TYPED: AtomicU64 = AtomicU64::new(0);
+
+type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut libc::c_void);
 
 #[derive(Clone, Copy)]
 pub struct Received {
@@ -26,86 +44,168 @@ pub struct Received {
     pub typed: bool,
 }
 
-pub(super) fn install(wake_fd: RawFd) -> nix::Result<()> {
-    WAKE_FD.store(wake_fd, SeqCst);
-    let noting = SigHandler::SigAction(note);
-    // A handler would undo `nohup`, for the command too.
-    for signal in INTERRUPTS.into_iter().filter(|&signal| !is_ignored(signal)) {
-        set(signal, noting, SaFlags::SA_RESTART)?;
+const fn named(number: c_int, name: &'static str) -> Signal {
+    Signal {
+        number,
+        name: Some(name),
     }
-    // Left ignored or blocked, SIGCHLD would hide the command's end.
-    set(SIGCHLD, noting, SaFlags::SA_RESTART | SaFlags::SA_NOCLDSTOP)?;
+}
+
+pub(super) fn from_number(number: c_int) -> Signal {
+    let known = nix::sys::signal::Signal::try_from(number).ok();
+    Signal {
+        number,
+        name: known.map(|signal| signal.as_str().trim_start_matches("SIG")),
+    }
+}
+
+/// INT and QUIT ask rather than order: a command may answer them with a question to the user.
+pub fn is_from_keyboard(signal: Signal) -> bool {
+    matches!(signal.number, libc::SIGINT | libc::SIGQUIT)
+}
+
+/// The signal's place in a set, as in /proc.
+pub(super) fn bit(number: c_int) -> u64 {
+    1 << (number - 1)
+}
+
+fn members(set: u64) -> impl Iterator<Item = c_int> {
+    (1..=64).filter(move |&number| set & bit(number) != 0)
+}
+
+/// Without PIPE and XFSZ, which are meant to make a write fail.
+fn interrupts() -> impl Iterator<Item = c_int> {
+    use libc::{
+        SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGPROF, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGVTALRM,
+        SIGXCPU,
+    };
+    let common = [
+        SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU,
+        SIGABRT,
+    ];
+    common
+        .into_iter()
+        .chain(FAULTS)
+        .chain(platform::more_interrupts())
+}
+
+pub(super) fn install() -> io::Result<()> {
+    OUR_PID.store(std::process::id() as i32, SeqCst);
+    // While they are blocked, a signal that turns out to be ignored cannot reach our handler.
+    let mut mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+    for number in interrupts() {
+        if handle_unless_ignored(number, note_interrupt) {
+            HANDLED.fetch_or(bit(number), SeqCst);
+        }
+    }
     // Under `ulimit -f` a write then fails and is reported, where the signal would kill us.
-    if !is_ignored(SIGXFSZ) {
-        set(
-            SIGXFSZ,
-            SigHandler::Handler(do_nothing),
-            SaFlags::SA_RESTART,
-        )?;
+    handle_unless_ignored(libc::SIGXFSZ, do_nothing);
+    // Left ignored or blocked, SIGCHLD would hide the command's end.
+    swap(
+        libc::SIGCHLD,
+        &action(note_child, libc::SA_RESTART | libc::SA_NOCLDSTOP),
+    );
+
+    use nix::sys::signal::Signal::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    for signal in [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGCHLD, SIGALRM] {
+        mask.remove(signal);
     }
-    SigSet::from_iter(INTERRUPTS.into_iter().chain([SIGCHLD, SIGALRM])).thread_unblock()
+    Ok(mask.thread_set_mask()?)
+}
+
+/// A handler for a signal that was ignored would undo `nohup`, for the command too.
+fn handle_unless_ignored(number: c_int, handler: Handler) -> bool {
+    let earlier = swap(number, &action(handler, libc::SA_RESTART));
+    let was_ignored = earlier.sa_sigaction == libc::SIG_IGN;
+    if was_ignored {
+        swap(number, &earlier);
+    }
+    !was_ignored
 }
 
 /// From here on an interrupt ends the process by itself, and so cannot get lost on the way to an exec.
 pub(super) fn uninstall() {
-    for signal in INTERRUPTS.into_iter().filter(|&signal| !is_ignored(signal)) {
-        let _ = set(signal, SigHandler::SigDfl, SaFlags::empty());
+    members(HANDLED.swap(0, SeqCst)).for_each(restore_default);
+}
+
+pub(super) fn restore_default(number: c_int) {
+    // SAFETY: no handler is involved.
+    unsafe { libc::signal(number, libc::SIG_DFL) };
+}
+
+fn action(handler: Handler, flags: c_int) -> libc::sigaction {
+    // SAFETY: all zeroes is a valid `sigaction`.
+    let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+    action.sa_sigaction = handler as usize;
+    action.sa_flags = flags | libc::SA_SIGINFO;
+    action
+}
+
+/// Sets a signal's action, and returns the one before.
+fn swap(number: c_int, action: &libc::sigaction) -> libc::sigaction {
+    // SAFETY: both pointers are to live values, and the handlers in this file make only calls that
+    // are safe in one.
+    unsafe {
+        let mut earlier = std::mem::zeroed();
+        libc::sigaction(number, action, &mut earlier);
+        earlier
     }
 }
 
-fn set(signal: Signal, handler: SigHandler, flags: SaFlags) -> nix::Result<SigAction> {
-    // SAFETY: the handlers in this file use only atomics and `write`.
-    unsafe { sigaction(signal, &SigAction::new(handler, flags, SigSet::empty())) }
+extern "C" fn do_nothing(_: c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {}
+
+extern "C" fn note_child(_: c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    CHILD_ENDED.store(true, SeqCst);
+    wake_keeping_errno();
 }
 
-extern "C" fn do_nothing(_: libc::c_int) {}
+extern "C" fn note_interrupt(number: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    // SAFETY: the kernel passes a valid `siginfo_t` to an SA_SIGINFO handler.
+    let from_process = platform::is_from_process(unsafe { &*info });
+    // A child has our handlers until its exec, and must die of the signal as the command would.
+    let in_child = std::process::id() as i32 != OUR_PID.load(SeqCst);
+    if in_child || FAULTS.contains(&number) && !from_process {
+        restore_default(number);
+        // SAFETY: the call takes an integer.
+        unsafe { libc::raise(number) };
+        return;
+    }
+    let typed = matches!(number, libc::SIGINT | libc::SIGQUIT) && !from_process;
+    let set = if typed { &TYPED } else { &SENT };
+    set.fetch_or(bit(number), SeqCst);
+    let _ = FIRST_INTERRUPT.compare_exchange(0, number, SeqCst, SeqCst);
+    wake_keeping_errno();
+}
 
-extern "C" fn note(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+/// During [`briefly`] the kernel's ALRM is our own timer. One from a process is still an interrupt.
+extern "C" fn note_tick(number: c_int, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
+    // SAFETY: the kernel passes a valid `siginfo_t` to an SA_SIGINFO handler.
+    if HANDLED.load(SeqCst) & bit(number) != 0 && platform::is_from_process(unsafe { &*info }) {
+        note_interrupt(number, info, context);
+    }
+}
+
+fn wake_keeping_errno() {
     let errno = Errno::last_raw();
-    if signal == libc::SIGCHLD {
-        CHILD_ENDED.store(true, SeqCst);
-    } else {
-        // SAFETY: the kernel passes a valid `siginfo_t` to an SA_SIGINFO handler.
-        let typed =
-            matches!(signal, libc::SIGINT | libc::SIGQUIT) && from_kernel(unsafe { &*info });
-        if typed { &TYPED } else { &SENT }.fetch_or(1 << signal, SeqCst);
-        let _ = FIRST_INTERRUPT.compare_exchange(0, signal, SeqCst, SeqCst);
-    }
     wake();
     Errno::set_raw(errno);
 }
 
-#[cfg(target_os = "linux")]
-fn from_kernel(info: &libc::siginfo_t) -> bool {
-    info.si_code == libc::SI_KERNEL
-}
-
-#[cfg(not(target_os = "linux"))]
-fn from_kernel(info: &libc::siginfo_t) -> bool {
-    info.si_pid == 0
-}
-
-/// Ends the main thread's current or next wait.
-pub fn wake() {
-    // SAFETY: one byte from a live buffer. The pipe is never closed, and if it is full a wake is pending.
-    unsafe { libc::write(WAKE_FD.load(SeqCst), [0u8].as_ptr().cast(), 1) };
-}
-
 /// The signal that has asked the run to end, if any.
 pub fn interrupt() -> Option<Signal> {
-    Signal::try_from(FIRST_INTERRUPT.load(SeqCst)).ok()
+    match FIRST_INTERRUPT.load(SeqCst) {
+        0 => None,
+        number => Some(from_number(number)),
+    }
 }
 
 /// The interrupts that have come since the last call.
 pub fn take() -> impl Iterator<Item = Received> {
-    let (sent, typed) = (SENT.swap(0, SeqCst), TYPED.swap(0, SeqCst));
-    let within = |set: u32, signal: Signal| set & (1 << signal as u32) != 0;
-    let received = INTERRUPTS
-        .into_iter()
-        .filter(move |&signal| within(sent | typed, signal));
-    received.map(move |signal| Received {
-        signal,
-        typed: !within(sent, signal),
+    let sent = SENT.swap(0, SeqCst);
+    let typed = TYPED.swap(0, SeqCst);
+    members(sent | typed).map(move |number| Received {
+        signal: from_number(number),
+        typed: sent & bit(number) == 0,
     })
 }
 
@@ -118,29 +218,25 @@ pub(super) fn take_child_ended() -> bool {
     CHILD_ENDED.swap(false, SeqCst)
 }
 
-/// Dies of `signal`, which is how a shell knows to end the script around us.
-pub fn die_of(signal: Signal) -> ! {
+/// If an interrupt has come, dies of it. That is how a shell knows to end the script around us.
+pub fn die_if_interrupted() {
+    let Some(signal) = interrupt() else {
+        return;
+    };
     uninstall();
     // QUIT was meant for the command, whose core file ours would replace.
-    // SAFETY: the call only reads the limit.
-    unsafe {
-        libc::setrlimit(
-            libc::RLIMIT_CORE,
-            &libc::rlimit {
-                rlim_cur: 0,
-                rlim_max: 0,
-            },
-        )
-    };
-    let _ = raise(signal);
-    // PID 1 is immune.
-    std::process::exit(128 + signal as i32)
+    let _ = nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0);
+    // SAFETY: the call takes an integer.
+    unsafe { libc::raise(signal.number) };
+    // PID 1 is immune to its own signals.
+    std::process::exit(signal.status().into())
 }
 
-/// Makes a system call that may block, and breaks it off with EINTR or a short count after some 10 ms.
+/// Makes a system call that may block, and breaks it off with EINTR or a short count after some
+/// 10 ms. Only for the main thread.
 ///
 /// Descriptors that we share with the caller cannot be made non-blocking without changing theirs.
-pub fn briefly<T>(call: impl FnOnce() -> T) -> T {
+pub(super) fn briefly<T>(call: impl FnOnce() -> T) -> T {
     let tick = libc::timeval {
         tv_sec: 0,
         tv_usec: 10_000,
@@ -150,31 +246,57 @@ pub fn briefly<T>(call: impl FnOnce() -> T) -> T {
         it_interval: tick,
         it_value: tick,
     };
+    let stopped = libc::itimerval {
+        it_value: libc::timeval { tv_usec: 0, ..tick },
+        ..timer
+    };
     let mut earlier_timer = timer;
-    let earlier_action = set(SIGALRM, SigHandler::Handler(do_nothing), SaFlags::empty());
+    let earlier_action = swap(libc::SIGALRM, &action(note_tick, 0));
     // SAFETY: both pointers are to live values.
     unsafe { libc::setitimer(libc::ITIMER_REAL, &timer, &mut earlier_timer) };
     let result = call();
-    // SAFETY: this puts back the timer and the action that were there.
-    unsafe {
-        libc::setitimer(libc::ITIMER_REAL, &earlier_timer, std::ptr::null_mut());
-        let _ = earlier_action.and_then(|action| sigaction(SIGALRM, &action));
+    // The timer stops before the action goes back, or a last tick would count as an interrupt.
+    // SAFETY: the pointer is to a live value.
+    unsafe { libc::setitimer(libc::ITIMER_REAL, &stopped, std::ptr::null_mut()) };
+    swap(libc::SIGALRM, &earlier_action);
+    if earlier_timer.it_value.tv_sec != 0 || earlier_timer.it_value.tv_usec != 0 {
+        // SAFETY: as above. This is an alarm that our caller set before its exec.
+        unsafe { libc::setitimer(libc::ITIMER_REAL, &earlier_timer, std::ptr::null_mut()) };
     }
     result
 }
 
-/// "TERM" for SIGTERM.
-pub fn name(signal: Signal) -> &'static str {
-    signal.as_str().trim_start_matches("SIG")
-}
+#[cfg(target_os = "linux")]
+mod platform {
+    use nix::libc::{self, c_int};
 
-pub fn model(signal: Signal) -> crate::model::Signal {
-    crate::model::Signal {
-        number: signal as i32,
-        name: Some(name(signal)),
+    pub fn more_interrupts() -> impl Iterator<Item = c_int> {
+        let real_time = libc::SIGRTMIN()..=libc::SIGRTMAX().min(64);
+        [libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT]
+            .into_iter()
+            .chain(real_time)
+    }
+
+    pub fn is_from_process(info: &libc::siginfo_t) -> bool {
+        info.si_code <= libc::SI_USER
     }
 }
 
-pub fn exit(status: u8) -> u8 {
-    interrupt().map_or(status, |signal| die_of(signal))
+#[cfg(not(target_os = "linux"))]
+mod platform {
+    use nix::libc::{self, c_int};
+
+    pub fn more_interrupts() -> impl Iterator<Item = c_int> {
+        [libc::SIGEMT].into_iter()
+    }
+
+    /// The sender's ID may be left over from an earlier signal, so only a zero in it would be sure.
+    /// The mark that `kill` leaves in the code tells for ALRM and the faults.
+    pub fn is_from_process(info: &libc::siginfo_t) -> bool {
+        const SI_USER: c_int = 0x10001;
+        match info.si_signo {
+            libc::SIGINT | libc::SIGQUIT => info.si_pid != 0,
+            _ => info.si_code == SI_USER,
+        }
+    }
 }

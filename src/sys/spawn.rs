@@ -1,108 +1,95 @@
 //! Starts a command as a shell would: in our process group, with the caller's signals and descriptors.
 //!
-//! A group of its own would break password prompts and Ctrl-Z, and handing it the terminal would break
-//! `| less` and `make -j`. So we adopt its orphans instead, and find its tree by walking ours.
+//! A group of its own would break password prompts and Ctrl-Z, and handing it the terminal would
+//! break `| less` and `make -j`. So we adopt its orphans instead, and find its tree by walking ours.
+//!
+//! This is a plain fork. `posix_spawn` and `Command` would make us wait for the exec, which a hung
+//! file system can hold up for good, and the former cannot tie the child's life to ours.
 
-use std::ffi::{CStr, CString, OsString};
-use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::ffi::{CStr, CString, OsStr, OsString, c_char};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
 
+use nix::errno::Errno;
 use nix::libc;
-use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
-use nix::sys::signal::{SigSet, Signal};
-use nix::unistd::Pid;
 
-use super::{Events, inherited, signals};
+use super::channel::{self, Channel};
+use super::{children, inherited, signals};
+use crate::model::Pid;
 
 pub const SHELL: &str = "/bin/sh";
 const ATTEMPT: &str = "SMARTDELAY_ATTEMPT";
+/// Where commands are looked for if PATH is not set.
+const DEFAULT_PATH: &str = "/bin:/usr/bin";
+/// The kernel refuses a script with no `#!` line. A shell runs it, and still refuses a binary for
+/// another system.
+const BY_SHELL: [&CStr; 3] = [c"/bin/sh", c"-c", cr#"exec "$0" "$@""#];
 
-/// What stands in for stdin, stdout and stderr. `None` inherits.
-pub type Streams = [Option<OwnedFd>; 3];
+/// What stands in for stdin, stdout and stderr. `None` inherits ours.
+pub type Streams = [Option<File>; 3];
 
-/// `argv` is not empty. Its end shows in [`Events::child_status`].
-pub fn spawn(
-    argv: &[OsString],
-    attempt: u64,
-    streams: Streams,
-    events: &mut Events,
-) -> io::Result<Pid> {
-    adopt_orphans(true);
-    let start = |argv: &[OsString]| start(argv, attempt, &streams);
-    let child = start(argv).or_else(|error| start(&by_shell(argv, error)?))?;
+/// The command that runs `script`.
+pub fn shell(script: &OsStr) -> Vec<OsString> {
+    vec![SHELL.into(), "-c".into(), script.into()]
+}
+
+pub struct Child {
+    pub pid: Pid,
+    /// The child writes here why its exec failed.
+    failure: File,
+}
+
+impl Child {
+    /// Once the child has ended: why it never became the command, if it did not.
+    pub fn start_failure(&self) -> Option<io::Error> {
+        let mut errno = [0; 4];
+        Channel::of(&self.failure).set_nonblocking().ok()?;
+        (&self.failure).read_exact(&mut errno).ok()?;
+        Some(io::Error::from_raw_os_error(i32::from_ne_bytes(errno)))
+    }
+}
+
+/// Starts `argv`, which is not empty. On Linux the child is killed if we are. Only for the main
+/// thread, since the kernel ties that to the thread that forks.
+pub fn spawn(argv: &[OsString], attempt: u64, streams: Streams) -> io::Result<Child> {
+    let program = Program::new(argv, attempt)?;
+    let pointers = program.pointers();
+    let (failure, report) = channel::pipe()?;
+    let parent = children::our_pid();
+    // SAFETY: the child never returns, and makes only calls that are safe after a fork with
+    // threads about. All that it needs has been allocated.
+    let pid = Errno::result(unsafe { libc::fork() })?;
+    if pid == 0 {
+        die_with(parent);
+        let errno = redirect(&streams)
+            .err()
+            .unwrap_or_else(|| program.exec(&pointers));
+        let _ = nix::unistd::write(&report, &(errno as i32).to_ne_bytes());
+        // SAFETY: the call takes an integer.
+        unsafe { libc::_exit(127) };
+    }
     signals::count_typed_as_sent();
-    events.follow(child);
-    Ok(child)
+    Ok(Child {
+        pid: Pid(pid),
+        failure,
+    })
 }
 
-/// `Command` would first copy the whole environment, which costs a twentieth of our start-up.
-fn start(argv: &[OsString], attempt: u64, streams: &Streams) -> io::Result<Pid> {
-    let (mut actions, mut attributes) = (PosixSpawnFileActions::init()?, PosixSpawnAttr::init()?);
-    for (number, stream) in (0..).zip(streams) {
-        stream
-            .iter()
-            .try_for_each(|stream| actions.add_dup2(stream.as_raw_fd(), number))?;
-    }
-    if !inherited::pipe_ignored() {
-        attributes.set_sigdefault(&SigSet::from(Signal::SIGPIPE))?;
-        attributes.set_flags(PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF)?;
-    }
-    let argv = argv
-        .iter()
-        .map(|word| CString::new(word.as_encoded_bytes()))
-        .collect::<Result<Vec<_>, _>>()?;
-    let ours = CString::new(format!("{ATTEMPT}={attempt}"))?;
-    let name = &ours.as_bytes()[..=ATTEMPT.len()];
-    let others = inherited::environment().filter(|variable| !variable.to_bytes().starts_with(name));
-    let environment: Vec<&CStr> = others.chain([&*ours]).collect();
-    Ok(posix_spawnp(
-        &argv[0],
-        &actions,
-        &attributes,
-        &argv,
-        &environment,
-    )?)
-}
-
-/// Becomes `argv`. Returns only if that fails.
+/// Becomes `argv`, unless an interrupt has come. Returns only if that fails.
 pub fn exec(argv: &[OsString], attempt: u64) -> io::Error {
-    // The flag outlives an exec, and the command would never reap for others.
-    adopt_orphans(false);
+    // The setting outlives an exec, and the command would never reap for others.
+    children::adopt_orphans(false);
     signals::uninstall();
-    if let Some(signal) = signals::interrupt() {
-        signals::die_of(signal);
-    }
-    let error = match by_shell(argv, command(argv, attempt).exec()) {
-        Ok(argv) => command(&argv, attempt).exec(),
+    signals::die_if_interrupted();
+    let error = match Program::new(argv, attempt) {
+        Ok(program) => program.exec(&program.pointers()).into(),
         Err(error) => error,
     };
-    // The failed exec has reset this, and we still have an error to write.
-    let _ = inherited::ignore_pipe();
+    // We still have an error to write.
+    inherited::ignore_pipe();
     error
-}
-
-fn command(argv: &[OsString], attempt: u64) -> Command {
-    let mut command = Command::new(&argv[0]);
-    command.args(&argv[1..]).env(ATTEMPT, attempt.to_string());
-    if inherited::pipe_ignored() {
-        // SAFETY: there is no fork, and the hook only calls `signal`.
-        unsafe { command.pre_exec(inherited::ignore_pipe) };
-    }
-    command
-}
-
-/// The kernel refuses a script with no `#!` line. A shell runs it, and still refuses a foreign binary.
-fn by_shell(argv: &[OsString], error: io::Error) -> io::Result<Vec<OsString>> {
-    if error.raw_os_error() != Some(libc::ENOEXEC) {
-        return Err(error);
-    }
-    Ok([SHELL, "-c", r#"exec "$0" "$@""#]
-        .map(OsString::from)
-        .into_iter()
-        .chain(argv.iter().cloned())
-        .collect())
 }
 
 /// Whether a failure to start lies with the system rather than with the command.
@@ -113,18 +100,111 @@ pub fn is_out_of_resources(error: &io::Error) -> bool {
     )
 }
 
-/// Whether the last of a tree to end is always our own child, so that its end needs no polling.
-pub const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
+fn redirect(streams: &Streams) -> nix::Result<()> {
+    for (number, stream) in (0..).zip(streams) {
+        if let Some(stream) = stream {
+            // SAFETY: the call takes two integers.
+            Errno::result(unsafe { libc::dup2(stream.as_raw_fd(), number) })?;
+        }
+    }
+    Ok(())
+}
 
 #[cfg(target_os = "linux")]
-fn adopt_orphans(adopt: bool) {
-    let _ = nix::sys::prctl::set_child_subreaper(adopt);
+fn die_with(parent: Pid) {
+    let _ = nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL);
+    // The parent may have died before that took effect.
+    if nix::unistd::getppid().as_raw() != parent.0 {
+        // SAFETY: the call takes an integer.
+        unsafe { libc::raise(libc::SIGKILL) };
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn adopt_orphans(_: bool) {}
+fn die_with(_: Pid) {}
 
-/// The command that runs `script`.
-pub fn shell(script: &std::ffi::OsStr) -> Vec<OsString> {
-    vec![SHELL.into(), "-c".into(), script.into()]
+/// A command, made ready so that its exec needs no allocation.
+struct Program {
+    /// Each place where it may be, in the order of PATH.
+    paths: Vec<CString>,
+    argv: Vec<CString>,
+    attempt: CString,
+}
+
+/// The lists that `execve` takes. They point into a [`Program`], and end in a null.
+struct Pointers {
+    /// [`BY_SHELL`], and then the command's own words.
+    argv: Vec<*const c_char>,
+    environment: Vec<*const c_char>,
+}
+
+impl Program {
+    fn new(argv: &[OsString], attempt: u64) -> io::Result<Self> {
+        let name = argv[0].as_bytes();
+        let search = std::env::var_os("PATH").unwrap_or(DEFAULT_PATH.into());
+        let paths = if name.contains(&b'/') {
+            vec![CString::new(name)?]
+        } else {
+            let in_folder = |folder: &[u8]| match folder {
+                [] => CString::new(name),
+                _ => CString::new([folder, b"/", name].concat()),
+            };
+            let folders = search.as_bytes().split(|&byte| byte == b':');
+            folders.map(in_folder).collect::<Result<_, _>>()?
+        };
+        let words = argv.iter().map(|word| CString::new(word.as_bytes()));
+        Ok(Self {
+            paths,
+            argv: words.collect::<Result<_, _>>()?,
+            attempt: CString::new(format!("{ATTEMPT}={attempt}"))?,
+        })
+    }
+
+    fn pointers(&self) -> Pointers {
+        let name = &self.attempt.as_bytes()[..=ATTEMPT.len()];
+        let others =
+            inherited::environment().filter(|variable| !variable.to_bytes().starts_with(name));
+        let words = self.argv.iter().map(CString::as_c_str);
+        Pointers {
+            argv: null_terminated(BY_SHELL.into_iter().chain(words)),
+            environment: null_terminated(others.chain([self.attempt.as_c_str()])),
+        }
+    }
+
+    /// Searches as `execvp` does. That would hand a foreign binary to a shell as a script.
+    fn exec(&self, pointers: &Pointers) -> Errno {
+        if !inherited::pipe_ignored() {
+            signals::restore_default(libc::SIGPIPE);
+        }
+        let execve = |path: &CStr, argv: &[*const c_char]| {
+            // SAFETY: both lists end in a null, and point at strings that `self` keeps alive.
+            unsafe { libc::execve(path.as_ptr(), argv.as_ptr(), pointers.environment.as_ptr()) };
+            Errno::last()
+        };
+        let mut failure = Errno::ENOENT;
+        for path in &self.paths {
+            match execve(path, &pointers.argv[BY_SHELL.len()..]) {
+                Errno::ENOEXEC => return execve(BY_SHELL[0], &pointers.argv),
+                _ if failure == Errno::EACCES && is_not_here(Errno::last()) => {}
+                errno if errno == Errno::EACCES || is_not_here(errno) => failure = errno,
+                errno => return errno,
+            }
+        }
+        failure
+    }
+}
+
+/// Whether a search of PATH goes on after this error.
+fn is_not_here(errno: Errno) -> bool {
+    matches!(
+        errno,
+        Errno::ENOENT | Errno::ENOTDIR | Errno::ESTALE | Errno::ENODEV | Errno::ETIMEDOUT
+    )
+}
+
+fn null_terminated<'a>(strings: impl Iterator<Item = &'a CStr>) -> Vec<*const c_char> {
+    strings
+        .map(CStr::as_ptr)
+        .chain([std::ptr::null()])
+        .collect()
 }

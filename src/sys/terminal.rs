@@ -7,7 +7,7 @@ use nix::libc;
 use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
-use super::io::{Kind, STDERR, STDOUT, kind};
+use super::channel::{Kind, STDERR, STDOUT};
 
 /// The modes from before a command, which cannot put them back if it is killed at a password prompt.
 pub struct Modes {
@@ -28,7 +28,7 @@ impl Modes {
             return;
         };
         // A pager further down the pipeline reads key by key, and would break. A prompt reads lines.
-        let paging = kind(STDOUT) == Kind::Pipe && !now.local_flags.contains(LocalFlags::ICANON);
+        let paging = STDOUT.kind() == Kind::Pipe && !now.local_flags.contains(LocalFlags::ICANON);
         if now != self.saved && !paging && in_foreground(&self.terminal) {
             let _ = tcsetattr(&self.terminal, SetArg::TCSANOW, &self.saved);
         }
@@ -41,7 +41,7 @@ fn in_foreground(terminal: impl AsFd) -> bool {
 
 /// The columns of the terminal on stderr, unless we are a background job of it.
 pub fn width() -> Option<usize> {
-    if tcgetpgrp(STDERR).is_ok() && !in_foreground(STDERR) {
+    if tcgetpgrp(STDERR.0).is_ok() && !in_foreground(STDERR.0) {
         return None;
     }
     let mut size = libc::winsize {
@@ -51,7 +51,7 @@ pub fn width() -> Option<usize> {
         ws_ypixel: 0,
     };
     // SAFETY: TIOCGWINSZ writes one `winsize`.
-    unsafe { libc::ioctl(STDERR.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
+    unsafe { libc::ioctl(STDERR.0.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
     Some(if size.ws_col == 0 {
         80
     } else {

@@ -1,18 +1,35 @@
-//! File events, sorted by who asked. They are only hints to look: where the system has none to give, or
-//! has run out, watching does nothing.
+//! File events, sorted by who asked. Where the system has none to give, or has run out of them,
+//! watching does nothing.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::sync::Arc;
 
-/// What to watch a path for.
+/// What an event means to the one who watches.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Change {
+    /// It may be worth another look.
+    Hint,
+    /// A path that it cares about has come or gone, whatever a look would find by now.
+    CameOrWent,
+}
+
+/// The most that has happened to each owner of a watch.
+pub type Changes = BTreeMap<usize, Change>;
+
+/// Given an entry's name and whether it is a folder, says the most that its events can mean.
+pub type Filter = Arc<dyn Fn(&OsStr, bool) -> Option<Change> + Send + Sync>;
+
+/// What to watch at a path.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub enum Sight<'a> {
+pub enum Subject<'a> {
     /// This entry of a folder comes, goes or changes its attributes.
     Entry(&'a OsStr),
-    /// Any entry of a folder does.
-    Entries,
-    /// That, or the file or any file in the folder is written to.
-    Contents,
+    /// An entry that the filter accepts does.
+    Entries(&'a Filter),
+    /// That, or such an entry or the path itself is written to.
+    Contents(&'a Filter),
 }
 
 pub use platform::Watcher;
@@ -22,127 +39,179 @@ mod platform {
     use std::collections::{BTreeSet, HashMap};
     use std::ffi::OsString;
     use std::path::Path;
+    use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+    use std::time::Duration;
 
     use nix::libc;
-    use nix::poll::PollFd;
-    use nix::sys::inotify::{AddWatchFlags as Flags, InitFlags, Inotify, WatchDescriptor};
+    use nix::sys::inotify::{
+        AddWatchFlags as Flags, InitFlags, Inotify, InotifyEvent, WatchDescriptor,
+    };
 
-    use super::Sight;
-    use crate::sys::io::readable;
+    use super::{Change, Changes, Filter, Subject};
+    use crate::sys::Interest;
 
-    /// Owners by the entry that they care about. `None` is every entry.
-    type Owners = HashMap<Option<OsString>, BTreeSet<usize>>;
+    const COMES_OR_GOES: Flags = Flags::IN_CREATE
+        .union(Flags::IN_DELETE)
+        .union(Flags::IN_MOVE);
 
+    /// Who watches one path.
+    #[derive(Default)]
+    struct Owners {
+        by_entry: HashMap<OsString, BTreeSet<usize>>,
+        by_filter: Vec<(usize, Filter)>,
+    }
+
+    impl Owners {
+        fn all(&self) -> impl Iterator<Item = usize> {
+            let by_filter = self.by_filter.iter().map(|(owner, _)| *owner);
+            self.by_entry.values().flatten().copied().chain(by_filter)
+        }
+
+        fn tell(&self, event: &InotifyEvent, mut note: impl FnMut(usize, Change)) {
+            let Some(name) = &event.name else {
+                return self.all().for_each(|owner| note(owner, Change::Hint));
+            };
+            let change = if event.mask.intersects(COMES_OR_GOES) {
+                Change::CameOrWent
+            } else {
+                Change::Hint
+            };
+            for &owner in self.by_entry.get(name).into_iter().flatten() {
+                note(owner, change);
+            }
+            for (owner, filter) in &self.by_filter {
+                if let Some(most) = filter(name, event.mask.contains(Flags::IN_ISDIR)) {
+                    note(*owner, change.min(most));
+                }
+            }
+        }
+    }
+
+    /// Any thread may add watches, since finding a path can hang.
     #[derive(Default)]
     pub struct Watcher {
-        inotify: Option<Inotify>,
-        watches: HashMap<WatchDescriptor, Owners>,
+        inotify: OnceLock<Option<Inotify>>,
+        watches: Mutex<HashMap<WatchDescriptor, Owners>>,
     }
 
     impl Watcher {
+        /// Until this is called, watching does nothing.
+        pub fn open(&self) {
+            self.inotify
+                .get_or_init(|| Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok());
+        }
+
         /// Tells whether the watch is in place.
-        pub fn add(&mut self, owner: usize, path: &Path, sight: Sight) -> bool {
-            if self.inotify.is_none() {
-                self.inotify = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok();
-            }
+        pub fn add(&self, owner: usize, path: &Path, subject: Subject) -> bool {
             // Another owner may want more of the same path.
-            let adding = Flags::from_bits_retain(libc::IN_MASK_ADD);
-            let entries =
-                adding | Flags::IN_CREATE | Flags::IN_DELETE | Flags::IN_MOVE | Flags::IN_ATTRIB;
-            let (flags, name) = match sight {
-                Sight::Entry(name) => (entries, Some(name.to_owned())),
-                Sight::Entries => (entries, None),
-                Sight::Contents => (entries | Flags::IN_MODIFY | Flags::IN_CLOSE_WRITE, None),
-            };
-            let Some(Ok(watch)) = self
-                .inotify
-                .as_ref()
-                .map(|inotify| inotify.add_watch(path, flags))
+            let mut flags =
+                Flags::from_bits_retain(libc::IN_MASK_ADD) | COMES_OR_GOES | Flags::IN_ATTRIB;
+            if let Subject::Contents(_) = subject {
+                flags |= Flags::IN_MODIFY | Flags::IN_CLOSE_WRITE;
+            }
+            let Some(Ok(watch)) = self.inotify().map(|inotify| inotify.add_watch(path, flags))
             else {
                 return false;
             };
-            self.watches
-                .entry(watch)
-                .or_default()
-                .entry(name)
-                .or_default()
-                .insert(owner);
+            let mut watches = self.watches();
+            let owners = watches.entry(watch).or_default();
+            match subject {
+                Subject::Entry(name) => {
+                    owners
+                        .by_entry
+                        .entry(name.into())
+                        .or_default()
+                        .insert(owner);
+                }
+                Subject::Entries(filter) | Subject::Contents(filter) => {
+                    let is_same = |(other, known): &(usize, Filter)| {
+                        *other == owner && Arc::ptr_eq(known, filter)
+                    };
+                    if !owners.by_filter.iter().any(is_same) {
+                        owners.by_filter.push((owner, filter.clone()));
+                    }
+                }
+            }
             true
         }
 
-        pub fn interest(&self) -> Option<PollFd<'_>> {
-            self.inotify.as_ref().map(readable)
+        pub fn interest(&self) -> Option<Interest> {
+            self.inotify().map(Interest::readable)
         }
 
-        /// The owners of the events so far. `None` if there was no event at all.
-        pub fn take(&mut self) -> Option<BTreeSet<usize>> {
-            let (inotify, mut stirred) = (self.inotify.as_ref()?, None);
+        /// What the events so far mean to their owners.
+        pub fn take(&self) -> Changes {
+            let mut changes = Changes::new();
+            let mut note = |owner, change: Change| {
+                let known = changes.entry(owner).or_insert(change);
+                *known = change.max(*known);
+            };
             // Enough for a full queue, yet bounded: a storm may refill it as fast as we read.
-            for event in std::iter::from_fn(|| inotify.read_events().ok())
-                .take(256)
-                .flatten()
-            {
-                let stirred = stirred.get_or_insert_with(BTreeSet::new);
+            let reads = std::iter::from_fn(|| self.inotify()?.read_events().ok()).take(256);
+            for event in reads.flatten() {
+                let mut watches = self.watches();
                 if event.mask.contains(Flags::IN_Q_OVERFLOW) {
-                    stirred.extend(self.watches.values().flat_map(Owners::values).flatten());
-                }
-                let Some(owners) = self.watches.get(&event.wd) else {
-                    continue;
-                };
-                match event.name {
-                    None => stirred.extend(owners.values().flatten()),
-                    name => stirred.extend(
-                        [name, None]
-                            .iter()
-                            .filter_map(|name| owners.get(name))
-                            .flatten(),
-                    ),
+                    // Events were lost, and anything may have happened.
+                    let everyone = watches.values().flat_map(Owners::all);
+                    everyone.for_each(|owner| note(owner, Change::CameOrWent));
+                } else if let Some(owners) = watches.get(&event.wd) {
+                    owners.tell(&event, &mut note);
                 }
                 if event.mask.contains(Flags::IN_IGNORED) {
-                    self.watches.remove(&event.wd);
+                    watches.remove(&event.wd);
                 }
             }
-            stirred
+            changes
         }
-    }
 
-    impl Drop for Watcher {
-        /// Closing with live watches makes the kernel wait some milliseconds for them.
-        fn drop(&mut self) {
-            for (inotify, &watch) in self.inotify.iter().cycle().zip(self.watches.keys()) {
+        /// Call this before exiting. Closing with live watches takes the kernel some milliseconds.
+        pub fn remove_all(&self) {
+            let watches = std::mem::take(&mut *self.watches());
+            let Some(inotify) = self.inotify().filter(|_| !watches.is_empty()) else {
+                return;
+            };
+            for watch in watches.into_keys() {
                 let _ = inotify.rm_watch(watch);
             }
-            // It frees them in the background. A close that overtakes that waits as long, about every other time.
-            if !self.watches.is_empty() {
-                std::thread::sleep(std::time::Duration::from_micros(100));
-            }
+            // The kernel frees them in the background, and a close that overtakes it waits after all.
+            std::thread::sleep(Duration::from_micros(100));
+        }
+
+        fn inotify(&self) -> Option<&Inotify> {
+            self.inotify.get()?.as_ref()
+        }
+
+        fn watches(&self) -> MutexGuard<'_, HashMap<WatchDescriptor, Owners>> {
+            self.watches.lock().unwrap_or_else(PoisonError::into_inner)
         }
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 mod platform {
-    use std::collections::BTreeSet;
     use std::path::Path;
 
-    use nix::poll::PollFd;
-
-    use super::Sight;
+    use super::{Changes, Subject};
+    use crate::sys::Interest;
 
     #[derive(Default)]
     pub struct Watcher {}
 
     impl Watcher {
-        pub fn add(&mut self, _: usize, _: &Path, _: Sight) -> bool {
+        pub fn open(&self) {}
+
+        pub fn add(&self, _: usize, _: &Path, _: Subject) -> bool {
             false
         }
 
-        pub fn interest(&self) -> Option<PollFd<'_>> {
+        pub fn interest(&self) -> Option<Interest> {
             None
         }
 
-        pub fn take(&mut self) -> Option<BTreeSet<usize>> {
-            None
+        pub fn take(&self) -> Changes {
+            Changes::new()
         }
+
+        pub fn remove_all(&self) {}
     }
 }

@@ -17,7 +17,7 @@ use crate::net::dial::Dialler;
 use crate::net::tls::Tls;
 use crate::net::url::Url;
 use crate::net::{proxy, transport};
-use crate::sys::io::CHUNK;
+use crate::sys::channel::CHUNK;
 use crate::text::{Block, Lines, Pattern};
 use crate::values::Codes;
 

@@ -1,0 +1,140 @@
+//! Did a run of the command succeed and, if not, may it be retried?
+
+use std::ffi::OsStr;
+
+use super::Rules;
+use crate::model::{Again, CANNOT_RUN, FAILED, Finding, Job, NOT_FOUND, Reason, Truth};
+use crate::process::{Ending, Loss, Seen};
+use crate::values::Codes;
+
+/// A run that is over.
+pub(super) struct Run<'a> {
+    pub program: &'a OsStr,
+    pub ending: Ending,
+    pub seen: Seen,
+    pub reader_is_gone: bool,
+    pub rules: &'a Rules,
+}
+
+/// Why a run that does not pass must be the last.
+#[derive(Clone, Copy)]
+enum Stop {
+    Stuck,
+    Matched,
+    Listed,
+    Lost(Loss),
+    /// Status 126 or 127.
+    Unrunnable,
+    /// The retry rules leave it out.
+    Unlisted,
+}
+
+impl Stop {
+    fn explanation(self) -> Option<&'static str> {
+        match self {
+            Self::Stuck => Some("some of it is still running"),
+            Self::Matched => Some("its output matched --stop-match"),
+            Self::Listed => Some("listed in --stop-on"),
+            Self::Lost(loss) => Some(loss.reason()),
+            Self::Unrunnable => None,
+            Self::Unlisted => Some("matches neither --retry-on nor --retry-match"),
+        }
+    }
+}
+
+impl Run<'_> {
+    /// The status with which the command ended by itself.
+    pub(super) fn exit(&self) -> Option<u8> {
+        matches!(self.ending, Ending::Exited(_)).then(|| self.ending.status())
+    }
+
+    pub(super) fn finding(&self) -> Finding {
+        let mut reason = self.ending.reason(self.program);
+        let succeeded = self.exit().is_some_and(|exit| self.rules.succeeds(exit));
+        let (truth, status) = match (succeeded, self.seen.loss) {
+            (true, Some(loss)) => (Truth::Unknown, loss.status()),
+            (true, None) if self.rules.expect.is_some() && !self.seen.expected => {
+                reason = Reason::Found(format!("{reason}, but no line matched --expect"));
+                (Truth::Fails, FAILED)
+            }
+            (true, None) => (Truth::Holds, FAILED),
+            (false, None) if self.is_an_answer() => (Truth::Fails, self.ending.status()),
+            (false, _) => (Truth::Unknown, self.ending.status()),
+        };
+        let stop = self.stop();
+        if let Some(explanation) = stop.and_then(Stop::explanation) {
+            reason = Reason::Found(format!("{reason} ({explanation})"));
+        }
+        Finding {
+            again: if stop.is_some() {
+                Again::Never
+            } else {
+                Again::OnSchedule
+            },
+            progress: self.seen.progress,
+            status: status.max(FAILED),
+            ..Finding::because(truth, reason)
+        }
+    }
+
+    /// Whether its failure says anything about what the command was meant to find out.
+    fn is_an_answer(&self) -> bool {
+        match self.exit() {
+            None | Some(CANNOT_RUN | NOT_FOUND) => false,
+            Some(exit) => !(self.reader_is_gone && exit == Loss::ReaderGone.status()),
+        }
+    }
+
+    fn stop(&self) -> Option<Stop> {
+        let Self { rules, seen, .. } = self;
+        let status = self.ending.status();
+        let lists =
+            |codes: &Option<Codes>| codes.as_ref().is_some_and(|codes| codes.contains(status));
+        let is_restricted = rules.retry_on.is_some() || rules.retry_match.is_some();
+        match self.ending {
+            Ending::Stopped { stuck: true, .. } => Some(Stop::Stuck),
+            _ if seen.stop => Some(Stop::Matched),
+            _ if lists(&rules.stop_on) => Some(Stop::Listed),
+            _ if seen.loss == Some(Loss::ReaderGone) || self.reader_is_gone => {
+                Some(Stop::Lost(Loss::ReaderGone))
+            }
+            Ending::Stopped { .. } => None,
+            _ if seen.loss.is_some() => seen.loss.map(Stop::Lost),
+            _ if lists(&rules.retry_on) => None,
+            _ if status == CANNOT_RUN || status == NOT_FOUND => Some(Stop::Unrunnable),
+            _ => (is_restricted && !seen.retry).then_some(Stop::Unlisted),
+        }
+    }
+
+    /// What the run means to a worker.
+    pub(super) fn job(&self, idle_on: Option<&Codes>) -> Job {
+        let is_listed = self
+            .exit()
+            .zip(idle_on)
+            .is_some_and(|(exit, codes)| codes.contains(exit));
+        let beats_idle_on = matches!(
+            self.stop(),
+            Some(Stop::Matched | Stop::Listed | Stop::Unrunnable)
+        );
+        if is_listed && !beats_idle_on {
+            return Job::Idle;
+        }
+        let Finding {
+            truth,
+            reason,
+            status,
+            again,
+            ..
+        } = self.finding();
+        match (truth, &self.seen.bad_count, self.seen.work) {
+            (Truth::Holds, Some(text), _) => Job::Failed {
+                reason: Reason::Found(format!("--work-count captured '{text}', not a number")),
+                status: FAILED,
+            },
+            (Truth::Holds, None, Some(0)) => Job::Idle,
+            (Truth::Holds, None, work) => Job::Worked(work.unwrap_or(1)),
+            _ if again == Again::Never => Job::Fatal { reason, status },
+            _ => Job::Failed { reason, status },
+        }
+    }
+}

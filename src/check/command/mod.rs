@@ -1,0 +1,121 @@
+//! The command as a check, or as a worker's job.
+
+mod judge;
+mod options;
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+pub use self::options::{Rules, Script};
+use crate::model::{Finding, Job, Reason};
+use crate::process::{Ending, Runner, Seen, Supervisor};
+use crate::values::Codes;
+
+/// What the runs are for.
+pub enum Role {
+    Check { inverted: bool },
+    Worker { idle_on: Option<Codes> },
+}
+
+/// What a run came to, according to the [`Role`].
+pub enum Answer {
+    Found(Finding),
+    Job(Job),
+}
+
+pub struct Command {
+    pub runner: Runner,
+    rules: Rules,
+    pub role: Role,
+    /// The answer of a run whose held output is still on its way to the reader.
+    pending: Option<Answer>,
+    statuses_seen: HashSet<u8>,
+    /// The last run could not be started.
+    pub never_started: bool,
+    /// What the user may want to know, though nothing has failed.
+    pub advice: Vec<&'static str>,
+}
+
+impl Command {
+    pub fn new(runner: Runner, rules: Rules, role: Role) -> Self {
+        Self {
+            runner,
+            rules,
+            role,
+            pending: None,
+            statuses_seen: HashSet::new(),
+            never_started: false,
+            advice: Vec::new(),
+        }
+    }
+
+    pub fn start(&mut self, attempt: u64, supervisor: &mut Supervisor) -> Result<()> {
+        self.runner.start(attempt, supervisor)?;
+        if self.runner.take_lost_input() {
+            self.advice.push("this system cannot peek into a pipe, so what an attempt has read from stdin is lost to the next; --stdin replay keeps it");
+        }
+        Ok(())
+    }
+
+    /// Gives the answer once the run is over. Call it after every wait.
+    pub fn tend(&mut self, supervisor: &mut Supervisor) -> Option<Result<Answer>> {
+        match self.runner.tend(supervisor) {
+            Some(Ok((ending, seen))) => self.pending = Some(self.judge(ending, seen)),
+            Some(Err(error)) => return Some(Err(error)),
+            None => {}
+        }
+        self.pending.as_ref()?;
+        let delivery = self.runner.output.take_delivery()?;
+        let answer = self.pending.take()?;
+        Some(delivery.map(|loss| match loss {
+            // Only a job that did its work sends anything to stdout at this point.
+            Some(loss) => Answer::Job(Job::Fatal {
+                reason: Reason::Found(loss.reason().into()),
+                status: loss.status(),
+            }),
+            None => answer,
+        }))
+    }
+
+    /// Also sends the output that was held to where it now turns out to belong.
+    fn judge(&mut self, ending: Ending, seen: Seen) -> Answer {
+        self.never_started = matches!(ending, Ending::NeverStarted(_));
+        let run = judge::Run {
+            program: self.runner.program(),
+            ending,
+            seen,
+            reader_is_gone: self.runner.output.reader_is_gone(),
+            rules: &self.rules,
+        };
+        match &self.role {
+            Role::Check { inverted } => {
+                let mut finding = run.finding();
+                finding.progress |= run
+                    .exit()
+                    .is_some_and(|exit| self.statuses_seen.insert(exit));
+                if !finding.truth.passes(*inverted) {
+                    self.reject_attempt();
+                }
+                Answer::Found(finding)
+            }
+            Role::Worker { idle_on } => {
+                let job = run.job(idle_on.as_ref());
+                match job {
+                    Job::Worked(_) => self.runner.output.accept(),
+                    _ => self.runner.output.reject(),
+                }
+                Answer::Job(job)
+            }
+        }
+    }
+
+    fn reject_attempt(&mut self) {
+        if self.runner.output.has_written_to_data_file() {
+            self.advice.push(
+                "a failed attempt has left output in stdout's file; --output clean keeps it out",
+            );
+        }
+        self.runner.output.reject();
+    }
+}

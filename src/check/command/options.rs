@@ -1,0 +1,50 @@
+//! `-c`, and the rules for which failures of a command are retried.
+
+use std::ffi::OsString;
+
+use crate::text::Pattern;
+use crate::values::{self, Codes};
+
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct Script {
+    /// Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass
+    #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::script())]
+    pub shell: Vec<OsString>,
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[group(skip)]
+pub struct Rules {
+    /// These statuses succeed, instead of 0
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
+    pub success_on: Option<Codes>,
+    /// Success also needs a matching line on stdout or stderr
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
+    pub expect: Option<Pattern>,
+    /// Retry only these statuses, a --retry-match or a timeout
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
+    pub retry_on: Option<Codes>,
+    /// Retry only a failure with a matching line, a --retry-on status or a timeout
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
+    pub retry_match: Option<Pattern>,
+    /// Never retry these statuses. A timeout counts as 124
+    #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
+    pub stop_on: Option<Codes>,
+    /// Never retry a failure with a matching line. Such a line also ends a --log wait
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
+    pub stop_match: Option<Pattern>,
+}
+
+impl Rules {
+    /// The options that are refused without a command among the checks. `--stop-match` also
+    /// applies to a log.
+    pub const NEED_A_COMMAND: [&str; 5] =
+        ["success_on", "expect", "retry_on", "retry_match", "stop_on"];
+
+    pub fn succeeds(&self, status: u8) -> bool {
+        self.success_on
+            .as_ref()
+            .map_or(status == 0, |codes| codes.contains(status))
+    }
+}

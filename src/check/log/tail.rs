@@ -1,0 +1,150 @@
+//! Reads an open log from where it was left, and notices when it has been written anew.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::sys::Interest;
+use crate::sys::channel::{Channel, unless_blocked};
+use crate::sys::files::{self, FileId, Stamp};
+use crate::text::Lines;
+
+/// So many of the last bytes read are kept, to tell a log that grew from one that was replaced in place.
+const REMEMBERED: usize = 128;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Medium {
+    File,
+    /// A pipe or a device, which has no offsets. At the last read it had data, or had no writer.
+    Stream,
+    /// At the last read it had a writer, but no data.
+    EmptyStream,
+}
+
+/// With `--fresh`, the file as it was at the start, for as long as nothing has been added to it.
+struct Skipped {
+    stamp: Stamp,
+    /// It seemed rewritten at the last look.
+    seemed_rewritten: bool,
+}
+
+pub(super) struct Tail {
+    file: File,
+    pub id: FileId,
+    medium: Medium,
+    pub offset: u64,
+    /// The bytes just before `offset`.
+    last_bytes: Vec<u8>,
+    skipped: Option<Skipped>,
+    pub lines: Lines,
+}
+
+impl Tail {
+    pub(super) fn open(path: &Path) -> io::Result<Self> {
+        let file = files::without_waiting().read(true).open(path)?;
+        let state = file.metadata()?;
+        Ok(Self {
+            file,
+            id: Stamp::of(&state).id,
+            medium: if state.is_file() {
+                Medium::File
+            } else {
+                Medium::Stream
+            },
+            offset: 0,
+            last_bytes: Vec::new(),
+            skipped: None,
+            lines: Lines::default(),
+        })
+    }
+
+    /// Passes over what the file held when it was as `old`.
+    pub(super) fn skip(&mut self, old: Stamp) -> io::Result<()> {
+        if self.medium != Medium::File
+            || self.id != old.id
+            || self.file.metadata()?.len() < old.size
+        {
+            return Ok(());
+        }
+        let mut head = [0; 2];
+        let length = files::read_at(&self.file, &mut head, 0)?.min(old.size as usize);
+        self.lines = Lines::after(&head[..length]);
+        self.offset = old.size;
+        self.last_bytes = self.before_offset(REMEMBERED.min(old.size as usize))?;
+        self.skipped = Some(Skipped {
+            stamp: old,
+            seemed_rewritten: false,
+        });
+        Ok(())
+    }
+
+    fn before_offset(&self, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        let length = files::read_at(&self.file, &mut bytes, self.offset - length as u64)?;
+        bytes.truncate(length);
+        Ok(bytes)
+    }
+
+    /// Starts over if the file was truncated, even if it has outgrown our offset again since.
+    pub(super) fn follow_truncation(&mut self) -> io::Result<()> {
+        if self.medium != Medium::File {
+            return Ok(());
+        }
+        if self.is_rewritten_alike(&self.file.metadata()?)
+            || self.before_offset(self.last_bytes.len())? != self.last_bytes
+        {
+            self.offset = 0;
+            self.last_bytes.clear();
+            self.skipped = None;
+            self.lines = Lines::default();
+        }
+        Ok(())
+    }
+
+    /// `echo ready >log` over yesterday's "ready" changes nothing but the time.
+    fn is_rewritten_alike(&mut self, now: &Metadata) -> bool {
+        let stamp = Stamp::of(now);
+        let only_time_differs =
+            |old: &&mut Skipped| old.stamp.size == stamp.size && old.stamp != stamp;
+        let Some(skipped) = self.skipped.as_mut().filter(only_time_differs) else {
+            return false;
+        };
+        // `touch` sets both times, and writes no line. A read since then only moves the one on.
+        if !skipped.seemed_rewritten && now.accessed().ok() >= now.modified().ok() {
+            skipped.stamp = stamp;
+            return false;
+        }
+        // An append sets the time a moment before the size, so it takes a second look to be sure.
+        std::mem::replace(&mut skipped.seemed_rewritten, true)
+    }
+
+    /// 0 when there is no more for now.
+    pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = if self.medium == Medium::File {
+            unless_blocked(files::read_at(&self.file, buffer, self.offset))?
+        } else {
+            let length = unless_blocked(self.file.read(buffer))?;
+            self.medium = if length.is_none() {
+                Medium::EmptyStream
+            } else {
+                Medium::Stream
+            };
+            length
+        };
+        let length = length.unwrap_or(0);
+        if length > 0 {
+            self.offset += length as u64;
+            self.skipped = None;
+            self.last_bytes
+                .extend_from_slice(&buffer[length.saturating_sub(REMEMBERED)..length]);
+            self.last_bytes
+                .drain(..self.last_bytes.len().saturating_sub(REMEMBERED));
+        }
+        Ok(length)
+    }
+
+    /// What to wait for, if this is a pipe whose writer has yet to send more.
+    pub(super) fn empty_pipe(&self) -> Option<Interest> {
+        (self.medium == Medium::EmptyStream).then(|| Channel::of(&self.file).readable())
+    }
+}

@@ -1,0 +1,197 @@
+//! The `--learn` file. docs/schedules.md gives its format, which every later release must go on reading.
+//!
+//! Trouble with it is only ever a warning, and a file that we cannot read whole is never written.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::model::words;
+use crate::report::Console;
+use crate::schedule::Readiness;
+use crate::sys::files::{self, Stamp};
+use crate::sys::{earliest, threads, with_last_call};
+
+const FORMAT: &str = "smartdelay-history";
+const VERSION: u64 = 1;
+const RUNS_KEPT: usize = 50;
+/// Ours stay under 5 KiB.
+const LARGEST: u64 = 64 * 1024;
+/// Ten years: beyond any wait, and safe to compute with.
+const LONGEST_MS: f64 = 3.2e11;
+const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+
+/// What every version begins with.
+#[derive(Deserialize)]
+struct Head {
+    format: Option<String>,
+    version: Option<u64>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Stored {
+    format: String,
+    version: u64,
+    runs: Vec<Run>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+struct Run {
+    failed_ms: f64,
+    passed_ms: f64,
+}
+
+pub struct History {
+    path: PathBuf,
+    runs: Vec<Run>,
+    /// Neither the lock nor a hung file system may keep us long beyond it.
+    deadline: Option<Instant>,
+}
+
+impl History {
+    /// `None`, after a warning, if the file is there and of no use.
+    pub fn open(path: &Path, deadline: Option<Instant>, console: &mut Console) -> Option<Self> {
+        match load(path, deadline) {
+            Ok(runs) => Some(Self {
+                path: path.into(),
+                runs,
+                deadline,
+            }),
+            Err(error) => {
+                let (path, cause) = (words::path(path), words::error(&error));
+                console.warn(&format!("--learn {path}: {cause}; leaving it as it is"));
+                None
+            }
+        }
+    }
+
+    /// Oldest first.
+    pub fn past(&self) -> Vec<Readiness> {
+        let time = |millis: f64| Duration::from_secs_f64(millis / 1000.0);
+        let recent = &self.runs[self.runs.len().saturating_sub(RUNS_KEPT)..];
+        recent
+            .iter()
+            .map(|run| Readiness {
+                failed: time(run.failed_ms),
+                passed: time(run.passed_ms),
+            })
+            .collect()
+    }
+
+    pub fn add(self, readiness: Readiness, console: &mut Console) {
+        let millis = |time: Duration| time.as_micros() as f64 / 1000.0;
+        let run = Run {
+            failed_ms: millis(readiness.failed),
+            passed_ms: millis(readiness.passed),
+        };
+        // Only the main thread can wait for a lock with a time limit. So a thread first shows that
+        // the file system still answers.
+        let added =
+            load(&self.path, self.deadline).and_then(|_| append(&self.path, run, self.deadline));
+        if let Err(error) = added {
+            console.warn(&format!(
+                "--learn {}: cannot add this run: {}",
+                words::path(&self.path),
+                words::error(&error)
+            ));
+        }
+    }
+}
+
+fn load(path: &Path, deadline: Option<Instant>) -> Result<Vec<Run>> {
+    let path = path.to_owned();
+    threads::within(
+        with_last_call(deadline),
+        move || match files::without_waiting().read(true).open(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            file => read(&file?),
+        },
+    )?
+}
+
+fn read(file: &File) -> Result<Vec<Run>> {
+    ensure!(file.metadata()?.is_file(), "not a regular file");
+    let mut bytes = Vec::new();
+    ensure!(
+        file.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 <= LARGEST,
+        "too large to be a history"
+    );
+    // What mktemp makes, and what a first run locks.
+    if bytes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let json = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes);
+    let head: Head = serde_json::from_slice(json)
+        .ok()
+        .context("damaged, or not a smartdelay history")?;
+    match (head.format.as_deref(), head.version) {
+        (Some(FORMAT), Some(VERSION)) => {}
+        (Some(FORMAT), Some(version)) if version > VERSION => {
+            bail!("version {version} needs a newer smartdelay")
+        }
+        _ => bail!("not a smartdelay history"),
+    }
+    let runs = serde_json::from_slice::<Stored>(json)
+        .context("damaged")?
+        .runs;
+    let sound =
+        |run: &Run| (0.0..=run.passed_ms).contains(&run.failed_ms) && run.passed_ms <= LONGEST_MS;
+    ensure!(
+        runs.iter().all(sound),
+        "damaged: it holds an impossible time"
+    );
+    Ok(runs)
+}
+
+/// Reads the file again, under its lock, so that no parallel run's entry is lost.
+fn append(path: &Path, run: Run, deadline: Option<Instant>) -> Result<()> {
+    let locked = lock(path, deadline)?;
+    let mut runs = read(&locked)?;
+    runs.push(run);
+    runs.drain(..runs.len().saturating_sub(RUNS_KEPT));
+    let json = serde_json::to_string_pretty(&Stored {
+        format: FORMAT.into(),
+        version: VERSION,
+        runs,
+    })? + "\n";
+
+    // A link stays a link. The draft's name is fixed, so that kills cannot make drafts pile up.
+    let path = fs::canonicalize(path)?;
+    let draft = path.with_file_name(format!(
+        ".{}.smartdelay-draft",
+        path.file_name().unwrap_or_default().display()
+    ));
+    let _ = fs::remove_file(&draft);
+    let replaced = File::create_new(&draft).and_then(|mut file| {
+        file.set_permissions(locked.metadata()?.permissions())?;
+        file.write_all(json.as_bytes())?;
+        file.sync_data()?;
+        fs::rename(&draft, &path)
+    });
+    Ok(replaced.inspect_err(|_| drop(fs::remove_file(&draft)))?)
+}
+
+fn lock(path: &Path, deadline: Option<Instant>) -> Result<File> {
+    let patience = Instant::now() + LOCK_PATIENCE;
+    let until = earliest([Some(patience), with_last_call(deadline)]).unwrap_or(patience);
+    while Instant::now() < until {
+        let file = files::without_waiting()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)?;
+        files::lock(&file, until)?;
+        // If it is another file by now, the run before us has replaced the one that we locked.
+        let locked = Stamp::of(&file.metadata()?);
+        if Stamp::at(path).is_some_and(|now| now.id == locked.id) {
+            return Ok(file);
+        }
+    }
+    bail!("other runs keep replacing it")
+}

@@ -1,0 +1,229 @@
+//! Tries the checks other than the command on threads, and sees that every try gets its answer in
+//! time, even if its thread never comes back.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use super::pool::Pool;
+use crate::check::{Probe, Watch};
+use crate::config::Check;
+use crate::engine::{CheckId, Input};
+use crate::model::{Cut, Finding, Source, Truth};
+use crate::sys::watcher::Watcher;
+use crate::sys::{Interest, earliest, is_past, threads, wake};
+
+/// How long after its `-T` a probe may still come back with words of its own.
+const GRACE: Duration = Duration::from_millis(250);
+/// The least time that files get, so that a tiny `-T` meant for a command does not fail them.
+const LEAST_FOR_FILES: Duration = Duration::from_millis(100);
+
+/// Where a check's probe is.
+enum State {
+    Idle(Box<dyn Probe>),
+    /// It is waiting for a thread.
+    Queued,
+    Running {
+        since: Instant,
+    },
+    /// Its try has been answered for it, and its thread has not come back.
+    Overdue,
+    /// It is overdue, and the next try has been waiting for it `since` then.
+    Awaited {
+        since: Instant,
+        watcher: Option<Arc<Watcher>>,
+    },
+}
+
+struct Slot {
+    state: State,
+    source: Source,
+    timeout: Option<Duration>,
+    unfinished: Option<&'static str>,
+}
+
+impl Slot {
+    /// When to stop waiting for the thread.
+    fn give_up_at(&self) -> Option<Instant> {
+        let since = match self.state {
+            State::Running { since } | State::Awaited { since, .. } => since,
+            // Its start does not wake us, so we look again when it could first have timed out.
+            State::Queued => Instant::now(),
+            State::Idle(_) | State::Overdue => return None,
+        };
+        Some(since + self.timeout? + GRACE)
+    }
+}
+
+/// From a thread.
+enum Message {
+    Began(CheckId, Instant),
+    Done(CheckId, Box<dyn Probe>, Finding),
+}
+
+pub(super) struct Probes {
+    slots: Vec<Slot>,
+    deadline: Option<Instant>,
+    pool: Option<Pool>,
+    /// How many probes are with the pool, and how many of those may have a connection open.
+    under_way: usize,
+    most_under_way: usize,
+    sender: Sender<Message>,
+    messages: Receiver<Message>,
+}
+
+impl Probes {
+    pub(super) fn new(checks: Vec<Check>, deadline: Option<Instant>) -> Self {
+        let most_under_way = if checks.is_empty() {
+            0
+        } else {
+            threads::most_probes()
+        };
+        let slot = |check: Check| Slot {
+            source: check.spec.source,
+            timeout: check.timeout,
+            unfinished: check.probe.unfinished(),
+            state: State::Idle(check.probe),
+        };
+        let (sender, messages) = mpsc::channel();
+        Self {
+            slots: checks.into_iter().map(slot).collect(),
+            deadline,
+            pool: None,
+            under_way: 0,
+            most_under_way,
+            sender,
+            messages,
+        }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// The probe, unless a thread has it.
+    pub(super) fn idle(&self, id: CheckId) -> Option<&dyn Probe> {
+        match &self.slots[id].state {
+            State::Idle(probe) => Some(&**probe),
+            _ => None,
+        }
+    }
+
+    /// The pipes that checks are waiting for more from.
+    pub(super) fn pipes(&self) -> impl Iterator<Item = (CheckId, Interest)> {
+        (0..self.count()).filter_map(|id| Some((id, self.idle(id)?.pipe()?)))
+    }
+
+    /// With a `watcher`, the check's watches are set before it is tried.
+    pub(super) fn start(
+        &mut self,
+        id: CheckId,
+        watcher: Option<Arc<Watcher>>,
+        news: &mut Vec<Input>,
+    ) {
+        let slot = &mut self.slots[id];
+        let State::Idle(mut probe) = std::mem::replace(&mut slot.state, State::Queued) else {
+            let since = Instant::now();
+            slot.state = State::Awaited { since, watcher };
+            return;
+        };
+        // A knock that is answered keeps its connection open, so it counts toward the bound.
+        if self.under_way < self.most_under_way
+            && let Some(finding) = probe.probe_at_once()
+        {
+            slot.state = State::Idle(probe);
+            return news.push(Input::Found(id, finding));
+        }
+        let limit = time_limit(slot.source, slot.timeout, self.deadline);
+        let sender = self.sender.clone();
+        self.under_way += 1;
+        let pool = self
+            .pool
+            .get_or_insert_with(|| Pool::new(self.most_under_way));
+        pool.submit(move || {
+            let _ = sender.send(Message::Began(id, Instant::now()));
+            if let Some(watcher) = watcher {
+                probe.watch(&mut Watch::new(&watcher, id));
+            }
+            let finding = probe.probe(limit());
+            let _ = sender.send(Message::Done(id, probe, finding));
+            wake();
+        });
+    }
+
+    /// Answers the try at once. Its thread is left to itself.
+    pub(super) fn cancel(&mut self, id: CheckId, cut: Cut, news: &mut Vec<Input>) {
+        let slot = &mut self.slots[id];
+        if matches!(slot.state, State::Idle(_) | State::Overdue) {
+            // Its answer is among the news already.
+            return;
+        }
+        slot.state = State::Overdue;
+        let finding = match slot.unfinished {
+            Some(reason) => Finding::new(Truth::Unknown, reason),
+            None => Finding::cut(cut),
+        };
+        news.push(Input::Found(id, finding));
+    }
+
+    pub(super) fn next_timeout(&self) -> Option<Instant> {
+        let pool = self.pool.as_ref().filter(|_| self.under_way > 0)?;
+        earliest(
+            self.slots
+                .iter()
+                .map(Slot::give_up_at)
+                .chain([pool.next_timeout()]),
+        )
+    }
+
+    pub(super) fn tend(&mut self, news: &mut Vec<Input>) {
+        while let Ok(message) = self.messages.try_recv() {
+            match message {
+                Message::Began(id, since) => {
+                    if let state @ State::Queued = &mut self.slots[id].state {
+                        *state = State::Running { since };
+                    }
+                }
+                Message::Done(id, probe, finding) => self.take_back(id, probe, finding, news),
+            }
+        }
+        if self.under_way == 0 {
+            return;
+        }
+        for id in 0..self.count() {
+            if is_past(self.slots[id].give_up_at()) {
+                self.cancel(id, Cut::TimedOut, news);
+            }
+        }
+        self.pool.iter_mut().for_each(Pool::tend);
+    }
+
+    fn take_back(
+        &mut self,
+        id: CheckId,
+        probe: Box<dyn Probe>,
+        finding: Finding,
+        news: &mut Vec<Input>,
+    ) {
+        self.under_way -= 1;
+        match std::mem::replace(&mut self.slots[id].state, State::Idle(probe)) {
+            State::Queued | State::Running { .. } => news.push(Input::Found(id, finding)),
+            State::Awaited { watcher, .. } => self.start(id, watcher, news),
+            State::Idle(_) | State::Overdue => {}
+        }
+    }
+}
+
+/// Gives, when called as the probe begins, the moment by which it should be done.
+fn time_limit(
+    source: Source,
+    timeout: Option<Duration>,
+    deadline: Option<Instant>,
+) -> impl FnOnce() -> Option<Instant> {
+    move || match source {
+        // The engine decides when the deadline cuts files, since they may be asked at that moment.
+        Source::Files => Some(Instant::now() + timeout?.max(LEAST_FOR_FILES)),
+        // A host with several addresses shares out the time that is really left.
+        _ => earliest([timeout.map(|timeout| Instant::now() + timeout), deadline]),
+    }
+}

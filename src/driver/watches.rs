@@ -1,0 +1,226 @@
+//! Turns file events into news for the engine, at a pace that keeps a storm of them cheap.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::probes::Probes;
+use crate::check::Watch;
+use crate::config::Config;
+use crate::engine::{CheckId, Input};
+use crate::report::Console;
+use crate::sys::watcher::{Change, Watcher};
+use crate::sys::{Interest, Ready, last_call, threads, with_last_call};
+
+/// Owns the events of `--wake-on`. A check's events are owned by its ID.
+const WAKE_ON: usize = usize::MAX;
+
+pub(super) struct Watches {
+    watcher: Arc<Watcher>,
+    wake_on: Arc<[PathBuf]>,
+    /// Under `--stable` no answer may overtake an event, which could disprove it.
+    events_come_first: bool,
+    /// The engine has ordered the checks to be watched.
+    watching: bool,
+    /// The checks whose watches are to be set, or set again, before their next try.
+    stale: BTreeSet<CheckId>,
+    /// The owners of events that the engine has not heard of.
+    unannounced: BTreeSet<usize>,
+    disturbed: BTreeSet<CheckId>,
+    /// The checks that are being looked at because of an event, and since when.
+    looks: HashMap<CheckId, Instant>,
+    /// The checks whose pipe has been announced, and not yet read.
+    readable: BTreeSet<CheckId>,
+    throttle: Throttle,
+}
+
+impl Watches {
+    pub(super) fn new(config: &Config, console: &mut Console) -> Self {
+        let watches = Self {
+            watcher: Arc::default(),
+            wake_on: config.wake_on.clone().into(),
+            events_come_first: config.policy.stable.is_some(),
+            watching: false,
+            stale: BTreeSet::new(),
+            unannounced: BTreeSet::new(),
+            disturbed: BTreeSet::new(),
+            looks: HashMap::new(),
+            readable: BTreeSet::new(),
+            throttle: Throttle::default(),
+        };
+        if !watches.wake_on.is_empty() && !watches.watch_wake_on(with_last_call(config.deadline()))
+        {
+            console.warn("no file events are to be had here, so --wake-on has no effect");
+        }
+        watches
+    }
+
+    /// Tells whether any watch could be set by `until`.
+    fn watch_wake_on(&self, until: Option<Instant>) -> bool {
+        self.watcher.open();
+        let (watcher, paths) = (self.watcher.clone(), self.wake_on.clone());
+        let set = move || {
+            let mut watch = Watch::new(&watcher, WAKE_ON);
+            paths.iter().for_each(|path| watch.path(path, true));
+            watch.works
+        };
+        threads::within(until, set).unwrap_or(false)
+    }
+
+    pub(super) fn watch_checks(&mut self, count: usize) {
+        if count > 0 {
+            self.watcher.open();
+        }
+        self.watching = true;
+        self.stale.extend(0..count);
+    }
+
+    /// The check is about to be tried. Gives the watcher if its watches have to be set first.
+    pub(super) fn before_probe(&mut self, id: CheckId) -> Option<Arc<Watcher>> {
+        self.readable.remove(&id);
+        self.unannounced.remove(&id);
+        self.stale.remove(&id).then(|| self.watcher.clone())
+    }
+
+    pub(super) fn forget_wakes(&mut self) {
+        if !self.wake_on.is_empty() {
+            self.read_events();
+            self.unannounced.remove(&WAKE_ON);
+        }
+    }
+
+    pub(super) fn interests(&self, probes: &Probes) -> Vec<Interest> {
+        let events = self
+            .watcher
+            .interest()
+            .filter(|_| self.throttle.closed_until().is_none());
+        let pipes = self.unread_pipes(probes).into_iter().map(|(_, pipe)| pipe);
+        events.into_iter().chain(pipes).collect()
+    }
+
+    fn unread_pipes(&self, probes: &Probes) -> Vec<(CheckId, Interest)> {
+        let is_unread =
+            |(id, _): &(CheckId, Interest)| self.watching && !self.readable.contains(id);
+        probes.pipes().filter(is_unread).collect()
+    }
+
+    pub(super) fn next_timeout(&self) -> Option<Instant> {
+        self.throttle.wake_at
+    }
+
+    /// Adds to `news`, which holds the probes' answers already.
+    pub(super) fn tend(&mut self, ready: &Ready, probes: &Probes, news: &mut Vec<Input>) {
+        let mut has_answers = false;
+        for input in news.iter() {
+            if let Input::Found(id, _) = input {
+                has_answers = true;
+                self.looks
+                    .remove(id)
+                    .inspect(|began| self.throttle.charge_look(began.elapsed()));
+            }
+        }
+        if ready.has(self.watcher.interest()) {
+            self.read_events();
+            self.throttle.charge_events();
+        } else if has_answers && self.events_come_first {
+            self.read_events();
+        }
+        let is_decided = |id: CheckId| probes.idle(id).is_some_and(|probe| probe.is_decided());
+        let disturbed = std::mem::take(&mut self.disturbed);
+        news.extend(
+            disturbed
+                .into_iter()
+                .filter(|&id| !is_decided(id))
+                .map(Input::Disturbed),
+        );
+        if ready.has(self.watcher.interest()) || self.throttle.closed_until().is_none() {
+            self.announce(probes, news);
+        }
+        self.throttle.wake_at = self.throttle.closed_until();
+
+        // A try that reads a pipe paces itself, so these are not throttled.
+        for (id, pipe) in self.unread_pipes(probes) {
+            if ready.has(Some(pipe)) {
+                self.readable.insert(id);
+                news.push(Input::Changed(id));
+            }
+        }
+    }
+
+    fn read_events(&mut self) {
+        for (owner, change) in self.watcher.take() {
+            self.unannounced.insert(owner);
+            if owner == WAKE_ON {
+                // The event may have been a step on the way to a path that was not there before.
+                self.watch_wake_on(last_call(None));
+                continue;
+            }
+            self.stale.insert(owner);
+            if change == Change::CameOrWent {
+                self.disturbed.insert(owner);
+            }
+        }
+    }
+
+    /// An event for a check that is being tried waits for its answer, so that this is paid for first.
+    fn announce(&mut self, probes: &Probes, news: &mut Vec<Input>) {
+        self.unannounced.retain(|&owner| {
+            if owner == WAKE_ON {
+                news.push(Input::Woken);
+                return false;
+            }
+            let Some(probe) = probes.idle(owner) else {
+                return true;
+            };
+            if !probe.is_decided() {
+                self.looks.insert(owner, Instant::now());
+                news.push(Input::Changed(owner));
+            }
+            false
+        });
+    }
+
+    pub(super) fn close(&self) {
+        self.watcher.remove_all();
+    }
+}
+
+/// Keeps a storm of events from making a storm of looks, yet answers a few in a row at once.
+///
+/// Each reading of events, and each look, has a price in time. While more than [`Self::CREDIT`]
+/// is owed, events wait.
+#[derive(Default)]
+struct Throttle {
+    paid_at: Option<Instant>,
+    /// When the driver has to wake because events may flow again.
+    wake_at: Option<Instant>,
+}
+
+impl Throttle {
+    const CREDIT: Duration = Duration::from_millis(60);
+    const PRICE_OF_EVENTS: Duration = Duration::from_millis(10);
+    const MOST_OWED: Duration = Duration::from_millis(310);
+
+    fn charge_events(&mut self) {
+        self.charge(Self::PRICE_OF_EVENTS);
+    }
+
+    /// A quick look is covered by the price of its events.
+    fn charge_look(&mut self, took: Duration) {
+        self.charge((took * 5).saturating_sub(Self::PRICE_OF_EVENTS));
+    }
+
+    fn charge(&mut self, price: Duration) {
+        let now = Instant::now();
+        let owed = self.paid_at.map_or(Duration::ZERO, |paid_at| {
+            paid_at.saturating_duration_since(now)
+        });
+        self.paid_at = Some(now + (owed + price).min(Self::MOST_OWED));
+    }
+
+    fn closed_until(&self) -> Option<Instant> {
+        let until = self.paid_at?.checked_sub(Self::CREDIT)?;
+        (until > Instant::now()).then_some(until)
+    }
+}

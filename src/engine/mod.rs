@@ -1,0 +1,168 @@
+//! Decides what to do next. It has no clock and does no I/O, so the same code serves a real run,
+//! `--plan` and the simulator.
+//!
+//! A driver repeats three steps until it is given [`Order::Finish`]:
+//!
+//! 1. It calls [`Engine::advance`] with the time, and carries out the orders that it gets.
+//! 2. It sleeps until something happens, or until [`Engine::next_timeout`].
+//! 3. It tells [`Engine::handle`] of each thing that has happened.
+//!
+//! No order blocks. Every [`Order::Start`] is answered by exactly one input, some time later, and a
+//! task is never started again before that. [`Order::Cancel`] only makes the answer come soon.
+//!
+//! There are two machines: [`wait`] retries a command or waits for checks, and [`worker`] polls for
+//! work. Read [`wait`] first.
+
+mod activity;
+mod clock;
+mod run;
+mod wait;
+mod worker;
+
+use std::time::Duration;
+
+use self::run::Run;
+use self::wait::Wait;
+use self::worker::Worker;
+
+use crate::model::{
+    CheckSpec, Cut, Event, Finding, Job, Mode, Outcome, Pid, Policy, Reason, Record, Signal,
+    Standing,
+};
+use crate::schedule::{Readiness, Schedule};
+
+/// A moment, counted from the start of the run.
+pub type Time = Duration;
+
+/// A check's place in the list that the engine was given.
+pub type CheckId = usize;
+
+/// Something that takes time, and that the driver does for the engine.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Task {
+    /// One try of a check. A worker's only check is its command.
+    Check(CheckId),
+    /// The `--on-retry` script.
+    Hook,
+}
+
+#[derive(Debug)]
+pub enum Input {
+    /// Answers the start of a check.
+    Found(CheckId, Finding),
+    /// Answers the start of a worker's command, in place of `Found`.
+    JobEnded(Job),
+    /// Answers the start of the hook.
+    HookEnded,
+    /// A file event says that the check may have a new answer. It never makes a check pass.
+    Changed(CheckId),
+    /// One of the check's paths came or went, so the check has not been stable until now.
+    Disturbed(CheckId),
+    /// A `--wake-on` path has changed.
+    Woken,
+    /// A `--while-pid` process has ended.
+    ProcessEnded(Pid),
+    /// A worker's next job would have nowhere to put its output, for this reason and status.
+    OutputLost(Reason, u8),
+    Interrupted(Signal),
+    /// smartdelay itself has failed, for this cause. Tasks under way are still to be answered.
+    Failed(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Order {
+    /// `attempt` is the number for `SMARTDELAY_ATTEMPT`.
+    Start {
+        task: Task,
+        attempt: u64,
+    },
+    /// After [`Cut::Interrupted`] a command may take its time, so another `Cancel` may follow.
+    Cancel(Task, Cut),
+    /// From now on, watch a check's files before trying it, and report their events.
+    Watch,
+    /// An attempt begins. It answers for all changes to `--wake-on` paths so far.
+    ForgetWakes,
+    Tell(Event),
+    /// The last order. No task is under way.
+    Finish(Outcome),
+}
+
+pub struct Engine {
+    run: Run,
+    machine: Machine,
+}
+
+enum Machine {
+    Wait(Wait),
+    Worker(Worker),
+}
+
+impl Engine {
+    /// `checks` is not empty. A command is the last of them, and a worker's only one.
+    pub fn new(policy: Policy, schedule: Schedule, mut checks: Vec<CheckSpec>) -> Self {
+        let machine = match policy.mode {
+            Mode::Retry | Mode::Wait => Machine::Wait(Wait::new(checks)),
+            Mode::Worker => Machine::Worker(Worker::new(checks.remove(0))),
+        };
+        Self {
+            run: Run::new(policy, schedule),
+            machine,
+        }
+    }
+
+    /// Takes note of `input`. What follows from it comes out of the next [`Self::advance`].
+    pub fn handle(&mut self, now: Time, input: Input) {
+        let run = &mut self.run;
+        run.clock.set(now);
+        match (input, &mut self.machine) {
+            (Input::Found(id, finding), Machine::Wait(wait)) => wait.found(id, finding, run),
+            (Input::Changed(id), Machine::Wait(wait)) => wait.changed(id),
+            (Input::Disturbed(id), Machine::Wait(wait)) => wait.disturbed(id, now),
+            (Input::JobEnded(job), Machine::Worker(worker)) => worker.job_ended(job, run),
+            (Input::OutputLost(reason, status), Machine::Worker(worker)) => {
+                worker.output_lost(reason, status);
+            }
+            (Input::HookEnded, _) => run.hook_ended(),
+            (Input::Woken, _) => run.woken = true,
+            (Input::ProcessEnded(pid), _) => run.process_ended(pid),
+            (Input::Interrupted(signal), _) => run.abort(Outcome::Interrupted(signal)),
+            (Input::Failed(cause), _) => run.abort(Outcome::Error(cause)),
+            // The rest mean nothing to this machine.
+            _ => {}
+        }
+    }
+
+    /// Does all that can be done at `now`.
+    pub fn advance(&mut self, now: Time) -> Vec<Order> {
+        self.run.clock.set(now);
+        match &mut self.machine {
+            Machine::Wait(wait) => wait.advance(&mut self.run),
+            Machine::Worker(worker) => worker.advance(&mut self.run),
+        }
+        self.run.take_orders()
+    }
+
+    /// When to advance even if nothing has happened. It is later than the last [`Self::advance`].
+    pub fn next_timeout(&self) -> Option<Time> {
+        self.run.clock.alarm()
+    }
+
+    pub fn standings(&self) -> Vec<&Standing> {
+        match &self.machine {
+            Machine::Wait(wait) => wait.standings().collect(),
+            Machine::Worker(worker) => vec![&worker.standing],
+        }
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.run.record
+    }
+
+    /// After a wait has succeeded: between which two moments its checks began to pass.
+    pub fn readiness(&self) -> Option<Readiness> {
+        match &self.machine {
+            Machine::Wait(wait) => Some(wait.readiness()),
+            Machine::Worker(_) => None,
+        }
+    }
+}

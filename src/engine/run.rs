@@ -1,0 +1,129 @@
+//! What both machines have: the rules, the clock, the hook, and news from outside.
+
+use std::time::Duration;
+
+use super::activity::Activity;
+use super::clock::{Clock, earliest};
+use super::{Order, Task, Time};
+use crate::model::{Cut, Event, Outcome, Pid, Policy, Record};
+use crate::schedule::Schedule;
+
+pub(super) struct Run {
+    pub policy: Policy,
+    pub schedule: Schedule,
+    pub clock: Clock,
+    pub record: Record,
+    pub hook: Activity,
+    /// A `--wake-on` path has changed since the last attempt began.
+    pub woken: bool,
+    /// The first `--while-pid` process to end, and when it did.
+    pub ended_process: Option<(Pid, Time)>,
+    /// A signal or a failure of our own, which ends the run whatever the checks say.
+    pub aborted: Option<Outcome>,
+    orders: Vec<Order>,
+}
+
+/// A time without attempts.
+#[derive(Clone, Copy)]
+pub(super) struct Pause {
+    until: Time,
+    /// From when `--wake-on` may end it.
+    wake_from: Time,
+}
+
+impl Run {
+    pub(super) fn new(policy: Policy, schedule: Schedule) -> Self {
+        Self {
+            policy,
+            schedule,
+            clock: Clock::default(),
+            record: Record::default(),
+            hook: Activity::Idle,
+            woken: false,
+            ended_process: None,
+            aborted: None,
+            orders: Vec::new(),
+        }
+    }
+
+    pub(super) fn order(&mut self, order: Order) {
+        self.orders.push(order);
+    }
+
+    pub(super) fn tell(&mut self, event: Event) {
+        self.order(Order::Tell(event));
+    }
+
+    pub(super) fn take_orders(&mut self) -> Vec<Order> {
+        std::mem::take(&mut self.orders)
+    }
+
+    pub(super) fn deadline(&self) -> Option<Time> {
+        self.policy.limits.timeout
+    }
+
+    pub(super) fn is_past_deadline(&self) -> bool {
+        self.clock.reached(self.deadline())
+    }
+
+    pub(super) fn process_ended(&mut self, pid: Pid) {
+        self.ended_process.get_or_insert((pid, self.clock.now()));
+    }
+
+    /// The first signal has the last word, since smartdelay is going to die of it.
+    pub(super) fn abort(&mut self, outcome: Outcome) {
+        let is_signal = |outcome: &Outcome| matches!(outcome, Outcome::Interrupted(_));
+        match &self.aborted {
+            Some(earlier) if is_signal(earlier) || !is_signal(&outcome) => {}
+            _ => self.aborted = Some(outcome),
+        }
+    }
+
+    /// How to cancel what is under way when the run ends.
+    pub(super) fn closing_cut(&self) -> Cut {
+        match self.aborted {
+            Some(Outcome::Interrupted(_)) => Cut::Interrupted,
+            _ => Cut::Abandoned,
+        }
+    }
+
+    pub(super) fn forget_wakes(&mut self) {
+        self.woken = false;
+        self.order(Order::ForgetWakes);
+    }
+
+    /// Starts the hook, if there is one.
+    pub(super) fn start_hook(&mut self) {
+        if self.policy.hook {
+            self.hook = Activity::start(Task::Hook, self.record.attempts, self);
+        }
+    }
+
+    pub(super) fn cancel_hook(&mut self, cut: Cut) {
+        self.hook = self.hook.cancel(Task::Hook, cut, self);
+    }
+
+    pub(super) fn hook_ended(&mut self) {
+        self.hook = Activity::Idle;
+    }
+
+    /// A pause of `delay` from now that ends by `latest`. `--wake-on` cannot cut it below `least`,
+    /// nor below `--delay`, so that a command that writes to the watched path cannot spin.
+    pub(super) fn pause(&self, delay: Duration, least: Duration, latest: Option<Time>) -> Pause {
+        let now = self.clock.now();
+        Pause {
+            until: earliest([Some(now + delay), latest]).unwrap_or(now),
+            wake_from: now + least.max(self.schedule.spec().delay),
+        }
+    }
+}
+
+impl Pause {
+    pub(super) fn has_run_out(self, run: &Run) -> bool {
+        run.clock.reached(self.until)
+    }
+
+    pub(super) fn is_over(self, run: &Run) -> bool {
+        self.has_run_out(run) || run.woken && run.clock.reached(self.wake_from)
+    }
+}

@@ -1,0 +1,185 @@
+//! Looks: tries of a single check that are no part of a round's order, and do not count toward `-n`.
+//!
+//! They are made while resting, while holding, and while a round waits for another check. The
+//! command is never looked at, since each run of it belongs to an attempt.
+
+use std::time::Duration;
+
+use super::check::{Check, Turn};
+use super::fit::Room;
+use super::rest::Rest;
+use super::{Phase, Wait, Why};
+use crate::engine::run::Run;
+use crate::engine::{CheckId, Order, Time};
+use crate::model::{Again, Need, Source};
+
+const KNOCK_EVERY: Duration = Duration::from_millis(20);
+
+impl Wait {
+    pub(super) fn start_looks(&mut self, run: &mut Run) {
+        let in_round = match self.phase {
+            Phase::Trying(_) => true,
+            Phase::Resting(_) | Phase::Holding(..) => false,
+            _ => return,
+        };
+        // A run that passes at once never needs its watches, so they are set only now.
+        let has_failed = |check: &Check| check.last.is_some() && !check.passes();
+        if !self.watching && self.checks.iter().any(has_failed) {
+            self.watch(run);
+        }
+        for check in &mut self.checks {
+            let is_free = check.activity.is_idle() && check.turn == Turn::Done;
+            // Within a round a pass stands, even if the command goes on to remove the file.
+            if is_free && !(in_round && check.passes()) && wants_look(check, in_round, run) {
+                check.start(run);
+            }
+        }
+    }
+
+    /// Each file is looked at once more after this, since it may have come before its watch did.
+    pub(super) fn watch(&mut self, run: &mut Run) {
+        if self.watching || !run.policy.watch {
+            return;
+        }
+        self.watching = true;
+        run.order(Order::Watch);
+        for check in &mut self.checks {
+            check.has_event = check.source() == Source::Files;
+        }
+    }
+
+    /// The check `id` has answered in an open round. If another check keeps that round open, this
+    /// one is repeated after the delays that the schedule would have given it.
+    pub(super) fn plan_repeat(&mut self, id: CheckId, run: &Run) {
+        let now = run.clock.now();
+        let check = &mut self.checks[id];
+        let may_repeat = match check.source() {
+            Source::Files => true,
+            // With -n, a server is asked no more often than that.
+            Source::Server => run.policy.limits.attempts.is_none(),
+            Source::Command => false,
+        };
+        let Some(last) = check.last.filter(|_| may_repeat && !check.passes()) else {
+            return;
+        };
+        let delay = run.schedule.preview(check.repeats, now);
+        let asked = check
+            .retry_after(now)
+            .map(|(_, left)| left)
+            .unwrap_or_default();
+        check.repeats += 1;
+        let delay = match run.deadline() {
+            None => delay.max(asked),
+            Some(deadline) => {
+                let room = Room {
+                    left: deadline.saturating_sub(now),
+                    took: Some(last.ended - last.began),
+                    asked,
+                    stable: run.policy.stable,
+                    was_fitted: false,
+                };
+                room.fit_repeat(delay)
+            }
+        };
+        check.repeat_at = Some(now + delay);
+    }
+
+    /// The check `id` has answered a look during `rest`. Begins an early attempt if all checks must
+    /// pass, and it was the last that we knew to fail.
+    pub(super) fn hope_from(
+        &mut self,
+        id: CheckId,
+        began_to_pass: bool,
+        rest: Rest,
+        run: &mut Run,
+    ) -> Option<Phase> {
+        let now = run.clock.now();
+        let began = self.checks[id].last?.began;
+        if run.policy.need == Need::Any
+            || self
+                .checks
+                .iter()
+                .any(|check| is_known_to_fail(check, began, now))
+        {
+            return None;
+        }
+        let costs_nothing =
+            |check: &Check| check.source() == Source::Files || has_just_passed(check, began);
+        if !self.checks.iter().all(costs_nothing) {
+            // Servers and the command are spared a file that comes and goes: it hurries them once.
+            if !(began_to_pass && std::mem::take(&mut self.checks[id].may_hurry)) {
+                self.forget_old_passes(began);
+                return None;
+            }
+        }
+        let trying = self.begin_attempt(began, Why::Early(rest), run);
+        for check in &mut self.checks {
+            if has_just_passed(check, began) {
+                check.turn = Turn::Done;
+            }
+        }
+        Some(trying)
+    }
+
+    /// If every check shows as passing, the wait goes on only because some passed before the
+    /// look that `began` then. They are marked, so that the status names what is awaited.
+    fn forget_old_passes(&mut self, began: Time) {
+        if self.checks.iter().all(Check::passes) {
+            let is_old = |check: &&mut Check| {
+                check.source() != Source::Files && !has_just_passed(check, began)
+            };
+            self.checks
+                .iter_mut()
+                .filter(is_old)
+                .for_each(Check::leave_out);
+        }
+    }
+
+    /// Whether a last look at the deadline is still to be made.
+    pub(super) fn awaits_closing_look(&self, run: &Run) -> bool {
+        self.checks
+            .iter()
+            .any(|check| wants_closing_look(check, run))
+    }
+}
+
+fn wants_look(check: &Check, in_round: bool, run: &Run) -> bool {
+    if Wait::is_winding_down(run) {
+        return wants_closing_look(check, run);
+    }
+    let knock = check
+        .last
+        .filter(|last| run.policy.watch && last.again == Again::Knock);
+    check.has_event
+        || run
+            .clock
+            .reached(knock.map(|last| last.began + KNOCK_EVERY))
+        || in_round && run.clock.reached(check.repeat_at)
+}
+
+/// Under `--any`, a file that has come by the deadline passes, though no event told of it.
+fn wants_closing_look(check: &Check, run: &Run) -> bool {
+    let is_older = |deadline| check.last.is_some_and(|last| last.ended < deadline);
+    run.policy.need == Need::Any
+        && check.source() == Source::Files
+        && !check.is_spent
+        && run.is_past_deadline()
+        && run.deadline().is_some_and(is_older)
+}
+
+/// Whether `check` passed in the same breath as the look that `began` then.
+fn has_just_passed(check: &Check, began: Time) -> bool {
+    let is_current = check.activity.is_idle() && check.answer_since(began).is_some();
+    check.passes() && is_current && check.source() != Source::Command
+}
+
+/// Whether `check` fails, and either has only just said so or would tell us if that changed.
+fn is_known_to_fail(check: &Check, look_began: Time, now: Time) -> bool {
+    let is_knocked_on = check.last.is_some_and(|last| last.again == Again::Knock);
+    let is_current = check.source() == Source::Server && check.answer_since(look_began).is_some();
+    !check.passes()
+        && (check.source() == Source::Files
+            || is_knocked_on
+            || is_current
+            || check.retry_after(now).is_some())
+}

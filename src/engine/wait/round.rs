@@ -1,0 +1,202 @@
+//! A round asks every check once: all files together, then all servers together, then the command.
+//!
+//! When all checks must pass, each step waits for the one before it. That costs nothing, since
+//! the wait cannot succeed without the slow check, and it keeps the later answers up to date.
+//!
+//! Under `--any`, a step waits only for a short head start. So a server is spared if a file is
+//! there already, and yet a check that hangs holds up no other.
+
+use std::time::Duration;
+
+use super::Wait;
+use super::check::{Check, Turn};
+use crate::engine::run::Run;
+use crate::engine::{CheckId, Time};
+use crate::model::{Again, Need, Source};
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Round {
+    pub began: Time,
+    is_open: bool,
+    /// How long the last round that was closed took.
+    pub took: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Result {
+    Passed,
+    Failed,
+}
+
+/// How long a try has to itself before checks of `later` steps stop waiting for it. The command
+/// waits longest, since running it may have side effects.
+fn head_start(later: Source, run: &Run) -> Duration {
+    let usual = match later {
+        Source::Files | Source::Server => Duration::from_millis(50),
+        Source::Command => Duration::from_millis(500),
+    };
+    run.deadline()
+        .map_or(usual, |timeout| usual.min(timeout / 4))
+}
+
+/// Whether the round still needs `check`, and it has been under way for less than `time`.
+fn is_awaited_for(time: Duration, check: &Check, run: &Run) -> bool {
+    let is_overdue = |began| run.clock.reached(began + time);
+    check.turn != Turn::Done && !check.activity.began().is_some_and(is_overdue)
+}
+
+impl Wait {
+    pub(super) fn open_round(&mut self, began: Time, run: &mut Run) {
+        self.round.began = began;
+        self.round.is_open = true;
+        if run.policy.stable.is_some() {
+            // An event during the very first try may already disprove stability.
+            self.watch(run);
+        }
+        for check in &mut self.checks {
+            check.repeats = 0;
+            check.repeat_at = None;
+            // A file is asked anew, since its try may have begun before it changed. A server or
+            // the command is spared that, and the try that is under way counts for this round.
+            let is_under_way = !check.activity.is_idle() && check.source() != Source::Files;
+            check.turn = if is_under_way { Turn::Asked } else { Turn::Due };
+        }
+    }
+
+    pub(super) fn close_round(&mut self, run: &Run) {
+        if std::mem::take(&mut self.round.is_open) {
+            self.round.took = run.clock.now() - self.round.began;
+        }
+        for check in self
+            .checks
+            .iter_mut()
+            .filter(|check| check.turn == Turn::Due)
+        {
+            if check.source() == Source::Command {
+                check.leave_out();
+            }
+            check.turn = Turn::Done;
+        }
+    }
+
+    /// Starts the checks whose step has come.
+    pub(super) fn ask_due(&mut self, run: &mut Run) {
+        for source in [Source::Files, Source::Server, Source::Command] {
+            if !self.has_step_come(source, run) {
+                return;
+            }
+            let is_wanted = self.is_step_wanted(source, run);
+            for check in self
+                .checks
+                .iter_mut()
+                .filter(|check| check.source() == source)
+            {
+                if check.turn != Turn::Due || !check.activity.is_idle() {
+                    continue;
+                }
+                if is_wanted && check.retry_after(run.clock.now()).is_none() {
+                    check.turn = Turn::Asked;
+                    check.start(run);
+                } else {
+                    check.leave_out();
+                }
+            }
+        }
+    }
+
+    fn has_step_come(&self, source: Source, run: &Run) -> bool {
+        let mut earlier = self.checks.iter().filter(|check| check.source() < source);
+        match (run.policy.need, source) {
+            (Need::All, _) => earlier.all(|check| check.turn == Turn::Done),
+            // A file that passes may never prove stable, so the servers are needed regardless.
+            (Need::Any, Source::Server) if run.policy.stable.is_some() => true,
+            (Need::Any, _) => {
+                !earlier.any(|check| is_awaited_for(head_start(source, run), check, run))
+            }
+        }
+    }
+
+    /// Files are asked even at the deadline itself. The command runs only when it is up to it.
+    fn is_step_wanted(&self, source: Source, run: &Run) -> bool {
+        let mut others = self
+            .checks
+            .iter()
+            .filter(|check| check.source() != Source::Command);
+        match (source, run.policy.need) {
+            (Source::Files, _) => true,
+            _ if run.is_past_deadline() => false,
+            (Source::Server, _) => true,
+            (Source::Command, Need::All) => others.all(Check::passes),
+            (Source::Command, Need::Any) => !others.any(passes_this_round),
+        }
+    }
+
+    /// Whether the round is waiting for a check of `source` that has only just been asked.
+    pub(super) fn has_head_start(&self, source: Source, run: &Run) -> bool {
+        let mut checks = self.checks.iter().filter(|check| check.source() == source);
+        checks.any(|check| is_awaited_for(head_start(source, run), check, run))
+    }
+
+    /// `None` while the round is open.
+    pub(super) fn result(&self, run: &Run) -> Option<Result> {
+        let passed = match run.policy.need {
+            Need::All => self.checks.iter().all(passes_this_round),
+            // Without --stable, a check that passes has ended the run, or is just about to.
+            Need::Any if run.policy.stable.is_none() && self.checks.iter().any(Check::passes) => {
+                return None;
+            }
+            Need::Any => self.checks.iter().any(passes_this_round),
+        };
+        if passed {
+            Some(Result::Passed)
+        } else if self.checks.iter().all(|check| check.turn == Turn::Done)
+            || self.command_ends_round(run)
+        {
+            Some(Result::Failed)
+        } else {
+            None
+        }
+    }
+
+    /// Whether the command has failed, and need not wait for a check that hangs before it is run
+    /// again. Each run of it is an attempt, so that attempt has to end here.
+    fn command_ends_round(&self, run: &Run) -> bool {
+        let may_run_again =
+            |command: &Check| command.last.is_some_and(|last| last.again != Again::Never);
+        Self::are_checks_independent(run)
+            && !Self::is_winding_down(run)
+            && self
+                .command()
+                .is_some_and(|command| command.turn == Turn::Done && may_run_again(command))
+    }
+
+    /// Under `--any`, attempts go on without a server that hangs or has sent `Retry-After`. But
+    /// `-n` promises each check that many tries, so with it they wait.
+    pub(super) fn are_checks_independent(run: &Run) -> bool {
+        run.policy.need == Need::Any && run.policy.limits.attempts.is_none()
+    }
+
+    /// The check `id` has begun to pass late in the round. The files that passed earlier must
+    /// still do so, or two that are never there together could pass as a pair.
+    pub(super) fn ask_files_again(&mut self, id: CheckId, run: &Run) {
+        if run.policy.need == Need::Any {
+            return;
+        }
+        let Some(look) = self.checks[id].last else {
+            return;
+        };
+        for check in self
+            .checks
+            .iter_mut()
+            .filter(|check| check.source() == Source::Files)
+        {
+            if passes_this_round(check) && check.answer_since(look.began).is_none() {
+                check.turn = Turn::Due;
+            }
+        }
+    }
+}
+
+fn passes_this_round(check: &Check) -> bool {
+    check.turn == Turn::Done && check.passes()
+}

@@ -1,0 +1,235 @@
+//! The machine that polls for work: it drains the work, then rests as long as the load suggests.
+//!
+//! ```text
+//! Starting → Working → Judging ─ work ────────────────→ Working
+//!                         │    ─ idle ──────→ Resting → Working
+//!                         │    ─ error → Hook → Resting
+//!                         └ a limit or a rule → Stopping → Done
+//! ```
+//!
+//! The deadline and `--while-pid` never cut a job short. They only keep the next from starting.
+
+use std::time::Duration;
+
+use super::activity::Activity;
+use super::clock::earliest;
+use super::run::{Pause, Run};
+use super::{Order, Task, Time};
+use crate::model::{CheckSpec, Cut, Event, Job, Load, Outcome, Reason, Standing};
+use crate::schedule::Round;
+
+const COMMAND: Task = Task::Check(0);
+
+#[derive(Clone)]
+enum Phase {
+    Starting,
+    Working,
+    /// The job that `began` then has ended.
+    Judging {
+        began: Time,
+    },
+    Hook {
+        delay: Duration,
+        since: Time,
+    },
+    Resting {
+        pause: Pause,
+        since: Time,
+    },
+    Stopping(Outcome),
+    Done,
+}
+
+pub(super) struct Worker {
+    pub standing: Standing,
+    phase: Phase,
+    command: Activity,
+    last_job: Job,
+    /// When work was last done, or else the start.
+    last_work: Time,
+    /// What has been done since the last rest.
+    round_work: u64,
+    lost_output: Option<(Reason, u8)>,
+}
+
+impl Worker {
+    pub(super) fn new(command: CheckSpec) -> Self {
+        Self {
+            standing: Standing::new(command),
+            phase: Phase::Starting,
+            command: Activity::Idle,
+            last_job: Job::Idle,
+            last_work: Time::ZERO,
+            round_work: 0,
+            lost_output: None,
+        }
+    }
+
+    pub(super) fn output_lost(&mut self, reason: Reason, status: u8) {
+        self.lost_output = Some((reason, status));
+    }
+
+    pub(super) fn job_ended(&mut self, job: Job, run: &mut Run) {
+        let now = run.clock.now();
+        let began = std::mem::take(&mut self.command).began().unwrap_or(now);
+        self.standing.failure = None;
+        let failure = match &job {
+            Job::Worked(amount) => {
+                self.last_work = now;
+                self.round_work = self.round_work.saturating_add(*amount);
+                load(run).work = load(run).work.saturating_add(*amount);
+                run.tell(Event::Worked {
+                    number: run.record.attempts + 1,
+                    amount: *amount,
+                });
+                None
+            }
+            Job::Idle => Some("idle".to_owned()),
+            Job::Failed { reason, .. } | Job::Fatal { reason, .. } => {
+                load(run).errors += u64::from(run.aborted.is_none());
+                self.standing.failure = Some(reason.clone());
+                Some(reason.to_string())
+            }
+        };
+        run.record.add(began, now, failure);
+        run.record.running += now - began;
+        self.last_job = job;
+        if let Phase::Working = self.phase {
+            self.phase = Phase::Judging { began };
+        }
+    }
+
+    pub(super) fn advance(&mut self, run: &mut Run) {
+        while let Some(next) = self.next_phase(run) {
+            match self.phase {
+                Phase::Hook { since, .. } => run.record.running += run.clock.now() - since,
+                Phase::Resting { since, .. } => run.record.waiting += run.clock.now() - since,
+                _ => {}
+            }
+            self.phase = next;
+        }
+        if !run.hook.is_idle() && run.is_past_deadline() {
+            run.cancel_hook(Cut::TimedOut);
+        }
+    }
+
+    /// `None` if the machine has to wait.
+    fn next_phase(&mut self, run: &mut Run) -> Option<Phase> {
+        let now = run.clock.now();
+        match self.phase.clone() {
+            Phase::Done => None,
+            Phase::Stopping(outcome) => self.finish(outcome, run),
+            _ if run.aborted.is_some() => run.aborted.clone().map(Phase::Stopping),
+            Phase::Starting => Some(self.begin_round(run)),
+            Phase::Working => None,
+            Phase::Judging { began } => Some(self.judge(began, run)),
+            Phase::Hook { .. } if !run.hook.is_idle() => None,
+            Phase::Hook { delay, .. } => {
+                let latest = earliest([run.deadline(), self.idle_limit(run)]);
+                let pause = run.pause(delay, Duration::ZERO, latest);
+                Some(Phase::Resting { pause, since: now })
+            }
+            Phase::Resting { pause, .. } if pause.is_over(run) || run.ended_process.is_some() => {
+                Some(match self.limit_reached(run) {
+                    Some(outcome) => Phase::Stopping(outcome),
+                    None => self.begin_round(run),
+                })
+            }
+            Phase::Resting { .. } => None,
+        }
+    }
+
+    fn begin_round(&mut self, run: &mut Run) -> Phase {
+        load(run).rounds += 1;
+        self.round_work = 0;
+        self.begin_job(run)
+    }
+
+    fn begin_job(&mut self, run: &mut Run) -> Phase {
+        run.forget_wakes();
+        self.command = Activity::start(COMMAND, run.record.attempts + 1, run);
+        Phase::Working
+    }
+
+    /// What follows the job that `began` then.
+    fn judge(&mut self, began: Time, run: &mut Run) -> Phase {
+        if let Some(outcome) = self.limit_reached(run) {
+            return Phase::Stopping(outcome);
+        }
+        // Only a job that began after these moments can tell that no work came just before them.
+        if let Some((pid, _)) = run.ended_process.filter(|&(_, ended)| began >= ended) {
+            return Phase::Stopping(Outcome::ProcessEnded(pid));
+        }
+        if let Job::Worked(_) = self.last_job {
+            return self.begin_job(run);
+        }
+        if self.idle_limit(run).is_some_and(|limit| began >= limit) {
+            return Phase::Stopping(self.success_or(Outcome::Stopped));
+        }
+        self.end_round(run)
+    }
+
+    fn end_round(&mut self, run: &mut Run) -> Phase {
+        let now = run.clock.now();
+        let failed = matches!(self.last_job, Job::Failed { .. });
+        let round = Round {
+            work: self.round_work,
+            error: failed,
+            elapsed: now,
+        };
+        let delay = run.schedule.next(round).drawn;
+        run.record.add_delay(delay);
+        run.tell(Event::RoundEnded {
+            number: run.record.attempts,
+            failed,
+            scheduled: delay,
+        });
+        let another_follows = run.deadline().is_none_or(|deadline| now + delay < deadline);
+        if failed && another_follows {
+            run.start_hook();
+        }
+        Phase::Hook { delay, since: now }
+    }
+
+    fn limit_reached(&mut self, run: &Run) -> Option<Outcome> {
+        if let Job::Fatal { status, .. } = self.last_job {
+            Some(Outcome::Stopped(status))
+        } else if run.is_past_deadline() {
+            Some(self.success_or(Outcome::Timeout))
+        } else if run.policy.limits.attempts == Some(run.record.attempts) {
+            Some(self.success_or(Outcome::MaxAttempts))
+        } else {
+            let (reason, status) = self.lost_output.take()?;
+            self.standing.failure = Some(reason);
+            Some(Outcome::Stopped(status))
+        }
+    }
+
+    /// When `--idle-exit` runs out.
+    fn idle_limit(&self, run: &Run) -> Option<Time> {
+        Some(self.last_work + run.policy.limits.idle?)
+    }
+
+    /// Reaching a limit is how a worker succeeds, unless its last run was an error.
+    fn success_or(&self, failure: fn(u8) -> Outcome) -> Outcome {
+        match self.last_job {
+            Job::Failed { status, .. } | Job::Fatal { status, .. } => failure(status),
+            Job::Worked(_) | Job::Idle => Outcome::Success,
+        }
+    }
+
+    fn finish(&mut self, outcome: Outcome, run: &mut Run) -> Option<Phase> {
+        self.command = self.command.cancel(COMMAND, run.closing_cut(), run);
+        run.cancel_hook(run.closing_cut());
+        if !self.command.is_idle() || !run.hook.is_idle() {
+            return None;
+        }
+        load(run);
+        run.order(Order::Finish(run.aborted.clone().unwrap_or(outcome)));
+        Some(Phase::Done)
+    }
+}
+
+fn load(run: &mut Run) -> &mut Load {
+    run.record.load.get_or_insert_default()
+}

@@ -1,0 +1,34 @@
+//! What a run has to tell as it goes. The report decides the words, and whether to say them.
+
+use std::time::Duration;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    AttemptPassed {
+        number: u64,
+    },
+    AttemptFailed {
+        number: u64,
+        /// What the schedule gave.
+        scheduled: Duration,
+        /// What became of that, given `Retry-After` and the deadline. `None` if no attempt fits.
+        next: Option<Duration>,
+    },
+    /// We are between attempts, and the checks' reasons may have changed.
+    Waiting,
+    /// The checks pass, and must go on doing so.
+    Holding {
+        stable: Duration,
+    },
+    /// A worker's run did some work.
+    Worked {
+        number: u64,
+        amount: u64,
+    },
+    /// A worker's run found no work, or `failed`.
+    RoundEnded {
+        number: u64,
+        failed: bool,
+        scheduled: Duration,
+    },
+}

@@ -1,0 +1,61 @@
+//! The figures of a run, gathered as it goes, in bounded memory.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+/// So many of the latest attempts are kept.
+const HISTORY: usize = 1000;
+
+#[derive(Default)]
+pub struct Record {
+    pub attempts: u64,
+    /// The time spent in attempts and hooks.
+    pub running: Duration,
+    /// The time spent between them.
+    pub waiting: Duration,
+    pub history: VecDeque<Attempt>,
+    /// Only a worker has one.
+    pub load: Option<Load>,
+}
+
+pub struct Attempt {
+    pub number: u64,
+    /// Since the start of the run.
+    pub began: Duration,
+    pub took: Duration,
+    /// `None` if it passed.
+    pub failure: Option<String>,
+    /// The delay that was chosen after it.
+    pub delay: Option<Duration>,
+}
+
+/// What a worker got through.
+#[derive(Clone, Copy, Default, serde::Serialize)]
+pub struct Load {
+    pub rounds: u64,
+    pub work: u64,
+    pub errors: u64,
+}
+
+impl Record {
+    pub fn add(&mut self, began: Duration, ended: Duration, failure: Option<String>) {
+        self.attempts += 1;
+        if self.history.len() == HISTORY {
+            self.history.pop_front();
+        }
+        self.history.push_back(Attempt {
+            number: self.attempts,
+            began,
+            took: ended - began,
+            failure,
+            delay: None,
+        });
+    }
+
+    /// Notes the delay that follows the last attempt.
+    pub fn add_delay(&mut self, delay: Duration) {
+        if let Some(last) = self.history.back_mut() {
+            last.delay = Some(delay);
+        }
+    }
+}

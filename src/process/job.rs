@@ -1,0 +1,221 @@
+//! One command that has been started, on its way to its end.
+
+use std::time::{Duration, Instant};
+
+use super::Ending;
+use super::supervisor::warning_about;
+use super::tree::{Claims, Tree};
+use super::witness::Heard;
+use crate::model::{Cut, Pid, Signal};
+use crate::sys::children::{Exit, Orphans};
+use crate::sys::signals::{self, KILL, TERM};
+use crate::sys::spawn::Child;
+use crate::sys::{earliest, is_past, terminal};
+
+/// How long to go on killing. Only a process that is stuck in the kernel lasts that long.
+const KILLING: Duration = Duration::from_secs(2);
+/// How often to walk the tree when its end may bring no SIGCHLD.
+const WALK_EVERY: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy)]
+enum State {
+    Running,
+    /// We have had a signal, and the witness has yet to say whether the command has too.
+    Interrupted,
+    /// It has had INT or QUIT, and may take its time: it may be asking the user something.
+    Asked(Signal),
+    Terminating {
+        signal: Signal,
+        kill_at: Instant,
+    },
+    Killing {
+        give_up_at: Instant,
+    },
+    /// It ended by itself. What it leaves behind stays.
+    Exited(Exit),
+    /// It was stopped, and all of it that we can reach is gone.
+    Stopped,
+}
+
+pub(super) struct Job {
+    child: Child,
+    pub tree: Tree,
+    state: State,
+    /// How the child itself ended, once it has.
+    exit: Option<Exit>,
+    /// `-T`
+    limit: Option<Instant>,
+    grace: Duration,
+    /// Why it has to end.
+    cut: Option<Cut>,
+    /// A limit or the run's end wants it stopped, whatever signals have been passed on.
+    must_terminate: bool,
+    /// Signals of ours that it has yet to be given.
+    to_pass_on: Vec<Heard>,
+    modes: Option<terminal::Modes>,
+}
+
+impl Job {
+    pub(super) fn new(
+        child: Child,
+        tree: Tree,
+        limit: Option<Instant>,
+        grace: Duration,
+        modes: Option<terminal::Modes>,
+    ) -> Self {
+        Self {
+            child,
+            tree,
+            state: State::Running,
+            exit: None,
+            limit,
+            grace,
+            cut: None,
+            must_terminate: false,
+            to_pass_on: Vec::new(),
+            modes,
+        }
+    }
+
+    pub(super) fn note_end(&mut self, pid: Pid, exit: Exit) {
+        if pid == self.child.pid && self.exit.is_none() {
+            self.exit = Some(exit);
+            self.tree.forget_child();
+        }
+    }
+
+    pub(super) fn ask_to_stop(&mut self, cut: Cut) {
+        self.cut.get_or_insert(cut);
+        self.must_terminate |= cut != Cut::Interrupted;
+    }
+
+    pub(super) fn pass_on(&mut self, heard: Heard) {
+        self.to_pass_on.push(heard);
+    }
+
+    pub(super) fn take_ending(&mut self) -> Option<Ending> {
+        match self.state {
+            State::Exited(exit) => Some(match self.child.start_failure() {
+                Some(error) => Ending::NeverStarted(error),
+                None => Ending::Exited(exit),
+            }),
+            State::Stopped => Some(Ending::Stopped {
+                cut: self.cut.unwrap_or(Cut::TimedOut),
+                stuck: self.tree.survivors().next().is_some(),
+            }),
+            _ => None,
+        }
+    }
+
+    pub(super) fn next_timeout(&self) -> Option<Instant> {
+        let next_walk = Some(Instant::now() + WALK_EVERY);
+        let unless_adopting = next_walk.filter(|_| self.tree.orphans != Orphans::Adopted);
+        match self.state {
+            State::Running | State::Interrupted | State::Asked(_) => self.limit,
+            State::Terminating { kill_at, .. } => earliest([Some(kill_at), unless_adopting]),
+            State::Killing { .. } => next_walk,
+            State::Exited(_) | State::Stopped => Some(Instant::now()),
+        }
+    }
+
+    /// `child_ended`: some child of ours has, so the tree may have shrunk.
+    pub(super) fn tend(&mut self, child_ended: bool, claims: &Claims, warnings: &mut Vec<String>) {
+        if is_past(self.limit) {
+            self.ask_to_stop(Cut::TimedOut);
+        }
+        while let Some(next) = self.next_state(child_ended, claims) {
+            self.state = next;
+            if let State::Stopped = next {
+                warnings.extend(
+                    self.tree
+                        .survivors()
+                        .chain(warning_about(self.tree.orphans)),
+                );
+                // A command that is killed at a password prompt cannot put the modes back itself.
+                self.modes
+                    .take()
+                    .into_iter()
+                    .for_each(terminal::Modes::restore);
+            }
+        }
+    }
+
+    /// `None` if the job has to wait.
+    fn next_state(&mut self, child_ended: bool, claims: &Claims) -> Option<State> {
+        match self.state {
+            // This comes first: Ctrl-C may have ended the child already, but not all of its tree.
+            State::Running if signals::interrupt().is_some() => {
+                self.cut = Some(Cut::Interrupted);
+                self.tree.walk(claims);
+                Some(State::Interrupted)
+            }
+            State::Running if self.exit.is_some() => self.exit.map(State::Exited),
+            State::Running | State::Interrupted | State::Asked(_)
+                if !self.to_pass_on.is_empty() =>
+            {
+                let heard = self.to_pass_on.remove(0);
+                self.tree.pass_on(heard, claims);
+                Some(match signals::is_from_keyboard(heard.signal) {
+                    true => State::Asked(heard.signal),
+                    false => self.terminating(heard.signal),
+                })
+            }
+            State::Running | State::Interrupted | State::Asked(_) if self.must_terminate => {
+                if !self.grace.is_zero() {
+                    self.tree.signal_when_quiet(TERM, |_| true, claims);
+                }
+                Some(self.terminating(TERM))
+            }
+            State::Asked(signal) if self.exit.is_some() => {
+                // A shell starts its `&` jobs with INT ignored. The others may be cleaning up.
+                self.tree.walk(claims);
+                self.tree.signal(TERM, |process| process.ignores(signal));
+                Some(self.terminating(TERM))
+            }
+            State::Asked(_) if !self.tree.is_within_reach() => Some(State::Stopped),
+            State::Terminating { signal, kill_at } => {
+                self.await_end(signal, kill_at, child_ended, claims)
+            }
+            State::Killing { give_up_at } => {
+                self.tree.walk(claims);
+                if !self.tree.is_within_reach() || is_past(Some(give_up_at)) {
+                    return Some(State::Stopped);
+                }
+                // Again each time, since a process may have forked between the walk and the signal.
+                self.tree.signal(KILL, |_| true);
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn terminating(&self, signal: Signal) -> State {
+        State::Terminating {
+            signal,
+            kill_at: Instant::now() + self.grace,
+        }
+    }
+
+    fn await_end(
+        &mut self,
+        signal: Signal,
+        kill_at: Instant,
+        child_ended: bool,
+        claims: &Claims,
+    ) -> Option<State> {
+        if is_past(Some(kill_at)) {
+            let give_up_at = Instant::now() + KILLING;
+            return Some(State::Killing { give_up_at });
+        }
+        // TERM and its like are given only once, since a second would cut the clean-up short.
+        for heard in std::mem::take(&mut self.to_pass_on) {
+            if signals::is_from_keyboard(heard.signal) {
+                self.tree.pass_on(heard, claims);
+            }
+        }
+        if child_ended || self.tree.orphans != Orphans::Adopted {
+            self.tree.signal_new_orphans(signal, claims);
+        }
+        (!self.tree.is_within_reach()).then_some(State::Stopped)
+    }
+}

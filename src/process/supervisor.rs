@@ -1,0 +1,218 @@
+//! Follows any number of jobs: it reaps them, passes our signals on, and stops them.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::Ending;
+use super::job::Job;
+use super::tree::{self, Claims, Tree};
+use super::witness::Witness;
+use crate::model::{Cut, Pid};
+use crate::sys::children::{self, Exit, Orphans};
+use crate::sys::processes::{self, ProcessId};
+use crate::sys::spawn::{Streams, is_out_of_resources, spawn};
+use crate::sys::{earliest, terminal};
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct JobId(u64);
+
+pub struct Supervisor {
+    /// Oldest first. A job stays until its ending has been taken.
+    jobs: Vec<(JobId, Job)>,
+    started: u64,
+    witness: Witness,
+    /// The time from TERM to KILL.
+    grace: Duration,
+    warnings: Vec<String>,
+}
+
+impl Supervisor {
+    pub fn new(grace: Duration) -> Self {
+        Self {
+            jobs: Vec::new(),
+            started: 0,
+            witness: Witness::default(),
+            grace,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Starts `argv`, which is stopped at `limit`. A command that cannot be run is no error, but a
+    /// job that ends as [`Ending::NeverStarted`].
+    pub fn start(
+        &mut self,
+        argv: &[OsString],
+        attempt: u64,
+        streams: Streams,
+        limit: Option<Instant>,
+    ) -> Result<JobId> {
+        let orphans = children::adopt_orphans(true);
+        let bystanders = self.bystanders();
+        let modes = terminal::Modes::save();
+        let child = spawn(argv, attempt, streams).context("cannot start a process")?;
+        let tree = Tree::new(child.pid, bystanders, orphans);
+        self.started += 1;
+        let id = JobId(self.started);
+        self.jobs
+            .push((id, Job::new(child, tree, limit, self.grace, modes)));
+        self.witness.expect_signals();
+        Ok(id)
+    }
+
+    /// What descends from us already, and so is no part of the next job: another job, an earlier
+    /// one's daemon, or the caller's `>(cat)`.
+    fn bystanders(&mut self) -> HashSet<ProcessId> {
+        let is_witness = |pid: &Pid, witness: &Witness| witness.pid() == Some(*pid);
+        let has_others = self.reap()
+            && processes::our_children()
+                .is_none_or(|all| !all.iter().all(|pid| is_witness(pid, &self.witness)));
+        if has_others {
+            tree::all_descendants()
+        } else {
+            HashSet::new()
+        }
+    }
+
+    /// Makes the job end soon. A signal needs no such call, since it is passed on by itself.
+    pub fn stop(&mut self, id: JobId, cut: Cut) {
+        if let Some((_, job)) = self.jobs.iter_mut().find(|(other, _)| *other == id) {
+            job.ask_to_stop(cut);
+        }
+        self.tend_jobs(false);
+    }
+
+    /// How the job ended, once it has and, if it was stopped, all that it started is gone.
+    pub fn take_ending(&mut self, id: JobId) -> Option<Result<Ending>> {
+        let index = self.jobs.iter().position(|(other, _)| *other == id)?;
+        let ending = self.jobs[index].1.take_ending()?;
+        self.jobs.remove(index);
+        Some(match ending {
+            Ending::NeverStarted(error) if is_out_of_resources(&error) => {
+                Err(error).context("cannot start a process")
+            }
+            ending => Ok(ending),
+        })
+    }
+
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    pub fn next_timeout(&self) -> Option<Instant> {
+        let witness = self
+            .witness
+            .next_timeout()
+            .filter(|_| !self.jobs.is_empty());
+        earliest(
+            self.jobs
+                .iter()
+                .map(|(_, job)| job.next_timeout())
+                .chain([witness]),
+        )
+    }
+
+    /// Does what has come due. Call it after every wait.
+    pub fn tend(&mut self) {
+        let child_ended = children::take_news();
+        if child_ended {
+            self.reap();
+        }
+        if !self.jobs.is_empty() {
+            for signal in self.witness.tend() {
+                self.jobs
+                    .iter_mut()
+                    .for_each(|(_, job)| job.pass_on(signal));
+            }
+        }
+        self.tend_jobs(child_ended);
+    }
+
+    fn tend_jobs(&mut self, child_ended: bool) {
+        for index in 0..self.jobs.len() {
+            let (older, rest) = self.jobs.split_at_mut(index);
+            let Some(((_, job), younger)) = rest.split_first_mut() else {
+                break;
+            };
+            let claims = Claims {
+                witness: self.witness.pid(),
+                older: older.iter().map(|(_, job)| &job.tree).collect(),
+                younger: younger.iter().map(|(_, job)| &job.tree).collect(),
+            };
+            job.tend(child_ended, &claims, &mut self.warnings);
+        }
+    }
+
+    /// Tells whether any child is left. One that is neither a job nor the witness is an orphan.
+    fn reap(&mut self) -> bool {
+        children::reap(|pid, exit: Exit| {
+            self.witness.note_end(pid, exit);
+            self.jobs
+                .iter_mut()
+                .for_each(|(_, job)| job.note_end(pid, exit));
+        })
+    }
+}
+
+/// What to warn of when a job has had to be stopped.
+pub(super) fn warning_about(orphans: Orphans) -> Option<String> {
+    let text = "this system refuses to hand us the command's orphans, so any that it left are still running";
+    (orphans == Orphans::Refused).then(|| text.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+
+    use super::*;
+    use crate::sys::{Poller, channel, spawn::shell};
+
+    /// Starts `script`, and returns once it has printed a line.
+    fn start(supervisor: &mut Supervisor, script: &str) -> (JobId, String) {
+        let (reader, writer) = channel::pipe().unwrap();
+        let streams = [None, Some(writer), None];
+        let job = supervisor
+            .start(&shell(script.as_ref()), 1, streams, None)
+            .unwrap();
+        let line = BufReader::new(reader).lines().next().unwrap().unwrap();
+        (job, line)
+    }
+
+    fn ending(supervisor: &mut Supervisor, poller: &mut Poller, job: JobId) -> Ending {
+        loop {
+            supervisor.tend();
+            if let Some(ending) = supervisor.take_ending(job) {
+                return ending.unwrap();
+            }
+            poller.wait(Vec::new(), supervisor.next_timeout());
+        }
+    }
+
+    fn is_alive(pid: &str) -> bool {
+        processes::all()
+            .iter()
+            .any(|process| process.pid.to_string() == pid)
+    }
+
+    // The only unit test that starts processes: a supervisor reaps every child of the process.
+    #[test]
+    fn stopping_one_of_several_jobs_takes_its_orphans_and_spares_the_others() {
+        let mut poller = Poller::new().unwrap();
+        let mut supervisor = Supervisor::new(Duration::from_secs(3600));
+        let script = "orphan=$(sleep 1000 >/dev/null & echo $!); echo $orphan; exec sleep 1000";
+        let jobs = [(); 3].map(|()| start(&mut supervisor, script));
+
+        for (index, alive) in [
+            (1, [true, false, true]),
+            (0, [false, false, true]),
+            (2, [false; 3]),
+        ] {
+            supervisor.stop(jobs[index].0, Cut::TimedOut);
+            let ending = ending(&mut supervisor, &mut poller, jobs[index].0);
+            assert!(matches!(ending, Ending::Stopped { stuck: false, .. }));
+            assert_eq!(jobs.each_ref().map(|(_, orphan)| is_alive(orphan)), alive);
+        }
+    }
+}

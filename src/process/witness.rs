@@ -1,0 +1,143 @@
+//! Tells a signal that was sent to us alone from one that the command has had too.
+//!
+//! `timeout`, a CI runner or an outer smartdelay signals our whole process group or tree. Passing
+//! that on would give the command the signal twice, and the second would end its clean-up. The
+//! system does not say who else got a signal, so we keep an idle shell in the group, and see
+//! whether it dies of it. A copy of ourselves would not do, since `killall smartdelay` would hit it.
+
+use std::fs::File;
+use std::io;
+use std::time::{Duration, Instant};
+
+use crate::model::{Pid, Signal};
+use crate::sys::children::{self, Exit};
+use crate::sys::signals::{self, Received};
+use crate::sys::{channel, is_past, spawn};
+
+/// A command that ends sooner than this never pays for a witness.
+const START_AFTER: Duration = Duration::from_millis(10);
+/// How far apart the sender may signal us and the witness. `timeout` signals us first.
+const SAME_MOMENT: Duration = Duration::from_millis(50);
+const SCRIPT: &str = "ulimit -c 0; read line # waits for a signal to its process group";
+
+/// A signal of ours that is to be passed on.
+#[derive(Clone, Copy)]
+pub(super) struct Heard {
+    pub signal: Signal,
+    /// Our whole process group has had it.
+    pub by_group: bool,
+}
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Absent,
+    StartsAt(Instant),
+    /// It reads from a pipe whose other end is `_input`, so it ends when we do.
+    Waiting {
+        pid: Pid,
+        _input: File,
+    },
+    Died {
+        of: Exit,
+        at: Instant,
+    },
+}
+
+#[derive(Default)]
+pub(super) struct Witness {
+    state: State,
+    /// A signal that it is being asked about, and until when.
+    question: Option<(Signal, Instant)>,
+}
+
+impl Witness {
+    pub(super) fn pid(&self) -> Option<Pid> {
+        match self.state {
+            State::Waiting { pid, .. } => Some(pid),
+            _ => None,
+        }
+    }
+
+    /// A job has just started.
+    pub(super) fn expect_signals(&mut self) {
+        if self.pid().is_none() {
+            self.state = State::StartsAt(Instant::now() + START_AFTER);
+        }
+    }
+
+    pub(super) fn note_end(&mut self, pid: Pid, exit: Exit) {
+        if self.pid() == Some(pid) {
+            self.state = State::Died {
+                of: exit,
+                at: Instant::now(),
+            };
+        }
+    }
+
+    pub(super) fn next_timeout(&self) -> Option<Instant> {
+        match (&self.state, self.question) {
+            (_, Some((_, until))) => Some(until),
+            (State::StartsAt(moment), _) => Some(*moment),
+            _ => None,
+        }
+    }
+
+    /// The signals of ours that can be passed on by now.
+    pub(super) fn tend(&mut self) -> Vec<Heard> {
+        let mut heard = Vec::new();
+        for Received { signal, typed } in signals::take() {
+            match self.question {
+                // `timeout` sends its signal to us, and then again to the group.
+                Some((asked, _)) if asked == signal => {}
+                None if !typed => self.question = Some((signal, Instant::now() + SAME_MOMENT)),
+                _ => heard.push(Heard {
+                    signal,
+                    by_group: typed,
+                }),
+            }
+        }
+        heard.extend(self.answer());
+        if matches!(self.state, State::StartsAt(moment) if is_past(Some(moment))) {
+            // Without one, every signal is passed on.
+            self.state = start().unwrap_or(State::Absent);
+        }
+        heard
+    }
+
+    fn answer(&mut self) -> Option<Heard> {
+        let (signal, until) = self.question?;
+        let death = match self.state {
+            State::Waiting { .. } if !is_past(Some(until)) => return None,
+            // It may have had the signal, but no turn on a processor yet. Its status tells which came first.
+            State::Waiting { pid, .. } => children::kill_and_reap(pid),
+            State::Died { of, at } if until < at + 2 * SAME_MOMENT => Some(of),
+            _ => None,
+        };
+        self.state = State::Absent;
+        self.question = None;
+        Some(Heard {
+            signal,
+            by_group: death == Some(Exit::Killed(signal)),
+        })
+    }
+}
+
+fn start() -> io::Result<State> {
+    let (reader, input) = channel::pipe()?;
+    let streams = [Some(reader), Some(channel::null()?), Some(channel::null()?)];
+    let child = spawn::spawn(&spawn::shell(SCRIPT.as_ref()), 0, streams)?;
+    Ok(State::Waiting {
+        pid: child.pid,
+        _input: input,
+    })
+}
+
+impl Drop for Witness {
+    /// The command that takes our place must not find a child that it never started.
+    fn drop(&mut self) {
+        if let Some(pid) = self.pid() {
+            children::kill_and_reap(pid);
+        }
+    }
+}

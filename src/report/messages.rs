@@ -1,0 +1,102 @@
+//! The words for what happens in a run, and for how it ended.
+
+use super::{Console, Summary, Verbosity};
+use crate::model::words::{self, count, duration};
+use crate::model::{Event, Load, Mode, NAMED, Outcome, Standing, pending};
+
+impl Console {
+    /// A retry logs each failure, a wait keeps a status in view, and a worker logs only errors.
+    /// With `-v` all of them log everything.
+    pub fn tell(&mut self, event: &Event, checks: &[&Standing]) {
+        let is_verbose = self.verbosity == Verbosity::Verbose;
+        let pending = || pending(checks.iter().copied(), NAMED);
+        match *event {
+            Event::AttemptPassed { number } if is_verbose => {
+                self.log(&format!("attempt {number} passed"))
+            }
+            Event::AttemptFailed { number, next, .. } if is_verbose || self.mode == Mode::Retry => {
+                let then = match next {
+                    Some(delay) => format!("next in {}", duration(delay)),
+                    None => "no other fits before the deadline".into(),
+                };
+                self.log(&format!("attempt {number} failed: {}; {then}", pending()));
+            }
+            Event::Waiting if self.mode == Mode::Wait => self.show_status(pending()),
+            Event::Holding { stable } => {
+                self.show_status(format!(
+                    "passing, but not yet stable for {}",
+                    words::clock(stable)
+                ));
+            }
+            Event::Worked { number, amount } if is_verbose => {
+                self.log(&format!("run {number}: {amount} done"))
+            }
+            Event::RoundEnded {
+                number,
+                failed,
+                scheduled,
+            } if failed || is_verbose => {
+                let what = if failed {
+                    format!(" failed: {}", pending())
+                } else {
+                    ": idle".into()
+                };
+                self.log(&format!(
+                    "run {number}{what}; next in {}",
+                    duration(scheduled)
+                ));
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn closing_line(summary: &Summary) -> String {
+    let record = summary.record;
+    let unit = if summary.mode == Mode::Worker {
+        "run"
+    } else {
+        "attempt"
+    };
+    let after = format!(
+        "after {} in {}",
+        count(record.attempts, unit),
+        duration(summary.elapsed)
+    );
+    let split = format!(
+        "(ran {}, waited {})",
+        duration(record.running),
+        duration(record.waiting)
+    );
+    let pending = pending(&summary.checks, usize::MAX);
+    let (head, mut details) = match &summary.outcome {
+        Outcome::Success => (format!("succeeded {after} {split}"), vec![]),
+        Outcome::MaxAttempts(_) => (format!("gave up {after} {split}"), vec![pending]),
+        Outcome::Timeout(_) => (format!("timed out {after}"), vec![pending]),
+        Outcome::Stopped(_) => (format!("stopped {after} {split}"), vec![pending]),
+        Outcome::ProcessEnded(pid) => (
+            format!("stopped {after}"),
+            vec![format!("process {pid} has ended"), pending],
+        ),
+        Outcome::Interrupted(signal) => (format!("interrupted by {signal} {after}"), vec![]),
+        Outcome::Error(cause) => (format!("failed {after}"), vec![cause.clone()]),
+    };
+    if let Some(Load {
+        rounds,
+        work,
+        errors,
+    }) = record.load
+    {
+        details.push(format!(
+            "{work} done in {}, {}",
+            count(rounds, "round"),
+            count(errors, "error")
+        ));
+    }
+    details.retain(|detail| !detail.is_empty());
+    if details.is_empty() {
+        head
+    } else {
+        format!("{head}: {}", details.join("; "))
+    }
+}

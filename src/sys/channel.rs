@@ -1,0 +1,189 @@
+//! Reads and writes that never hold us for long, whatever is at the other end.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, IsTerminal};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::libc;
+use nix::sys::stat::{SFlag, fstat};
+
+use super::Interest;
+use super::files::FileId;
+use super::signals::briefly;
+
+/// How much is read or written at a time.
+pub const CHUNK: usize = 64 * 1024;
+
+// SAFETY: these three are open from the start (see `inherited`), and nothing closes them.
+pub static STDIN: Channel = Channel(unsafe { BorrowedFd::borrow_raw(0) });
+pub static STDOUT: Channel = Channel(unsafe { BorrowedFd::borrow_raw(1) });
+pub static STDERR: Channel = Channel(unsafe { BorrowedFd::borrow_raw(2) });
+
+/// An open file, pipe, socket or terminal, which we may share with the caller.
+#[derive(Clone, Copy)]
+pub struct Channel<'a>(pub(super) BorrowedFd<'a>);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    File { id: FileId, size: u64 },
+    Disk,
+    Pipe,
+    Socket,
+    Other,
+}
+
+impl<'a> Channel<'a> {
+    pub fn of(file: &'a File) -> Self {
+        Self(file.as_fd())
+    }
+
+    pub fn readable(self) -> Interest {
+        Interest::readable(self.0)
+    }
+
+    pub fn writable(self) -> Interest {
+        Interest::writable(self.0)
+    }
+
+    pub fn is_stderr(self) -> bool {
+        self.0.as_raw_fd() == libc::STDERR_FILENO
+    }
+
+    pub fn is_terminal(self) -> bool {
+        self.0.is_terminal()
+    }
+
+    /// Another handle on the same thing, at the same position.
+    pub fn duplicate(self) -> io::Result<File> {
+        self.0.try_clone_to_owned().map(File::from)
+    }
+
+    /// Reads what is there. `None` if nothing is yet.
+    pub fn try_read(self, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+        if !self.readable().is_ready() {
+            return Ok(None);
+        }
+        unless_blocked(briefly(|| nix::unistd::read(self.0, buffer)))
+    }
+
+    /// Writes what fits, which may be nothing.
+    pub fn try_write(self, bytes: &[u8]) -> io::Result<usize> {
+        // One that is open only for reading never becomes writable, so the write has to tell.
+        if !self.writable().is_ready()
+            && fcntl(self.0, FcntlArg::F_GETFL)? & libc::O_ACCMODE != libc::O_RDONLY
+        {
+            return Ok(0);
+        }
+        let written = unless_blocked(briefly(|| nix::unistd::write(self.0, bytes)))?;
+        Ok(written.unwrap_or(0))
+    }
+
+    /// Only for what is ours alone, since the caller's end would change too.
+    pub fn set_nonblocking(self) -> io::Result<()> {
+        fcntl(self.0, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        Ok(())
+    }
+
+    /// How many bytes lie in a pipe.
+    pub fn unread(self) -> io::Result<usize> {
+        let mut count: libc::c_int = 0;
+        // SAFETY: FIONREAD writes one int.
+        nix::Error::result(unsafe { libc::ioctl(self.0.as_raw_fd(), libc::FIONREAD, &mut count) })?;
+        Ok(count as usize)
+    }
+
+    #[allow(
+        clippy::unnecessary_cast,
+        reason = "the fields' types differ by platform"
+    )]
+    pub fn kind(self) -> Kind {
+        let Ok(stat) = fstat(self.0) else {
+            return Kind::Other;
+        };
+        match SFlag::from_bits_truncate(stat.st_mode) & SFlag::S_IFMT {
+            SFlag::S_IFREG => Kind::File {
+                id: FileId(stat.st_dev as u64, stat.st_ino as u64),
+                size: stat.st_size as u64,
+            },
+            SFlag::S_IFBLK => Kind::Disk,
+            SFlag::S_IFIFO => Kind::Pipe,
+            SFlag::S_IFSOCK => Kind::Socket,
+            _ => Kind::Other,
+        }
+    }
+}
+
+/// Turns "not now" into `None`.
+pub fn unless_blocked(result: Result<usize, impl Into<io::Error>>) -> io::Result<Option<usize>> {
+    match result.map_err(Into::into) {
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}
+
+/// The reading and the writing end. No command inherits either by accident.
+pub fn pipe() -> io::Result<(File, File)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((OwnedFd::from(reader).into(), OwnedFd::from(writer).into()))
+}
+
+/// Has nothing to read, and takes whatever is written.
+pub fn null() -> io::Result<File> {
+    File::options().read(true).write(true).open("/dev/null")
+}
+
+#[cfg(target_os = "linux")]
+impl Channel<'_> {
+    /// Asks for a pipe of another size. The system may refuse, or the other end change it again.
+    pub fn resize(self, bytes: usize) {
+        let _ = fcntl(self.0, FcntlArg::F_SETPIPE_SZ(bytes as libc::c_int));
+    }
+
+    /// Whether [`Self::peek`] works. Sandboxes and emulators refuse the call that it needs for pipes.
+    pub fn can_peek(self) -> bool {
+        if self.kind() != Kind::Pipe {
+            return true;
+        }
+        let (Ok(empty), Ok(other)) = (pipe(), pipe()) else {
+            return false;
+        };
+        matches!(Channel::of(&empty.0).peek(&other.1, &mut [0]), Ok(None))
+    }
+
+    /// Copies up to `buffer`'s length from a pipe or socket into the empty pipe `to`, without
+    /// consuming it. `None` if there is nothing yet.
+    pub fn peek(self, mut to: &File, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+        use nix::fcntl::{SpliceFFlags, tee};
+        use nix::sys::socket::{MsgFlags, recv};
+
+        if self.kind() == Kind::Pipe {
+            return unless_blocked(tee(
+                self.0,
+                to,
+                buffer.len(),
+                SpliceFFlags::SPLICE_F_NONBLOCK,
+            ));
+        }
+        let flags = MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT;
+        match unless_blocked(recv(self.0.as_raw_fd(), buffer, flags))? {
+            Some(length @ 1..) => unless_blocked(io::Write::write(&mut to, &buffer[..length])),
+            nothing => Ok(nothing),
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+impl Channel<'_> {
+    pub fn resize(self, _: usize) {}
+
+    pub fn can_peek(self) -> bool {
+        false
+    }
+
+    pub fn peek(self, _: &File, _: &mut [u8]) -> io::Result<Option<usize>> {
+        Err(ErrorKind::Unsupported.into())
+    }
+}

@@ -1,0 +1,103 @@
+//! Our own children: adopting them, signalling them, and the one place that reaps.
+
+use std::io;
+
+use nix::libc;
+
+use super::signals;
+use crate::model::{Pid, Signal};
+
+/// How a process ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Code(u8),
+    Killed(Signal),
+}
+
+impl Exit {
+    /// As a shell would give it.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Code(code) => code,
+            Self::Killed(signal) => signal.status(),
+        }
+    }
+}
+
+pub fn our_pid() -> Pid {
+    Pid(std::process::id() as i32)
+}
+
+/// Whether a child may have ended since the last call.
+pub fn take_news() -> bool {
+    signals::take_child_ended()
+}
+
+/// Collects the children that have ended, adopted ones too. Tells whether any child is left.
+pub fn reap(mut ended: impl FnMut(Pid, Exit)) -> bool {
+    loop {
+        let mut status = 0;
+        // SAFETY: `status` is live. (nix's wrapper loses a child that died of a real-time signal.)
+        let pid = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
+        if pid <= 0 {
+            return pid == 0;
+        }
+        ended(Pid(pid), exit_of(status));
+    }
+}
+
+/// Kills a child, and waits until it has gone. It may turn out to have died of something else.
+pub fn kill_and_reap(child: Pid) -> Option<Exit> {
+    send(child, signals::KILL).ok()?;
+    let mut status = 0;
+    // SAFETY: `status` is live.
+    let pid = unsafe { libc::waitpid(child.0, &mut status, 0) };
+    (pid == child.0).then(|| exit_of(status))
+}
+
+fn exit_of(status: libc::c_int) -> Exit {
+    if libc::WIFSIGNALED(status) {
+        Exit::Killed(signals::from_number(libc::WTERMSIG(status)))
+    } else {
+        Exit::Code(libc::WEXITSTATUS(status) as u8)
+    }
+}
+
+/// Sends `signal`, and then CONT, since a process that is stopped would not act on it.
+pub fn send(to: Pid, signal: Signal) -> io::Result<()> {
+    // SAFETY: the call takes two integers.
+    nix::Error::result(unsafe { libc::kill(to.0, signal.number) })?;
+    resume(to);
+    Ok(())
+}
+
+/// Lets a process that is stopped go on.
+pub fn resume(process: Pid) {
+    // SAFETY: the call takes two integers.
+    unsafe { libc::kill(process.0, libc::SIGCONT) };
+}
+
+/// What becomes of a descendant of ours whose parent ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Orphans {
+    /// It becomes our child. So the last of a tree to end is always ours, and SIGCHLD tells.
+    Adopted,
+    /// It is lost to us, as ever on this system.
+    Lost,
+    /// It is lost to us, because a sandbox or an emulator has refused what the system offers.
+    Refused,
+}
+
+#[cfg(target_os = "linux")]
+pub fn adopt_orphans(adopt: bool) -> Orphans {
+    match nix::sys::prctl::set_child_subreaper(adopt) {
+        Ok(()) if adopt => Orphans::Adopted,
+        Ok(()) => Orphans::Lost,
+        Err(_) => Orphans::Refused,
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn adopt_orphans(_: bool) -> Orphans {
+    Orphans::Lost
+}
