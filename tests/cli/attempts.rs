@@ -216,3 +216,20 @@ fn invert_passes_on_a_failure_but_not_on_a_check_that_was_not_made() {
     sh("sd --invert -f never && sd --invert --gone .").success();
     sh("ln -s loop loop; sd --invert -n 1 -f loop").code(1);
 }
+
+#[test]
+fn a_binary_for_another_system_is_never_run_as_a_script() {
+    let foreign = r"printf '\177ELF\2\1\1\0\0\0\0\0\necho ran\n' >foreign; chmod +x foreign";
+    for checks in ["", "-f foreign --"] {
+        sh(&format!("{foreign}; sd {checks} ./foreign"))
+            .code(126)
+            .stdout("");
+    }
+}
+
+#[test]
+fn the_search_of_path_goes_on_past_a_file_that_may_not_be_run() {
+    sh("touch echo; PATH=$PWD:$PATH sd echo found")
+        .success()
+        .stdout("found\n");
+}

@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use assert_cmd::assert::{Assert, OutputAssertExt};
+pub use assert_cmd::assert::Assert;
+use assert_cmd::assert::OutputAssertExt;
 use nix::sys::signal::{SigHandler, Signal, kill, killpg};
 use nix::unistd::Pid;
 pub use predicates::prelude::*;

@@ -8,6 +8,7 @@ mod web;
 mod arguments;
 mod attempts;
 mod files;
+mod hangs;
 #[cfg(feature = "http")]
 mod http;
 mod learn;
@@ -20,8 +21,11 @@ mod processes;
 mod recipes;
 mod report;
 mod rules;
+mod sandboxes;
 mod shells;
+mod signals;
 mod sockets;
+mod stable;
 mod stdin;
 mod terminal;
 #[cfg(feature = "http")]

@@ -152,3 +152,13 @@ fibonacci: 6 attempts, with 9.00s of delay
 ",
         );
 }
+
+#[test]
+fn the_plan_leaves_room_before_the_deadline_as_a_run_does() {
+    assert_eq!(delays("-t 140ms -d 45ms -s fixed false"), "45 45");
+}
+
+#[test]
+fn a_workers_plan_has_no_round_at_the_deadline() {
+    assert_eq!(delays("--worker -t 1s -s fixed -d 300ms"), "300 300 300");
+}

@@ -54,6 +54,12 @@ impl Port {
     }
 }
 
+/// A server that accepts, and never answers.
+pub fn hung() -> (u16, TcpListener) {
+    let port = Port::closed();
+    (port.number, port.open())
+}
+
 /// Builds the resolver, and gives the start of a command line that uses it. With it, no lookup leaves the
 /// process: `hangs.test` never answers, and any other name is 127.0.0.1 once the file `resolves` exists.
 pub fn with_resolver(fixture: &Fixture) -> &'static str {

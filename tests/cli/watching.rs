@@ -135,3 +135,33 @@ fn there_is_one_last_look_after_the_process_has_ended() {
         .success();
     }
 }
+
+#[test]
+fn a_look_that_runs_the_command_is_an_attempt_with_a_number_of_its_own() {
+    let fixture = Fixture::new();
+    let job = "echo job $SMARTDELAY_ATTEMPT >>log; false";
+    let hook = "echo hook $SMARTDELAY_ATTEMPT >>log; touch x";
+    let report = fixture.report(&format!(
+        "-n 3 -s fixed -d 500ms -f x --on-retry '{hook}' -c '{job}'"
+    ));
+    assert_eq!(fixture.read("log"), "hook 1\njob 2\nhook 2\njob 3\n");
+    assert_eq!(report["attempts"], 3);
+}
+
+#[test]
+fn files_that_cannot_match_cost_a_glob_no_walk() {
+    if !available("strace", "strace -o /dev/null true") {
+        return;
+    }
+    let fixture = Fixture::new();
+    let wait = "sd -t 0 -d 1h --glob 't/**/*.done'";
+    let mut run = fixture.start(&format!(
+        "mkdir -p t/sub; strace -f -e trace=/^open -o calls {wait}"
+    ));
+    run.await_stderr("waiting");
+    fixture.sh("for i in $(seq 50); do touch t/$i.tmp; sleep 0.01; rm t/$i.tmp; done; touch t/sub/x.done").success();
+    run.finish().success();
+    // A walk opens the folder twice, and there are five: the attempt, and two looks that each set watches.
+    let listings = fixture.read("calls").matches("t/sub\"").count();
+    assert!((1..=10).contains(&listings), "{listings}");
+}

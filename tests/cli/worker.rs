@@ -236,3 +236,19 @@ fn the_example_handles_every_item_once_through_a_quiet_spell_and_a_burst() {
     drop(workers);
     fixture.sh("sort -n handled | diff - <(seq 60)").success();
 }
+
+#[test]
+fn the_example_puts_its_item_back_when_it_is_stopped() {
+    for signal in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGINT] {
+        let fixture = Fixture::new();
+        let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/spool-worker.sh");
+        let handler = "sh -c 'touch began; exec sleep 1000'";
+        let mut run = fixture.start(&format!(
+            "mkdir -p spool/new; touch spool/new/job; exec {example} spool {handler}"
+        ));
+        fixture.await_file("began");
+        run.signal(signal);
+        run.finish_by(signal);
+        fixture.sh("find spool -type f").stdout("spool/new/job\n");
+    }
+}

@@ -57,8 +57,9 @@ pub(super) struct Check {
     pub streak: Option<Streak>,
     /// A file event has come since its last try began.
     pub has_event: bool,
-    /// When to repeat it if the round is still waiting for others, and how often that has been done.
+    /// When it may be asked again, if it has answered out of step with the round.
     pub repeat_at: Option<Time>,
+    /// How often it has been repeated in this round.
     pub repeats: u32,
     /// It has not yet brought an attempt forward.
     pub may_hurry: bool,

@@ -48,13 +48,14 @@ impl Wait {
         }
     }
 
-    /// The check `id` has answered in an open round. If another check keeps that round open, this
-    /// one is repeated after the delays that the schedule would have given it.
+    /// The check `id` has answered while its round goes on for others, or after it has ended. It is
+    /// asked again after the delays that the schedule would have given it on its own.
     pub(super) fn plan_repeat(&mut self, id: CheckId, run: &Run) {
         let now = run.clock.now();
         let check = &mut self.checks[id];
         let may_repeat = match check.source() {
             Source::Files => true,
+            Source::Server if next_knock(check, run).is_some() => false,
             // With -n, a server is asked no more often than that.
             Source::Server => run.policy.limits.attempts.is_none(),
             Source::Command => false,
@@ -84,17 +85,12 @@ impl Wait {
         check.repeat_at = Some(now + delay);
     }
 
-    /// The check `id` has answered a look during `rest`. Begins an early attempt if all checks must
-    /// pass, and it was the last that we knew to fail.
-    pub(super) fn hope_from(
-        &mut self,
-        id: CheckId,
-        began_to_pass: bool,
-        rest: Rest,
-        run: &mut Run,
-    ) -> Option<Phase> {
+    /// Begins an early attempt if all checks must pass, and the last that we knew to fail has just
+    /// begun to. The checks that passed in that same look are not asked again.
+    pub(super) fn act_on_hopes(&mut self, rest: Rest, run: &mut Run) -> Option<Phase> {
         let now = run.clock.now();
-        let began = self.checks[id].last?.began;
+        let hopes = std::mem::take(&mut self.hopes);
+        let began = self.checks[*hopes.last()?].last?.began;
         if run.policy.need == Need::Any
             || self
                 .checks
@@ -107,10 +103,11 @@ impl Wait {
             |check: &Check| check.source() == Source::Files || has_just_passed(check, began);
         if !self.checks.iter().all(costs_nothing) {
             // Servers and the command are spared a file that comes and goes: it hurries them once.
-            if !(began_to_pass && std::mem::take(&mut self.checks[id].may_hurry)) {
+            let Some(id) = hopes.into_iter().find(|&id| self.checks[id].may_hurry) else {
                 self.forget_old_passes(began);
                 return None;
-            }
+            };
+            self.checks[id].may_hurry = false;
         }
         let trying = self.begin_attempt(began, Why::Early(rest), run);
         for check in &mut self.checks {
@@ -147,14 +144,16 @@ fn wants_look(check: &Check, in_round: bool, run: &Run) -> bool {
     if Wait::is_winding_down(run) {
         return wants_closing_look(check, run);
     }
-    let knock = check
-        .last
-        .filter(|last| run.policy.watch && last.again == Again::Knock);
     check.has_event
-        || run
-            .clock
-            .reached(knock.map(|last| last.began + KNOCK_EVERY))
+        || run.clock.reached(next_knock(check, run))
         || in_round && run.clock.reached(check.repeat_at)
+}
+
+fn next_knock(check: &Check, run: &Run) -> Option<Time> {
+    let refusal = check
+        .last
+        .filter(|last| run.policy.watch && last.again == Again::Knock)?;
+    Some(refusal.began + KNOCK_EVERY)
 }
 
 /// Under `--any`, a file that has come by the deadline passes, though no event told of it.

@@ -91,6 +91,8 @@ pub(super) struct Wait {
     phase_began: Time,
     /// The round that is open, or else the last one.
     round: Round,
+    /// The checks that have begun to pass since the last round, and may bring the next forward.
+    hopes: Vec<CheckId>,
     /// The attempts that count toward the limit.
     counted: u64,
     /// Something has happened since the last attempt that the run had not seen before.
@@ -108,6 +110,7 @@ impl Wait {
             phase: Phase::Starting,
             phase_began: Time::ZERO,
             round: Round::default(),
+            hopes: Vec::new(),
             counted: 0,
             progress: false,
             watching: false,
@@ -138,7 +141,7 @@ impl Wait {
         self.checks[id].disturb(now);
     }
 
-    pub(super) fn found(&mut self, id: CheckId, finding: Finding, run: &mut Run) {
+    pub(super) fn found(&mut self, id: CheckId, finding: Finding, run: &Run) {
         let was_look = self.checks[id].turn == Turn::Done;
         let news = self.checks[id].answer(finding, run);
         self.progress |= news.progress;
@@ -148,10 +151,9 @@ impl Wait {
         match self.phase {
             Phase::Trying(_) if was_look && news.began_to_pass => self.ask_files_again(id, run),
             Phase::Trying(_) => self.plan_repeat(id, run),
-            Phase::Resting(rest) => {
-                if let Some(trying) = self.hope_from(id, news.began_to_pass, rest, run) {
-                    self.enter(trying, run);
-                }
+            Phase::Hook(_) | Phase::Resting(_) if news.began_to_pass => self.hopes.push(id),
+            Phase::Hook(_) | Phase::Resting(_) if self.is_late_server(id) => {
+                self.plan_repeat(id, run)
             }
             _ => {}
         }
@@ -237,6 +239,11 @@ impl Wait {
     }
 
     fn begin_attempt(&mut self, began: Time, why: Why, run: &mut Run) -> Phase {
+        if let Why::Early(_) = why {
+            self.checks
+                .iter_mut()
+                .for_each(|check| check.repeat_at = None);
+        }
         self.readiness.passed = began;
         self.open_round(began, run);
         Phase::Trying(Attempt::new(began, why))

@@ -132,6 +132,9 @@ impl Wait {
         {
             return Some(self.begin_scheduled(fitted && pause.has_run_out(run), run));
         }
+        if let Some(trying) = self.act_on_hopes(rest, run) {
+            return Some(trying);
+        }
         if is_late {
             let is_over = self.is_idle() && !self.awaits_closing_look(run);
             return is_over.then(|| self.give_up(Outcome::Timeout(TIMED_OUT), run));

@@ -41,21 +41,27 @@ fn head_start(later: Source, run: &Run) -> Duration {
 
 /// Whether the round still needs `check`, and it has been under way for less than `time`.
 fn is_awaited_for(time: Duration, check: &Check, run: &Run) -> bool {
-    let is_overdue = |began| run.clock.reached(began + time);
-    check.turn != Turn::Done && !check.activity.began().is_some_and(is_overdue)
+    // One that is due and idle is about to be asked.
+    let began = check.activity.began().unwrap_or(run.clock.now());
+    check.turn != Turn::Done && !is_spared(check, run) && !run.clock.reached(began + time)
+}
+
+/// Whether `check` is a server that answered too lately to be asked again yet.
+fn is_spared(check: &Check, run: &Run) -> bool {
+    let is_too_soon = |moment| run.ended_process.is_none() && !run.clock.reached(moment);
+    check.source() == Source::Server && check.repeat_at.is_some_and(is_too_soon)
 }
 
 impl Wait {
     pub(super) fn open_round(&mut self, began: Time, run: &mut Run) {
         self.round.began = began;
         self.round.is_open = true;
+        self.hopes.clear();
         if run.policy.stable.is_some() {
             // An event during the very first try may already disprove stability.
             self.watch(run);
         }
         for check in &mut self.checks {
-            check.repeats = 0;
-            check.repeat_at = None;
             // A file is asked anew, since its try may have begun before it changed. A server or
             // the command is spared that, and the try that is under way counts for this round.
             let is_under_way = !check.activity.is_idle() && check.source() != Source::Files;
@@ -67,16 +73,22 @@ impl Wait {
         if std::mem::take(&mut self.round.is_open) {
             self.round.took = run.clock.now() - self.round.began;
         }
-        for check in self
-            .checks
-            .iter_mut()
-            .filter(|check| check.turn == Turn::Due)
-        {
-            if check.source() == Source::Command {
-                check.leave_out();
+        for check in &mut self.checks {
+            check.repeat_at = None;
+            check.repeats = 0;
+            match (check.turn, check.source()) {
+                (Turn::Due, Source::Command) => check.leave_out(),
+                (Turn::Due, _) => check.turn = Turn::Done,
+                _ => {}
             }
-            check.turn = Turn::Done;
         }
+    }
+
+    /// Whether the check `id` is a server that has only now answered a try from the last round.
+    pub(super) fn is_late_server(&self, id: CheckId) -> bool {
+        let check = &self.checks[id];
+        let closed = self.round.began + self.round.took;
+        check.source() == Source::Server && check.last.is_some_and(|last| last.began <= closed)
     }
 
     /// Starts the checks whose step has come.
@@ -94,11 +106,11 @@ impl Wait {
                 if check.turn != Turn::Due || !check.activity.is_idle() {
                     continue;
                 }
-                if is_wanted && check.retry_after(run.clock.now()).is_none() {
+                if !is_wanted || check.retry_after(run.clock.now()).is_some() {
+                    check.leave_out();
+                } else if !is_spared(check, run) {
                     check.turn = Turn::Asked;
                     check.start(run);
-                } else {
-                    check.leave_out();
                 }
             }
         }

@@ -88,7 +88,9 @@ impl Wait {
             }
             self.fail_unproven(run);
         }
-        // With too few checks passing, the round that was closed now has failed for its result.
+        // With too few checks passing, the last round has failed after all. It may still have to
+        // wait for a check that is under way, so the others go on meanwhile.
+        (0..self.checks.len()).for_each(|id| self.plan_repeat(id, run));
         Some(Phase::Trying(attempt))
     }
 

@@ -1,0 +1,131 @@
+//! Every signal that would end smartdelay ends the command too, and reaches it just once.
+
+use std::os::unix::process::ExitStatusExt;
+
+use nix::libc;
+use nix::sys::signal::{Signal, killpg};
+
+use crate::fixture::*;
+
+/// Cleans up on a signal. A second one would kill the clean-up, which lasts until `go` exists.
+const CAREFUL: &str =
+    "trap 'trap - TERM INT; touch cleaning; await go && touch cleaned; exit' TERM INT
+     echo $PPID >parent; sleep 1000 & touch ready; wait";
+
+/// Returns once the smartdelay around `careful` has started its witness.
+fn start_careful(fixture: &Fixture, script: &str) -> Running {
+    fixture.program("careful", CAREFUL);
+    let run = fixture.start(script);
+    fixture.await_file("ready");
+    fixture
+        .sh("until ps -o args= --ppid $(cat parent) | grep -q 'read line'; do sleep 0.01; done")
+        .success();
+    run
+}
+
+/// Gives a second signal, if one were sent, the time to do its harm.
+fn let_the_clean_up_end(fixture: &Fixture) {
+    fixture.sh("await cleaning; sleep 0.5; touch go").success();
+}
+
+#[test]
+fn any_signal_that_would_end_us_stops_the_command_first() {
+    let signals = [
+        libc::SIGUSR1,
+        libc::SIGUSR2,
+        libc::SIGALRM,
+        libc::SIGXCPU,
+        libc::SIGSEGV,
+        libc::SIGRTMIN() + 3,
+    ];
+    for signal in signals {
+        let fixture = Fixture::new();
+        let mut run = fixture
+            .start("ulimit -c 0; exec sd -c 'sleep 1000 & echo $! >pids; touch ready; wait'");
+        fixture.await_file("ready");
+        fixture
+            .sh(&format!("kill -{signal} {}", run.pid()))
+            .success();
+        let ended = run.finish().stderr(contains("interrupted by"));
+        assert_eq!(ended.get_output().status.signal(), Some(signal));
+        assert!(!fixture.any_alive("pids"), "{signal}");
+    }
+}
+
+#[test]
+fn an_alarm_that_was_set_before_our_start_ends_the_run() {
+    if available("perl", "perl -e 1") {
+        sh("perl -e 'alarm 1; exec @ARGV' sd -v -d 1ms -n unlimited false; exit $?").code(142);
+    }
+}
+
+#[test]
+fn our_own_timer_is_never_taken_for_an_alarm() {
+    // Writing to a slow reader is broken off by that timer again and again.
+    sh("set -o pipefail; sd --output clean seq 100000 | for i in $(seq 20); do sleep 0.02; head -c 30000; done | wc -c").success().stderr(contains("succeeded"));
+}
+
+#[test]
+fn a_signal_that_was_ignored_at_the_start_stays_ignored() {
+    sh("trap '' USR1; sd -c 'kill -USR1 $PPID $$; sleep 0.1'").success();
+}
+
+#[test]
+fn the_command_dies_with_us_and_never_takes_a_part_of_its_input_for_the_whole() {
+    let fixture = Fixture::new();
+    let script = "echo $$ >pids; echo $PPID >parent; cat >tmp && mv tmp got";
+    let _run = fixture.start(&format!("{{ echo one; sleep 1000; }} | sd -c '{script}'"));
+    until("the first line", || fixture.read("tmp") == "one\n");
+    fixture.sh("kill -KILL $(cat parent); while grep -qs '^State:.[^Z]' /proc/$(cat pids)/status; do sleep 0.01; done").success();
+    assert!(!fixture.exists("got"));
+}
+
+#[test]
+fn a_signal_to_the_whole_group_reaches_the_command_once() {
+    for signal in [Signal::SIGTERM, Signal::SIGINT] {
+        let fixture = Fixture::new();
+        let mut run = start_careful(&fixture, "exec sd -k 1h careful");
+        killpg(run.pid(), signal).unwrap();
+        let_the_clean_up_end(&fixture);
+        run.finish_by(signal);
+        assert!(fixture.exists("cleaned"), "{signal}");
+    }
+}
+
+#[test]
+fn under_another_smartdelay_the_command_gets_term_once() {
+    let fixture = Fixture::new();
+    let mut run = start_careful(&fixture, "exec sd -k 1h sd -k 1h careful");
+    run.signal(Signal::SIGTERM);
+    let_the_clean_up_end(&fixture);
+    run.finish_by(Signal::SIGTERM);
+    assert!(fixture.exists("cleaned"));
+}
+
+#[test]
+fn a_signal_to_the_group_is_passed_on_to_those_who_have_left_it() {
+    let fixture = Fixture::new();
+    let mut run = start_careful(&fixture, "exec sd -k 1h setsid careful");
+    killpg(run.pid(), Signal::SIGTERM).unwrap();
+    fixture.write("go", "");
+    run.finish_by(Signal::SIGTERM);
+    assert!(fixture.exists("cleaned"));
+}
+
+#[test]
+fn int_is_not_missed_by_a_child_that_is_just_being_forked() {
+    // The shell asks for the signal itself, and forks at about the moment that it is passed on.
+    for spins in (0..3000).step_by(30) {
+        let spin = format!("i=0; while [ $i -lt {spins} ]; do i=$((i + 1)); done");
+        let fixture = Fixture::new();
+        let mut run = fixture.start(&format!(
+            "exec sd -c 'kill -INT $PPID; {spin}; sleep 1000; exit 1'"
+        ));
+        run.finish_by(Signal::SIGINT);
+    }
+}
+
+#[test]
+fn the_command_after_the_checks_finds_no_child_of_ours() {
+    sh("sd -c 'sleep 0.2' -- sh -c 'exec ps -o args= --ppid $$'").stdout("");
+}

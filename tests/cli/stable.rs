@@ -1,0 +1,53 @@
+//! `--stable` passes only on proof, and is given the time to find it.
+
+use crate::fixture::*;
+
+#[test]
+fn the_last_attempt_leaves_room_for_stable() {
+    // The second round takes less than the first, from which the room is reckoned.
+    let check = "-c '[ $SMARTDELAY_ATTEMPT = 2 ] || { sleep 0.5; false; }'";
+    sh(&format!("sd -t 4s -s fixed -d 5s --stable 1s {check}")).success();
+}
+
+#[test]
+fn a_walk_that_was_cut_proves_nothing_stable() {
+    // Every walk finds a match at once, and is cut long before it has seen five billion paths.
+    let endless = "touch x.out; for i in $(seq 12); do ln -s . $i; done";
+    sh(&format!("{endless}; sd -t 1500ms -T 100ms --stable 100ms --glob '[0-9]*/[0-9]*/[0-9]*/[0-9]*/[0-9]*/[0-9]*/[0-9]*/[0-9]*/[0-9]*/*.out'"))
+        .code(124)
+        .stderr(contains("timed out\n"));
+}
+
+/// The command is part of every round, so whatever it does happens between any two looks.
+fn assert_never_stable(setup: &str, check: &str, blink: &str) {
+    sh(&format!(
+        "{setup}; sd -t 1s -d 10ms --stable 100ms {check} -c '{blink}'"
+    ))
+    .code(124);
+}
+
+#[test]
+fn a_lock_that_comes_and_goes_between_looks_is_not_stably_gone() {
+    assert_never_stable(":", "--gone lock", "touch lock; rm lock");
+}
+
+#[test]
+fn a_file_that_goes_and_comes_back_unchanged_is_not_stable() {
+    assert_never_stable("touch x", "-f x", "mv x y; mv y x");
+}
+
+#[test]
+fn a_match_that_comes_and_goes_is_not_stable() {
+    assert_never_stable(":", "--invert --glob '*.lock'", "touch a.lock; rm a.lock");
+}
+
+#[test]
+fn other_files_that_come_and_go_do_not_disturb_a_glob() {
+    sh("mkdir t; touch t/a.out; sd -d 10ms --stable 100ms --glob 't/**/*.out' -c 'mkdir t/d; touch t/b; rm -r t/b t/d'").success();
+}
+
+#[test]
+fn a_log_that_has_matched_is_not_disturbed_by_its_rotation() {
+    sh("echo ready >log; sd -d 10ms --stable 100ms --log log ready -c 'mv log old; touch log'")
+        .success();
+}

@@ -1,0 +1,545 @@
+//! What holds of every retry and wait.
+
+use std::time::Duration;
+
+use smartdelay::engine::{Task, Time};
+use smartdelay::model::{Event, Need, Outcome, Source};
+use smartdelay::schedule::{Curve, Round, Schedule};
+
+use crate::Verdict;
+use crate::driver::{TERM, Trace, Try};
+use crate::world::{self, Check, State, World, ms};
+
+/// What files may take beyond the deadline: a try that begins then, and one that it brings about.
+const FILE_OVERRUN: Duration = ms(500);
+
+test_each!(
+    world::wait,
+    every_run_ends,
+    the_engine_keeps_its_contract_with_the_driver,
+    success_only_when_the_condition_held,
+    stable_succeeds_only_when_nothing_changed_for_that_long,
+    an_event_disproves_stability_though_no_try_saw_the_change,
+    no_timeout_when_it_held_a_delay_before_the_deadline,
+    no_timeout_when_it_held_early_enough_for_a_last_attempt,
+    under_any_an_event_or_a_knock_is_acted_on_at_once_whatever_hangs,
+    a_fatal_line_ends_the_wait_at_once_whatever_hangs,
+    nothing_outlasts_the_deadline,
+    a_timeout_is_never_early,
+    never_more_attempts_than_n,
+    giving_up_takes_all_n_attempts,
+    each_run_of_the_command_has_a_number_of_its_own_and_a_hook_before_it,
+    no_server_is_asked_sooner_than_its_retry_after,
+    no_server_is_asked_sooner_than_the_schedule_allows,
+    a_seed_gives_the_schedules_own_delays_whatever_looks_are_made,
+    a_signal_ends_the_run_and_nothing_starts_after_it,
+    a_death_ends_the_run_after_a_last_look,
+    a_failure_names_a_check_and_never_exits_0,
+    running_and_waiting_add_up_to_the_whole_time,
+);
+
+fn has_passed(check: &Check, one: &Try) -> bool {
+    one.is_answered && one.state.is_some_and(|state| check.passes_in(state))
+}
+
+/// The tries at the end of the run that passed, with none between them that did not. A try that
+/// the engine itself cancelled says nothing.
+fn last_passes<'a>(world: &World, trace: &'a Trace, id: usize) -> Vec<&'a Try> {
+    let check = &world.checks[id];
+    let tries = trace
+        .tries_of(id)
+        .rev()
+        .skip_while(|one| one.cancelled.is_some() && !has_passed(check, one));
+    tries.take_while(|one| has_passed(check, one)).collect()
+}
+
+fn is_enough(world: &World, is_good: impl Fn(usize) -> bool) -> bool {
+    let mut ids = 0..world.checks.len();
+    match world.policy.need {
+        Need::All => ids.all(is_good),
+        Need::Any => ids.any(is_good),
+    }
+}
+
+fn every_run_ends(_: &World, trace: &Trace) -> Verdict {
+    require!(trace.outcome.is_some(), "it hangs or spins");
+    Ok(())
+}
+
+fn the_engine_keeps_its_contract_with_the_driver(_: &World, trace: &Trace) -> Verdict {
+    trace.breach.clone().map_or(Ok(()), Err)
+}
+
+fn success_only_when_the_condition_held(world: &World, trace: &Trace) -> Verdict {
+    let held = |id: usize| match world.policy.need {
+        // An answer from an earlier attempt does not count.
+        Need::All => last_passes(world, trace, id)
+            .iter()
+            .any(|one| one.ends >= Some(trace.last_attempt_began)),
+        Need::Any => trace
+            .tries_of(id)
+            .any(|one| has_passed(&world.checks[id], one)),
+    };
+    require!(
+        trace.outcome != Some(Outcome::Success) || is_enough(world, held),
+        "a false success"
+    );
+    Ok(())
+}
+
+fn stable_succeeds_only_when_nothing_changed_for_that_long(
+    world: &World,
+    trace: &Trace,
+) -> Verdict {
+    let Some(stable) = world
+        .policy
+        .stable
+        .filter(|_| trace.outcome == Some(Outcome::Success))
+    else {
+        return Ok(());
+    };
+    let was_stable = |id: usize| {
+        let check = &world.checks[id];
+        let tries: Vec<&Try> = trace.tries_of(id).collect();
+        let streaks = tries.chunk_by(|one, next| {
+            let is_unchanged =
+                check.source != Source::Files || check.era(one.began) == check.era(next.began);
+            has_passed(check, one) && has_passed(check, next) && is_unchanged
+        });
+        let mut streaks = streaks.filter(|streak| has_passed(check, streak[0]));
+        let is_long = |streak: &[&Try]| streak[streak.len() - 1].began >= streak[0].began + stable;
+        streaks.next_back().is_some_and(is_long)
+    };
+    require!(
+        is_enough(world, was_stable),
+        "it was not stable for {stable:?}"
+    );
+    Ok(())
+}
+
+fn an_event_disproves_stability_though_no_try_saw_the_change(
+    world: &World,
+    trace: &Trace,
+) -> Verdict {
+    let is_watched = world.policy.watch && world.has_events && world.policy.need == Need::All;
+    let Some(stable) = world
+        .policy
+        .stable
+        .filter(|_| is_watched && trace.outcome == Some(Outcome::Success))
+    else {
+        return Ok(());
+    };
+    for check in world
+        .checks
+        .iter()
+        .filter(|check| check.source == Source::Files)
+    {
+        let changed = check.timeline[check.era(trace.ended)].0;
+        require!(
+            changed + stable <= trace.ended,
+            "a file changed at {changed:?}"
+        );
+    }
+    Ok(())
+}
+
+/// The longest that one round can take, or `None` if a check that it needs can hang or rest.
+fn longest_round(checks: &[&Check], world: &World) -> Option<Duration> {
+    let is_unruly = |state| matches!(state, State::Hanging | State::Busy(_) | State::Fatal);
+    let is_too_slow = |check: &Check| {
+        world
+            .attempt_timeout
+            .is_some_and(|limit| check.takes > limit)
+    };
+    let is_reliable = checks
+        .iter()
+        .all(|check| !check.is_ever(is_unruly) && !is_too_slow(check));
+    is_reliable.then(|| checks.iter().map(|check| check.takes).sum())
+}
+
+/// Whether only the checks and the deadline decide how this world's run ends.
+fn is_undisturbed(world: &World) -> bool {
+    let is_fatal = |check: &Check| check.is_ever(|state| state == State::Fatal);
+    world.signal.is_none()
+        && world.death.is_none()
+        && !world.policy.hook
+        && world.policy.limits.attempts.is_none()
+        && !world.checks.iter().any(is_fatal)
+}
+
+/// The checks that a success may rest on: all together, or under `--any` each alone.
+fn winning_sets(world: &World) -> Vec<Vec<&Check>> {
+    match world.policy.need {
+        Need::All => vec![world.checks.iter().collect()],
+        Need::Any => world.checks.iter().map(|check| vec![check]).collect(),
+    }
+}
+
+/// The schedule alone must find it, within a delay and a few rounds. Under `--any` that goes for
+/// each check whatever the others do, but for the command, which only runs when no other passes.
+fn no_timeout_when_it_held_a_delay_before_the_deadline(world: &World, trace: &Trace) -> Verdict {
+    let stable = world.policy.stable.unwrap_or_default();
+    for set in winning_sets(world)
+        .into_iter()
+        .filter(|_| is_undisturbed(world))
+    {
+        let settled: Option<Vec<Time>> = set.iter().map(|check| check.settles_at()).collect();
+        let (Some(settled), Some(round)) = (settled, longest_round(&set, world)) else {
+            continue;
+        };
+        let is_yielding = world.policy.need == Need::Any && set[0].source == Source::Command;
+        if is_yielding && !stable.is_zero() && world.checks.len() > 1 {
+            continue;
+        }
+        let head_starts = ms(600);
+        let delays = 2 * world.schedule.bounds.max + 2 * world.schedule.delay;
+        let seen_by =
+            settled.into_iter().max().unwrap() + delays + 5 * (round + head_starts) + 2 * stable;
+        if world
+            .policy
+            .limits
+            .timeout
+            .is_some_and(|deadline| seen_by < deadline)
+        {
+            require!(
+                trace.outcome == Some(Outcome::Success),
+                "it should have passed by {seen_by:?}"
+            );
+            require!(
+                trace.ended <= seen_by + world.stopping,
+                "it should have passed by {seen_by:?}"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// However long the delay is, a last attempt is fitted in, with room for `--stable`.
+fn no_timeout_when_it_held_early_enough_for_a_last_attempt(
+    world: &World,
+    trace: &Trace,
+) -> Verdict {
+    let set: Vec<&Check> = world.checks.iter().collect();
+    let settled: Option<Vec<Time>> = set.iter().map(|check| check.settles_at()).collect();
+    let (Some(settled), Some(round), Some(deadline)) = (
+        settled,
+        longest_round(&set, world),
+        world.policy.limits.timeout,
+    ) else {
+        return Ok(());
+    };
+    // The engine can leave room only for what it has seen a round take.
+    let seen_by = settled.into_iter().max().unwrap()
+        + 8 * round
+        + ms(200)
+        + world.policy.stable.unwrap_or_default();
+    if is_undisturbed(world) && round <= ms(12) && seen_by < deadline {
+        require!(
+            trace.outcome == Some(Outcome::Success),
+            "it held from long enough before"
+        );
+    }
+    Ok(())
+}
+
+fn under_any_an_event_or_a_knock_is_acted_on_at_once_whatever_hangs(
+    world: &World,
+    trace: &Trace,
+) -> Verdict {
+    if world.policy.need != Need::Any
+        || world.policy.stable.is_some()
+        || !world.policy.watch
+        || !is_undisturbed(world)
+    {
+        return Ok(());
+    }
+    for check in &world.checks {
+        let gives_signs = match check.source {
+            Source::Files => world.has_events,
+            Source::Server => {
+                !check.inverted
+                    && !check.is_ever(|state| !matches!(state, State::Refusing | State::Up))
+            }
+            Source::Command => false,
+        };
+        if let (true, Some(settled), Some(takes)) = (
+            gives_signs,
+            check.settles_at(),
+            longest_round(&[check], world),
+        ) {
+            let seen_by = settled + 2 * takes + ms(120);
+            if world
+                .policy
+                .limits
+                .timeout
+                .is_some_and(|deadline| seen_by < deadline)
+            {
+                require!(
+                    trace.outcome == Some(Outcome::Success),
+                    "it passed from {settled:?}"
+                );
+                require!(
+                    trace.ended <= seen_by + world.stopping,
+                    "it passed from {settled:?}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+fn a_fatal_line_ends_the_wait_at_once_whatever_hangs(world: &World, trace: &Trace) -> Verdict {
+    let is_watched =
+        world.policy.watch && world.has_events && !world.policy.hook && world.death.is_none();
+    for check in world
+        .checks
+        .iter()
+        .filter(|check| is_watched && check.source == Source::Files)
+    {
+        // A log that has passed stays so, and cannot go on to be fatal.
+        let is_waiting = !check.is_ever(|state| state == State::Hanging || check.passes_in(state));
+        let is_in_time = world
+            .attempt_timeout
+            .is_none_or(|limit| check.takes <= limit);
+        if let Some(&(from, State::Fatal)) =
+            check.timeline.last().filter(|_| is_waiting && is_in_time)
+        {
+            let by = from + 2 * check.takes + ms(100) + world.stopping;
+            require!(trace.ended <= by, "the line came at {from:?}");
+        }
+    }
+    Ok(())
+}
+
+fn nothing_outlasts_the_deadline(world: &World, trace: &Trace) -> Verdict {
+    let Some(deadline) = world.policy.limits.timeout else {
+        return Ok(());
+    };
+    require!(
+        trace.ended <= deadline + world.stopping + FILE_OVERRUN,
+        "it ended late"
+    );
+    for one in &trace.tries {
+        let is_file =
+            matches!(one.task, Task::Check(id) if world.checks[id].source == Source::Files);
+        require!(is_file || one.began < deadline, "{one:?} began late");
+    }
+    Ok(())
+}
+
+fn a_timeout_is_never_early(world: &World, trace: &Trace) -> Verdict {
+    let is_late = world
+        .policy
+        .limits
+        .timeout
+        .is_some_and(|deadline| trace.ended >= deadline);
+    require!(
+        is_late || !matches!(trace.outcome, Some(Outcome::Timeout(_))),
+        "an early timeout"
+    );
+    Ok(())
+}
+
+fn never_more_attempts_than_n(world: &World, trace: &Trace) -> Verdict {
+    let Some(limit) = world.policy.limits.attempts else {
+        return Ok(());
+    };
+    let is_command = |one: &&Try| matches!(one.task, Task::Check(id) if world.checks[id].source == Source::Command);
+    require!(
+        trace
+            .tries
+            .iter()
+            .filter(is_command)
+            .all(|one| one.attempt <= limit),
+        "the command ran too often"
+    );
+    // A last look at files is recorded if it ends the wait.
+    let has_last_look = world.death.is_some()
+        || world
+            .policy
+            .limits
+            .timeout
+            .is_some_and(|deadline| trace.ended >= deadline);
+    require!(
+        trace.attempts <= limit + u64::from(has_last_look),
+        "too many attempts"
+    );
+    Ok(())
+}
+
+fn giving_up_takes_all_n_attempts(world: &World, trace: &Trace) -> Verdict {
+    let gave_up = matches!(trace.outcome, Some(Outcome::MaxAttempts(_)));
+    require!(
+        !gave_up || world.policy.limits.attempts == Some(trace.attempts),
+        "it gave up early"
+    );
+    Ok(())
+}
+
+fn each_run_of_the_command_has_a_number_of_its_own_and_a_hook_before_it(
+    world: &World,
+    trace: &Trace,
+) -> Verdict {
+    let command = world.checks.len() - 1;
+    // The runs that confirm --stable belong to one attempt.
+    if world.checks[command].source != Source::Command || world.policy.stable.is_some() {
+        return Ok(());
+    }
+    let runs: Vec<&Try> = trace.tries_of(command).collect();
+    for pair in runs.windows(2) {
+        require!(
+            pair[0].attempt < pair[1].attempt,
+            "two runs are attempt {}",
+            pair[0].attempt
+        );
+        let is_hook = |one: &Try| one.task == Task::Hook && one.attempt == pair[0].attempt;
+        // The hook is left out where no further attempt was expected.
+        let was_expected = world.death.is_none() && world.policy.limits.timeout.is_none();
+        require!(
+            !(world.policy.hook && was_expected) || trace.tries.iter().any(is_hook),
+            "no hook between two runs"
+        );
+    }
+    Ok(())
+}
+
+fn no_server_is_asked_sooner_than_its_retry_after(world: &World, trace: &Trace) -> Verdict {
+    for (id, check) in world.checks.iter().enumerate() {
+        let tries: Vec<&Try> = trace.tries_of(id).collect();
+        for pair in tries.windows(2) {
+            if let (Some(State::Busy(asked)), Some(answered), false) =
+                (pair[0].state, pair[0].ends, check.inverted)
+            {
+                require!(
+                    pair[1].began >= answered + asked,
+                    "{:?} came too soon",
+                    pair[1]
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A server that listens may be asked out of turn only so often: once for each check that begins
+/// to pass, once after a death, and twice to fit in before the deadline.
+fn no_server_is_asked_sooner_than_the_schedule_allows(world: &World, trace: &Trace) -> Verdict {
+    if world.policy.stable.is_some() {
+        return Ok(());
+    }
+    let spec = world.schedule;
+    let least = if matches!(spec.curve, Curve::Adaptive(_)) {
+        spec.bounds.min
+    } else {
+        spec.delay.mul_f64(1.0 - spec.jitter)
+    };
+    for id in (0..world.checks.len()).filter(|&id| world.checks[id].source == Source::Server) {
+        let tries: Vec<&Try> = trace
+            .tries_of(id)
+            .filter(|one| one.state != Some(State::Refusing))
+            .collect();
+        let was_knock = |one: &Try| {
+            trace
+                .tries_of(id)
+                .take_while(|other| other.began < one.began)
+                .last()
+                .is_some_and(|before| before.state == Some(State::Refusing))
+        };
+        let is_soon = |pair: &&[&Try]| {
+            pair[0]
+                .ends
+                .is_some_and(|ended| pair[1].began < ended + least)
+                && !was_knock(pair[0])
+                && !was_knock(pair[1])
+        };
+        let out_of_turn = tries.windows(2).filter(is_soon).count();
+        let allowed = usize::from(world.policy.need == Need::All) * world.checks.len()
+            + usize::from(world.death.is_some())
+            + 2 * usize::from(world.policy.limits.timeout.is_some());
+        require!(
+            out_of_turn <= allowed,
+            "server {id} was asked out of turn {out_of_turn} times"
+        );
+    }
+    Ok(())
+}
+
+fn a_seed_gives_the_schedules_own_delays_whatever_looks_are_made(
+    world: &World,
+    trace: &Trace,
+) -> Verdict {
+    if matches!(world.schedule.curve, Curve::Adaptive(_)) {
+        return Ok(());
+    }
+    let mut schedule = Schedule::new(world.schedule, &[]);
+    for (_, event) in &trace.events {
+        if let Event::AttemptFailed {
+            number, scheduled, ..
+        } = event
+        {
+            require!(
+                *scheduled == schedule.next(Round::default()).drawn,
+                "after attempt {number}"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn a_signal_ends_the_run_and_nothing_starts_after_it(world: &World, trace: &Trace) -> Verdict {
+    let Some(signal) = world.signal.filter(|&signal| signal <= trace.ended) else {
+        return Ok(());
+    };
+    // One that comes in the very moment of the end may be just too late.
+    require!(
+        trace.outcome == Some(Outcome::Interrupted(TERM)) || signal == trace.ended,
+        "it was ignored"
+    );
+    require!(trace.ended <= signal + world.stopping, "it took too long");
+    require!(
+        trace.tries.iter().all(|one| one.began < signal),
+        "a task began after it"
+    );
+    Ok(())
+}
+
+fn a_death_ends_the_run_after_a_last_look(world: &World, trace: &Trace) -> Verdict {
+    let Some(death) = world.death else {
+        return Ok(());
+    };
+    if let Some(Outcome::ProcessEnded(_)) = trace.outcome {
+        for id in (0..world.checks.len()).filter(|&id| world.checks[id].source == Source::Files) {
+            let was_looked_at = trace
+                .tries_of(id)
+                .any(|one| one.began >= death || one.cancelled.is_some());
+            require!(was_looked_at, "file {id} got no last look");
+        }
+    }
+    let late = trace.tries.iter().filter(|one| one.began > death).count();
+    require!(
+        late <= 3 * world.checks.len(),
+        "{late} tries began after it"
+    );
+    Ok(())
+}
+
+fn a_failure_names_a_check_and_never_exits_0(_: &World, trace: &Trace) -> Verdict {
+    if let Some(outcome) = trace
+        .outcome
+        .as_ref()
+        .filter(|&outcome| !matches!(outcome, Outcome::Success | Outcome::Interrupted(_)))
+    {
+        require!(outcome.status() != 0, "status 0");
+        require!(trace.pending > 0, "every check shows as passed");
+    }
+    Ok(())
+}
+
+fn running_and_waiting_add_up_to_the_whole_time(_: &World, trace: &Trace) -> Verdict {
+    require!(
+        trace.accounted_for == trace.ended,
+        "they add up to {:?}",
+        trace.accounted_for
+    );
+    Ok(())
+}

@@ -1,0 +1,269 @@
+//! Random options, and what the checks would answer at any moment.
+
+use std::time::Duration;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use smartdelay::engine::Time;
+use smartdelay::model::{CheckSpec, Limits, Mode, Need, Policy, Source, Truth};
+use smartdelay::schedule::{Bounds, Curve, Pace, Spec, Start, Style};
+
+/// Nothing in a world changes after this.
+pub const HORIZON: Duration = ms(8_000);
+
+pub const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+#[derive(Debug)]
+pub struct World {
+    pub policy: Policy,
+    pub schedule: Spec,
+    pub checks: Vec<Check>,
+    /// `-T`, which the driver applies.
+    pub attempt_timeout: Option<Duration>,
+    /// How long a command or hook takes to stop once it is told to.
+    pub stopping: Duration,
+    pub hook_takes: Duration,
+    /// Whether the system gives file events.
+    pub has_events: bool,
+    pub wakes: Vec<Time>,
+    pub death: Option<Time>,
+    pub signal: Option<Time>,
+}
+
+#[derive(Debug)]
+pub struct Check {
+    pub source: Source,
+    pub inverted: bool,
+    /// From each moment on. The first is at 0.
+    pub timeline: Vec<(Time, State)>,
+    /// How long an answer takes.
+    pub takes: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    Up,
+    Down,
+    /// A local port with no listener.
+    Refusing,
+    /// Down, with a `Retry-After`.
+    Busy(Duration),
+    /// The check cannot be made.
+    Broken,
+    /// A try that begins now is never answered.
+    Hanging,
+    /// A log's fatal line, or a failure of the command that is not retried.
+    Fatal,
+}
+
+impl Check {
+    /// Which entry of the timeline is in force.
+    pub fn era(&self, moment: Time) -> usize {
+        self.timeline.partition_point(|(from, _)| *from <= moment) - 1
+    }
+
+    pub fn state(&self, moment: Time) -> State {
+        self.timeline[self.era(moment)].1
+    }
+
+    pub fn truth(&self, state: State) -> Truth {
+        match state {
+            State::Up => Truth::Holds,
+            State::Fatal if self.source == Source::Files => Truth::Fatal,
+            State::Down | State::Refusing | State::Busy(_) | State::Fatal => Truth::Fails,
+            State::Broken | State::Hanging => Truth::Unknown,
+        }
+    }
+
+    /// Worked out here, and not by the code under test.
+    pub fn passes_in(&self, state: State) -> bool {
+        match self.truth(state) {
+            Truth::Holds => !self.inverted,
+            Truth::Fails => self.inverted,
+            Truth::Unknown | Truth::Fatal => false,
+        }
+    }
+
+    /// From when it passes for good, and unchanged, if it ever does.
+    pub fn settles_at(&self) -> Option<Time> {
+        let &(from, state) = self.timeline.last()?;
+        self.passes_in(state).then_some(from)
+    }
+
+    pub fn is_ever(&self, wanted: impl Fn(State) -> bool) -> bool {
+        self.timeline.iter().any(|&(_, state)| wanted(state))
+    }
+
+    pub fn spec(&self) -> CheckSpec {
+        CheckSpec {
+            kind: "simulated",
+            target: String::new(),
+            source: self.source,
+            inverted: self.inverted,
+        }
+    }
+}
+
+struct Dice(Xoshiro256PlusPlus);
+
+impl Dice {
+    fn one_in(&mut self, count: u32) -> bool {
+        self.0.random_ratio(1, count)
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.0.random_range(0..choices.len())]
+    }
+
+    /// In steps of 10 ms, so that things often happen at the very same moment.
+    fn up_to(&mut self, most: Duration) -> Duration {
+        ms(10 * self.0.random_range(1..=most.as_millis() as u64 / 10))
+    }
+
+    fn rarely(&mut self, one_in: u32, most: Duration) -> Option<Duration> {
+        self.one_in(one_in).then(|| self.up_to(most))
+    }
+
+    fn moments(&mut self, most: usize) -> Vec<Time> {
+        let span = self.pick(&[ms(500), ms(2_000), HORIZON]);
+        let count = self.0.random_range(0..=most);
+        let mut moments: Vec<Time> = (0..count).map(|_| self.up_to(span)).collect();
+        moments.sort();
+        moments.dedup();
+        moments
+    }
+
+    fn check(&mut self, source: Source) -> Check {
+        let mut states = vec![State::Up, State::Down, State::Down];
+        for (one_in, state) in [(3, State::Hanging), (4, State::Broken), (8, State::Fatal)] {
+            if self.one_in(one_in) && (state != State::Fatal || source != Source::Server) {
+                states.push(state);
+            }
+        }
+        if source == Source::Server {
+            states.extend([State::Refusing, State::Refusing]);
+            states.extend(self.rarely(3, ms(2_000)).map(State::Busy));
+        }
+        let moments = [Time::ZERO].into_iter().chain(self.moments(6));
+        let mut timeline: Vec<_> = moments.map(|from| (from, self.pick(&states))).collect();
+        if source == Source::Files
+            && let Some(fatal) = timeline
+                .iter()
+                .position(|&(_, state)| state == State::Fatal)
+        {
+            timeline.truncate(fatal + 1);
+        } else if self.one_in(2) {
+            let last = timeline.len() - 1;
+            timeline[last].1 = State::Up;
+        }
+        Check {
+            source,
+            inverted: self.one_in(8),
+            timeline,
+            takes: self.pick(&[0, 0, 1, 1, 10, 30, 120, 700].map(ms)),
+        }
+    }
+
+    fn schedule(&mut self, follows_load: bool, has_deadline: bool) -> Spec {
+        let adaptive = Curve::Adaptive(Pace {
+            style: self.pick(&[Style::Binary, Style::Step, Style::Hybrid]),
+            step: ms(100),
+            target: None,
+        });
+        let exponential = Curve::Exponential { factor: 2.0 };
+        let fibonacci = Curve::Fibonacci(Start::At(0));
+        let longest = if has_deadline { 3_600_000 } else { 1_000 };
+        let delay = self.pick(&[20, 100, 100, 400, 3_000, longest].map(ms));
+        let max = delay * self.pick(&[1, 10, 50]);
+        Spec {
+            curve: self.pick(&[
+                fibonacci,
+                fibonacci,
+                adaptive,
+                exponential,
+                Curve::Linear,
+                Curve::Fixed,
+            ]),
+            delay,
+            bounds: Bounds {
+                min: delay / 8,
+                max,
+            },
+            learned_max: max,
+            jitter: self.pick(&[0.0, 0.2]),
+            seed: self.0.random(),
+            follows_load,
+        }
+    }
+
+    fn world(&mut self, mode: Mode, checks: Vec<Check>) -> World {
+        let attempts = self.one_in(3).then(|| self.pick(&[1, 2, 3, 10]));
+        let has_timeout = attempts.is_none() || self.one_in(2);
+        let timeout = has_timeout.then(|| self.up_to(HORIZON * 2));
+        // Without a deadline, or in a worker, only -T ends a try that hangs.
+        let needs_limit = timeout.is_none() || mode == Mode::Worker;
+        let waits = mode != Mode::Worker;
+        World {
+            policy: Policy {
+                mode,
+                limits: Limits {
+                    timeout,
+                    attempts,
+                    progress_is_free: false,
+                    idle: self.rarely(3, ms(3_000)).filter(|_| !waits),
+                },
+                need: if waits && self.one_in(2) {
+                    Need::Any
+                } else {
+                    Need::All
+                },
+                stable: self.rarely(3, ms(1_500)).filter(|_| waits),
+                watch: !self.one_in(4),
+                hook: self.one_in(4),
+            },
+            schedule: self.schedule(!waits, has_timeout),
+            checks,
+            attempt_timeout: (needs_limit || self.one_in(2))
+                .then(|| self.pick(&[100, 1_000, 5_000].map(ms))),
+            stopping: self.pick(&[0, 10, 1_000].map(ms)),
+            hook_takes: self.pick(&[0, 10, 300, 20_000].map(ms)),
+            has_events: !self.one_in(4),
+            wakes: if self.one_in(4) {
+                self.moments(10)
+            } else {
+                Vec::new()
+            },
+            death: self.one_in(6).then(|| self.up_to(ms(3_000)) - ms(10)),
+            signal: self.rarely(8, ms(3_000)),
+        }
+    }
+}
+
+/// A retry or a wait, with up to four checks.
+pub fn wait(seed: u64) -> World {
+    let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
+    let count = dice.pick(&[0, 1, 1, 2, 2, 3]);
+    let mut sources: Vec<_> = (0..count)
+        .map(|_| dice.pick(&[Source::Files, Source::Server]))
+        .collect();
+    if sources.is_empty() || dice.one_in(3) {
+        sources.push(Source::Command);
+    }
+    let checks = sources
+        .into_iter()
+        .map(|source| dice.check(source))
+        .collect();
+    dice.world(Mode::Wait, checks)
+}
+
+/// A worker, whose command finds work while it is [`State::Up`] and is idle while it is down.
+pub fn worker(seed: u64) -> World {
+    let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
+    let mut command = dice.check(Source::Command);
+    command.inverted = false;
+    // Work that took no time would never let the clock move.
+    command.takes = command.takes.max(ms(10));
+    dice.world(Mode::Worker, vec![command])
+}
