@@ -90,7 +90,7 @@ pub const SECTIONS: [Section; 3] = [
             ("126, 127", "The command cannot be run, or is not found."),
             (
                 "the signal",
-                "On INT, TERM, HUP or QUIT smartdelay stops the command, reports, and dies of it.",
+                "On a signal such as INT or TERM smartdelay stops the command, reports, and dies of it.",
             ),
         ],
     ),

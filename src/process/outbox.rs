@@ -166,7 +166,7 @@ impl Parcel {
         let patience = self
             .patience
             .get_or_insert_with(|| Patience::new(self.until));
-        let mut buffer = [0; CHUNK];
+        let mut buffer = vec![0; CHUNK];
         let length = self.bytes.read(self.sent, &mut buffer)?;
         match self.to.try_write(&buffer[..length]) {
             Ok(written) => self.sent += written as u64,
