@@ -507,7 +507,8 @@ fn a_death_ends_the_run_after_a_last_look(world: &World, trace: &Trace) -> Verdi
     let Some(death) = world.death else {
         return Ok(());
     };
-    if let Some(Outcome::ProcessEnded(_)) = trace.outcome {
+    // Under --stable nothing can pass in a last look.
+    if let (Some(Outcome::ProcessEnded(_)), None) = (&trace.outcome, world.policy.stable) {
         for id in (0..world.checks.len()).filter(|&id| world.checks[id].source == Source::Files) {
             let was_looked_at = trace
                 .tries_of(id)
