@@ -23,7 +23,7 @@ _smartdelay() {
 
     case "${cmd}" in
         smartdelay)
-            opts="-c -f -t -n -T -k -s -d -q -v -h -V --shell --file --glob --gone --log --tcp --tcp-hold --unix --http --http-status --http-body --http-header --http-method --ca-cert --insecure --any --invert --stable --non-empty --fresh --no-watch --wake-on --timeout --max-attempts --attempt-timeout --kill-after --while-pid --success-on --expect --retry-on --retry-match --stop-on --stop-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --plan --worker --idle-on --work-count --target --idle-exit --stdin --output --quiet --verbose --report --help --version --completions --man"
+            opts="-c -f -t -n -T -k -s -d -q -v -h -V --shell --file --glob --gone --log --tcp --tcp-hold --unix --http --http-status --http-body --http-header --http-method --ca-cert --insecure --any --stable --invert --non-empty --fresh --next --no-watch --wake-on --timeout --max-attempts --attempt-timeout --kill-after --while-pid --success-on --expect --retry-on --retry-match --stop-on --stop-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --plan --worker --idle-on --work-count --target --idle-exit --stdin --output --quiet --verbose --report --help --version --completions --man"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -37,6 +37,9 @@ pub struct Args {
     pub kinds: check::Options,
     #[command(flatten, next_help_heading = "When checks pass")]
     pub checks: CheckArgs,
+    // This only declares the options. Each `Group` has its own values.
+    #[command(flatten, next_help_heading = "When checks pass")]
+    pub(super) group: GroupArgs,
     #[command(flatten, next_help_heading = "Watching")]
     pub watching: WatchArgs,
     #[command(flatten, next_help_heading = "Limits")]
@@ -65,18 +68,27 @@ pub struct CheckArgs {
     /// One passing check is enough
     #[arg(long)]
     pub any: bool,
-    /// A check passes when it would fail, though never when it could not be made
-    #[arg(long)]
-    pub invert: bool,
     /// The checks must keep passing for DUR, and files keep their size and modification time
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub stable: Option<Duration>,
+}
+
+/// The options that apply to the checks of one group, beside those that the kinds of check declare.
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct GroupArgs {
+    /// A check passes when it would fail, though never when it could not be made
+    #[arg(long)]
+    pub invert: bool,
     /// Files must hold at least one byte
     #[arg(long)]
     pub non_empty: bool,
     /// Files must be created or changed, and log lines written, after smartdelay started
     #[arg(long)]
     pub fresh: bool,
+    /// Begin a new group of checks, with its own --invert, --non-empty, --fresh, and HTTP, TCP and TLS options
+    #[arg(long)]
+    pub(super) next: bool,
 }
 
 #[derive(clap::Args, Default)]

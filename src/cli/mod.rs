@@ -1,6 +1,7 @@
 //! From argv to the arguments as typed, or to a text that was asked for.
 
 mod args;
+mod group;
 
 pub mod help;
 
@@ -12,6 +13,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 pub use args::*;
+pub use group::Group;
 
 pub use crate::values::{self, duration};
 
@@ -25,8 +27,10 @@ pub enum Request {
 /// What the command line says beyond its values.
 #[derive(Default)]
 pub struct Given {
-    /// `None` if there was no option at all.
+    /// The whole command line. `None` if there was no option at all.
     pub matches: Option<ArgMatches>,
+    /// One, and one more for each `--next`. Empty if there was no option at all.
+    pub groups: Vec<Group>,
     /// COMMAND came after `--`.
     pub separated: bool,
 }
@@ -54,7 +58,7 @@ pub fn parse(argv: &[OsString]) -> Result<Request> {
         };
         return Ok(Request::Run(Box::new(args), Given::default()));
     }
-    let matches = match Args::command().try_get_matches_from(argv) {
+    let matches = match group::parser_for_whole(argv).try_get_matches_from(argv) {
         Ok(matches) => matches,
         Err(error) if error.kind() == ErrorKind::DisplayVersion => {
             return Ok(Request::Print(error.to_string()));
@@ -71,6 +75,7 @@ pub fn parse(argv: &[OsString]) -> Result<Request> {
         .nth(args.command.len())
         .is_some_and(|word| word == "--");
     let given = Given {
+        groups: group::split(argv, &matches).map_err(|error| reword(&error))?,
         matches: Some(matches),
         separated,
     };

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Config;
-use crate::check::{self, Probe, command::Rules};
+use super::{Check, Config};
+use crate::check::{self, command::Rules};
 use crate::cli::{Args, Given, ScheduleArgs, StreamArgs, WorkerArgs};
 use crate::model::words::{self, flag};
 use crate::process::StdinMode;
@@ -71,12 +71,8 @@ fn verify_worker(args: &Args, given: &Given, runs_after: bool) -> Result<()> {
 }
 
 /// The report is emptied before the first attempt, and written after the last.
-pub(super) fn verify_report(
-    report: &Path,
-    config: &Config,
-    probes: &[Box<dyn Probe>],
-) -> Result<()> {
-    let checked = probes.iter().filter_map(|probe| probe.file());
+pub(super) fn verify_report(report: &Path, config: &Config, checks: &[Check]) -> Result<()> {
+    let checked = checks.iter().filter_map(|check| check.probe.file());
     let inputs: Vec<PathBuf> = checked
         .chain(config.learn.as_deref())
         .map(Into::into)

@@ -2,6 +2,7 @@
 
 mod applies;
 mod env;
+mod groups;
 mod limits;
 mod schedule;
 
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
+pub use self::groups::Group;
 use self::limits::unless_zero;
 use crate::check::{self, Probe, command::Rules};
 use crate::cli::{Args, Given};
@@ -27,6 +29,9 @@ pub struct Config {
     pub started: Instant,
     pub policy: Policy,
     pub schedule: Spec,
+    /// In the order of the command line. There is always one.
+    #[expect(dead_code, reason = "no option of a group outlives its checks' making")]
+    pub groups: Vec<Group>,
     /// The command that is a check.
     pub command: Option<CommandConfig>,
     /// The command that runs once the checks have passed.
@@ -44,6 +49,9 @@ pub struct Config {
 
 pub struct CommandConfig {
     pub spec: CheckSpec,
+    /// An index into [`Config::groups`].
+    #[expect(dead_code, reason = "all groups are waited for at once")]
+    pub group: usize,
     pub process: process::Spec,
     pub rules: Rules,
     pub idle_on: Option<Codes>,
@@ -52,6 +60,9 @@ pub struct CommandConfig {
 /// A check other than the command.
 pub struct Check {
     pub spec: CheckSpec,
+    /// An index into [`Config::groups`].
+    #[expect(dead_code, reason = "all groups are waited for at once")]
+    pub group: usize,
     pub probe: Box<dyn Probe>,
     /// For one try.
     pub timeout: Option<Duration>,
@@ -86,21 +97,20 @@ pub fn resolve(args: Args, given: &Given, started: Instant) -> Result<(Config, V
         watch: !args.watching.no_watch,
         hook: args.on_retry.is_some(),
     };
-    let probes = probes(
-        &args,
-        given,
-        policy.limits.timeout.map(|timeout| started + timeout),
-    )?;
+    let attempt_timeout = limits::attempt_timeout(&args, mode)?;
+    let deadline = policy.limits.timeout.map(|timeout| started + timeout);
+    let groups = groups::resolve(given)?;
+    let checks = groups::checks(&args, given, attempt_timeout, deadline)?;
     let (command, then) = commands(&args, given, has_probes)?;
     applies::verify(&args, given, command.is_some(), then.is_some())?;
 
-    let attempt_timeout = limits::attempt_timeout(&args, mode)?;
-    let command =
-        command.map(|argv| command_config(argv, &args, &policy, then.is_some(), attempt_timeout));
+    let command = command
+        .map(|argv| command_config(argv, &args, given, &policy, then.is_some(), attempt_timeout));
     let config = Config {
         started,
         policy,
         schedule: schedule::resolve(&args, given, mode)?,
+        groups,
         command,
         then,
         on_retry: args.on_retry.as_deref().map(shell),
@@ -116,34 +126,9 @@ pub fn resolve(args: Args, given: &Given, started: Instant) -> Result<(Config, V
             .map(|work| work.map(|work| work.0).unwrap_or_default()),
     };
     if let Some(report) = &config.report {
-        applies::verify_report(report, &config, &probes)?;
+        applies::verify_report(report, &config, &checks)?;
     }
-    let check = |probe: Box<dyn Probe>| Check {
-        spec: CheckSpec {
-            kind: probe.kind(),
-            target: probe.target(),
-            source: probe.source(),
-            inverted: args.checks.invert,
-        },
-        timeout: limits::for_probe(&*probe, attempt_timeout),
-        probe,
-    };
-    Ok((config, probes.into_iter().map(check).collect()))
-}
-
-fn probes(args: &Args, given: &Given, deadline: Option<Instant>) -> Result<Vec<Box<dyn Probe>>> {
-    let Some(matches) = &given.matches else {
-        return Ok(Vec::new());
-    };
-    let settings = check::Settings {
-        non_empty: args.checks.non_empty,
-        fresh: args.checks.fresh,
-        stable: args.checks.stable.is_some(),
-        stop_match: args.rules.stop_match.clone(),
-        attempt_timeout: unless_zero(args.limits.attempt_timeout),
-        deadline: crate::sys::with_last_call(deadline),
-    };
-    check::build(matches, &settings)
+    Ok((config, checks))
 }
 
 /// The command that is a check, and the one that follows the checks.
@@ -177,6 +162,7 @@ fn commands(args: &Args, given: &Given, has_probes: bool) -> Result<(Option<Argv
 fn command_config(
     argv: Argv,
     args: &Args,
+    given: &Given,
     policy: &Policy,
     runs_after: bool,
     attempt_timeout: Option<Duration>,
@@ -189,12 +175,17 @@ fn command_config(
     } else {
         Some(args.streams.stdin.unwrap_or(StdinMode::Auto))
     };
+    let group = groups::of_the_command(given);
     CommandConfig {
+        group,
         spec: CheckSpec {
             kind: "command",
             target: process::program_name(&argv[0]),
             source: Source::Command,
-            inverted: args.checks.invert,
+            inverted: given
+                .groups
+                .get(group)
+                .is_some_and(|group| group.args.invert),
         },
         process: process::Spec {
             argv,

@@ -9,6 +9,7 @@ mod arguments;
 mod attempts;
 mod files;
 mod hangs;
+mod groups;
 #[cfg(feature = "http")]
 mod http;
 mod learn;
