@@ -22,6 +22,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+#[cfg(feature = "protocols")]
+pub use check::fuzzing;
 use cli::Request;
 pub use sys::enter;
 

@@ -21,7 +21,7 @@ pub(super) struct Options {
     /// Pass when PATH exists. Its folders need not exist yet
     #[arg(short, long, value_name = "PATH", value_parser = values::path())]
     #[arg(value_hint = ValueHint::AnyPath)]
-    file: Vec<PathBuf>,
+    pub file: Vec<PathBuf>,
 }
 
 impl Kind for Options {

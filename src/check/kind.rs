@@ -1,12 +1,14 @@
 //! Turns the table of kinds into options for the parser, and what was typed into probes.
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
-use super::{KINDS, Probe};
+use super::group::Group;
+use super::{KINDS, Probe, tls};
 use crate::model::words;
 use crate::text::Pattern;
 
@@ -26,6 +28,7 @@ pub(super) trait Kind: Args {
 }
 
 /// What the options that belong to no single kind ask of checks.
+#[derive(Default)]
 pub struct Settings {
     pub non_empty: bool,
     pub fresh: bool,
@@ -36,14 +39,29 @@ pub struct Settings {
     /// Reading a file that an option names must not outlast this.
     #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub deadline: Option<Instant>,
+    /// The files that the run waits for, in any group.
+    pub awaited: Vec<PathBuf>,
 }
 
-/// A [`Kind`] in a form that a table can hold.
+impl Settings {
+    /// Whether a certificate's file may appear during the wait, and so need not be there yet.
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    pub(super) fn may_appear(&self, path: &Path) -> bool {
+        let absolute = |path: &Path| std::path::absolute(path).ok();
+        self.awaited
+            .iter()
+            .any(|file| absolute(file) == absolute(path))
+    }
+}
+
+/// A kind of check in a form that a table can hold. One that shares something with other kinds
+/// fills this in itself. The others implement [`Kind`].
 pub(super) struct Entry {
-    option: &'static str,
-    modifiers: &'static [&'static str],
-    declare: fn(Command) -> Command,
-    probes: fn(&ArgMatches, &Settings) -> Result<Probes>,
+    pub option: &'static str,
+    pub modifiers: &'static [&'static str],
+    pub declare: fn(Command) -> Command,
+    /// The probes of each time that the option was given.
+    pub probes: fn(&Group) -> Result<Vec<Probes>>,
 }
 
 pub(super) const fn entry<K: Kind>() -> Entry {
@@ -51,7 +69,10 @@ pub(super) const fn entry<K: Kind>() -> Entry {
         option: K::OPTION,
         modifiers: K::MODIFIERS,
         declare: K::augment_args,
-        probes: |matches, settings| K::from_arg_matches(matches)?.probes(settings),
+        probes: |group| {
+            let probes = group.options::<K>()?.probes(group.settings)?;
+            Ok(probes.into_iter().map(|probe| vec![probe]).collect())
+        },
     }
 }
 
@@ -70,9 +91,10 @@ pub struct Options;
 
 impl Args for Options {
     fn augment_args(command: Command) -> Command {
-        KINDS.iter().fold(command, |command, kind| {
+        let command = KINDS.iter().fold(command, |command, kind| {
             (kind.declare)(command.next_help_heading("Checks"))
-        })
+        });
+        tls::Options::augment_args(command.next_help_heading("TLS"))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -104,34 +126,55 @@ pub fn first_flag(matches: &ArgMatches) -> Option<String> {
     Some(words::flag(kind.option))
 }
 
-/// The probes, in the order of the command line.
-pub fn build(matches: &ArgMatches, settings: &Settings) -> Result<Probes> {
-    refuse_idle_modifiers(matches)?;
+/// The checks of one group.
+pub struct Built {
+    /// In the order of the command line.
+    pub probes: Probes,
+    /// The group is valid, but unlikely to do what was meant.
+    pub warning: Option<String>,
+}
+
+pub fn build(matches: &ArgMatches, settings: &Settings) -> Result<Built> {
+    let group = Group::new(matches, settings);
     let mut placed = Vec::new();
     for kind in kinds_given(matches) {
-        let probes = (kind.probes)(matches, settings)?;
+        let occurrences = (kind.probes)(&group)?;
         let places: Vec<usize> = matches
             .indices_of(kind.option)
             .into_iter()
             .flatten()
             .collect();
-        let values_each = places.len() / probes.len();
-        placed.extend(places.into_iter().step_by(values_each).zip(probes));
+        let values_each = places.len() / occurrences.len();
+        placed.extend(places.into_iter().step_by(values_each).zip(occurrences));
     }
     placed.sort_by_key(|(place, _)| *place);
-    Ok(placed.into_iter().map(|(_, probe)| probe).collect())
+    let probes: Probes = placed.into_iter().flat_map(|(_, probes)| probes).collect();
+    refuse_idle_modifiers(&group, &probes)?;
+    Ok(Built {
+        probes,
+        warning: group.warning(),
+    })
 }
 
 /// Ignoring an option that applies to none of the checks would hide a mistake in a script.
-fn refuse_idle_modifiers(matches: &ArgMatches) -> Result<()> {
+fn refuse_idle_modifiers(group: &Group, probes: &Probes) -> Result<()> {
+    // `--for` makes checks of other kinds than its own.
+    let is_made = |kind: &Entry| probes.iter().any(|probe| probe.kind() == kind.option);
     let modifiers = KINDS.iter().flat_map(|kind| kind.modifiers);
-    for modifier in modifiers.filter(|id| is_given(matches, id)) {
-        let heeds = |kind: &&Entry| kind.modifiers.contains(modifier);
-        if !kinds_given(matches).any(|kind| heeds(&kind)) {
-            let needed = KINDS.iter().filter(heeds);
-            let flags: Vec<String> = needed.map(|kind| words::flag(kind.option)).collect();
+    for modifier in modifiers.filter(|id| is_given(group.matches, id)) {
+        let heeding = KINDS
+            .iter()
+            .filter(|kind| kind.modifiers.contains(modifier));
+        if !heeding.clone().any(is_made) {
+            let flags: Vec<String> = heeding.map(|kind| words::flag(kind.option)).collect();
             bail!("{} needs {}", words::flag(modifier), flags.join(" or "));
         }
     }
-    Ok(())
+    match tls::OPTIONS.iter().find(|id| is_given(group.matches, id)) {
+        Some(id) if !group.heeds_tls() => bail!(
+            "{} needs --http, or --for with a URL that has TLS, such as rediss://",
+            words::flag(id)
+        ),
+        _ => Ok(()),
+    }
 }

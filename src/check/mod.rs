@@ -5,13 +5,20 @@
 
 pub mod command;
 mod file;
+#[cfg(feature = "protocols")]
+pub mod fuzzing;
 mod glob;
 mod gone;
+mod group;
 mod http;
 mod kind;
 mod log;
 
+#[cfg(feature = "protocols")]
+mod protocol;
+mod target;
 mod tcp;
+mod tls;
 mod unix;
 mod watch;
 
@@ -19,6 +26,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use kind::{Options, Settings, build, first_flag};
+pub use target::awaited_files;
 pub use watch::Watch;
 
 use self::kind::{Entry, entry};
@@ -33,7 +41,8 @@ const KINDS: &[Entry] = &[
     entry::<log::Options>(),
     entry::<tcp::Options>(),
     entry::<unix::Options>(),
-    entry::<http::Options>(),
+    target::ENTRY,
+    http::ENTRY,
 ];
 
 /// One check, ready to be tried again and again. It has one try under way at a time.

@@ -8,10 +8,16 @@ use anyhow::{Context, Result, ensure};
 
 use super::kind::{Kind, Probes, each};
 use super::{Probe, Settings};
-use crate::model::{Finding, Source, words};
-use crate::net::dial::{Dialler, Endpoint, accepted, broken, remaining};
+use crate::model::{Finding, Source, Truth, words};
+use crate::net::connection::Timed;
+use crate::net::dial::{Dialler, Endpoint, accepted, broken};
 use crate::sys::is_past;
+use crate::text::{Block, Lines, Pattern};
 use crate::values::duration;
+
+const REPLY_SEARCHED: usize = 64 * 1024;
+/// A peer that has sent its banner waits for us, and would otherwise use up the whole of `-T`.
+const PAUSE_THAT_ENDS_A_REPLY: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -22,31 +28,46 @@ pub(super) struct Options {
     /// With --tcp: the peer must send data, or keep the connection open for DUR
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     tcp_hold: Option<Duration>,
+    /// With --tcp: a line of what the peer sends unasked must match, as an SSH or SMTP banner does
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
+    tcp_reply: Option<Pattern>,
 }
 
 impl Kind for Options {
     const OPTION: &str = "tcp";
-    const MODIFIERS: &[&str] = &["tcp_hold"];
+    const MODIFIERS: &[&str] = &["tcp_hold", "tcp_reply"];
 
     fn probes(self, settings: &Settings) -> Result<Probes> {
+        each(&self.tcp, |text| {
+            let endpoint =
+                parse(text).with_context(|| format!("invalid --tcp: '{}'", words::url(text)))?;
+            self.probe(endpoint, settings)
+        })
+    }
+}
+
+impl Options {
+    pub(super) fn probe(&self, endpoint: Endpoint, settings: &Settings) -> Result<Tcp> {
         if let (Some(hold), Some(limit)) = (self.tcp_hold, settings.attempt_timeout) {
             ensure!(
                 hold < limit,
                 "--tcp-hold must be shorter than --attempt-timeout"
             );
         }
-        each(&self.tcp, |text| {
-            let endpoint =
-                parse(text).with_context(|| format!("invalid --tcp: '{}'", words::url(text)))?;
-            Ok(Tcp {
-                dialler: Dialler::new(endpoint),
-                hold: self.tcp_hold.unwrap_or_default(),
-            })
+        let demand = match (&self.tcp_reply, self.tcp_hold) {
+            // A peer that has replied has met --tcp-hold too.
+            (Some(pattern), _) => Demand::Reply(pattern.clone()),
+            (None, Some(hold)) if !hold.is_zero() => Demand::Hold(hold),
+            (None, _) => Demand::Accept,
+        };
+        Ok(Tcp {
+            dialler: Dialler::new(endpoint),
+            demand,
         })
     }
 }
 
-fn parse(text: &str) -> Result<Endpoint> {
+pub(super) fn parse(text: &str) -> Result<Endpoint> {
     let text = text.trim();
     let address = match text.strip_prefix("tcp://") {
         Some(rest) => rest.trim_end_matches('/'),
@@ -67,10 +88,16 @@ fn parse(text: &str) -> Result<Endpoint> {
     }
 }
 
-struct Tcp {
+pub(super) struct Tcp {
     dialler: Dialler,
-    /// Zero without `--tcp-hold`.
-    hold: Duration,
+    demand: Demand,
+}
+
+/// What the peer must do.
+enum Demand {
+    Accept,
+    Hold(Duration),
+    Reply(Pattern),
 }
 
 impl Probe for Tcp {
@@ -87,36 +114,76 @@ impl Probe for Tcp {
     }
 
     fn least_time(&self) -> Duration {
-        self.hold
+        match self.demand {
+            Demand::Hold(hold) => hold,
+            Demand::Accept | Demand::Reply(_) => Duration::ZERO,
+        }
     }
 
     fn probe_at_once(&mut self) -> Option<Finding> {
         let refusal = self.dialler.knock();
-        if self.hold.is_zero() && self.dialler.take_answered().is_some() {
+        if matches!(self.demand, Demand::Accept) && self.dialler.take_answered().is_some() {
             return Some(accepted());
         }
         refusal
     }
 
     fn probe(&mut self, until: Option<Instant>) -> Finding {
-        match self.dialler.connect(until) {
-            Ok(_) if self.hold.is_zero() => accepted(),
-            Ok(stream) => stays_open(stream, self.hold),
-            Err(finding) => finding,
+        match (self.dialler.connect(until), &self.demand) {
+            (Err(finding), _) => finding,
+            (Ok(_), Demand::Accept) => accepted(),
+            (Ok(stream), Demand::Hold(hold)) => stays_open(stream, *hold),
+            (Ok(stream), Demand::Reply(pattern)) => replies(stream, pattern, until),
         }
     }
 }
 
 /// A container's port proxy accepts for a server that is not there yet, and then closes.
-fn stays_open(mut stream: TcpStream, hold: Duration) -> Finding {
-    let until = Some(Instant::now() + hold);
-    while !is_past(until) {
-        let timed = stream.set_read_timeout(Some(remaining(until)));
-        match timed.and_then(|()| stream.read_exact(&mut [0])) {
-            Ok(()) => break,
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-            Err(error) => return broken(&error),
+fn stays_open(stream: TcpStream, hold: Duration) -> Finding {
+    let mut peer = Timed::new(stream, Some(Instant::now() + hold));
+    match peer.read_exact(&mut [0]) {
+        Err(error) if error.kind() != ErrorKind::TimedOut => broken(&error),
+        _ => accepted(),
+    }
+}
+
+fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Finding {
+    let mut peer = Timed::new(stream, until);
+    let mut reply = Vec::new();
+    let mut lines = Lines::default();
+    let mut buffer = [0; 4096];
+    let mut found = false;
+    while !found && reply.len() < REPLY_SEARCHED {
+        let mut visit = |block: Block| found |= pattern.is_in(block);
+        match peer.read(&mut buffer) {
+            Ok(length @ 1..) => {
+                reply.extend(&buffer[..length]);
+                lines.feed(&buffer[..length], &mut visit);
+                lines.peek(visit);
+                let pause_ends = Instant::now() + PAUSE_THAT_ENDS_A_REPLY;
+                peer.until = Some(until.map_or(pause_ends, |until| until.min(pause_ends)));
+            }
+            Ok(0) if reply.is_empty() => return broken(&ErrorKind::UnexpectedEof.into()),
+            Err(error) if reply.is_empty() || is_past(until) => return broken(&error),
+            Ok(0) => {
+                lines.finish(visit);
+                break;
+            }
+            Err(_) => break,
         }
     }
-    accepted()
+    if found {
+        return Finding::new(Truth::Holds, "its reply matches");
+    }
+    let first_line = reply
+        .split(|&byte| byte == b'\n')
+        .next()
+        .unwrap_or_default();
+    Finding::new(
+        Truth::Fails,
+        format!(
+            "no match for --tcp-reply in: {}",
+            words::excerpt(first_line)
+        ),
+    )
 }

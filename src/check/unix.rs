@@ -1,24 +1,24 @@
 //! `--unix`.
 
-use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
+use percent_encoding::percent_decode;
 
 use super::kind::{Kind, Probes, each};
 use super::{Probe, Settings};
-use crate::model::{Again, Finding, Source, Truth, words};
+use crate::model::{Finding, Source, words};
+use crate::net::address::unix_failure;
 use crate::net::dial::accepted;
-use crate::sys::files::is_absent;
 use crate::sys::sockets;
 use crate::values;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Options {
-    /// Pass when the Unix socket accepts
+    /// Pass when the Unix socket accepts. @NAME is an abstract one
     #[arg(long, value_name = "PATH", value_parser = values::path())]
     #[arg(value_hint = ValueHint::AnyPath)]
     unix: Vec<PathBuf>,
@@ -29,17 +29,31 @@ impl Kind for Options {
 
     fn probes(self, _: &Settings) -> Result<Probes> {
         each(self.unix, |path| {
-            ensure!(
-                sockets::fits_unix(&path),
-                "invalid --unix: '{}' is too long for a socket",
-                words::path(&path)
-            );
-            Ok(Unix(path))
+            let path = match path.as_os_str().as_encoded_bytes().strip_prefix(b"unix://") {
+                Some(rest) => sockets::path_from(percent_decode(rest).collect()),
+                None => path,
+            };
+            let shown = words::path(&path);
+            Unix::new(path).with_context(|| format!("invalid --unix: '{shown}'"))
         })
     }
 }
 
-struct Unix(PathBuf);
+pub(super) struct Unix(PathBuf);
+
+impl Unix {
+    pub(super) fn new(path: PathBuf) -> Result<Self> {
+        ensure!(
+            !path.as_os_str().is_empty(),
+            "the path is empty (is a variable unset?)"
+        );
+        ensure!(
+            sockets::fits_unix(&path),
+            "the path is too long for a socket"
+        );
+        Ok(Self(path))
+    }
+}
 
 impl Probe for Unix {
     fn kind(&self) -> &'static str {
@@ -55,15 +69,9 @@ impl Probe for Unix {
     }
 
     fn probe(&mut self, _: Option<Instant>) -> Finding {
-        let Err(error) = sockets::connect_unix(&self.0) else {
-            return accepted();
-        };
-        let no_listener = |reason| Finding::new(Truth::Fails, reason).again(Again::Knock);
-        match error.kind() {
-            ErrorKind::ConnectionRefused => no_listener("connection refused"),
-            ErrorKind::WouldBlock => Finding::new(Truth::Unknown, "its queue is full"),
-            _ if is_absent(&error) => no_listener("not found"),
-            _ => Finding::unknown(&error),
+        match sockets::reach_unix(&self.0) {
+            Ok(()) => accepted(),
+            Err(error) => unix_failure(&error),
         }
     }
 }

@@ -41,13 +41,14 @@ pub(super) fn of_the_command(given: &Given) -> usize {
     given.groups.iter().position(has_script).unwrap_or(0)
 }
 
-/// Every check but the command, in the order of the command line.
+/// Every check but the command, in the order of the command line, and the first group's warning that has one.
 pub(super) fn checks(
     args: &Args,
     given: &Given,
     attempt_timeout: Option<Duration>,
     deadline: Option<Instant>,
-) -> Result<Vec<Check>> {
+) -> Result<(Vec<Check>, Option<String>)> {
+    let mut warning = None;
     let mut checks = Vec::new();
     for (index, group) in given.groups.iter().enumerate() {
         let settings = check::Settings {
@@ -57,12 +58,19 @@ pub(super) fn checks(
             stop_match: args.rules.stop_match.clone(),
             attempt_timeout: unless_zero(args.limits.attempt_timeout),
             deadline: with_last_call(deadline),
+            awaited: given
+                .matches
+                .iter()
+                .flat_map(check::awaited_files)
+                .collect(),
         };
-        let mut probes = check::build(&group.matches, &settings);
+        let mut built = check::build(&group.matches, &settings);
         if given.groups.len() > 1 {
-            probes = probes.with_context(|| format!("group {}", index + 1));
+            built = built.with_context(|| format!("group {}", index + 1));
         }
-        checks.extend(probes?.into_iter().map(|probe| Check {
+        let built = built?;
+        warning = warning.or(built.warning);
+        checks.extend(built.probes.into_iter().map(|probe| Check {
             spec: CheckSpec {
                 kind: probe.kind(),
                 target: probe.target(),
@@ -74,5 +82,5 @@ pub(super) fn checks(
             probe,
         }));
     }
-    Ok(checks)
+    Ok((checks, warning))
 }

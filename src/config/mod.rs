@@ -41,6 +41,8 @@ pub struct Config {
     pub while_pids: Vec<Pid>,
     pub wake_on: Vec<PathBuf>,
     pub learn: Option<PathBuf>,
+    /// About a command line that is valid, but unlikely to do what was meant.
+    pub warnings: Vec<String>,
     pub verbosity: Verbosity,
     pub report: Option<PathBuf>,
     /// With `--plan`: the work of each round, which is empty if none was given.
@@ -100,7 +102,7 @@ pub fn resolve(args: Args, given: &Given, started: Instant) -> Result<(Config, V
     let attempt_timeout = limits::attempt_timeout(&args, mode)?;
     let deadline = policy.limits.timeout.map(|timeout| started + timeout);
     let groups = groups::resolve(given)?;
-    let checks = groups::checks(&args, given, attempt_timeout, deadline)?;
+    let (checks, warning) = groups::checks(&args, given, attempt_timeout, deadline)?;
     let (command, then) = commands(&args, given, has_probes)?;
     applies::verify(&args, given, command.is_some(), then.is_some())?;
 
@@ -111,6 +113,7 @@ pub fn resolve(args: Args, given: &Given, started: Instant) -> Result<(Config, V
         policy,
         schedule: schedule::resolve(&args, given, mode)?,
         groups,
+        warnings: warning.into_iter().collect(),
         command,
         then,
         on_retry: args.on_retry.as_deref().map(shell),

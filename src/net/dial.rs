@@ -247,3 +247,11 @@ pub fn broken(error: &io::Error) -> Finding {
         _ => Finding::unknown(error),
     }
 }
+
+/// When the first of `count` hosts must have answered, so that one that hangs leaves time for the others.
+pub fn share(until: Option<Instant>, count: usize) -> Option<Instant> {
+    match until {
+        Some(_) if count > 1 => Some(Instant::now() + remaining(until) / count as u32),
+        _ => until,
+    }
+}

@@ -1,13 +1,19 @@
-//! URLs as typed and as redirects give them. (The url crate would bring IDNA tables larger than this need.)
+//! HTTP's URLs, as typed and as redirects give them.
+//!
+//! Like curl, this takes a `[`, `|` or stray `%` in a path as it stands, which a parser that keeps
+//! to RFC 3986 refuses. References are resolved by that RFC, and tested against its examples.
 
 use std::fmt;
+use std::net::IpAddr;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{Result, bail, ensure};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use ureq::http::{HeaderValue, Uri};
 
+use super::address::Address;
 use super::dial::Endpoint;
+use crate::model::words;
+use crate::sys::sockets::path_from;
 
 const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
@@ -15,97 +21,185 @@ const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(
 pub struct Url {
     pub secure: bool,
     pub endpoint: Endpoint,
-    /// Without the credentials.
-    pub uri: Uri,
-    /// Those from before the `@`, as the value of a header.
-    pub credentials: Option<HeaderValue>,
+    /// The Unix socket that stands in for the endpoint.
+    pub socket: Option<PathBuf>,
+    /// The host, and the port if one was written.
+    pub authority: String,
+    path: String,
+    /// Empty, or beginning with its `?`.
+    query: String,
+    /// `user:password`, decoded.
+    pub credentials: Option<Vec<u8>>,
 }
 
 impl Url {
+    /// Parses what a user typed, where the scheme may be missing and the host a mere port.
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.trim().split('#').next().unwrap_or_default();
+        let text = text.trim();
         ensure!(!text.is_empty(), "the URL is empty (is a variable unset?)");
         let (scheme, rest) = split_scheme(text).unwrap_or(("http", text));
-        let (scheme, default_port) = match &*scheme.to_ascii_lowercase() {
-            "http" => ("http", 80),
-            "https" => ("https", 443),
+        if let Some((socket, path)) = split_socket(rest) {
+            ensure!(
+                !socket.is_empty(),
+                "the socket's path is empty (is a variable unset?)"
+            );
+            return Ok(Self {
+                socket: Some(path_from(percent_decode_str(socket).collect())),
+                ..Self::from_parts(scheme, &format!("localhost{path}"))?
+            });
+        }
+        let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+        let (user, address) = rest.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+        // The system would read a number as an IPv4 address: 8080 as 0.0.31.144.
+        let host = &authority[user.len()..];
+        if !host.is_empty() && host.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Self::from_parts(scheme, &format!("{user}localhost:{address}"));
+        }
+        Self::from_parts(scheme, rest)
+    }
+
+    /// `rest` is what follows `://`.
+    fn from_parts(scheme: &str, rest: &str) -> Result<Self> {
+        let (secure, default_port) = match &*scheme.to_ascii_lowercase() {
+            "http" => (false, 80),
+            "https" => (true, 443),
             _ => bail!("the scheme must be http or https"),
         };
-        let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let (user, address) = authority
-            .rsplit_once('@')
-            .map_or((None, authority), |(user, rest)| (Some(user), rest));
-        let endpoint = Endpoint::parse(address, Some(default_port))?;
-        let slash = if path.starts_with('/') { "" } else { "/" };
-        let uri = format!(
-            "{scheme}://{address}{slash}{}",
-            utf8_percent_encode(path, UNSAFE)
+        let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        let (path, query) = split_query(rest);
+        let (user, authority) = match authority.rsplit_once('@') {
+            Some((user, authority)) => (Some(user), authority),
+            None => (None, authority),
+        };
+        ensure!(
+            authority.bytes().all(|byte| !byte.is_ascii_control()),
+            "the host has a control character"
         );
-        let credentials = user.and_then(|user| {
-            let (name, password) = user.split_once(':').unwrap_or((user, ""));
-            basic(&percent_decode_str(&format!("{name}:{password}")).collect::<Vec<u8>>())
-        });
         Ok(Self {
-            secure: scheme == "https",
-            endpoint,
-            uri: uri.parse().ok().context("not a valid URL")?,
-            credentials,
+            secure,
+            endpoint: Endpoint::parse(authority, Some(default_port))?,
+            socket: None,
+            authority: authority.into(),
+            path: encode(&without_dots(path)),
+            query: encode(query),
+            credentials: user.map(decode_credentials),
         })
     }
 
-    /// Resolves a redirect's `location` as RFC 3986 does.
+    /// Resolves a redirect's `location`, which can never name a Unix socket of its own.
     pub fn join(&self, location: &str) -> Result<Self> {
         let location = location.trim();
-        let (path, query) = location.split_at(location.find(['?', '#']).unwrap_or(location.len()));
-        let base = self.uri.path();
-        let path = match path {
-            _ if split_scheme(location).is_some() => return Self::parse(location),
-            _ if path.starts_with("//") => {
-                return Self::parse(&format!("{}:{location}", self.scheme()));
-            }
-            "" => base.into(),
-            _ if path.starts_with('/') => path.into(),
-            _ => format!("{}{path}", base.trim_end_matches(|c| c != '/')),
+        let mut joined = match split_scheme(location) {
+            Some((scheme, rest)) => Self::from_parts(scheme, rest)?,
+            None => Self::from_parts(self.scheme(), &self.complete(location))?,
         };
-        Self::parse(&format!("{}{}{query}", self.origin(), without_dots(&path)))
+        if joined.secure == self.secure && joined.endpoint == self.endpoint {
+            joined.socket = self.socket.clone();
+        }
+        Ok(joined)
+    }
+
+    /// A reference that has no scheme, with all that it leaves out but the scheme.
+    fn complete(&self, reference: &str) -> String {
+        if let Some(rest) = reference.strip_prefix("//") {
+            return rest.into();
+        }
+        let target = match split_query(reference) {
+            ("", "") => self.target(),
+            ("", query) => format!("{}{query}", self.path),
+            _ if reference.starts_with('/') => reference.into(),
+            _ => format!("{}{reference}", self.path.trim_end_matches(|c| c != '/')),
+        };
+        format!("{}{target}", self.authority)
     }
 
     pub fn same_origin(&self, other: &Self) -> bool {
-        self.secure == other.secure && self.endpoint == other.endpoint
+        self.secure == other.secure
+            && self.endpoint == other.endpoint
+            && self.socket == other.socket
     }
 
     fn scheme(&self) -> &str {
-        self.uri.scheme_str().unwrap_or_default()
+        if self.secure { "https" } else { "http" }
     }
 
     pub fn origin(&self) -> String {
-        format!(
-            "{}://{}",
-            self.scheme(),
-            self.uri
-                .authority()
-                .map_or("", |authority| authority.as_str())
-        )
+        format!("{}://{}", self.scheme(), self.authority)
+    }
+
+    /// The path and the query, as a request gives them.
+    pub fn target(&self) -> String {
+        format!("{}{}", self.path, self.query)
+    }
+
+    pub fn address(&self) -> Result<Address> {
+        match &self.socket {
+            Some(path) => Address::unix(path.clone()),
+            None => Ok(Address::tcp(self.endpoint.clone())),
+        }
+    }
+
+    /// In `http://user:20/word@host/`, what reads as a port and a path may be meant as a password.
+    fn may_show_a_password(&self) -> bool {
+        let is_a_host = self.endpoint.is_loopback() || self.endpoint.host.parse::<IpAddr>().is_ok();
+        let has_colon = self.authority.contains(':') || self.credentials.is_some();
+        has_colon && !is_a_host && self.target().contains('@')
     }
 }
 
 /// Leaves out the credentials and the query.
 impl fmt::Display for Url {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}{}", self.origin(), self.uri.path())
+        let (scheme, path) = (self.scheme(), &self.path);
+        match &self.socket {
+            Some(socket) => write!(out, "{scheme}://unix:{}:{path}", words::path(socket)),
+            None if self.may_show_a_password() => {
+                let tail = path.rfind('@').filter(|_| !self.query.contains('@'));
+                write!(out, "{scheme}://...{}", tail.map_or("", |at| &path[at..]))
+            }
+            None => write!(out, "{}{path}", self.origin()),
+        }
     }
 }
 
-/// The value of an authorization header for `user:password`.
-pub fn basic(credentials: &[u8]) -> Option<HeaderValue> {
-    format!("Basic {}", BASE64_STANDARD.encode(credentials))
-        .parse()
-        .ok()
+/// `user` or `user:password` from a URL, as Basic authentication wants it.
+pub(super) fn decode_credentials(text: &str) -> Vec<u8> {
+    let mut credentials: Vec<u8> = percent_decode_str(text).collect();
+    if !text.contains(':') {
+        credentials.push(b':');
+    }
+    credentials
 }
 
-fn split_scheme(text: &str) -> Option<(&str, &str)> {
+pub(super) fn split_scheme(text: &str) -> Option<(&str, &str)> {
     text.split_once("://")
-        .filter(|(scheme, _)| !scheme.contains(['/', '?', ':']))
+        .filter(|(scheme, _)| !scheme.contains(['/', '?', '#', ':']))
+}
+
+/// `unix:SOCKET:/PATH`, as nginx writes it. A host or a user may be called "unix" too.
+fn split_socket(text: &str) -> Option<(&str, &str)> {
+    let rest = text.strip_prefix("unix:")?;
+    let first_part = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    if first_part.parse::<u16>().is_ok() || first_part.rfind('@').is_some_and(|at| at > 0) {
+        return None;
+    }
+    Some(match rest.find(":/") {
+        Some(colon) => (&rest[..colon], &rest[colon + 1..]),
+        None if rest.starts_with('/') && !rest.contains(['?', '@']) => {
+            (rest.trim_end_matches(':'), "/")
+        }
+        None => return None,
+    })
+}
+
+/// The path and the query with its `?`. A fragment is dropped.
+fn split_query(text: &str) -> (&str, &str) {
+    let text = text.split('#').next().unwrap_or_default();
+    text.split_at(text.find('?').unwrap_or(text.len()))
+}
+
+fn encode(text: &str) -> String {
+    utf8_percent_encode(text, UNSAFE).to_string()
 }
 
 fn without_dots(path: &str) -> String {
@@ -121,4 +215,86 @@ fn without_dots(path: &str) -> String {
         kept.push("");
     }
     format!("/{}", kept.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn whole(url: &Url) -> String {
+        url.origin() + &url.target()
+    }
+
+    #[test]
+    fn references_resolve_as_in_rfc_3986() {
+        let base = Url::parse("http://a/b/c/d;p?q").unwrap();
+        for (reference, expected) in [
+            ("g", "http://a/b/c/g"),
+            ("./g/", "http://a/b/c/g/"),
+            ("/g", "http://a/g"),
+            ("//g", "http://g/"),
+            ("?y", "http://a/b/c/d;p?y"),
+            ("#s", "http://a/b/c/d;p?q"),
+            ("", "http://a/b/c/d;p?q"),
+            ("g?y#s", "http://a/b/c/g?y"),
+            (".", "http://a/b/c/"),
+            ("..", "http://a/b/"),
+            ("../../../g", "http://a/g"),
+            ("/./g", "http://a/g"),
+            ("..g", "http://a/b/c/..g"),
+            ("g;x=1/../y", "http://a/b/c/y"),
+            ("g?y/../x", "http://a/b/c/g?y/../x"),
+            ("g#s://x", "http://a/b/c/g"),
+            ("https://h/x/../y", "https://h/y"),
+            ("//h/x/../y", "http://h/y"),
+        ] {
+            assert_eq!(
+                whole(&base.join(reference).unwrap()),
+                expected,
+                "{reference}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_bare_port_is_on_localhost() {
+        for (text, expected) in [
+            ("8080", "http://localhost:8080/"),
+            ("8080/health?x", "http://localhost:8080/health?x"),
+            ("https://8443", "https://localhost:8443/"),
+            ("me:pw@8080", "http://localhost:8080/"),
+        ] {
+            assert_eq!(whole(&Url::parse(text).unwrap()), expected);
+        }
+        assert!(Url::parse("80800").is_err());
+    }
+
+    #[test]
+    fn a_host_may_be_called_unix() {
+        for text in ["http://unix:8080/a:/b", "http://unix:pw@host/a:/b"] {
+            assert!(Url::parse(text).unwrap().socket.is_none(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_redirect_keeps_a_socket_but_never_names_one() {
+        let url = Url::parse("http://unix:/run/app.sock:/a").unwrap();
+        assert_eq!(
+            url.join("/b").unwrap().to_string(),
+            "http://unix:/run/app.sock:/b"
+        );
+        assert!(url.join("http://elsewhere/").unwrap().socket.is_none());
+        assert!(url.join("http://unix:/run/other.sock:/").is_err());
+    }
+
+    #[test]
+    fn what_may_be_a_password_is_not_shown() {
+        let shown = |text| Url::parse(text).unwrap().to_string();
+        assert_eq!(shown("http://u:20/SECRET@h/"), "http://...@h/");
+        assert_eq!(shown("http://u:20/SECRET?x@h/"), "http://...");
+        assert_eq!(
+            shown("localhost:4873/@scope/x"),
+            "http://localhost:4873/@scope/x"
+        );
+    }
 }

@@ -1,33 +1,105 @@
-//! What the standard library's sockets lack.
+//! What the standard library's sockets lack, and what only Unix has.
 
-use std::io;
+use std::ffi::{CString, OsString};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::libc;
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr, sockopt};
+
+/// A connected stream whose reads and writes can be given a time limit.
+pub trait Socket: Read + Write + Send {
+    fn limit_reads(&self, limit: Duration) -> io::Result<()>;
+    fn limit_writes(&self, limit: Duration) -> io::Result<()>;
+}
+
+impl Socket for TcpStream {
+    fn limit_reads(&self, limit: Duration) -> io::Result<()> {
+        self.set_read_timeout(Some(limit))
+    }
+
+    fn limit_writes(&self, limit: Duration) -> io::Result<()> {
+        self.set_write_timeout(Some(limit))
+    }
+}
+
+impl Socket for UnixStream {
+    fn limit_reads(&self, limit: Duration) -> io::Result<()> {
+        self.set_read_timeout(Some(limit))
+    }
+
+    fn limit_writes(&self, limit: Duration) -> io::Result<()> {
+        self.set_write_timeout(Some(limit))
+    }
+}
+
+/// The path that a URL's percent-decoded bytes name.
+pub fn path_from(bytes: Vec<u8>) -> PathBuf {
+    OsString::from_vec(bytes).into()
+}
 
 /// Whether a Unix socket can have so long a path.
 pub fn fits_unix(path: &Path) -> bool {
     SocketAddr::from_pathname(path).is_ok()
 }
 
-/// Connects to a Unix socket. Where the server's queue is full, this fails with `WouldBlock`,
-/// whereas the standard library's call would wait.
-pub fn connect_unix(path: &Path) -> io::Result<UnixStream> {
-    let stream = socket::socket(
-        AddressFamily::Unix,
-        SockType::Stream,
-        SockFlag::empty(),
-        None,
-    )?;
-    fcntl(&stream, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
-    fcntl(&stream, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-    socket::connect(stream.as_raw_fd(), &UnixAddr::new(path)?)?;
-    Ok(stream.into())
+/// Connects to a Unix stream socket. Where the server's queue is full, this fails with
+/// `WouldBlock`, whereas the standard library's call would wait.
+pub fn connect_unix(path: &Path) -> io::Result<impl Socket + use<>> {
+    let stream = UnixStream::from(connect_as(path, SockType::Stream)?);
+    stream.set_nonblocking(false)?;
+    Ok(stream)
+}
+
+/// Connects to a Unix socket of any type, and closes it again.
+pub fn reach_unix(path: &Path) -> io::Result<()> {
+    let Err(error) = connect_as(path, SockType::Stream) else {
+        return Ok(());
+    };
+    // Each type has abstract names of its own, so there a wrong type looks like no socket.
+    if error == Errno::EPROTOTYPE || abstract_address(path).is_some() {
+        let other_types = [SockType::Datagram, SockType::SeqPacket];
+        if other_types
+            .iter()
+            .any(|&kind| connect_as(path, kind).is_ok())
+        {
+            return Ok(());
+        }
+    }
+    Err(error.into())
+}
+
+/// `@name` is an abstract socket if there is one, and otherwise a file like any other.
+fn connect_as(path: &Path, kind: SockType) -> nix::Result<OwnedFd> {
+    let connect = |address: UnixAddr| {
+        let socket = socket::socket(AddressFamily::Unix, kind, SockFlag::empty(), None)?;
+        fcntl(&socket, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+        fcntl(&socket, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        socket::connect(socket.as_raw_fd(), &address)?;
+        Ok(socket)
+    };
+    match abstract_address(path).map(connect) {
+        None | Some(Err(Errno::ECONNREFUSED)) => connect(UnixAddr::new(path)?),
+        Some(connected) => connected,
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn abstract_address(path: &Path) -> Option<UnixAddr> {
+    let name = path.as_os_str().as_encoded_bytes().strip_prefix(b"@")?;
+    UnixAddr::new_abstract(name).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn abstract_address(_: &Path) -> Option<UnixAddr> {
+    None
 }
 
 /// Closes with a reset. A proper close would leave the port in TIME_WAIT, where the server that
@@ -38,4 +110,52 @@ pub fn abort(stream: TcpStream) {
         l_linger: 0,
     };
     let _ = socket::setsockopt(&stream, sockopt::Linger, &at_once);
+}
+
+/// Asks the system's resolver, with no time limit. Unlike the standard library, this tells a name
+/// that has no address from a lookup that failed.
+#[cfg_attr(not(feature = "protocols"), expect(dead_code))]
+pub fn has_address(name: &str) -> io::Result<bool> {
+    let name = CString::new(name).map_err(|_| ErrorKind::InvalidInput)?;
+    let mut found = std::ptr::null_mut();
+    // SAFETY: the name is a C string, and the service and the hints may be null.
+    let status = unsafe {
+        libc::getaddrinfo(
+            name.as_ptr(),
+            std::ptr::null(),
+            std::ptr::null(),
+            &mut found,
+        )
+    };
+    match status {
+        0 => {
+            // SAFETY: a call that succeeded has made this list, and nothing else refers to it.
+            unsafe { libc::freeaddrinfo(found) };
+            Ok(true)
+        }
+        libc::EAI_NONAME | libc::EAI_NODATA => Ok(false),
+        libc::EAI_SYSTEM => Err(io::Error::last_os_error()),
+        _ => Err(io::Error::other("the resolver gave no answer")),
+    }
+}
+
+/// The addresses of the system's name servers, as they are written in its settings.
+#[cfg_attr(not(feature = "protocols"), expect(dead_code))]
+pub fn name_servers() -> Vec<String> {
+    let settings = std::fs::read("/etc/resolv.conf").unwrap_or_default();
+    let address = |line: &str| {
+        let mut words = line.split_whitespace();
+        words.next().filter(|&word| word == "nameserver")?;
+        words.next().map(String::from)
+    };
+    let listed: Vec<String> = String::from_utf8_lossy(&settings)
+        .lines()
+        .filter_map(address)
+        .collect();
+    // The resolver's own default.
+    if listed.is_empty() {
+        vec!["127.0.0.1".into()]
+    } else {
+        listed
+    }
 }

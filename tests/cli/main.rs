@@ -7,17 +7,27 @@ mod web;
 
 mod arguments;
 mod attempts;
+#[cfg(feature = "http")]
+mod certificates;
 mod files;
 mod hangs;
 mod groups;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "http")]
+mod http_exchange;
+#[cfg(feature = "http")]
+mod http_json;
 mod learn;
 mod logs;
 mod output;
+#[cfg(feature = "protocols")]
+mod peers;
 mod plan;
 mod postgres;
 mod processes;
+#[cfg(feature = "protocols")]
+mod real;
 #[cfg(feature = "http")]
 mod recipes;
 mod report;
@@ -28,6 +38,7 @@ mod signals;
 mod sockets;
 mod stable;
 mod stdin;
+mod targets;
 mod terminal;
 #[cfg(feature = "http")]
 mod tls;

@@ -1,67 +1,93 @@
 //! `--http`. Its options are declared in every build, so that one without HTTP can say so.
 
 #[cfg(feature = "http")]
+pub(super) mod json;
+#[cfg(feature = "http")]
+pub(super) mod judge;
+#[cfg(feature = "http")]
+mod maker;
+#[cfg(feature = "http")]
 mod probe;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
 
-use anyhow::Result;
-use clap::ValueHint;
+use anyhow::{Context, Result};
+use clap::{Args, ValueHint};
 
-use super::Settings;
-use super::kind::{Kind, Probes};
+#[cfg(feature = "http")]
+pub(super) use self::maker::Maker;
+use super::Probe;
+use super::group::Group;
+use super::kind::{Entry, Probes};
+use crate::model::words;
 use crate::text::Pattern;
 use crate::values::{self, Codes};
 
-#[derive(clap::Args)]
+pub(super) const ENTRY: Entry = Entry {
+    option: "http",
+    modifiers: &[
+        "http_status",
+        "http_body",
+        "http_json",
+        "http_header",
+        "http_method",
+        "http_data",
+    ],
+    declare: Options::augment_args,
+    probes,
+};
+
+// Of a repeated --http-status or --http-body the last counts. The others are kept for a warning.
+#[derive(Args)]
 #[group(skip)]
 #[command(next_help_heading = "HTTP")]
-pub(super) struct Options {
-    /// Pass when the reply is 2xx. With no scheme, URL is http://
+struct Options {
+    /// Pass when the reply is 2xx. With no scheme, URL is http://, and a bare PORT is on localhost
     #[arg(long, value_name = "URL", value_hint = ValueHint::Url, help_heading = "Checks")]
     http: Vec<String>,
     /// These statuses pass, instead of 2xx. A listed redirect is not followed
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::http_codes)]
-    http_status: Option<Codes>,
+    http_status: Vec<Codes>,
     /// A line of the body's first 16 MiB must match too
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    http_body: Option<Pattern>,
+    http_body: Vec<Pattern>,
+    /// The body is JSON with VALUE at PATH, as in db.status=UP, or else anything but null or false. Repeatable
+    #[arg(long, value_name = "PATH[=VALUE]")]
+    http_json: Vec<String>,
     /// Send a header, written 'Name: value', to the URL's own origin only. Repeatable
     #[arg(long, value_name = "HEADER")]
     http_header: Vec<String>,
     /// Use this method instead of GET
     #[arg(long, value_name = "M")]
     http_method: Option<String>,
-    /// Trust the certificates in this PEM file, instead of the system's
-    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
-    ca_cert: Option<PathBuf>,
-    /// Accept any certificate
-    #[arg(long, conflicts_with = "ca_cert")]
-    insecure: bool,
+    /// Send TEXT, or with @FILE that file, as the body. The method then defaults to POST
+    #[arg(long, value_name = "TEXT")]
+    http_data: Option<OsString>,
 }
 
-impl Kind for Options {
-    const OPTION: &str = "http";
-    const MODIFIERS: &[&str] = &[
-        "http_status",
-        "http_body",
-        "http_header",
-        "http_method",
-        "ca_cert",
-        "insecure",
-    ];
-
+fn probes(group: &Group) -> Result<Vec<Probes>> {
+    // A fault in the other options is not the URL's.
     #[cfg(feature = "http")]
-    fn probes(self, settings: &Settings) -> Result<Probes> {
-        use anyhow::Context;
+    group.http()?;
+    let of_url = |url: &String| {
+        let probe =
+            probe(url, group).with_context(|| format!("invalid --http: '{}'", words::url(url)))?;
+        Ok(vec![probe])
+    };
+    group
+        .options::<Options>()?
+        .http
+        .iter()
+        .map(of_url)
+        .collect()
+}
 
-        let client = std::sync::Arc::new(probe::Client::new(&self, settings)?);
-        let new = |url: &String| probe::Http::new(url, client.clone());
-        super::kind::each(&self.http, new).context("invalid --http")
-    }
+#[cfg(feature = "http")]
+pub(super) fn probe(url: &str, group: &Group) -> Result<Box<dyn Probe>> {
+    Ok(Box::new(group.http()?.probe(url)?))
+}
 
-    #[cfg(not(feature = "http"))]
-    fn probes(self, _: &Settings) -> Result<Probes> {
-        anyhow::bail!("no --http: this smartdelay was built without its 'http' feature")
-    }
+#[cfg(not(feature = "http"))]
+pub(super) fn probe(_: &str, _: &Group) -> Result<Box<dyn Probe>> {
+    anyhow::bail!("this smartdelay was built without its 'http' feature")
 }

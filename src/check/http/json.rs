@@ -1,0 +1,301 @@
+//! `--http-json`: a value at a path in a JSON body.
+//!
+//! The body is searched as text, and never built into a tree, which could take thirty times its size.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use anyhow::{Context, Result, ensure};
+use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::model::words;
+
+/// An array or object with more text than this is not compared with a VALUE.
+const LARGEST_COMPARED: usize = 256 * 1024;
+/// How many characters of a scalar a reason shows.
+const SHOWN: usize = 40;
+
+pub struct Condition {
+    /// As typed, for reasons.
+    path: String,
+    /// Keys or, in an array, indexes.
+    steps: Vec<String>,
+    /// `None` is anything but `null` and `false`.
+    value: Option<String>,
+}
+
+impl Condition {
+    pub fn parse(text: &str) -> Result<Self> {
+        ensure!(
+            !text.trim().is_empty(),
+            "it is empty (is a variable unset?)"
+        );
+        let (steps, rest) = parse_path(text.trim_start())?;
+        let path = text[..text.len() - rest.len()].trim();
+        ensure!(
+            !path.is_empty(),
+            "the path is empty (is a variable unset?); the whole body is '.'"
+        );
+        let value = rest.strip_prefix('=');
+        ensure!(
+            !path.ends_with(['!', '<', '>']),
+            "the only comparison is PATH=VALUE"
+        );
+        Ok(Self {
+            path: words::escape(path),
+            steps,
+            value: value.map(String::from),
+        })
+    }
+
+    fn fault(&self, body: &RawValue) -> Option<String> {
+        let Some(found) = self
+            .steps
+            .iter()
+            .try_fold(body, |value, step| child(value, step))
+        else {
+            return Some(format!("the JSON has no {}", self.path));
+        };
+        let is_met = match &self.value {
+            Some(wanted) => equals(found.get(), wanted),
+            None => !matches!(found.get(), "null" | "false"),
+        };
+        (!is_met).then(|| format!("{} is {}", self.path, describe(found.get())))
+    }
+}
+
+/// The steps, and what follows them: nothing, or an `=` and the value.
+fn parse_path(text: &str) -> Result<(Vec<String>, &str)> {
+    let is_end = |rest: &str| rest.is_empty() || rest.starts_with('=');
+    let after_root = text
+        .strip_prefix('$')
+        .filter(|rest| is_end(rest) || rest.starts_with(['.', '[']));
+    let mut rest = after_root.unwrap_or(text);
+    rest = rest.strip_prefix('.').unwrap_or(rest);
+    let mut steps = Vec::new();
+    while !is_end(rest) {
+        let (step, after) = match rest.strip_prefix('[') {
+            Some(inside) => parse_brackets(inside)?,
+            None => {
+                let (key, after) = rest.split_at(rest.find(['.', '[', '=']).unwrap_or(rest.len()));
+                ensure!(!key.trim().is_empty(), "the path has an empty step");
+                (key.trim(), after)
+            }
+        };
+        steps.push(step.into());
+        rest = after.strip_prefix('.').unwrap_or(after);
+        ensure!(rest == after || !is_end(rest), "the path ends in a dot");
+    }
+    Ok((steps, rest))
+}
+
+/// `0]` or `"a.key"]`, and what follows it.
+fn parse_brackets(inside: &str) -> Result<(&str, &str)> {
+    let step = match inside.chars().next() {
+        Some(quote @ ('"' | '\'')) => inside[1..].split_once(&format!("{quote}]")),
+        _ => inside
+            .split_once(']')
+            .filter(|(index, _)| index.parse::<usize>().is_ok()),
+    };
+    step.context(r#"brackets hold an index or a quoted key, as in [0] or ["a.b"]"#)
+}
+
+/// What the first condition that `body` does not meet found instead.
+pub fn fault(body: &[u8], conditions: &[Condition]) -> Option<String> {
+    let text = decode(body);
+    match serde_json::from_str(text.trim_start_matches('\u{FEFF}')) {
+        Ok(value) => conditions
+            .iter()
+            .find_map(|condition| condition.fault(value)),
+        Err(_) if text.trim().is_empty() => Some("the body is empty, not JSON".into()),
+        Err(error) => Some(format!(
+            "the body is not JSON (line {}, column {})",
+            error.line(),
+            error.column()
+        )),
+    }
+}
+
+/// JSON begins with an ASCII character, which shows UTF-16 even with no byte-order mark.
+fn decode(body: &[u8]) -> Cow<'_, str> {
+    let unit = match body {
+        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => u16::from_le_bytes,
+        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => u16::from_be_bytes,
+        _ => return String::from_utf8_lossy(body),
+    };
+    let units = body.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
+    char::decode_utf16(units)
+        .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
+        .collect()
+}
+
+fn child<'a>(parent: &'a RawValue, step: &str) -> Option<&'a RawValue> {
+    let mut reader = serde_json::Deserializer::from_str(parent.get());
+    reader.deserialize_any(Child(step)).ok()?
+}
+
+/// Picks one member of an object or array.
+struct Child<'a>(&'a str);
+
+impl<'de> Visitor<'de> for Child<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+        let mut found = None;
+        // Of a repeated key the last counts, as in jq.
+        while let Some((key, value)) = members.next_entry::<String, _>()? {
+            if key == self.0 {
+                found = Some(value);
+            }
+        }
+        Ok(found)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let wanted = self.0.parse().ok();
+        let mut found = None;
+        let mut index = 0_usize;
+        while let Some(item) = items.next_element()? {
+            if Some(index) == wanted {
+                found = Some(item);
+            }
+            index += 1;
+        }
+        Ok(found)
+    }
+}
+
+fn equals(found: &str, wanted: &str) -> bool {
+    if found.len() > LARGEST_COMPARED {
+        return false;
+    }
+    match (serde_json::from_str(found), serde_json::from_str(wanted)) {
+        (Ok(Value::String(text)), _) if text == wanted => true,
+        (Ok(found), Ok(wanted)) => same(&found, &wanted),
+        _ => false,
+    }
+}
+
+/// As `==`, but that 1 is 1.0.
+fn same(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => {
+            one.as_f64() == other.as_f64()
+        }
+        (Value::Array(one), Value::Array(other)) => {
+            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| same(one, other))
+        }
+        (Value::Object(one), Value::Object(other)) => {
+            let has_same = |(key, one): (&String, &Value)| {
+                other.get(key).is_some_and(|other| same(one, other))
+            };
+            one.len() == other.len() && one.iter().all(has_same)
+        }
+        _ => one == other,
+    }
+}
+
+/// A report must not hold the body, so only a scalar is shown.
+fn describe(found: &str) -> String {
+    match found.char_indices().nth(SHOWN) {
+        _ if found.starts_with('{') => "an object".into(),
+        _ if found.starts_with('[') => "an array".into(),
+        Some((end, _)) => words::escape(&found[..end]) + "...",
+        None => words::escape(found),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BODY: &str = r#"{"status": "DOWN", "db": {"status": "UP", "a.b=c": 1.0}, "n": 0, "no": false,
+        "nil": null, "items": [{"ready": true}, [1, 2]], "0": "x=y", "$ref": "true", "big": 9007199254740993}"#;
+
+    fn check(condition: &str) -> Option<String> {
+        fault(BODY.as_bytes(), &[Condition::parse(condition).unwrap()])
+    }
+
+    #[test]
+    fn paths_go_by_any_usual_spelling() {
+        for path in [
+            "items.0.ready",
+            ".items[0].ready",
+            "$.items.[0]['ready']",
+            "$['items'][0].ready",
+            ".",
+            "$",
+        ] {
+            assert_eq!(check(path), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_string_is_compared_by_its_text_and_the_rest_as_json() {
+        for met in [
+            "db.status=UP",
+            r#"db.status="UP""#,
+            r#"db["a.b=c"]=1"#,
+            "0=x=y",
+            "$ref=true",
+            "items.1=[1,2.0]",
+            "nil=null",
+            "no=false",
+        ] {
+            assert_eq!(check(met), None, "{met}");
+        }
+        for unmet in [
+            "db.status=up",
+            r#"n="0""#,
+            "n=",
+            "big=9007199254740992",
+            "absent=null",
+        ] {
+            assert!(check(unmet).is_some(), "{unmet}");
+        }
+    }
+
+    #[test]
+    fn with_no_value_only_null_and_false_fail() {
+        assert_eq!(check("n"), None);
+        assert_eq!(check("no").unwrap(), "no is false");
+        assert_eq!(check("nil").unwrap(), "nil is null");
+    }
+
+    #[test]
+    fn the_reason_shows_a_scalar_only() {
+        assert_eq!(check("status=UP").unwrap(), r#"status is "DOWN""#);
+        assert_eq!(check("db=UP").unwrap(), "db is an object");
+        assert_eq!(check("status.code").unwrap(), "the JSON has no status.code");
+        assert_eq!(describe(&"é".repeat(99)), "é".repeat(SHOWN) + "...");
+    }
+
+    #[test]
+    fn a_malformed_path_is_refused() {
+        for text in ["", "=x", "a..b", "a.", "a[x]", "a[0", "a!=b"] {
+            assert!(Condition::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_body_from_windows_is_read() {
+        let conditions = [Condition::parse("a=é").unwrap()];
+        let text = "\u{FEFF}{\"a\": \"é\"}\r\n";
+        let wide: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for body in [text.as_bytes(), &wide, &wide[2..]] {
+            assert_eq!(fault(body, &conditions), None);
+        }
+    }
+
+    #[test]
+    fn deep_nesting_needs_no_stack() {
+        let body = "[".repeat(1 << 20) + &"]".repeat(1 << 20);
+        assert!(fault(body.as_bytes(), &[Condition::parse("0.0=1").unwrap()]).is_some());
+    }
+}

@@ -1,0 +1,145 @@
+//! Whether a reply is the one that was waited for.
+
+use std::io::Read;
+use std::time::{Duration, SystemTime};
+
+use super::json::{self, Condition};
+use crate::model::{Again, Finding, Truth, words};
+use crate::net::http::{Headers, Reply, Sender};
+use crate::text::{Block, Lines, Pattern};
+use crate::values::Codes;
+
+const BODY_SEARCHED: usize = 16 * 1024 * 1024;
+const PIECE: usize = 64 * 1024;
+const LONGEST_REST: Duration = Duration::from_secs(365 * 86_400);
+
+pub struct Demands {
+    /// `None` is 2xx.
+    pub statuses: Option<Codes>,
+    pub line: Option<Pattern>,
+    pub json: Vec<Condition>,
+}
+
+impl Demands {
+    pub(super) fn accepts(&self, status: u16) -> bool {
+        match &self.statuses {
+            Some(statuses) => statuses.contains(status),
+            None => (200..300).contains(&status),
+        }
+    }
+
+    pub fn judge(&self, mut reply: Reply<impl Read>, sender: Sender) -> Result<Finding, Finding> {
+        let status = reply.status;
+        let (truth, mut reason) = if sender == Sender::Proxy && self.is_a_proxys_failure(&reply) {
+            (Truth::Unknown, format!("proxy: status {status}"))
+        } else if !self.accepts(status) {
+            (Truth::Fails, format!("status {status}"))
+        } else {
+            match self.fault_in_body(&mut reply)? {
+                Some((truth, fault)) => (truth, format!("status {status}, but {fault}")),
+                None => (Truth::Holds, format!("status {status}")),
+            }
+        };
+        let rest = retry_after(&reply.headers).filter(|_| matches!(status, 429 | 503));
+        if let Some(rest) = rest {
+            reason += &format!(" (Retry-After {})", words::clock(rest));
+        }
+        Ok(Finding::new(truth, reason).again(rest.map_or(Again::OnSchedule, Again::After)))
+    }
+
+    /// A gateway's status may also come from one behind the proxy, but that cannot be told.
+    fn is_a_proxys_failure<R>(&self, reply: &Reply<R>) -> bool {
+        let owns_up = reply.headers.get("x-squid-error").is_some()
+            || reply
+                .headers
+                .get("proxy-status")
+                .is_some_and(|status| status.contains("error="));
+        let of_a_gateway = matches!(reply.status, 502..=504) && !self.accepts(reply.status);
+        reply.status == 407 || owns_up || of_a_gateway
+    }
+
+    /// Reads no further than it must, so that an endless stream can pass `--http-body` too.
+    fn fault_in_body(
+        &self,
+        reply: &mut Reply<impl Read>,
+    ) -> Result<Option<(Truth, String)>, Finding> {
+        let mut awaited_line = self.line.as_ref();
+        let keeps_body = !self.json.is_empty();
+        let mut kept = Vec::new();
+        let mut lines = Lines::default();
+        let mut buffer = vec![0; PIECE];
+        let mut total = 0;
+        while awaited_line.is_some() || keeps_body {
+            let length = reply.body.read(&mut buffer)?;
+            let piece = &buffer[..length.min(BODY_SEARCHED - total)];
+            total += length;
+            if awaited_line
+                .is_some_and(|pattern| matches_now(pattern, &mut lines, piece, length == 0))
+            {
+                awaited_line = None;
+            }
+            if keeps_body {
+                kept.extend(piece);
+            }
+            if length == 0 || total > BODY_SEARCHED {
+                break;
+            }
+        }
+        let is_cut = total > BODY_SEARCHED;
+        let fault = match awaited_line {
+            Some(_) if is_cut => Some((
+                Truth::Fails,
+                "no line matched --http-body in the first 16 MiB".into(),
+            )),
+            Some(_) => Some((Truth::Fails, "no line matched --http-body".into())),
+            None if !keeps_body => None,
+            None if is_cut => Some((
+                Truth::Unknown,
+                "the body is larger than the 16 MiB that --http-json reads".into(),
+            )),
+            None => json::fault(&kept, &self.json).map(|fault| (Truth::Fails, fault)),
+        };
+        Ok(fault.map(|fault| match compression(&reply.headers) {
+            Some(coding) => (
+                Truth::Unknown,
+                format!("the body is compressed ({coding}), and cannot be searched"),
+            ),
+            None => fault,
+        }))
+    }
+}
+
+fn matches_now(pattern: &Pattern, lines: &mut Lines, piece: &[u8], has_ended: bool) -> bool {
+    let mut found = false;
+    let mut visit = |block: Block| found |= pattern.is_in(block);
+    lines.feed(piece, &mut visit);
+    if has_ended {
+        lines.finish(visit);
+    } else {
+        lines.peek(visit);
+    }
+    found
+}
+
+fn compression(headers: &Headers) -> Option<&'static str> {
+    let codings = headers.get("content-encoding")?.to_ascii_lowercase();
+    ["gzip", "deflate", "br", "zstd"]
+        .into_iter()
+        .find(|coding| codings.contains(coding))
+}
+
+fn retry_after(headers: &Headers) -> Option<Duration> {
+    let text = headers.get("retry-after")?;
+    let rest = if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
+        Duration::from_secs(text.parse().unwrap_or(u64::MAX))
+    } else {
+        // Against the server's own clock if it gives it, since ours may differ.
+        let now = headers
+            .get("date")
+            .and_then(|date| httpdate::parse_http_date(date).ok());
+        let then = httpdate::parse_http_date(text).ok()?;
+        then.duration_since(now.unwrap_or_else(SystemTime::now))
+            .ok()?
+    };
+    Some(rest.min(LONGEST_REST))
+}

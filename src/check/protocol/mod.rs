@@ -1,0 +1,125 @@
+//! The servers that `--for` can ask whether they are ready, each in its own protocol.
+//!
+//! To add one, write its file and name it in [`PROTOCOLS`]. The file turns a URL into a
+//! [`server::Conversation`], and [`Server`] does the dialling, the lists of hosts and the hiding of passwords.
+
+mod amqp;
+pub(super) mod dns;
+mod grpc;
+mod mongodb;
+mod mysql;
+mod postgres;
+mod redis;
+mod security;
+mod server;
+mod wire;
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub(super) use self::server::{Answer, Peer, Server};
+use super::Probe;
+use super::group::Group;
+use crate::net::server_url::ServerUrl;
+
+struct Protocol {
+    schemes: &'static [&'static str],
+    /// Its URLs come from frameworks too, with `jdbc:` in front or `+driver` behind.
+    has_drivers: bool,
+    new: fn(ServerUrl, &Group) -> Result<Server>,
+}
+
+const PROTOCOLS: &[Protocol] = &[
+    Protocol {
+        schemes: &["postgres", "postgresql"],
+        has_drivers: true,
+        new: postgres::new,
+    },
+    Protocol {
+        schemes: &["mysql", "mariadb"],
+        has_drivers: true,
+        new: mysql::new,
+    },
+    Protocol {
+        schemes: &["redis", "rediss", "valkey", "valkeys"],
+        has_drivers: false,
+        new: redis::new,
+    },
+    Protocol {
+        schemes: &["mongodb"],
+        has_drivers: false,
+        new: mongodb::new,
+    },
+    Protocol {
+        schemes: &["amqp", "amqps"],
+        has_drivers: false,
+        new: amqp::new,
+    },
+    Protocol {
+        schemes: &["grpc", "grpcs"],
+        has_drivers: false,
+        new: grpc::new,
+    },
+];
+
+/// `rest` is what follows the colon after `scheme`.
+pub(super) fn probe(scheme: &str, rest: &str, group: &Group) -> Result<Box<dyn Probe>> {
+    // DNS has no connection and no login, and its URL no host.
+    if scheme == "dns" {
+        return Ok(Box::new(dns::Dns::new(rest)?));
+    }
+    Ok(Box::new(server(scheme, rest, group)?))
+}
+
+pub(super) fn server(scheme: &str, rest: &str, group: &Group) -> Result<Server> {
+    let without_jdbc = scheme.trim_start_matches("jdbc:");
+    let is_jdbc = without_jdbc != scheme;
+    let (name, suffix) = without_jdbc.split_once('+').unwrap_or((without_jdbc, ""));
+    let protocol = PROTOCOLS
+        .iter()
+        .find(|protocol| protocol.schemes.contains(&name));
+    let protocol = protocol.with_context(|| unknown_scheme(scheme))?;
+    // These say how to find or reach the server, which a driver's name does not.
+    let is_driver = protocol.has_drivers && !matches!(suffix, "srv" | "ssl" | "tls" | "unix");
+    if !suffix.is_empty() && !is_driver {
+        let advice = if suffix == "srv" {
+            "name the hosts in"
+        } else {
+            "write"
+        };
+        let secure = protocol
+            .schemes
+            .iter()
+            .find(|scheme| scheme.strip_suffix('s') == Some(name));
+        let meant = secure
+            .filter(|_| matches!(suffix, "ssl" | "tls"))
+            .unwrap_or(&name);
+        bail!("{scheme}:// is not supported; {advice} {meant}://");
+    }
+    ensure!(
+        !is_jdbc || protocol.has_drivers,
+        "jdbc: is understood only for PostgreSQL, MySQL and MariaDB"
+    );
+    let rest = rest.strip_prefix("//").unwrap_or(rest);
+    (protocol.new)(ServerUrl::parse(name, is_jdbc, rest)?, group)
+}
+
+fn unknown_scheme(scheme: &str) -> String {
+    let known: Vec<&str> = PROTOCOLS
+        .iter()
+        .map(|protocol| protocol.schemes[0])
+        .collect();
+    format!(
+        "{scheme}:// is not a known scheme; there are {}, dns, http, tcp, unix and file",
+        known.join(", ")
+    )
+}
+
+/// The variable's value, unless it is unset or empty.
+fn variable(name: &str) -> Option<Vec<u8>> {
+    let value = std::env::var_os(name)?.into_encoded_bytes();
+    (!value.is_empty()).then_some(value)
+}
+
+fn text_variable(name: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&variable(name)?).into())
+}

@@ -1,0 +1,200 @@
+//! MongoDB: the `hello` command in an OP_MSG. It needs no login.
+
+use anyhow::Result;
+
+use super::security::{Wishes, has_ca_cert, take_file};
+use super::server::{Answer, Conversation, Peer, Server};
+use super::wire::{LARGEST_MESSAGE, Reader, foreign, not_ready, text};
+use crate::check::group::Group;
+use crate::model::Finding;
+use crate::net::connection::Connection;
+use crate::net::server_url::{Parameters, ServerUrl};
+use crate::net::tls::{Tls, Verify};
+
+const OP_MSG: u32 = 2013;
+const REQUEST_ID: u32 = 1;
+const HEADER: usize = 16;
+/// The flags of an OP_MSG, all clear, and the kind of its first section, which is one document.
+const BEFORE_THE_DOCUMENT: [u8; 5] = [0; 5];
+const COMMAND_NOT_FOUND: f64 = 59.0;
+
+struct MongoDb {
+    tls: Option<Tls>,
+}
+
+pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
+    url.take_login_parameters();
+    let addresses = url.addresses(Some(27017))?;
+    // There is no login for these to shape.
+    url.parameters.take(&[
+        "authsource",
+        "authmechanism",
+        "authmechanismproperties",
+        "gssapiservicename",
+    ]);
+    let tls = tls(&mut url.parameters, group)?;
+    url.parameters.refuse_unmet_demands()?;
+    Ok(Server {
+        kind: "mongodb",
+        addresses,
+        name: String::new(),
+        password: url.password,
+        conversation: Box::new(MongoDb { tls }),
+    })
+}
+
+fn tls(parameters: &mut Parameters, group: &Group) -> Result<Option<Tls>> {
+    let any_certificate = parameters.switch(&["tlsinsecure", "tlsallowinvalidcertificates"])?;
+    let any_name = parameters.switch(&["tlsallowinvalidhostnames"])?;
+    let wishes = Wishes {
+        verify: match (any_certificate, any_name) {
+            (Some(true), _) => Verify::Nothing,
+            (_, Some(true)) => Verify::Issuer,
+            _ => Verify::Host,
+        },
+        roots: take_file(parameters, &["tlscafile"]),
+        certificate: take_file(parameters, &["tlscertificatekeyfile"]),
+        ..Wishes::verified()
+    };
+    // As for the drivers, any parameter on TLS turns it on.
+    let is_implied = has_ca_cert(group)?
+        || wishes.roots.is_some()
+        || wishes.certificate.is_some()
+        || wishes.verify != Verify::Host;
+    let is_on = parameters.switch(&["tls", "ssl"])?.unwrap_or(is_implied);
+    is_on.then(|| wishes.grant(group)).transpose()
+}
+
+impl Conversation for MongoDb {
+    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+        let mut server = peer.open(self.tls.as_ref())?;
+        let mut hello = run(&mut server, "hello")?;
+        // Its name before version 4.4.2.
+        if hello.code == COMMAND_NOT_FOUND {
+            hello = run(&mut server, "isMaster")?;
+        }
+        match hello {
+            Hello {
+                error: Some(error), ..
+            } => Err(not_ready(error)),
+            Hello { writable: true, .. } => Ok(Answer::Ready),
+            Hello {
+                secondary: true, ..
+            } => Err(not_ready("a secondary, not a writable primary")),
+            Hello {
+                info: Some(info), ..
+            } => Err(not_ready(format!("no writable primary: {info}"))),
+            _ => Err(not_ready("no writable primary")),
+        }
+    }
+}
+
+fn run(server: &mut Connection, command: &str) -> Result<Hello, Finding> {
+    let fields = [
+        b"\x10",
+        command.as_bytes(),
+        b"\0\x01\0\0\0",
+        b"\x02$db\0\x06\0\0\0admin\0",
+        b"\0",
+    ]
+    .concat();
+    let document_length = 4 + fields.len() as u32;
+    let length = (HEADER + BEFORE_THE_DOCUMENT.len()) as u32 + document_length;
+    let header = [length, REQUEST_ID, 0, OP_MSG]
+        .map(u32::to_le_bytes)
+        .concat();
+    server.send(
+        &[
+            &header[..],
+            &BEFORE_THE_DOCUMENT,
+            &document_length.to_le_bytes(),
+            &fields,
+        ]
+        .concat(),
+    )?;
+
+    let length = u32::from_le_bytes(server.receive_array()?) as usize;
+    if !(HEADER..=LARGEST_MESSAGE).contains(&length) {
+        return Err(foreign("MongoDB"));
+    }
+    let reply = server.receive(length - 4)?;
+    Hello::parse(Reader(&reply)).ok_or_else(|| foreign("MongoDB"))
+}
+
+/// The fields of the reply that matter here.
+#[derive(Default)]
+struct Hello {
+    writable: bool,
+    secondary: bool,
+    info: Option<String>,
+    error: Option<String>,
+    code: f64,
+}
+
+enum Value<'a> {
+    Bool(bool),
+    Number(f64),
+    Text(&'a [u8]),
+    Other,
+}
+
+impl Hello {
+    /// `reply` begins after the message's length.
+    fn parse(mut reply: Reader) -> Option<Self> {
+        let mut word = || reply.array().map(u32::from_le_bytes);
+        let [_id, answers, operation, _flags] = [word()?, word()?, word()?, word()?];
+        if answers != REQUEST_ID || operation != OP_MSG || reply.byte()? != 0 {
+            return None;
+        }
+        let mut fields = Reader(document(&mut reply)?);
+        let mut hello = Self::default();
+        while let kind @ 1.. = fields.byte()? {
+            match (fields.terminated()?, value(kind, &mut fields)?) {
+                (b"isWritablePrimary" | b"ismaster", Value::Bool(is)) => hello.writable = is,
+                (b"secondary", Value::Bool(is)) => hello.secondary = is,
+                (b"info", Value::Text(info)) => hello.info = Some(text(info)),
+                (b"errmsg", Value::Text(error)) => hello.error = Some(text(error)),
+                (b"code", Value::Number(code)) => hello.code = code,
+                _ => {}
+            }
+        }
+        Some(hello)
+    }
+}
+
+fn length(fields: &mut Reader) -> Option<usize> {
+    Some(u32::from_le_bytes(fields.array()?) as usize)
+}
+
+/// A BSON document's fields, and the NUL that ends them. Its length counts itself.
+fn document<'a>(fields: &mut Reader<'a>) -> Option<&'a [u8]> {
+    let length = length(fields)?.checked_sub(4)?;
+    fields.bytes(length)
+}
+
+/// Reads a BSON value of the given type, or `None` for a type that no reply to `hello` has.
+fn value<'a>(kind: u8, fields: &mut Reader<'a>) -> Option<Value<'a>> {
+    let skipped = match kind {
+        0x01 => return Some(Value::Number(f64::from_le_bytes(fields.array()?))),
+        0x10 => return Some(Value::Number(i32::from_le_bytes(fields.array()?).into())),
+        0x08 => return Some(Value::Bool(fields.byte()? == 1)),
+        0x02 => {
+            let length = length(fields)?;
+            return Some(Value::Text(fields.bytes(length)?.strip_suffix(b"\0")?));
+        }
+        // A document, or an array.
+        0x03 | 0x04 => return document(fields).map(|_| Value::Other),
+        // Binary data, after its subtype.
+        0x05 => length(fields)?.checked_add(1)?,
+        // Undefined, null, and the greatest and least keys.
+        0x06 | 0x0A | 0x7F | 0xFF => 0,
+        // An object's ID.
+        0x07 => 12,
+        // A date, a timestamp, or a long integer.
+        0x09 | 0x11 | 0x12 => 8,
+        // A decimal.
+        0x13 => 16,
+        _ => return None,
+    };
+    fields.bytes(skipped).map(|_| Value::Other)
+}

@@ -1,0 +1,117 @@
+//! MySQL and MariaDB, in version 10 of their protocol: log in, ping, and quit.
+//!
+//! The server blocks a host that breaks off too many handshakes (`max_connect_errors`). So where
+//! we will not log in, as over TLS that cannot be trusted, we still let it refuse a stranger.
+
+mod login;
+mod packets;
+mod url;
+
+use self::packets::{Greeting, Packets, Reply};
+pub(super) use self::url::new;
+use super::server::{Answer, Conversation, Peer};
+use super::wire::not_ready;
+use crate::model::Finding;
+use crate::net::connection::Privacy;
+use crate::net::tls::Tls;
+
+const QUIT: u8 = 0x01;
+const PING: u8 = 0x0E;
+
+struct MySql {
+    account: Option<Account>,
+    encryption: Encryption,
+}
+
+struct Account {
+    user: String,
+    password: Vec<u8>,
+    /// Empty for none.
+    database: String,
+    /// Without TLS, the password may be encrypted with a key that the server sends.
+    may_fetch_key: bool,
+}
+
+enum Encryption {
+    Never,
+    IfOffered(Tls),
+    Always(Tls),
+}
+
+impl Account {
+    /// Has no secret, and a name that tells the reader of the server's log who it was.
+    fn stranger() -> Self {
+        Self {
+            user: "smartdelay".into(),
+            password: Vec::new(),
+            database: String::new(),
+            may_fetch_key: false,
+        }
+    }
+}
+
+impl Conversation for MySql {
+    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+        let mut server = Packets::new((peer.connect)()?);
+        let greeting = server.greeting()?;
+        let (mut server, is_trusted) = self.encrypt(server, &greeting, peer)?;
+        let account = match (&self.account, is_trusted) {
+            (Some(account), Ok(())) => account,
+            (None, Ok(())) => return answers_a_stranger(&mut server, &greeting),
+            (_, Err(objection)) => {
+                let _ = answers_a_stranger(&mut server, &greeting);
+                return Err(objection);
+            }
+        };
+        login::log_in(&mut server, &greeting, account)?.into_result()?;
+        server.command(PING)?;
+        let pong = server.reply()?.into_result();
+        let _ = server.command(QUIT);
+        pong.map(|()| Answer::Ready)
+    }
+}
+
+impl MySql {
+    /// Begins TLS if it is due, and tells whether the connection is then fit for a password.
+    fn encrypt(
+        &self,
+        mut server: Packets,
+        greeting: &Greeting,
+        peer: &Peer,
+    ) -> Result<(Packets, Result<(), Finding>), Finding> {
+        let is_local = server.connection.privacy == Privacy::Local;
+        let tls = match &self.encryption {
+            Encryption::Always(_) if !greeting.has_tls() => {
+                return Ok((
+                    server,
+                    Err(not_ready("the server has no TLS, which was asked for")),
+                ));
+            }
+            Encryption::Always(tls) => tls,
+            Encryption::IfOffered(tls) if greeting.has_tls() && !is_local => tls,
+            Encryption::IfOffered(_) | Encryption::Never => return Ok((server, Ok(()))),
+        };
+        if let Err(objection) = tls.is_prepared(peer.until) {
+            return Ok((server, Err(objection)));
+        }
+        let has_database = self
+            .account
+            .as_ref()
+            .is_some_and(|account| !account.database.is_empty());
+        server.request_tls(greeting, has_database)?;
+        let (secured, verdict) = tls.secure_then_judge(server.connection, peer.host, peer.until)?;
+        server.connection = secured;
+        Ok((server, verdict))
+    }
+}
+
+fn answers_a_stranger(server: &mut Packets, greeting: &Greeting) -> Result<Answer, Finding> {
+    /// The ways of saying "not you": access denied, a client too old, and TLS required.
+    const REFUSALS: [u16; 5] = [1044, 1045, 1698, 1251, 3159];
+    match login::log_in(server, greeting, &Account::stranger())? {
+        Reply::Ok => drop(server.command(QUIT)),
+        Reply::Error { code, .. } if REFUSALS.contains(&code) => {}
+        other => other.into_result()?,
+    }
+    Ok(Answer::Ready)
+}

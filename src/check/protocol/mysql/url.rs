@@ -1,0 +1,137 @@
+//! What a MySQL or MariaDB URL asks, in the words of the `mysql` client or of a usual driver.
+
+use anyhow::{Result, ensure};
+
+use super::{Account, Encryption, MySql};
+use crate::check::group::Group;
+use crate::check::protocol::security::{Wishes, has_ca_cert, take_file};
+use crate::check::protocol::{Server, variable};
+use crate::net::server_url::ServerUrl;
+use crate::net::tls::Verify;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Disabled,
+    Preferred,
+    Required,
+    VerifyCa,
+    VerifyIdentity,
+}
+
+/// MySQL's names, and then those of MariaDB's drivers.
+const MODES: [(&str, Mode); 8] = [
+    ("DISABLED", Mode::Disabled),
+    ("PREFERRED", Mode::Preferred),
+    ("REQUIRED", Mode::Required),
+    ("VERIFY_CA", Mode::VerifyCa),
+    ("VERIFY_IDENTITY", Mode::VerifyIdentity),
+    ("disable", Mode::Disabled),
+    ("trust", Mode::Required),
+    ("verify-full", Mode::VerifyIdentity),
+];
+
+/// The values of `tls` in Go's driver.
+const SWITCHES: [(&str, Mode); 6] = [
+    ("true", Mode::VerifyIdentity),
+    ("false", Mode::Disabled),
+    ("skip-verify", Mode::Required),
+    ("preferred", Mode::Preferred),
+    ("1", Mode::VerifyIdentity),
+    ("0", Mode::Disabled),
+];
+
+pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
+    url.take_login_parameters();
+    if let Some(socket) = url.parameters.take(&["socket", "unixsocket", "socketpath"]) {
+        ensure!(
+            socket.starts_with('/'),
+            "the socket's path must be absolute"
+        );
+        url.hosts = vec![socket];
+    }
+    let addresses = url.addresses(Some(3306))?;
+    let encryption = encryption(&mut url, group)?;
+    let may_fetch_key = url
+        .parameters
+        .switch(&["allowpublickeyretrieval", "getserverpublickey"])?;
+    // These only allow what we do anyway.
+    url.parameters
+        .choose(&["allownativepasswords"], &[("true", ()), ("1", ())])?;
+    url.parameters.refuse_unmet_demands()?;
+
+    let password = url.password.filter(|password| !password.is_empty());
+    let password = password.or_else(|| variable("MYSQL_PWD"));
+    let account = url.user.map(|user| Account {
+        user,
+        password: password.clone().unwrap_or_default(),
+        database: url.path.clone(),
+        may_fetch_key: may_fetch_key.unwrap_or(true),
+    });
+    Ok(Server {
+        kind: "mysql",
+        addresses,
+        name: url.path,
+        password,
+        conversation: Box::new(MySql {
+            account,
+            encryption,
+        }),
+    })
+}
+
+fn encryption(url: &mut ServerUrl, group: &Group) -> Result<Encryption> {
+    let roots = take_file(&mut url.parameters, &["sslca"]);
+    let certificate = take_file(&mut url.parameters, &["sslcert"]);
+    let key = take_file(&mut url.parameters, &["sslkey"]);
+    let by_option = has_ca_cert(group)?;
+    let mode = match mode_in_url(url)? {
+        Some(mode) => mode,
+        None if by_option => Mode::VerifyIdentity,
+        None if roots.is_some() => Mode::VerifyCa,
+        None => Mode::Preferred,
+    };
+    let verify = match mode {
+        Mode::Disabled => return Ok(Encryption::Never),
+        Mode::Preferred | Mode::Required => Verify::Nothing,
+        Mode::VerifyCa => Verify::Issuer,
+        Mode::VerifyIdentity => Verify::Host,
+    };
+    ensure!(
+        mode != Mode::VerifyCa || roots.is_some() || by_option || group.tls()?.insecure,
+        "ssl-mode=VERIFY_CA needs ssl-ca or --ca-cert"
+    );
+    let tls = Wishes {
+        verify,
+        roots,
+        certificate,
+        key,
+        alpn: None,
+    }
+    .grant(group)?;
+    Ok(if mode == Mode::Preferred {
+        Encryption::IfOffered(tls)
+    } else {
+        Encryption::Always(tls)
+    })
+}
+
+fn mode_in_url(url: &mut ServerUrl) -> Result<Option<Mode>> {
+    let parameters = &mut url.parameters;
+    let by_name = parameters.choose(&["sslmode"], &MODES)?;
+    let by_switch = parameters.choose(&["tls", "ssl"], &SWITCHES)?;
+    let used = parameters.switch(&["usessl"])?;
+    let required = parameters.switch(&["requiressl"])?;
+    let verified = parameters.switch(&["verifyservercertificate"])?;
+    let trusted = parameters.switch(&["trustservercertificate"])?;
+    // The older parameters of the two Java drivers.
+    let by_java = match used {
+        Some(false) => Some(Mode::Disabled),
+        Some(true) if url.scheme == "mariadb" && trusted == Some(true) => Some(Mode::Required),
+        Some(true) if url.scheme == "mariadb" => Some(Mode::VerifyIdentity),
+        _ if verified == Some(true) => Some(Mode::VerifyCa),
+        _ if required == Some(true) => Some(Mode::Required),
+        // This only allows TLS, so it leaves the mode to the default.
+        _ => None,
+    };
+    Ok(by_name.or(by_switch).or(by_java))
+}

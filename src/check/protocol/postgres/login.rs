@@ -1,0 +1,130 @@
+//! Answers PostgreSQL's challenge: SCRAM, md5, or the password as it is.
+
+use aws_lc_rs::digest;
+use fallible_iterator::FallibleIterator;
+use postgres_protocol::authentication::md5_hash;
+use postgres_protocol::authentication::sasl::{
+    ChannelBinding, SCRAM_SHA_256, SCRAM_SHA_256_PLUS, ScramSha256,
+};
+use postgres_protocol::message::backend::{AuthenticationSaslBody, Message};
+use postgres_protocol::message::frontend;
+
+use super::messages::{Backend, Failure, malformed};
+use crate::check::protocol::wire::{Reader, not_ready};
+
+pub(super) fn is_a_challenge(message: &Message) -> bool {
+    matches!(
+        message,
+        Message::AuthenticationSasl(_)
+            | Message::AuthenticationMd5Password(_)
+            | Message::AuthenticationCleartextPassword
+            | Message::AuthenticationGss
+            | Message::AuthenticationSspi
+    )
+}
+
+pub(super) fn log_in(
+    server: &mut Backend,
+    user: &str,
+    password: Option<&[u8]>,
+    needs_binding: bool,
+) -> Result<(), Failure> {
+    let password = || {
+        password
+            .ok_or_else(|| not_ready("it wants a password; give one in the URL or in PGPASSWORD"))
+    };
+    match server.receive()? {
+        Message::AuthenticationSasl(offer) => scram(server, &offer, password()?, needs_binding)?,
+        _ if needs_binding => return Err(no_binding()),
+        Message::AuthenticationOk => return Ok(()),
+        Message::AuthenticationMd5Password(challenge) => {
+            let hash = md5_hash(user.as_bytes(), password()?, challenge.salt());
+            server.send(|out| frontend::password_message(hash.as_bytes(), out))?;
+        }
+        Message::AuthenticationCleartextPassword => {
+            let password = password()?;
+            server.send(|out| frontend::password_message(password, out))?;
+        }
+        message if is_a_challenge(&message) => {
+            return Err(not_ready("it wants a Kerberos login, which is not supported").into());
+        }
+        _ => return Err(malformed()),
+    }
+    match server.receive()? {
+        Message::AuthenticationOk => Ok(()),
+        _ => Err(malformed()),
+    }
+}
+
+fn scram(
+    server: &mut Backend,
+    offer: &AuthenticationSaslBody,
+    password: &[u8],
+    needs_binding: bool,
+) -> Result<(), Failure> {
+    let is_offered = |wanted| {
+        offer
+            .mechanisms()
+            .any(|name| Ok(name == wanted))
+            .unwrap_or(false)
+    };
+    let (mechanism, binding) = match server.certificate() {
+        Some(certificate) if needs_binding && is_offered(SCRAM_SHA_256_PLUS) => (
+            SCRAM_SHA_256_PLUS,
+            ChannelBinding::tls_server_end_point(end_point(certificate)),
+        ),
+        _ if needs_binding => return Err(no_binding()),
+        _ if is_offered(SCRAM_SHA_256) => (SCRAM_SHA_256, ChannelBinding::unsupported()),
+        _ => return Err(not_ready("it wants a kind of login that is not supported").into()),
+    };
+    let failed = |error| not_ready(format!("SCRAM: {error}"));
+    let mut scram = ScramSha256::new(password, binding);
+    server.send(|out| frontend::sasl_initial_response(mechanism, scram.message(), out))?;
+    let Message::AuthenticationSaslContinue(challenge) = server.receive()? else {
+        return Err(malformed());
+    };
+    scram.update(challenge.data()).map_err(failed)?;
+    server.send(|out| frontend::sasl_response(scram.message(), out))?;
+    let Message::AuthenticationSaslFinal(proof) = server.receive()? else {
+        return Err(malformed());
+    };
+    Ok(scram.finish(proof.data()).map_err(failed)?)
+}
+
+fn no_binding() -> Failure {
+    not_ready("channel_binding=require, but the server does not offer it").into()
+}
+
+/// RFC 5929's `tls-server-end-point`: the certificate, hashed as it was for its signature.
+fn end_point(certificate: &[u8]) -> Vec<u8> {
+    // The identifiers of RSA's and ECDSA's signatures, all of which begin with 1.2.840.
+    let algorithm = match signature_algorithm(certificate) {
+        Some(
+            [0x2A, 0x86, 0x48, 0x86, 0xF7, 0x0D, 1, 1, 12]
+            | [0x2A, 0x86, 0x48, 0xCE, 0x3D, 4, 3, 3],
+        ) => &digest::SHA384,
+        Some(
+            [0x2A, 0x86, 0x48, 0x86, 0xF7, 0x0D, 1, 1, 13]
+            | [0x2A, 0x86, 0x48, 0xCE, 0x3D, 4, 3, 4],
+        ) => &digest::SHA512,
+        _ => &digest::SHA256,
+    };
+    digest::digest(algorithm, certificate).as_ref().into()
+}
+
+/// A certificate is a sequence of what was signed, the algorithm, and the signature.
+fn signature_algorithm(certificate: &[u8]) -> Option<&[u8]> {
+    let mut parts = Reader(der_content(&mut Reader(certificate))?);
+    der_content(&mut parts)?;
+    der_content(&mut Reader(der_content(&mut parts)?))
+}
+
+fn der_content<'a>(der: &mut Reader<'a>) -> Option<&'a [u8]> {
+    let length = match der.array()? {
+        [_, length @ 0..=0x7F] => length.into(),
+        [_, 0x81] => der.byte()?.into(),
+        [_, 0x82] => u16::from_be_bytes(der.array()?),
+        _ => return None,
+    };
+    der.bytes(length.into())
+}

@@ -1,0 +1,137 @@
+//! PostgreSQL's messages on a connection, each of bounded length.
+
+use std::io;
+
+use bytes::BytesMut;
+use fallible_iterator::FallibleIterator;
+use postgres_protocol::message::backend::{DataRowBody, ErrorResponseBody, Message};
+use postgres_protocol::message::frontend;
+
+use crate::check::protocol::wire::{LARGEST_MESSAGE, foreign, not_ready, text};
+use crate::model::Finding;
+use crate::net::connection::{Connection, Privacy};
+
+pub(super) enum Failure {
+    /// The server's own error, with its SQLSTATE.
+    Said {
+        code: String,
+        message: String,
+    },
+    Other(Finding),
+}
+
+impl Failure {
+    pub fn has_code(&self, wanted: &str) -> bool {
+        matches!(self, Self::Said { code, .. } if code == wanted)
+    }
+
+    /// Tries another way. If the server refuses that outright too, the first failure says more.
+    pub fn or_else(self, second_way: impl FnOnce() -> Result<(), Self>) -> Result<(), Self> {
+        match second_way() {
+            Err(second) if second.has_code(super::NOT_AUTHORIZED) => Err(self),
+            Err(Self::Other(_)) if matches!(self, Self::Said { .. }) => Err(self),
+            outcome => outcome,
+        }
+    }
+}
+
+impl From<Finding> for Failure {
+    fn from(finding: Finding) -> Self {
+        Self::Other(finding)
+    }
+}
+
+impl From<Failure> for Finding {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Said { message, .. } => not_ready(message),
+            Failure::Other(finding) => finding,
+        }
+    }
+}
+
+pub(super) fn malformed() -> Failure {
+    foreign("PostgreSQL").into()
+}
+
+pub(super) struct Backend {
+    connection: Connection,
+}
+
+impl Backend {
+    pub fn new(connection: Connection) -> Self {
+        Self { connection }
+    }
+
+    /// The server's own, if there is TLS.
+    pub fn certificate(&self) -> Option<&[u8]> {
+        match &self.connection.privacy {
+            Privacy::Tls(chain) => chain.first().map(Vec::as_slice),
+            Privacy::None | Privacy::Local => None,
+        }
+    }
+
+    pub fn send(
+        &mut self,
+        write: impl FnOnce(&mut BytesMut) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        let mut message = BytesMut::new();
+        write(&mut message).map_err(|_| not_ready("a name or the password holds a NUL"))?;
+        Ok(self.connection.send(&message)?)
+    }
+
+    /// The next message that is more than a notice. An error is a failure.
+    pub fn receive(&mut self) -> Result<Message, Failure> {
+        loop {
+            let header @ [_, length @ ..] = self.connection.receive_array::<5>()?;
+            let length = u32::from_be_bytes(length) as usize;
+            if !(4..=LARGEST_MESSAGE).contains(&length) {
+                return Err(malformed());
+            }
+            let mut bytes = BytesMut::from(&header[..]);
+            bytes.extend_from_slice(&self.connection.receive(length - 4)?);
+            match Message::parse(&mut bytes) {
+                Ok(Some(Message::NoticeResponse(_))) => {}
+                Ok(Some(Message::ErrorResponse(error))) => {
+                    return Err(said(&error).unwrap_or_else(malformed));
+                }
+                Ok(Some(message)) => return Ok(message),
+                Ok(None) | Err(_) => return Err(malformed()),
+            }
+        }
+    }
+
+    /// Reads until the server awaits a query. Gives the first value of the last row on the way.
+    pub fn await_ready(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+        let mut value = None;
+        loop {
+            match self.receive()? {
+                Message::ReadyForQuery(_) => return Ok(value),
+                Message::DataRow(row) => value = first_value(&row),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn leave(&mut self) {
+        let mut message = BytesMut::new();
+        frontend::terminate(&mut message);
+        let _ = self.connection.send(&message);
+    }
+}
+
+fn said(error: &ErrorResponseBody) -> Option<Failure> {
+    let field = |kind| {
+        let found = error.fields().find(|field| Ok(field.type_() == kind));
+        Some(text(found.ok()??.value_bytes()))
+    };
+    Some(Failure::Said {
+        code: field(b'C')?,
+        message: field(b'M')?,
+    })
+}
+
+fn first_value(row: &DataRowBody) -> Option<Vec<u8>> {
+    let range = row.ranges().next().ok()???;
+    row.buffer().get(range).map(Vec::from)
+}

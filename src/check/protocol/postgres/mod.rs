@@ -1,0 +1,186 @@
+//! PostgreSQL, in version 3.0 of its protocol: log in, ask one query, and say goodbye.
+//!
+//! A login alone is not enough, since a pooler grants one while its database is down.
+
+mod login;
+mod messages;
+mod url;
+
+use postgres_protocol::message::backend::Message;
+use postgres_protocol::message::frontend;
+
+use self::messages::{Backend, Failure};
+pub(super) use self::url::new;
+use super::server::{Answer, Conversation, Peer};
+use super::wire::{foreign, not_ready};
+use crate::model::{Finding, Reason};
+use crate::net::connection::{Connection, Privacy};
+use crate::net::tls::Tls;
+
+const CANNOT_CONNECT_NOW: &str = "57P03";
+const TOO_MANY_CONNECTIONS: &str = "53300";
+/// What `pg_hba.conf` refuses, among others. A wrong password has a code of its own.
+const NOT_AUTHORIZED: &str = "28000";
+
+struct Postgres {
+    user: Option<String>,
+    password: Option<Vec<u8>>,
+    database: Option<String>,
+    encryption: Encryption,
+    /// `channel_binding=require`
+    needs_binding: bool,
+    session: Option<Session>,
+}
+
+enum Encryption {
+    Never,
+    IfDemanded(Tls),
+    IfOffered(Tls),
+    Always(Tls),
+}
+
+/// `target_session_attrs`
+#[derive(Clone, Copy)]
+enum Session {
+    ReadWrite,
+    ReadOnly,
+    Primary,
+    Standby,
+}
+
+impl Conversation for Postgres {
+    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+        let connection = (peer.connect)()?;
+        let outcome = match &self.encryption {
+            // libpq never uses TLS on a Unix socket.
+            _ if connection.privacy == Privacy::Local => self.ask(connection),
+            Encryption::Never => self.ask(connection),
+            Encryption::Always(tls) => self.ask(require_tls(connection, tls, peer)?),
+            Encryption::IfOffered(tls) => self.prefer_tls(connection, tls, peer),
+            Encryption::IfDemanded(tls) => match self.ask(connection) {
+                Err(first) if first.has_code(NOT_AUTHORIZED) => {
+                    let secured = (peer.connect)().and_then(|again| require_tls(again, tls, peer));
+                    first.or_else(|| self.ask(secured?))
+                }
+                outcome => outcome,
+            },
+        };
+        outcome.map(|()| Answer::Ready).map_err(Finding::from)
+    }
+}
+
+impl Postgres {
+    /// As libpq does, this tries again in the clear if TLS, or a login over it, is refused.
+    fn prefer_tls(
+        &self,
+        mut connection: Connection,
+        tls: &Tls,
+        peer: &mut Peer,
+    ) -> Result<(), Failure> {
+        tls.is_prepared(peer.until)?;
+        if !offers_tls(&mut connection)? {
+            return self.ask(connection);
+        }
+        let first = match tls.secure(connection, peer.host, peer.until) {
+            Ok(secured) => match self.ask(secured) {
+                Err(failure) if failure.has_code(NOT_AUTHORIZED) => failure,
+                outcome => return outcome,
+            },
+            Err(finding) if matches!(finding.reason, Reason::Cut(_)) => return Err(finding.into()),
+            Err(finding) => finding.into(),
+        };
+        first.or_else(|| self.ask((peer.connect)()?))
+    }
+
+    fn ask(&self, connection: Connection) -> Result<(), Failure> {
+        let mut server = Backend::new(connection);
+        let Some(user) = &self.user else {
+            return self.would_take_a_login(&mut server);
+        };
+        start(&mut server, user, self.database.as_deref().unwrap_or(user))?;
+        login::log_in(
+            &mut server,
+            user,
+            self.password.as_deref(),
+            self.needs_binding,
+        )?;
+        server.await_ready()?;
+        let outcome = self.query(&mut server);
+        server.leave();
+        outcome
+    }
+
+    /// As for `pg_isready`, to refuse this user or database is to take logins.
+    fn would_take_a_login(&self, server: &mut Backend) -> Result<(), Failure> {
+        // The names that are likeliest to exist, and so to leave no complaint in the log.
+        start(
+            server,
+            "postgres",
+            self.database.as_deref().unwrap_or("postgres"),
+        )?;
+        let outcome = match server.receive() {
+            Ok(Message::AuthenticationOk) => server.await_ready().map(|_| server.leave()),
+            // A client that has no password hangs up here, which the server does not log.
+            Ok(message) if login::is_a_challenge(&message) => Ok(()),
+            Ok(_) => Err(foreign("PostgreSQL").into()),
+            Err(failure) => Err(failure),
+        };
+        match outcome {
+            Err(Failure::Said { code, .. })
+                if ![CANNOT_CONNECT_NOW, TOO_MANY_CONNECTIONS].contains(&&*code) =>
+            {
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn query(&self, server: &mut Backend) -> Result<(), Failure> {
+        const READ_ONLY: &str = "SHOW transaction_read_only";
+        const IN_RECOVERY: &str = "SELECT pg_catalog.pg_is_in_recovery()";
+        let (query, expected, otherwise) = match self.session {
+            None => ("SELECT 1", "1", "SELECT 1 did not give 1"),
+            Some(Session::ReadWrite) => (READ_ONLY, "off", "the session is read-only"),
+            Some(Session::ReadOnly) => (READ_ONLY, "on", "the session is not read-only"),
+            Some(Session::Primary) => (IN_RECOVERY, "f", "the server is a standby"),
+            Some(Session::Standby) => (IN_RECOVERY, "t", "the server is not a standby"),
+        };
+        server.send(|out| frontend::query(query, out))?;
+        match server.await_ready()? {
+            Some(value) if value == expected.as_bytes() => Ok(()),
+            _ => Err(not_ready(otherwise).into()),
+        }
+    }
+}
+
+fn start(server: &mut Backend, user: &str, database: &str) -> Result<(), Failure> {
+    let parameters = [
+        ("user", user),
+        ("database", database),
+        ("application_name", "smartdelay"),
+    ];
+    server.send(|out| frontend::startup_message(parameters, out))
+}
+
+fn offers_tls(connection: &mut Connection) -> Result<bool, Finding> {
+    let mut request = bytes::BytesMut::new();
+    frontend::ssl_request(&mut request);
+    connection.send(&request)?;
+    match connection.receive_array()? {
+        [b'S'] => Ok(true),
+        [b'N'] => Ok(false),
+        // Its text has not come through TLS, so it could be anyone's.
+        [b'E'] => Err(not_ready(
+            "the server gave an error in answer to the request for TLS",
+        )),
+        _ => Err(foreign("PostgreSQL")),
+    }
+}
+
+fn require_tls(mut connection: Connection, tls: &Tls, peer: &Peer) -> Result<Connection, Finding> {
+    tls.is_prepared(peer.until)?;
+    if !offers_tls(&mut connection)? {
+        return Err(not_ready("the server has no TLS, which was asked for"));
+    }
+    tls.secure(connection, peer.host, peer.until)
+}

@@ -1,0 +1,191 @@
+//! The probe that the protocols share: it tries each host, and makes the reason safe to show.
+
+use std::time::Instant;
+
+use crate::check::Probe;
+use crate::model::{Again, Finding, Reason, Source, Truth, words};
+use crate::net::address::Address;
+use crate::net::connection::Connection;
+use crate::net::dial::share;
+use crate::net::tls::Tls;
+
+/// What is said to one host to learn whether it is ready.
+pub trait Conversation: Send {
+    /// A reason may quote the server at any length. Only a connection that was refused counts as
+    /// [`Truth::Fails`], so `Ok` is how a server says that it is ready, or plainly that it is not.
+    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding>;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Answer {
+    Ready,
+    /// In these words. This passes under `--invert`.
+    Down(&'static str),
+}
+
+/// One host, for the length of one try.
+pub struct Peer<'a> {
+    pub connect: &'a mut dyn FnMut() -> Result<Connection, Finding>,
+    pub host: &'a str,
+    pub until: Option<Instant>,
+}
+
+impl Peer<'_> {
+    /// A connection that begins with TLS, if there is `tls`.
+    pub fn open(&mut self, tls: Option<&Tls>) -> Result<Connection, Finding> {
+        let connection = (self.connect)()?;
+        match tls {
+            Some(tls) => tls.secure(connection, self.host, self.until),
+            None => Ok(connection),
+        }
+    }
+}
+
+pub struct Server {
+    pub kind: &'static str,
+    /// One that is ready is enough.
+    pub addresses: Vec<Address>,
+    /// The database, virtual host or service. It may be empty.
+    pub name: String,
+    pub password: Option<Vec<u8>>,
+    pub conversation: Box<dyn Conversation>,
+}
+
+impl Server {
+    fn ask(&mut self, index: usize, until: Option<Instant>) -> Finding {
+        let address = &mut self.addresses[index];
+        let host = address.host().to_owned();
+        let mut refusal = None;
+        let mut connect = || {
+            address
+                .connect(until)
+                .inspect_err(|finding| refusal = Some(finding.clone()))
+        };
+        let answer = self.conversation.hold(&mut Peer {
+            connect: &mut connect,
+            host: &host,
+            until,
+        });
+        match answer {
+            Ok(Answer::Ready) => Finding::new(Truth::Holds, "is ready"),
+            Ok(Answer::Down(reason)) => Finding::new(Truth::Fails, reason),
+            Err(finding) => refusal.unwrap_or_else(|| self.could_not_be_made(finding.reason)),
+        }
+    }
+
+    fn could_not_be_made(&self, reason: Reason) -> Finding {
+        let Reason::Found(mut text) = reason else {
+            return Finding::because(Truth::Unknown, reason);
+        };
+        if let Some(password) = &self.password {
+            text = without(&text, &String::from_utf8_lossy(password));
+        }
+        Finding::new(Truth::Unknown, words::excerpt(text.as_bytes()))
+    }
+}
+
+/// A server may quote what it was sent. A short password that merely occurs within a word is left,
+/// since the gaps would spell it out.
+fn without(text: &str, password: &str) -> String {
+    const SHORT: usize = 6;
+    let mut hidden = String::new();
+    let mut copied = 0;
+    for (start, _) in text
+        .match_indices(password)
+        .filter(|_| !password.is_empty())
+    {
+        let end = start + password.len();
+        let in_a_word = text[..start].ends_with(char::is_alphanumeric)
+            || text[end..].starts_with(char::is_alphanumeric);
+        if password.len() >= SHORT || !in_a_word {
+            hidden += &text[copied..start];
+            hidden += "***";
+            copied = end;
+        }
+    }
+    hidden + &text[copied..]
+}
+
+impl Probe for Server {
+    fn kind(&self) -> &'static str {
+        self.kind
+    }
+
+    fn target(&self) -> String {
+        let hosts: Vec<String> = self.addresses.iter().map(Address::to_string).collect();
+        match words::escape(&self.name) {
+            name if name.is_empty() => hosts.join(","),
+            name => format!("{}/{name}", hosts.join(",")),
+        }
+    }
+
+    fn source(&self) -> Source {
+        Source::Server
+    }
+
+    fn probe_at_once(&mut self) -> Option<Finding> {
+        match &mut self.addresses[..] {
+            [only] => only.knock(),
+            _ => None,
+        }
+    }
+
+    fn probe(&mut self, until: Option<Instant>) -> Finding {
+        let count = self.addresses.len();
+        let mut findings = Vec::new();
+        for index in 0..count {
+            let finding = self.ask(index, share(until, count - index));
+            if finding.truth == Truth::Holds || count == 1 {
+                return finding;
+            }
+            findings.push(finding);
+        }
+        of_all_hosts(&self.addresses, &findings)
+    }
+}
+
+/// They are down only if each of them is.
+fn of_all_hosts(addresses: &[Address], findings: &[Finding]) -> Finding {
+    let first = &findings[0];
+    let are_down = findings.iter().all(|finding| finding.truth == Truth::Fails);
+    let truth = if are_down {
+        Truth::Fails
+    } else {
+        Truth::Unknown
+    };
+    let reason = if findings
+        .iter()
+        .all(|finding| finding.reason == first.reason)
+    {
+        first.reason.clone()
+    } else {
+        let named =
+            |(address, finding): (&Address, &Finding)| format!("{address}: {}", finding.reason);
+        let reasons: Vec<String> = addresses.iter().zip(findings).map(named).collect();
+        Reason::Found(reasons.join(", "))
+    };
+    // A host that listens would see every knock on the others.
+    let may_knock = findings.iter().all(|finding| finding.again == Again::Knock);
+    Finding::because(truth, reason).again(if may_knock {
+        Again::Knock
+    } else {
+        Again::OnSchedule
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without;
+
+    #[test]
+    fn a_quoted_password_is_hidden() {
+        assert_eq!(without("bad 'pw', pw", "pw"), "bad '***', ***");
+        assert_eq!(without("AUTHhunter2x", "hunter2"), "AUTH***x");
+    }
+
+    #[test]
+    fn a_short_password_leaves_words_whole() {
+        assert_eq!(without("password failed", "a"), "password failed");
+        assert_eq!(without("text", ""), "text");
+    }
+}

@@ -1,0 +1,226 @@
+//! `--for`: tells from an address, as people already have it, which kind of check it asks for.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{ArgMatches, Args, ValueHint};
+use percent_encoding::percent_decode_str;
+
+use super::group::Group;
+use super::kind::{Entry, Kind, Probes};
+use super::{Probe, file, http, tcp, unix};
+use crate::model::words;
+use crate::sys::sockets::path_from;
+
+pub(super) const ENTRY: Entry = Entry {
+    option: "for",
+    modifiers: &[],
+    declare: Options::augment_args,
+    probes,
+};
+
+#[derive(Args)]
+#[group(skip)]
+struct Options {
+    /// Pass when TARGET is ready: HOST:PORT, a list of those, dns:NAME, or a URL of http, postgres, mysql,
+    /// redis, mongodb, amqp, grpc, unix or file
+    #[arg(id = "for", long = "for", value_name = "TARGET", value_hint = ValueHint::Url)]
+    targets: Vec<String>,
+}
+
+/// One address, sorted by its scheme.
+#[derive(Debug, PartialEq)]
+pub(super) enum Target<'a> {
+    Tcp(&'a str),
+    Http(&'a str),
+    Unix(PathBuf),
+    File(PathBuf),
+    /// The scheme is in lower case, with any `jdbc:` and driver. `rest` follows its colon.
+    Protocol {
+        scheme: String,
+        rest: &'a str,
+    },
+}
+
+fn probes(group: &Group) -> Result<Vec<Probes>> {
+    let options: Options = group.options()?;
+    let of_value = |(index, value): (usize, &String)| {
+        let probes = parse(value).and_then(|targets| {
+            targets
+                .into_iter()
+                .map(|target| probe(target, group))
+                .collect()
+        });
+        probes.with_context(|| {
+            if may_hold_a_password(value) {
+                format!("invalid --for number {}", index + 1)
+            } else {
+                format!("invalid --for: '{}'", words::escape(value))
+            }
+        })
+    };
+    options.targets.iter().enumerate().map(of_value).collect()
+}
+
+pub(super) fn probe(target: Target, group: &Group) -> Result<Box<dyn Probe>> {
+    Ok(match target {
+        Target::Tcp(text) => {
+            let options: tcp::Options = group.options()?;
+            Box::new(options.probe(tcp::parse(text)?, group.settings)?)
+        }
+        Target::Http(url) => http::probe(url, group)?,
+        Target::Unix(path) => Box::new(unix::Unix::new(path)?),
+        Target::File(path) => {
+            let mut options: file::Options = group.options()?;
+            options.file = vec![path];
+            options.probes(group.settings)?.remove(0)
+        }
+        #[cfg(feature = "protocols")]
+        Target::Protocol { scheme, rest } => super::protocol::probe(&scheme, rest, group)?,
+        #[cfg(not(feature = "protocols"))]
+        Target::Protocol { .. } => bail!(
+            "no such scheme: this smartdelay was built without its 'protocols' feature, which has the databases, brokers, gRPC and DNS"
+        ),
+    })
+}
+
+/// The files that `--file` and `--for` name.
+pub fn awaited_files(matches: &ArgMatches) -> Vec<PathBuf> {
+    let values = matches.get_many::<String>("for").into_iter().flatten();
+    let targets = values.filter_map(|value| parse(value).ok()).flatten();
+    let by_url = targets.filter_map(|target| match target {
+        Target::File(path) => Some(path),
+        _ => None,
+    });
+    let by_path = matches
+        .get_many::<PathBuf>(file::Options::OPTION)
+        .into_iter()
+        .flatten();
+    by_path.cloned().chain(by_url).collect()
+}
+
+/// A URL is one target. Anything else may be a list.
+pub(super) fn parse(value: &str) -> Result<Vec<Target<'_>>> {
+    // An editor on Windows may have put a byte-order mark before it.
+    let value = value.trim_start_matches('\u{FEFF}').trim();
+    let items = value.split(|c: char| c == ',' || c.is_whitespace());
+    let items: Vec<&str> = items.filter(|item| !item.is_empty()).collect();
+    ensure!(!items.is_empty(), "it is empty (is a variable unset?)");
+    if !value.contains("://") {
+        return items.into_iter().map(parse_item).collect();
+    }
+    ensure!(
+        !items[1..].iter().any(|item| url_scheme(item).is_some()),
+        "a URL cannot be part of a list; give each its own --for"
+    );
+    let Some(scheme) = url_scheme(value) else {
+        ensure!(
+            !value.starts_with(['"', '\'']),
+            "it begins with a quotation mark"
+        );
+        bail!("it does not begin with a scheme, such as postgres://");
+    };
+    Ok(vec![by_scheme(value, scheme)?])
+}
+
+/// What stands before `://`, if that can be a scheme.
+fn url_scheme(text: &str) -> Option<&str> {
+    let (scheme, _) = text.split_once("://")?;
+    let name = match scheme.split_once(':') {
+        Some((prefix, name)) if prefix.eq_ignore_ascii_case("jdbc") => name,
+        _ => scheme,
+    };
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "+-._".contains(c);
+    (!name.is_empty() && name.chars().all(allowed)).then_some(scheme)
+}
+
+fn parse_item(item: &str) -> Result<Target<'_>> {
+    let (word, rest) = item.split_once(':').unwrap_or(("", item));
+    let is_port = !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
+    match &*word.to_ascii_lowercase() {
+        "tcp" => Ok(Target::Tcp(rest)),
+        "dns" | "unix" | "file" if !is_port => by_scheme(item, word),
+        _ if item.starts_with(['/', '.', '~']) || word.is_empty() && item.contains('/') => {
+            bail!("a path needs its scheme: file:///PATH or unix:///PATH, or else --file or --unix")
+        }
+        _ if item.contains('/') => bail!("a URL needs its scheme, such as http://"),
+        _ if word.is_empty() && !is_port => {
+            bail!("the port is missing; write HOST:PORT, or dns:NAME, file:///PATH or unix:///PATH")
+        }
+        _ => Ok(Target::Tcp(item)),
+    }
+}
+
+/// `text` begins with `scheme` and a colon.
+fn by_scheme<'a>(text: &'a str, scheme: &str) -> Result<Target<'a>> {
+    let rest = &text[scheme.len() + 1..];
+    let scheme = scheme.to_ascii_lowercase();
+    Ok(match &*scheme {
+        "tcp" => Target::Tcp(rest.trim_matches('/')),
+        "http" | "https" => Target::Http(text),
+        "unix" => Target::Unix(path(rest)?),
+        "file" => Target::File(path(rest)?),
+        _ => Target::Protocol { scheme, rest },
+    })
+}
+
+/// As in Docker's addresses, what follows `//` is a path, and a relative one if no slash begins it.
+fn path(rest: &str) -> Result<PathBuf> {
+    let path = rest.strip_prefix("//").unwrap_or(rest);
+    let path = rest
+        .strip_prefix("//localhost")
+        .filter(|path| path.starts_with('/'))
+        .unwrap_or(path);
+    let bytes: Vec<u8> = percent_decode_str(path).collect();
+    ensure!(
+        !bytes.is_empty(),
+        "the path is empty (is a variable unset?)"
+    );
+    ensure!(!bytes.contains(&0), "the path holds %00");
+    Ok(path_from(bytes))
+}
+
+/// A malformed value has no parts to go by, so only one with no room for a password is shown.
+fn may_hold_a_password(value: &str) -> bool {
+    let is_port = |after_colon: &str| {
+        let word = after_colon
+            .split([',', ' ', '/'])
+            .next()
+            .unwrap_or_default();
+        word.len() <= 5 && word.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    value.contains(['@', '=', '?', '%', ';']) || !value.split(':').skip(1).all(is_port)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_and_digits_is_a_host_and_a_port() {
+        for text in ["redis:6379", "dns:53", "unix:1", "file:2", "http:80"] {
+            assert_eq!(parse(text).unwrap(), [Target::Tcp(text)]);
+        }
+        assert_eq!(parse("tcp:80").unwrap(), [Target::Tcp("80")]);
+    }
+
+    #[test]
+    fn a_list_is_split_at_commas_and_white_space() {
+        let expected = ["a:1", "b:2", "3", "[::1]:4"].map(Target::Tcp);
+        assert_eq!(parse(" a:1, tcp:b:2\r\n3,,[::1]:4,").unwrap(), expected);
+    }
+
+    #[test]
+    fn a_url_may_hold_commas_and_another_url() {
+        for url in ["http://h/a,b", "http://h/?next=http://other/"] {
+            assert_eq!(parse(url).unwrap(), [Target::Http(url)]);
+        }
+    }
+
+    #[test]
+    fn a_path_is_percent_decoded() {
+        for url in ["file:///a%20b", "FILE://localhost/a b", "file:/a%20b"] {
+            assert_eq!(parse(url).unwrap(), [Target::File("/a b".into())]);
+        }
+    }
+}

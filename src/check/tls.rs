@@ -1,0 +1,77 @@
+//! The options that apply to every TLS connection of a group, whatever its protocol.
+
+use std::path::PathBuf;
+
+use clap::ValueHint;
+
+#[cfg(feature = "http")]
+pub(super) use self::choices::{Choices, pem_file};
+use crate::values;
+
+pub(super) const OPTIONS: [&str; 4] = ["ca_cert", "insecure", "client_cert", "client_key"];
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Options {
+    /// Trust the certificates in this PEM file, instead of the system's. A database must then use TLS
+    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    ca_cert: Option<PathBuf>,
+    /// Accept any certificate
+    #[arg(long, conflicts_with = "ca_cert")]
+    insecure: bool,
+    /// Show the server the certificate in this PEM file
+    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    client_cert: Option<PathBuf>,
+    /// The key of --client-cert, if it is not in that file
+    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    client_key: Option<PathBuf>,
+}
+
+#[cfg(feature = "http")]
+mod choices {
+    use std::path::{Path, PathBuf};
+
+    use anyhow::{Result, ensure};
+
+    use super::Options;
+    use crate::check::Settings;
+    use crate::net::tls::{Files, PemFile};
+
+    /// The options, with their files read.
+    pub struct Choices {
+        pub files: Files,
+        pub insecure: bool,
+    }
+
+    impl Choices {
+        pub(in crate::check) fn new(options: Options, settings: &Settings) -> Result<Self> {
+            ensure!(
+                options.client_cert.is_some() || options.client_key.is_none(),
+                "--client-key needs --client-cert"
+            );
+            let read = |option, path: Option<PathBuf>| {
+                path.map(|path| pem_file(option, &path, settings))
+                    .transpose()
+            };
+            let files = Files {
+                roots: read("--ca-cert", options.ca_cert)?,
+                certificate: read("--client-cert", options.client_cert)?,
+                key: read("--client-key", options.client_key)?,
+            };
+            files.validate()?;
+            Ok(Self {
+                files,
+                insecure: options.insecure,
+            })
+        }
+    }
+
+    /// Reads the file now, unless it may appear during the wait.
+    pub fn pem_file(option: &'static str, path: &Path, settings: &Settings) -> Result<PemFile> {
+        if settings.may_appear(path) {
+            Ok(PemFile::to_come(option, path))
+        } else {
+            PemFile::read(option, path, settings.deadline)
+        }
+    }
+}

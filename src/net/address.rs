@@ -1,0 +1,79 @@
+//! Where a server listens: a TCP port or a Unix socket.
+
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use super::connection::Connection;
+use super::dial::{Dialler, Endpoint};
+use crate::model::{Again, Finding, Truth, words};
+use crate::sys::files::is_absent;
+use crate::sys::sockets;
+
+pub enum Address {
+    Tcp(Dialler),
+    Unix(PathBuf),
+}
+
+impl Address {
+    pub fn tcp(endpoint: Endpoint) -> Self {
+        Self::Tcp(Dialler::new(endpoint))
+    }
+
+    pub fn unix(path: PathBuf) -> Result<Self> {
+        ensure!(
+            sockets::fits_unix(&path),
+            "the path is too long for a socket"
+        );
+        Ok(Self::Unix(path))
+    }
+
+    /// The name that the server's certificate must have.
+    pub fn host(&self) -> &str {
+        match self {
+            Self::Tcp(dialler) => &dialler.endpoint.host,
+            Self::Unix(_) => "localhost",
+        }
+    }
+
+    /// As [`Dialler::knock`]. A Unix socket gets none, since its file system may block.
+    pub fn knock(&mut self) -> Option<Finding> {
+        match self {
+            Self::Tcp(dialler) => dialler.knock(),
+            Self::Unix(_) => None,
+        }
+    }
+
+    pub fn connect(&mut self, until: Option<Instant>) -> Result<Connection, Finding> {
+        match self {
+            Self::Tcp(dialler) => Ok(Connection::tcp(dialler.connect(until)?, until)),
+            Self::Unix(path) => match sockets::connect_unix(path) {
+                Ok(socket) => Ok(Connection::unix(socket, until)),
+                Err(error) => Err(unix_failure(&error)),
+            },
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Tcp(dialler) => dialler.endpoint.fmt(out),
+            Self::Unix(path) => out.write_str(&words::path(path)),
+        }
+    }
+}
+
+/// Why a Unix socket did not accept.
+pub fn unix_failure(error: &io::Error) -> Finding {
+    let no_listener = |reason| Finding::new(Truth::Fails, reason).again(Again::Knock);
+    match error.kind() {
+        ErrorKind::ConnectionRefused => no_listener("connection refused"),
+        ErrorKind::WouldBlock => Finding::new(Truth::Unknown, "its queue is full"),
+        _ if is_absent(error) => no_listener("not found"),
+        _ => Finding::unknown(error),
+    }
+}

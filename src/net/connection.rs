@@ -1,0 +1,144 @@
+//! A stream to a server, in the clear or through TLS, that a dripping peer cannot keep too long.
+//!
+//! Nothing is read ahead, so no byte that was sent in the clear can pass for one that TLS protected.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::time::Instant;
+
+use super::dial::{broken, remaining};
+use crate::model::Finding;
+use crate::sys::is_past;
+use crate::sys::sockets::Socket;
+
+pub trait Stream: Read + Write + Send {}
+
+impl<S: Read + Write + Send> Stream for S {}
+
+/// What keeps others from reading a connection.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Privacy {
+    None,
+    /// It is a Unix socket.
+    Local,
+    /// With the server's certificates in DER, its own first.
+    Tls(Vec<Vec<u8>>),
+}
+
+pub struct Connection {
+    stream: Box<dyn Stream>,
+    pub privacy: Privacy,
+}
+
+impl Connection {
+    pub fn new(stream: impl Stream + 'static, privacy: Privacy) -> Self {
+        Self {
+            stream: Box::new(stream),
+            privacy,
+        }
+    }
+
+    pub fn tcp(socket: TcpStream, until: Option<Instant>) -> Self {
+        // Two small writes in a row would otherwise wait for a delayed acknowledgement.
+        let _ = socket.set_nodelay(true);
+        Self::new(Timed { socket, until }, Privacy::None)
+    }
+
+    pub fn unix(socket: impl Socket + 'static, until: Option<Instant>) -> Self {
+        Self::new(Timed { socket, until }, Privacy::Local)
+    }
+
+    pub fn send(&mut self, bytes: &[u8]) -> Result<(), Finding> {
+        let sent = self.write_all(bytes).and_then(|()| self.flush());
+        sent.map_err(|error| failure(&error))
+    }
+
+    pub fn receive_array<const N: usize>(&mut self) -> Result<[u8; N], Finding> {
+        let mut bytes = [0; N];
+        self.read_exact(&mut bytes)
+            .map_err(|error| failure(&error))?;
+        Ok(bytes)
+    }
+
+    /// The caller must have limited `length`, if the peer chose it.
+    pub fn receive(&mut self, length: usize) -> Result<Vec<u8>, Finding> {
+        let mut bytes = vec![0; length];
+        self.read_exact(&mut bytes)
+            .map_err(|error| failure(&error))?;
+        Ok(bytes)
+    }
+}
+
+impl Read for Connection {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.stream.read(buffer)
+    }
+}
+
+impl Write for Connection {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stream.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush()
+    }
+}
+
+/// Why a read or a write failed.
+pub fn failure(error: &io::Error) -> Finding {
+    #[cfg(feature = "http")]
+    if let Some(finding) = super::tls::failure(error) {
+        return finding;
+    }
+    broken(error)
+}
+
+/// A socket whose reads and writes fail with `TimedOut` from `until` on.
+pub struct Timed<S> {
+    socket: S,
+    pub until: Option<Instant>,
+}
+
+impl<S: Socket> Timed<S> {
+    pub fn new(socket: S, until: Option<Instant>) -> Self {
+        Self { socket, until }
+    }
+
+    fn in_time(&mut self, mut call: impl FnMut(&mut S) -> io::Result<usize>) -> io::Result<usize> {
+        while !is_past(self.until) {
+            match call(&mut self.socket) {
+                // Ctrl-Z interrupts a socket that has a time limit, and the limit may come early.
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
+                result => return result,
+            }
+        }
+        Err(ErrorKind::TimedOut.into())
+    }
+}
+
+// macOS refuses a time limit once the peer has closed, when the call cannot block anyway.
+impl<S: Socket> Read for Timed<S> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let until = self.until;
+        self.in_time(|socket| {
+            let _ = socket.limit_reads(remaining(until));
+            socket.read(buffer)
+        })
+    }
+}
+
+impl<S: Socket> Write for Timed<S> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let until = self.until;
+        self.in_time(|socket| {
+            let _ = socket.limit_writes(remaining(until));
+            socket.write(bytes)
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

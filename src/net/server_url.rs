@@ -1,0 +1,255 @@
+//! The URLs of databases and brokers: `scheme://user:password@host:port,host:port/path?name=value`.
+//!
+//! They are not RFC 3986's, which has no lists of hosts. As for libpq, a `#` is an ordinary
+//! character, and a password may hold an `@`. No error here quotes the text.
+
+use anyhow::{Context, Result, bail, ensure};
+use percent_encoding::percent_decode_str;
+
+use super::address::Address;
+use super::dial::Endpoint;
+
+/// A parameter whose name holds one of these is about TLS or logging in.
+const SECURITY_WORDS: [&str; 13] = [
+    "ssl",
+    "tls",
+    "cert",
+    "keyfile",
+    "keystore",
+    "truststore",
+    "auth",
+    "pass",
+    "krb",
+    "gss",
+    "sasl",
+    "rsa",
+    "requirepeer",
+];
+
+pub struct ServerUrl {
+    /// In lower case, without `jdbc:` or a driver.
+    pub scheme: String,
+    /// It began with `jdbc:`.
+    pub jdbc: bool,
+    /// `None` if it is missing or empty.
+    pub user: Option<String>,
+    /// `Some` if there was a colon after the user.
+    pub password: Option<Vec<u8>>,
+    /// Each as written, with its port.
+    pub hosts: Vec<String>,
+    /// Without its leading slash.
+    pub path: String,
+    pub parameters: Parameters,
+}
+
+impl ServerUrl {
+    /// `rest` is what follows `://`.
+    pub fn parse(scheme: &str, jdbc: bool, rest: &str) -> Result<Self> {
+        let (credentials, rest) = split_credentials(rest);
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let is_in_a_name = |pair: &str| {
+            pair.split('=')
+                .next()
+                .is_some_and(|name| name.contains('@'))
+        };
+        ensure!(
+            !path.contains('@') && !query.split('&').any(is_in_a_name),
+            "an '@' stands after the host; write a password's '/' as %2F and its '?' as %3F, and any other '@' as %40"
+        );
+        let (user, password) = match credentials.split_once(':') {
+            Some((user, password)) => (user, Some(percent_decode_str(password).collect())),
+            None => (credentials, None),
+        };
+        Ok(Self {
+            scheme: scheme.into(),
+            jdbc,
+            user: Some(decode(user)?).filter(|user| !user.is_empty()),
+            password,
+            hosts: hosts
+                .split(',')
+                .map(|host| decode(host.trim()))
+                .collect::<Result<_>>()?,
+            path: decode(path)?,
+            parameters: Parameters::parse(query, jdbc)?,
+        })
+    }
+
+    /// Lets the parameters `user` and `password` stand for those before the `@`.
+    pub fn take_login_parameters(&mut self) {
+        if let Some(user) = self.parameters.take(&["user", "username"]) {
+            self.user = Some(user);
+        }
+        if let Some(password) = self.parameters.take(&["password"]) {
+            self.password = Some(password.into());
+        }
+    }
+
+    /// A host that begins with a slash is a Unix socket.
+    pub fn addresses(&self, default_port: Option<u16>) -> Result<Vec<Address>> {
+        let address = |host: &String| {
+            if host.starts_with('/') {
+                return Address::unix(host.into());
+            }
+            ensure!(!host.is_empty(), "the host is empty (is a variable unset?)");
+            Endpoint::parse(host, default_port).map(Address::tcp)
+        };
+        self.hosts.iter().map(address).collect()
+    }
+}
+
+/// What stands before the `@`, and what after. An `@` in a parameter's value does not count.
+fn split_credentials(text: &str) -> (&str, &str) {
+    let mut authority = text.split('/').next().unwrap_or_default();
+    if let Some((before, query)) = authority.split_once('?') {
+        let is_word = |name: &str| {
+            name.chars()
+                .all(|c| c.is_ascii_alphabetic() || "-_".contains(c))
+        };
+        let port = before.rsplit_once(':').map_or("0", |(_, port)| port);
+        let ends_in_host =
+            before.contains('@') || port.ends_with(']') || port.parse::<u16>().is_ok();
+        if ends_in_host && query.split_once('=').is_some_and(|(name, _)| is_word(name)) {
+            authority = before;
+        }
+    }
+    match authority.rfind('@') {
+        Some(at) => (&text[..at], &text[at + 1..]),
+        None => ("", text),
+    }
+}
+
+fn decode(text: &str) -> Result<String> {
+    let decoded = percent_decode_str(text).decode_utf8();
+    let decoded = decoded
+        .ok()
+        .context("a part is not UTF-8 once it is percent-decoded")?;
+    // It would end a name early in most of these protocols.
+    ensure!(!decoded.contains('\0'), "a part holds %00");
+    Ok(decoded.into())
+}
+
+/// A URL's query. Drivers spell one name as `sslMode`, `ssl-mode` or `ssl_mode`, so names are
+/// asked for in lower case and without separators.
+pub struct Parameters(Vec<(String, String)>);
+
+impl Parameters {
+    fn parse(query: &str, jdbc: bool) -> Result<Self> {
+        let pair = |pair: &str| {
+            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+            // Java decodes a query as a form.
+            let value = if jdbc {
+                value.replace('+', " ")
+            } else {
+                value.into()
+            };
+            Ok((decode(name)?, decode(&value)?))
+        };
+        query.split('&').map(pair).collect::<Result<_>>().map(Self)
+    }
+
+    /// Removes the parameter that goes by any of `names`, and gives its last value that is not empty.
+    pub fn take(&mut self, names: &[&str]) -> Option<String> {
+        let taken = self
+            .0
+            .extract_if(.., |(name, _)| names.contains(&&*plain(name)));
+        taken
+            .map(|(_, value)| value)
+            .filter(|value| !value.is_empty())
+            .last()
+    }
+
+    /// As [`Self::take`], for a value that must be one of `choices`.
+    pub fn choose<T: Copy>(&mut self, names: &[&str], choices: &[(&str, T)]) -> Result<Option<T>> {
+        let value = self.take(names);
+        value
+            .map(|value| choose(names[0], &value, choices))
+            .transpose()
+    }
+
+    pub fn switch(&mut self, names: &[&str]) -> Result<Option<bool>> {
+        let choices = [("true", true), ("false", false), ("1", true), ("0", false)];
+        self.choose(names, &choices)
+    }
+
+    /// Passing over a demand on TLS or the login could make a success of what the real client refuses.
+    pub fn refuse_unmet_demands(&self) -> Result<()> {
+        for (name, value) in &self.0 {
+            let plain = plain(name);
+            if !value.is_empty() && SECURITY_WORDS.iter().any(|word| plain.contains(word)) {
+                // What follows an unescaped '&' in a password would be read as a name.
+                let is_word = name
+                    .chars()
+                    .all(|c| c.is_ascii_alphabetic() || "-_.".contains(c));
+                let name = if is_word {
+                    name
+                } else {
+                    "on TLS or logging in"
+                };
+                bail!("the parameter {name} is not supported");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The choice that `value` spells, in any case and with any separators.
+pub fn choose<T: Copy>(name: &str, value: &str, choices: &[(&str, T)]) -> Result<T> {
+    match choices.iter().find(|(word, _)| plain(word) == plain(value)) {
+        Some(&(_, choice)) => Ok(choice),
+        None => {
+            let words: Vec<&str> = choices.iter().map(|(word, _)| *word).collect();
+            bail!("{name} must be one of: {}", words.join(", "))
+        }
+    }
+}
+
+fn plain(name: &str) -> String {
+    name.trim().replace(['-', '_'], "").to_ascii_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(rest: &str) -> ServerUrl {
+        ServerUrl::parse("postgres", false, rest).unwrap()
+    }
+
+    #[test]
+    fn a_password_may_hold_what_libpq_allows() {
+        for password in ["p@ss", "p#ss", "p?ss", "p?s=s", "p:ss", "p,ss", "100%"] {
+            let url = parse(&format!("me:{password}@db:1/app"));
+            assert_eq!(url.password.unwrap(), password.as_bytes());
+            assert_eq!(url.hosts, ["db:1"]);
+        }
+    }
+
+    #[test]
+    fn an_at_sign_in_a_parameter_is_no_login() {
+        for rest in [
+            "db:1?user=me@corp",
+            "db:1/?user=me@corp",
+            "x@db:1?user=me@corp",
+        ] {
+            let mut url = parse(rest);
+            url.take_login_parameters();
+            assert_eq!(url.user.unwrap(), "me@corp");
+            assert_eq!(url.hosts, ["db:1"]);
+        }
+    }
+
+    #[test]
+    fn a_slash_in_a_password_is_refused() {
+        for rest in ["me:20/word@db/app", "me:20/wo?rd@db/app"] {
+            assert!(ServerUrl::parse("postgres", false, rest).is_err());
+        }
+    }
+
+    #[test]
+    fn a_parameter_goes_by_any_spelling_and_the_last_counts() {
+        let mut url = parse("db?ssl-mode=a&sslMode=b&ssl_mode=");
+        assert_eq!(url.parameters.take(&["sslmode"]).unwrap(), "b");
+        assert!(url.parameters.refuse_unmet_demands().is_ok());
+    }
+}

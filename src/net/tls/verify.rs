@@ -1,0 +1,181 @@
+//! Judges a server's certificate. webpki does the work, and where it is stricter than curl about
+//! certificates that people really make, this follows curl.
+
+use memchr::memmem;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{self, WebPkiSupportedAlgorithms, aws_lc_rs};
+use rustls::pki_types::{
+    AlgorithmIdentifier, CertificateDer, InvalidSignature, ServerName,
+    SignatureVerificationAlgorithm, UnixTime,
+};
+use rustls::server::ParsedCertificate;
+use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+
+/// How much a server must prove. Each level includes those before it.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Verify {
+    /// This takes even a certificate too old in form for webpki to read its key.
+    Nothing,
+    /// It holds the key of the certificate that it shows.
+    Key,
+    /// The certificate comes from someone whom we trust.
+    Issuer,
+    /// The certificate names the host.
+    Host,
+}
+
+#[derive(Debug)]
+pub(super) struct Verifier {
+    level: Verify,
+    store: RootCertStore,
+    trusted: Vec<CertificateDer<'static>>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl Verifier {
+    pub(super) fn new(level: Verify, trusted: Vec<CertificateDer<'static>>) -> Self {
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(trusted.iter().map(|der| CertificateDer::from(&der[..])));
+        Self {
+            level,
+            store,
+            trusted,
+            algorithms: aws_lc_rs::default_provider().signature_verification_algorithms,
+        }
+    }
+
+    pub(super) fn judge(
+        &self,
+        own: &CertificateDer,
+        chain: &[CertificateDer],
+        name: &ServerName,
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        if self.level >= Verify::Issuer {
+            match self.trace_to_a_root(own, chain, now) {
+                // Trusting this very certificate is enough. Its dates have been checked by now.
+                Err(Error::InvalidCertificate(CertificateError::UnknownIssuer))
+                    if self.trusted.contains(own) => {}
+                traced => traced?,
+            }
+        }
+        if self.level == Verify::Host {
+            verify_server_name(&ParsedCertificate::try_from(own)?, name)?;
+        }
+        Ok(())
+    }
+
+    /// `openssl req -x509` marks every certificate as a CA, which webpki refuses in a server. So
+    /// webpki is shown a copy without the mark, while signatures are checked against the original.
+    fn trace_to_a_root(
+        &self,
+        own: &CertificateDer,
+        chain: &[CertificateDer],
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        let unmarked = CertificateDer::from(without_ca_mark(own));
+        let of_original = |&algorithm| OfOriginal {
+            algorithm,
+            original: own,
+            unmarked: &unmarked,
+        };
+        let algorithms: Vec<OfOriginal> = self.algorithms.all.iter().map(of_original).collect();
+        let algorithms: Vec<&dyn SignatureVerificationAlgorithm> =
+            algorithms.iter().map(|algorithm| algorithm as _).collect();
+        let parsed = ParsedCertificate::try_from(&unmarked)?;
+        verify_server_cert_signed_by_trust_anchor(&parsed, &self.store, chain, now, &algorithms)
+    }
+}
+
+/// A copy of the same length, whose basic constraints do not say that it is a CA.
+fn without_ca_mark(certificate: &[u8]) -> Vec<u8> {
+    const BASIC_CONSTRAINTS: &[u8] = &[0x06, 3, 0x55, 0x1D, 0x13];
+    const TRUE: &[u8] = &[0x01, 1, 0xFF];
+    let mut copy = certificate.to_vec();
+    if let Some(start) = memmem::find(certificate, BASIC_CONSTRAINTS) {
+        let mut value = start + BASIC_CONSTRAINTS.len();
+        // The extension may be flagged as critical.
+        if certificate[value..].starts_with(TRUE) {
+            value += TRUE.len();
+        }
+        // An octet string holds a sequence, which begins with the mark.
+        if let [0x04, _, 0x30, _, 0x01, 1, mark, ..] = &mut copy[value..] {
+            *mark = 0;
+        }
+    }
+    copy
+}
+
+/// Checks a signature on a part of `unmarked` against the same part of `original`.
+#[derive(Debug)]
+struct OfOriginal<'a> {
+    algorithm: &'a dyn SignatureVerificationAlgorithm,
+    original: &'a [u8],
+    unmarked: &'a [u8],
+}
+
+impl SignatureVerificationAlgorithm for OfOriginal<'_> {
+    fn verify_signature(
+        &self,
+        key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), InvalidSignature> {
+        let signed = match memmem::find(self.unmarked, message) {
+            Some(start) => &self.original[start..start + message.len()],
+            None => message,
+        };
+        self.algorithm.verify_signature(key, signed, signature)
+    }
+
+    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
+        self.algorithm.public_key_alg_id()
+    }
+
+    fn signature_alg_id(&self) -> AlgorithmIdentifier {
+        self.algorithm.signature_alg_id()
+    }
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        own: &CertificateDer,
+        chain: &[CertificateDer],
+        name: &ServerName,
+        _: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        self.judge(own, chain, name, now)?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        own: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        if self.level == Verify::Nothing {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        crypto::verify_tls12_signature(message, own, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        own: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        if self.level == Verify::Nothing {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        crypto::verify_tls13_signature(message, own, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

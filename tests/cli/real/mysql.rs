@@ -1,0 +1,186 @@
+//! MariaDB and MySQL.
+
+use std::sync::LazyLock;
+
+use super::{INSTALLED, Server, installed};
+
+const OPTIONS: &str =
+    "--no-defaults --user=$(id -un) --datadir=$PWD/data --innodb-flush-log-at-trx-commit=0";
+const SERVING: &str = "--bind-address=127.0.0.1 --port=$P --socket=$PWD/socket --pid-file=$PWD/pid --init-file=$PWD/init.sql \
+    --ssl-ca=$PWD/ca.pem --ssl-cert=$PWD/server.pem --ssl-key=$PWD/server.key";
+
+fn start_mariadb() -> Server {
+    let script = format!(
+        "cat >init.sql <<END
+create database app;
+create user app identified by 'secret';
+create user secure identified by 'secret' require x509;
+install soname 'auth_ed25519';
+create user ed identified via ed25519 using password('secret');
+grant all on *.* to app;
+END
+mariadb-install-db {OPTIONS} --skip-test-db --innodb-log-file-size=4M >/dev/null
+mariadbd {OPTIONS} --innodb-log-file-size=4M {SERVING} &"
+    );
+    let server = Server::start(&script, "KILL").once_it_says("ready for connections");
+    server
+        .sh("sd -t 0 --for mariadb://app:secret@localhost:$P")
+        .success();
+    server
+}
+
+fn has_mariadb() -> bool {
+    installed("MariaDB", "/usr/sbin/mariadbd")
+}
+
+fn mariadb() -> Option<&'static Server> {
+    static SERVER: LazyLock<Server> = LazyLock::new(start_mariadb);
+    has_mariadb().then(|| &*SERVER)
+}
+
+/// Each of its users is for one test, which so finds the cache of passwords cold.
+fn mysql() -> Option<&'static Server> {
+    static SERVER: LazyLock<Server> = LazyLock::new(|| {
+        let script = format!(
+            "for user in tls rsa socket keyless wrong; do echo \"create user $user identified by 'a password of over twenty bytes';\"; done >init.sql
+echo \"create user old identified with sha256_password by 'secret';\" >>init.sql
+{INSTALLED}/conda/bin/mysqld {OPTIONS} --initialize-insecure
+{INSTALLED}/conda/bin/mysqld {OPTIONS} {SERVING} --mysqlx=OFF &"
+        );
+        Server::start(&script, "KILL").once_it_says("ready for connections")
+    });
+    installed("MySQL", &format!("{INSTALLED}/conda/bin/mysqld")).then(|| &*SERVER)
+}
+
+const PASSWORD: &str = "a%20password%20of%20over%20twenty%20bytes";
+
+#[test]
+fn logs_in_and_opens_the_database() {
+    let Some(server) = mariadb() else { return };
+    for url in [
+        "mysql://app:secret@localhost:$P/app",
+        "mariadb://app:secret@localhost:$P?ssl-mode=DISABLED",
+        "mysql+pymysql://app:secret@/app?unix_socket=$PWD/socket&charset=utf8mb4",
+        "jdbc:mysql://localhost:$P/app?user=app&password=secret&useSSL=false",
+    ] {
+        server.assert_ready(&format!("\"{url}\""));
+    }
+}
+
+#[test]
+fn the_password_may_be_in_mysql_pwd() {
+    let Some(server) = mariadb() else { return };
+    server
+        .sh("MYSQL_PWD=secret sd -n 1 -T 0 --for mysql://app@localhost:$P")
+        .success();
+}
+
+#[test]
+fn a_refused_login_or_a_missing_database_is_a_reason_to_wait() {
+    let Some(server) = mariadb() else { return };
+    server.assert_waits(
+        "mysql://app:wrong@localhost:$P",
+        "Access denied for user 'app'",
+    );
+    server.assert_waits(
+        "mysql://app:secret@localhost:$P/absent",
+        "Unknown database 'absent'",
+    );
+}
+
+#[test]
+fn with_no_user_a_denial_is_enough() {
+    for server in [mariadb(), mysql()].into_iter().flatten() {
+        server.assert_ready(
+            "mysql://localhost:$P/absent --for mysql://localhost:$P?ssl-mode=DISABLED",
+        );
+    }
+}
+
+#[test]
+fn each_mode_verifies_what_it_does_for_the_client() {
+    let Some(server) = mariadb() else { return };
+    let url = "mysql://app:secret@127.0.0.1:$P";
+    server.assert_ready(&format!("{url}?ssl-mode=REQUIRED"));
+    server.assert_ready(&format!("{url}?ssl-mode=VERIFY_CA --ca-cert ca.pem"));
+    server.assert_waits(&format!("{url}?ssl-ca=other.pem"), "not trusted");
+    server.assert_waits(&format!("{url} --ca-cert ca.pem"), "not valid for name");
+    server.assert_ready("mysql://app:secret@localhost:$P --ca-cert ca.pem");
+}
+
+#[test]
+fn a_client_certificate_is_shown() {
+    let Some(server) = mariadb() else { return };
+    let url = "mysql://secure:secret@localhost:$P";
+    server.assert_waits(url, "Access denied");
+    server.assert_ready(&format!(
+        "{url} --client-cert client.pem --client-key client.key"
+    ));
+}
+
+#[test]
+fn a_plugin_that_we_lack_is_named() {
+    let Some(server) = mariadb() else { return };
+    server.assert_waits(
+        "mysql://ed:secret@localhost:$P",
+        "client_ed25519, is not supported",
+    );
+}
+
+#[test]
+fn a_thousand_probes_abort_no_connection() {
+    if !has_mariadb() {
+        return;
+    }
+    let server = start_mariadb();
+    server.probe_often(900, "mysql://app:secret@localhost:$P/app?ssl-mode=DISABLED");
+    server.probe_often(100, "mysql://app:secret@localhost:$P/app");
+    server
+        .sh("mariadb --no-defaults -S socket -u app -psecret -Ne \"show global status like 'Aborted\\_c%s'\"")
+        .stdout("Aborted_clients\t0\nAborted_connects\t0\n");
+}
+
+#[test]
+fn a_cold_cache_is_filled_over_tls() {
+    let Some(server) = mysql() else { return };
+    server.probe_often(2, &format!("mysql://tls:{PASSWORD}@localhost:$P"));
+}
+
+#[test]
+fn a_cold_cache_is_filled_under_the_servers_key() {
+    let Some(server) = mysql() else { return };
+    server.assert_ready(&format!(
+        "mysql://rsa:{PASSWORD}@localhost:$P?ssl-mode=DISABLED"
+    ));
+}
+
+#[test]
+fn a_cold_cache_is_filled_over_a_socket() {
+    let Some(server) = mysql() else { return };
+    server.assert_ready(&format!(
+        "mysql://socket:{PASSWORD}@localhost?socket=$PWD/socket"
+    ));
+}
+
+#[test]
+fn the_key_is_not_fetched_if_the_url_forbids_it() {
+    let Some(server) = mysql() else { return };
+    let url = format!(
+        "\"mysql://keyless:{PASSWORD}@localhost:$P?useSSL=false&allowPublicKeyRetrieval=false\""
+    );
+    server.assert_waits(&url, "the login needs TLS");
+}
+
+#[test]
+fn a_wrong_password_is_denied_on_a_cold_cache() {
+    let Some(server) = mysql() else { return };
+    server.assert_waits("mysql://wrong:other@localhost:$P", "Access denied");
+}
+
+#[test]
+fn the_server_may_switch_to_another_plugin() {
+    let Some(server) = mysql() else { return };
+    server.assert_ready(
+        "mysql://old:secret@localhost:$P --for mysql://old:secret@localhost:$P?ssl-mode=DISABLED",
+    );
+}

@@ -1,0 +1,83 @@
+//! Redis.
+
+use std::sync::LazyLock;
+
+use super::{Server, installed};
+
+pub(super) const SERVE: &str = "redis-server --bind 127.0.0.1 --save ''";
+
+pub(super) fn is_installed() -> bool {
+    installed("Redis", "/usr/bin/redis-server")
+}
+
+/// In the clear on `$P`, and with TLS and client certificates on `$Q`.
+fn shared() -> Option<&'static Server> {
+    static SERVER: LazyLock<Server> = LazyLock::new(|| {
+        let script = format!(
+            "{SERVE} --port $P --requirepass secret --user app on '>other' +@all \
+             --tls-port $Q --tls-cert-file server.pem --tls-key-file server.key --tls-ca-cert-file ca.pem &"
+        );
+        Server::start(&script, "KILL").once_it_says("Ready to accept")
+    });
+    is_installed().then(|| &*SERVER)
+}
+
+#[test]
+fn the_password_is_taken_in_each_usual_form() {
+    let Some(server) = shared() else { return };
+    for url in [
+        "redis://:secret@",
+        "redis://secret@",
+        "valkey://default:secret@",
+        "redis://app:other@",
+    ] {
+        server.assert_ready(&format!("{url}localhost:$P/3"));
+    }
+    server
+        .sh("REDISCLI_AUTH=secret sd -n 1 -T 0 --for redis://localhost:$P")
+        .success();
+}
+
+#[test]
+fn a_missing_or_wrong_password_is_a_reason_to_wait() {
+    let Some(server) = shared() else { return };
+    server.assert_waits("redis://localhost:$P", "NOAUTH: it wants a password");
+    server.assert_waits("redis://:wrong@localhost:$P", "WRONGPASS");
+}
+
+#[test]
+fn the_database_must_exist() {
+    let Some(server) = shared() else { return };
+    server.assert_waits("redis://:secret@localhost:$P/99", "out of range");
+}
+
+#[test]
+fn rediss_is_verified_tls() {
+    let Some(server) = shared() else { return };
+    let url = "rediss://:secret@localhost:$Q";
+    let client = "--client-cert client.pem --client-key client.key";
+    server.assert_waits(&format!("{url} {client}"), "not trusted");
+    server.assert_ready(&format!("{url} {client} --ca-cert ca.pem"));
+    server.assert_ready(&format!("{url}?ssl_cert_reqs=none {client}"));
+}
+
+#[test]
+fn loading_is_waited_out_though_the_port_is_open() {
+    if !is_installed() {
+        return;
+    }
+    let script = format!(
+        "{SERVE} --port $P --enable-debug-command yes --rdbcompression no --logfile first &
+sd -q -t 0 --for redis://localhost:$P
+redis-cli -p $P debug populate 100000 key 100; redis-cli -p $P shutdown save; wait
+{SERVE} --port $P --key-load-delay 2000 --loading-process-events-interval-bytes 1024 &"
+    );
+    let server = Server::start(&script, "KILL").once_it_says("Loading RDB");
+    server.assert_ready("$P");
+    let mut run = server.begin("sd -t 0 --for redis://localhost:$P -- redis-cli -p $P dbsize");
+    run.await_stderr("LOADING");
+    server
+        .sh("redis-cli -p $P config set key-load-delay 0")
+        .success();
+    run.finish().success().stdout("100000\n");
+}

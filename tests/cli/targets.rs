@@ -1,0 +1,267 @@
+//! `--for`: how its value is read. And the options of sockets that came with it.
+
+use std::io::Write;
+use std::os::unix::net::{UnixDatagram, UnixListener};
+
+use crate::fixture::*;
+use crate::server::Port;
+
+fn kinds(report: &Value) -> Vec<&str> {
+    let checks = report["checks"].as_array().unwrap();
+    checks
+        .iter()
+        .map(|check| check["kind"].as_str().unwrap())
+        .collect()
+}
+
+#[test]
+fn a_port_goes_by_each_usual_spelling() {
+    let port = Port::closed();
+    let (number, _listener) = (port.number, port.open());
+    for address in [
+        "",
+        "localhost:",
+        "tcp:",
+        "tcp:127.0.0.1:",
+        "TCP://localhost:",
+    ] {
+        sh(&format!("sd -n 1 --for {address}{number}")).success();
+    }
+}
+
+#[test]
+fn a_list_makes_a_check_of_each_item_in_its_place() {
+    let (one, other) = (Port::closed(), Port::closed());
+    let report = Fixture::new().report(&format!(
+        "-n 1 -f a --for '{}, localhost:{}' --gone b --for file:///c",
+        one.number, other.number
+    ));
+    assert_eq!(kinds(&report), ["file", "tcp", "tcp", "gone", "file"]);
+}
+
+#[test]
+fn a_file_heeds_the_options_of_files() {
+    sh("touch 'a b'; sd -n 1 --for file://$PWD/a%20b").success();
+    sh("touch a; sd -n 1 --for file://$PWD/a --non-empty")
+        .code(1)
+        .stderr(contains("empty"));
+}
+
+#[test]
+fn a_socket_may_be_given_as_a_url() {
+    let fixture = Fixture::new();
+    let _listener = UnixListener::bind(fixture.path("s")).unwrap();
+    fixture
+        .sh("sd -n 1 --for unix://$PWD/s --unix unix://$PWD/s")
+        .success();
+}
+
+#[test]
+fn a_datagram_socket_passes() {
+    let fixture = Fixture::new();
+    let _socket = UnixDatagram::bind(fixture.path("s")).unwrap();
+    fixture.sh("sd -n 1 --unix s").success();
+}
+
+#[test]
+fn an_at_sign_names_an_abstract_socket_or_else_a_file() {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::SocketAddr;
+
+    let fixture = Fixture::new();
+    let address =
+        |name| SocketAddr::from_abstract_name(fixture.path(name).to_str().unwrap()).unwrap();
+    fixture.sh("sd -n 1 --invert --unix @$PWD/stream").success();
+    let _stream = UnixListener::bind_addr(&address("stream")).unwrap();
+    let _datagram = UnixDatagram::bind_addr(&address("datagram")).unwrap();
+    let _file = UnixListener::bind(fixture.path("@file")).unwrap();
+    fixture
+        .sh("sd -n 1 --unix @$PWD/stream --unix @$PWD/datagram --unix @file")
+        .success();
+}
+
+#[test]
+fn a_banner_may_come_in_pieces_and_lines() {
+    let port = Port::closed().serve(|mut stream, _| {
+        for piece in ["220-mail\r\n22", "0 rea", "dy\r\n"] {
+            stream.write_all(piece.as_bytes()).unwrap();
+        }
+    });
+    sh(&format!("sd -n 1 --tcp {port} --tcp-reply '^220 ready$'")).success();
+}
+
+#[test]
+fn another_banner_is_quoted() {
+    let port =
+        Port::closed().serve(|mut stream, _| stream.write_all(b"421 \x1b[busy\r\n").unwrap());
+    sh(&format!("sd -n 1 --for {port} --tcp-reply ^220"))
+        .code(1)
+        .stderr(contains(r"in: 421 \u{1b}[busy"));
+}
+
+#[test]
+fn silence_is_no_banner_and_does_not_pass_inverted() {
+    let port = Port::closed();
+    let (number, _listener) = (port.number, port.open());
+    for invert in ["", "--invert"] {
+        sh(&format!(
+            "sd -n 1 -T 100ms --tcp {number} --tcp-reply . {invert}"
+        ))
+        .code(1)
+        .stderr(contains("timed out"));
+    }
+}
+
+#[test]
+fn a_try_that_its_own_limit_cuts_names_that_limit() {
+    let port = Port::closed();
+    let (number, _listener) = (port.number, port.open());
+    sh(&format!("sd -n 1 --tcp {number} --tcp-reply ."))
+        .code(1)
+        .stderr(contains(
+            "timed out after 5s, the limit of one try (see -T)",
+        ));
+}
+
+#[test]
+fn a_malformed_target_is_refused_with_its_cause() {
+    for (value, cause) in [
+        ("", "is a variable unset?"),
+        (" , ", "is a variable unset?"),
+        ("/run/app.sock", "file:///PATH or unix:///PATH"),
+        ("build/done", "file:///PATH or unix:///PATH"),
+        ("db", "the port is missing"),
+        ("localhost:1/health", "needs its scheme"),
+        ("localhost:1,localhost:99999", "1 to 65535"),
+        ("file://", "is a variable unset?"),
+        ("tcp://localhost:1,tcp://localhost:2", "its own --for"),
+        ("localhost:1 http://localhost:2", "its own --for"),
+        ("\"tcp://localhost:1\"", "quotation mark"),
+    ] {
+        assert_refused(&format!("sd --for '{value}' -- ran"), cause);
+    }
+}
+
+#[test]
+fn an_option_needs_a_target_that_heeds_it() {
+    for option in [
+        "--http-json a",
+        "--http-data a",
+        "--insecure",
+        "--non-empty",
+    ] {
+        assert_refused(
+            &format!("sd --for localhost:1 {option} -- ran"),
+            " needs --",
+        );
+    }
+}
+
+#[test]
+#[cfg(feature = "protocols")]
+fn a_malformed_url_is_refused_with_its_cause_and_without_its_password() {
+    for (value, cause) in [
+        (
+            "oracle://u:SECRET@localhost",
+            "oracle:// is not a known scheme",
+        ),
+        (
+            "mongodb+srv://u:SECRET@localhost",
+            "name the hosts in mongodb://",
+        ),
+        ("amqp+ssl://u:SECRET@localhost", "write amqps://"),
+        ("jdbc:redis://:SECRET@localhost", "jdbc: is understood only"),
+        ("postgres://u:20/SECRET@localhost/db", "%2F"),
+        ("postgres://u:SECRET", "1 to 65535"),
+        ("postgres://u:SECRET@/db", "is a variable unset?"),
+        ("postgres://localhost:x/?password=SECRET", "1 to 65535"),
+        ("postgres://u:SECRET@localhost/%00", "%00"),
+        (
+            "postgres://u:SECRET@localhost?sslmode=SECRET",
+            "sslmode must be one of",
+        ),
+        (
+            "postgres://u:SECRET@localhost?sslmode=verify-ca",
+            "needs sslrootcert",
+        ),
+        (
+            "postgres://u@localhost?sslpassword=SECRET",
+            "sslpassword is not supported",
+        ),
+        (
+            "postgres://u:SECRET@localhost?gssencmode=require",
+            "gssencmode must be",
+        ),
+        (
+            "postgres://u:SECRET@localhost?require_auth=md5",
+            "require_auth is not supported",
+        ),
+        (
+            "postgres://:SECRET@localhost?target_session_attrs=primary",
+            "needs a user",
+        ),
+        ("postgres:/u:SECRET@localhost", "needs its scheme"),
+        ("host=localhost password=SECRET", "the port is missing"),
+        ("u:SECRET@localhost:1", "invalid"),
+        (
+            "mysql://u:SECRET@localhost?tls=custom",
+            "tls must be one of",
+        ),
+        ("mysql://u:SECRET@tcp(localhost:1)/db", "1 to 65535"),
+        ("redis://:SECRET@localhost/one", "must be a number"),
+        (
+            "redis://:SECRET@localhost,redis://localhost",
+            "its own --for",
+        ),
+        ("grpc://u:SECRET@localhost:1", "takes no user"),
+        ("http://u:SECRET@localhost:x", "1 to 65535"),
+    ] {
+        sh(&format!("sd -n 1 --for 1 --for '{value}'"))
+            .code(125)
+            .stderr(
+                contains("--for number 2")
+                    .and(contains(cause))
+                    .and(contains("SECRET").not()),
+            );
+    }
+}
+
+#[test]
+#[cfg(feature = "protocols")]
+fn a_url_that_lacks_what_its_protocol_needs_is_refused() {
+    for (arguments, cause) in [
+        ("grpc://localhost", "the port is missing"),
+        ("dns:", "is a variable unset?"),
+        ("dns://localhost", "dns://SERVER/NAME"),
+        ("dns:a..b", "between its dots"),
+        ("dns:a?type=PTR", "type must be one of"),
+        ("redis://localhost:1 --insecure", "rediss://"),
+    ] {
+        assert_refused(&format!("sd --for {arguments} -- ran"), cause);
+    }
+}
+
+#[test]
+#[cfg(feature = "protocols")]
+fn schemes_have_their_usual_ports() {
+    for (url, shown) in [
+        ("postgresql://u:p@db/app", "db:5432/app"),
+        ("mariadb://db", "db:3306"),
+        ("rediss://db/2", "db:6379/2"),
+        ("mongodb://a,[::1]:1/app", "a:27017,[::1]:1"),
+        ("amqp://db", "db:5672"),
+        ("amqps://db/app", "db:5671/app"),
+        ("dns://ns/app?type=mx", "app MX at ns:53"),
+    ] {
+        assert_eq!(smartdelay::fuzzing::target(url).unwrap(), [shown]);
+    }
+}
+
+#[test]
+#[cfg(not(feature = "protocols"))]
+fn a_build_without_the_protocols_says_so() {
+    assert_refused(
+        "sd --for postgres://localhost:1 -- ran",
+        "built without its 'protocols' feature",
+    );
+}
