@@ -5,13 +5,19 @@ complete -c smartdelay -l gone -d 'Pass when nothing is at PATH, not even a dang
 complete -c smartdelay -l log -d 'Pass once a line of PATH has matched. Follows truncation and rotation' -r -F
 complete -c smartdelay -l tcp -d 'Pass when some address of HOST accepts. A bare PORT is on localhost' -r
 complete -c smartdelay -l tcp-hold -d 'With --tcp: the peer must send data, or keep the connection open for DUR' -r
-complete -c smartdelay -l unix -d 'Pass when the Unix socket accepts' -r -F
-complete -c smartdelay -l http -d 'Pass when the reply is 2xx. With no scheme, URL is http://' -r -f
+complete -c smartdelay -l tcp-reply -d 'With --tcp: a line of what the peer sends unasked must match, as an SSH or SMTP banner does' -r
+complete -c smartdelay -l unix -d 'Pass when the Unix socket accepts. @NAME is an abstract one' -r -F
+complete -c smartdelay -l for -d 'Pass when TARGET is ready: HOST:PORT, a list of those, dns:NAME, or a URL of http, postgres, mysql, redis, mongodb, amqp, grpc, unix or file' -r -f
+complete -c smartdelay -l http -d 'Pass when the reply is 2xx. With no scheme, URL is http://, and a bare PORT is on localhost' -r -f
 complete -c smartdelay -l http-status -d 'These statuses pass, instead of 2xx. A listed redirect is not followed' -r
 complete -c smartdelay -l http-body -d 'A line of the body\'s first 16 MiB must match too' -r
+complete -c smartdelay -l http-json -d 'The body is JSON with VALUE at PATH, as in db.status=UP, or else anything but null or false. Repeatable' -r
 complete -c smartdelay -l http-header -d 'Send a header, written \'Name: value\', to the URL\'s own origin only. Repeatable' -r
 complete -c smartdelay -l http-method -d 'Use this method instead of GET' -r
-complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, instead of the system\'s' -r -F
+complete -c smartdelay -l http-data -d 'Send TEXT, or with @FILE that file, as the body. The method then defaults to POST' -r
+complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, instead of the system\'s. A database must then use TLS' -r -F
+complete -c smartdelay -l client-cert -d 'Show the server the certificate in this PEM file' -r -F
+complete -c smartdelay -l client-key -d 'The key of --client-cert, if it is not in that file' -r -F
 complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and files keep their size and modification time' -r
 complete -c smartdelay -l wake-on -d 'Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable' -r -F
 complete -c smartdelay -s t -l timeout -d 'Limit the whole run, stopping a command if need be. 0 is none [a wait with no -n: 60s]' -r

@@ -12,8 +12,8 @@ mod gone;
 mod group;
 mod http;
 mod kind;
+mod limit;
 mod log;
-
 #[cfg(feature = "protocols")]
 mod protocol;
 mod target;
@@ -26,6 +26,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use kind::{Options, Settings, build, first_flag};
+pub use limit::try_within;
 pub use target::awaited_files;
 pub use watch::Watch;
 

@@ -27,6 +27,7 @@ use crate::sys::{Poller, signals, spawn};
 pub fn run(config: &Config, checks: Vec<Check>) -> Result<u8> {
     let mut poller = Poller::new().context("cannot set up signals")?;
     let mut console = Console::new(config.verbosity, config.started, &config.policy);
+    config.warnings.iter().for_each(|text| console.warn(text));
     let status = run_with(config, checks, &mut console, &mut poller);
     signals::die_if_interrupted();
     status

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::pool::Pool;
-use crate::check::{Probe, Watch};
+use crate::check::{Probe, Watch, try_within};
 use crate::config::Check;
 use crate::engine::{CheckId, Input};
 use crate::model::{Cut, Finding, Source, Truth};
@@ -134,7 +134,8 @@ impl Probes {
             slot.state = State::Idle(probe);
             return news.push(Input::Found(id, finding));
         }
-        let limit = time_limit(slot.source, slot.timeout, self.deadline);
+        let (timeout, deadline) = (slot.timeout, self.deadline);
+        let limit = time_limit(slot.source, timeout, deadline);
         let sender = self.sender.clone();
         self.under_way += 1;
         let pool = self
@@ -145,7 +146,7 @@ impl Probes {
             if let Some(watcher) = watcher {
                 probe.watch(&mut Watch::new(&watcher, id));
             }
-            let finding = probe.probe(limit());
+            let finding = try_within(&mut *probe, limit(), timeout, deadline);
             let _ = sender.send(Message::Done(id, probe, finding));
             wake();
         });
