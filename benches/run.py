@@ -17,6 +17,7 @@ from pathlib import Path
 import herd
 import learning
 import noticing
+import servers
 import startup
 import volume
 import worker
@@ -25,6 +26,7 @@ from harness import PEERS, RELEASE, ROOT
 TOPICS: dict[str, Callable[[], None]] = {
     "startup": startup.run,
     "noticing": noticing.run,
+    "servers": servers.run,
     "volume": volume.run,
     "herd": herd.run,
     "worker": worker.run,
@@ -38,6 +40,8 @@ PACKAGES = {
     "time": "time",
     "openssl": "openssl",
     "npm": "npm",
+    "psql": "postgresql",
+    "redis-server": "redis-server",
 }
 
 

@@ -26,7 +26,7 @@ def run() -> None:
     for build, (peer, target) in targets.items():
         ratio = f"{against(took[build] / took[peer], target)} × `{peer.split()[0]}`"
         memory = against(peak_mib(f"MEASURED {binaries[build]} -q true"), 6)
-        size = against(binaries[build].stat().st_size / 2**20, 4.5)
+        size = against(binaries[build].stat().st_size / 2**20, 6.5)
         rows.append((f"`smartdelay true`, {build} build", ms(took[build]), ratio, memory, size))
     ratio = f"{against(took['options'] / took['timeout 5 true'], 1.1)} × `timeout`"
     rows.append(("`smartdelay -t 5 true`, default build", ms(took["options"]), ratio, "", ""))

@@ -2,6 +2,7 @@
 //!
 //! Each takes any bytes, and must return without a panic.
 
+use std::borrow::Cow;
 use std::io::{self, Cursor, Read, Write};
 
 use clap::{Args, Command};
@@ -18,19 +19,40 @@ use crate::net::connection::{Connection, Privacy};
 use crate::net::dial::Endpoint;
 use crate::net::http::{Reply, Sender};
 use crate::net::proxy::{Proxy, socks};
+use crate::net::tls::certificate;
 use crate::net::url::Url;
 use crate::text::Pattern;
 
-/// A server of each protocol, with a login where it has one.
-pub const SERVERS: [&str; 7] = [
-    "postgres://app:secret@db/app?sslmode=disable",
-    "postgres://db?sslmode=disable",
-    "mysql://app:secret@db/app?ssl-mode=DISABLED",
-    "redis://app:secret@db/1",
-    "mongodb://db",
-    "amqp://app:secret@db/app",
-    "grpc://db:1/app",
-];
+/// The first line of `input` names a parser, which is given the rest. Tells whether that was
+/// accepted or, for a server's reply, counts as ready.
+pub fn any(input: &[u8]) -> bool {
+    let (name, bytes) = first_line(input);
+    let (line, rest) = first_line(bytes);
+    match &*name {
+        "postgres" => conversation("postgres://app:secret@db/app?sslmode=disable", bytes),
+        "postgres-no-user" => conversation("postgres://db?sslmode=disable", bytes),
+        "mysql" => conversation("mysql://app:secret@db/app?ssl-mode=DISABLED", bytes),
+        "redis" => conversation("redis://app:secret@db/1", bytes),
+        "mongodb" => conversation("mongodb://db", bytes),
+        "amqp" => conversation("amqp://app:secret@db/app", bytes),
+        "grpc" => conversation("grpc://db:1/app", bytes),
+        "dns" => dns_reply(bytes),
+        "http" => http_reply(bytes),
+        "json" => json(&line, rest),
+        "redirect" => redirect(&line, &String::from_utf8_lossy(rest)).is_some(),
+        "proxy" => Proxy::parse(&line).is_ok(),
+        "socks" => socks_reply(bytes),
+        "certificate" => certificate(bytes),
+        "target" => target(&String::from_utf8_lossy(bytes)).is_ok(),
+        _ => false,
+    }
+}
+
+fn first_line(bytes: &[u8]) -> (Cow<'_, str>, &[u8]) {
+    let mut parts = bytes.splitn(2, |&byte| byte == b'\n');
+    let line = String::from_utf8_lossy(parts.next().unwrap_or_default());
+    (line, parts.next().unwrap_or_default())
+}
 
 /// All that would be shown of a `--for` value: its checks' targets, or else the cause of the error.
 pub fn target(value: &str) -> Result<Vec<String>, String> {
@@ -44,7 +66,7 @@ pub fn target(value: &str) -> Result<Vec<String>, String> {
 }
 
 /// Whether the server of `url` counts as ready, if `sent` is all that it sends.
-pub fn conversation(url: &str, sent: &[u8]) -> bool {
+fn conversation(url: &str, sent: &[u8]) -> bool {
     let Ok([Target::Protocol { scheme, rest }]) =
         <[_; 1]>::try_from(target::parse(url).unwrap_or_default())
     else {
@@ -62,14 +84,14 @@ pub fn conversation(url: &str, sent: &[u8]) -> bool {
 }
 
 /// Whether `reply`, which lacks the query's ID, holds an address.
-pub fn dns_reply(reply: &[u8]) -> bool {
+fn dns_reply(reply: &[u8]) -> bool {
     let judged = dns::Query::new("db", TYPE::A)
         .and_then(|query| query.judge(&[&query.bytes[..2], reply].concat()));
     judged.unwrap_or(false)
 }
 
 /// Whether `reply` passes `--http-body UP --http-json status=UP`.
-pub fn http_reply(reply: &[u8]) -> bool {
+fn http_reply(reply: &[u8]) -> bool {
     let demands = Demands {
         statuses: None,
         line: Pattern::new("UP").ok(),
@@ -90,15 +112,19 @@ pub fn redirect(url: &str, location: &str) -> Option<String> {
     Some(Url::parse(url).ok()?.join(location).ok()?.target())
 }
 
-/// Reads `bytes` as a proxy's URL, and as the replies of a SOCKS proxy.
-pub fn proxy(bytes: &[u8]) {
-    let _ = Proxy::parse(&String::from_utf8_lossy(bytes));
+fn socks_reply(bytes: &[u8]) -> bool {
     let server = Endpoint {
         host: "db".into(),
         port: 1,
     };
-    let _ = socks::version_4(&mut replay(bytes), &server, None);
-    let _ = socks::version_5(&mut replay(bytes), &server, Some(b"app:secret"));
+    socks::version_4(&mut replay(bytes), &server, None).is_ok()
+        || socks::version_5(&mut replay(bytes), &server, Some(b"app:secret")).is_ok()
+}
+
+/// Whether `der` is marked as a CA, and has a signature algorithm that can be read.
+fn certificate(der: &[u8]) -> bool {
+    let is_marked = certificate::without_ca_mark(der) != der;
+    certificate::signature_algorithm(der).is_some() && is_marked
 }
 
 /// Runs `work` in a group that has no options.

@@ -24,13 +24,13 @@ Retry a command, or wait for a file, port or URL, with backoff.
 
   smartdelay curl -fsS https://example.com/app.tgz -o app.tgz   # retry
   smartdelay -t 30s --file build/done                           # wait
-  smartdelay --tcp localhost:5432 --while-pid $! -- ./migrate   # wait, then run
+  smartdelay --for \"$DATABASE_URL\" --while-pid $! -- ./migrate  # wait, then run
   smartdelay --worker --idle-on 3 ./send-one-mail               # poll for work
 
 Usage: smartdelay [OPTIONS] [CHECK...] [--] [COMMAND...]
 
 Checks: -c SCRIPT   --file PATH   --glob PATTERN   --gone PATH   --unix PATH
-        --log PATH REGEX   --tcp HOST:PORT   --http URL
+        --log PATH REGEX   --tcp HOST:PORT   --http URL   --for ANY_URL
 
   -t, --timeout DUR          limit the whole run (a wait: 60s)
   -n, --max-attempts N       limit the attempts (a retry: 10)
@@ -60,8 +60,12 @@ pub const SECTIONS: [Section; 3] = [
                 "Wait for a line in a log.",
             ),
             (
-                "smartdelay --tcp 5432 -c pg_isready -- ./migrate",
-                "Wait for a database, then run once.",
+                "smartdelay --for postgres://app@db/app --for redis://cache -- ./migrate",
+                "Wait until a database and a cache answer, then run once.",
+            ),
+            (
+                "smartdelay --http 8080/health --http-json status=UP --next --invert --tcp 9000",
+                "Wait for a service to be up, and for another port to be closed.",
             ),
             (
                 "smartdelay --worker --idle-on 3 --wake-on spool ./send-one",
@@ -115,6 +119,10 @@ pub const SECTIONS: [Section; 3] = [
             (
                 "http_proxy, https_proxy, all_proxy, no_proxy",
                 "As for curl. Never used for loopback.",
+            ),
+            (
+                "PGUSER, PGPASSWORD, PGSSLMODE, PGSSLROOTCERT, MYSQL_PWD, REDISCLI_AUTH",
+                "Stand in for what a URL of --for leaves out, as for that server's own client.",
             ),
             (
                 "SSL_CERT_FILE, SSL_CERT_DIR",

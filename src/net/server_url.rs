@@ -48,13 +48,8 @@ impl ServerUrl {
         let (credentials, rest) = split_credentials(rest);
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let is_in_a_name = |pair: &str| {
-            pair.split('=')
-                .next()
-                .is_some_and(|name| name.contains('@'))
-        };
         ensure!(
-            !path.contains('@') && !query.split('&').any(is_in_a_name),
+            !path.contains('@') && !has_stray_at_sign(query),
             "an '@' stands after the host; write a password's '/' as %2F and its '?' as %3F, and any other '@' as %40"
         );
         let (user, password) = match credentials.split_once(':') {
@@ -101,22 +96,33 @@ impl ServerUrl {
 /// What stands before the `@`, and what after. An `@` in a parameter's value does not count.
 fn split_credentials(text: &str) -> (&str, &str) {
     let mut authority = text.split('/').next().unwrap_or_default();
-    if let Some((before, query)) = authority.split_once('?') {
-        let is_word = |name: &str| {
-            name.chars()
-                .all(|c| c.is_ascii_alphabetic() || "-_".contains(c))
-        };
-        let port = before.rsplit_once(':').map_or("0", |(_, port)| port);
-        let ends_in_host =
-            before.contains('@') || port.ends_with(']') || port.parse::<u16>().is_ok();
-        if ends_in_host && query.split_once('=').is_some_and(|(name, _)| is_word(name)) {
-            authority = before;
-        }
+    if let Some((before, query)) = authority.split_once('?')
+        && !has_stray_at_sign(query)
+    {
+        authority = before;
     }
     match authority.rfind('@') {
         Some(at) => (&text[..at], &text[at + 1..]),
         None => ("", text),
     }
+}
+
+/// An `@` is at home in a parameter that holds a name or a password. In any other it is more likely
+/// the end of a password whose start would be read, and shown, as the host.
+fn has_stray_at_sign(query: &str) -> bool {
+    let may_have_one = |name: &str| {
+        let name = plain(name);
+        !name.contains('@')
+            && ["user", "password", "name", "options", "host"]
+                .iter()
+                .any(|word| name.ends_with(word))
+    };
+    let mut with_one = query.split('&').filter(|pair| pair.contains('@'));
+    with_one.any(|pair| {
+        !pair
+            .split_once('=')
+            .is_some_and(|(name, _)| may_have_one(name))
+    })
 }
 
 fn decode(text: &str) -> Result<String> {

@@ -30,6 +30,8 @@ pub struct Url {
     query: String,
     /// `user:password`, decoded.
     pub credentials: Option<Vec<u8>>,
+    /// The path from the last `@` on, if one stands anywhere after what was read as the host.
+    after_late_at_sign: Option<String>,
 }
 
 impl Url {
@@ -83,6 +85,9 @@ impl Url {
             path: encode(&without_dots(path)),
             query: encode(query),
             credentials: user.map(decode_credentials),
+            after_late_at_sign: rest
+                .rfind('@')
+                .map(|at| path.get(at..).map(encode).unwrap_or_default()),
         })
     }
 
@@ -142,8 +147,8 @@ impl Url {
     /// In `http://user:20/word@host/`, what reads as a port and a path may be meant as a password.
     fn may_show_a_password(&self) -> bool {
         let is_a_host = self.endpoint.is_loopback() || self.endpoint.host.parse::<IpAddr>().is_ok();
-        let has_colon = self.authority.contains(':') || self.credentials.is_some();
-        has_colon && !is_a_host && self.target().contains('@')
+        let may_be_a_user = self.authority.contains(':') && !is_a_host;
+        self.after_late_at_sign.is_some() && (may_be_a_user || self.credentials.is_some())
     }
 }
 
@@ -154,8 +159,8 @@ impl fmt::Display for Url {
         match &self.socket {
             Some(socket) => write!(out, "{scheme}://unix:{}:{path}", words::path(socket)),
             None if self.may_show_a_password() => {
-                let tail = path.rfind('@').filter(|_| !self.query.contains('@'));
-                write!(out, "{scheme}://...{}", tail.map_or("", |at| &path[at..]))
+                let tail = self.after_late_at_sign.as_deref().unwrap_or_default();
+                write!(out, "{scheme}://...{tail}")
             }
             None => write!(out, "{}{path}", self.origin()),
         }

@@ -1,4 +1,4 @@
-"""A gRPC health server: in the clear on the first port given, and with TLS on the second."""
+"""A gRPC server. Of its three ports the second has TLS, and the third no health service."""
 
 import sys
 import time

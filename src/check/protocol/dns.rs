@@ -1,5 +1,6 @@
 //! DNS: whether a name has a record, by the system's resolver or by a query of our own.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
@@ -41,6 +42,7 @@ pub struct Dns {
 impl Dns {
     /// `rest` is what follows `dns:`, as in RFC 4501.
     pub fn new(rest: &str) -> Result<Self> {
+        ensure!(!rest.contains('@'), "DNS takes no user or password");
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (server, name) = match rest.strip_prefix("//") {
             Some(rest) => rest
@@ -184,8 +186,6 @@ pub struct Query {
 
 impl Query {
     pub fn new(name: &str, wanted: TYPE) -> Result<Self, Finding> {
-        use std::hash::{BuildHasher, RandomState};
-
         // The standard library seeds its hashers from the system, so the ID cannot be guessed.
         let mut packet = Packet::new_query(RandomState::new().hash_one(name) as u16);
         packet.set_flags(PacketFlag::RECURSION_DESIRED);

@@ -1,5 +1,6 @@
 //! TLS for any protocol: whom to trust, who we are, and the handshake.
 
+pub mod certificate;
 mod pem;
 mod reason;
 mod verify;

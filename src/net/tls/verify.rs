@@ -12,6 +12,8 @@ use rustls::pki_types::{
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
+use super::certificate::without_ca_mark;
+
 /// How much a server must prove. Each level includes those before it.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Verify {
@@ -86,25 +88,6 @@ impl Verifier {
         let parsed = ParsedCertificate::try_from(&unmarked)?;
         verify_server_cert_signed_by_trust_anchor(&parsed, &self.store, chain, now, &algorithms)
     }
-}
-
-/// A copy of the same length, whose basic constraints do not say that it is a CA.
-fn without_ca_mark(certificate: &[u8]) -> Vec<u8> {
-    const BASIC_CONSTRAINTS: &[u8] = &[0x06, 3, 0x55, 0x1D, 0x13];
-    const TRUE: &[u8] = &[0x01, 1, 0xFF];
-    let mut copy = certificate.to_vec();
-    if let Some(start) = memmem::find(certificate, BASIC_CONSTRAINTS) {
-        let mut value = start + BASIC_CONSTRAINTS.len();
-        // The extension may be flagged as critical.
-        if certificate[value..].starts_with(TRUE) {
-            value += TRUE.len();
-        }
-        // An octet string holds a sequence, which begins with the mark.
-        if let [0x04, _, 0x30, _, 0x01, 1, mark, ..] = &mut copy[value..] {
-            *mark = 0;
-        }
-    }
-    copy
 }
 
 /// Checks a signature on a part of `unmarked` against the same part of `original`.

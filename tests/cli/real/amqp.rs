@@ -3,12 +3,15 @@
 use std::sync::LazyLock;
 
 use super::{Server, installed};
+use crate::server::Port;
 
 const RABBITMQ: &str = "/usr/lib/rabbitmq/bin/rabbitmq-server";
 
 /// In the clear on `$P`, and with TLS on `$Q`.
 fn shared() -> Option<&'static Server> {
     static SERVER: LazyLock<Server> = LazyLock::new(|| {
+        // It wants this port to be free on every address, so it cannot be one that we hold.
+        let free = Port::closed().number;
         // With an epmd of ours on its port, Erlang starts none that would outlive the test.
         let script = format!(
             "cat >rabbit.conf <<END
@@ -20,13 +23,14 @@ distribution.listener.interface = 127.0.0.1
 END
 export ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$R LANG=C.UTF-8
 epmd & sd -q -t 0 --tcp $R
-RABBITMQ_NODENAME=test@localhost RABBITMQ_DIST_PORT=$S RABBITMQ_CONFIG_FILE=$PWD/rabbit.conf RABBITMQ_LOGS=- \
-    RABBITMQ_MNESIA_BASE=$PWD/data RABBITMQ_LOG_BASE=$PWD RABBITMQ_ENABLED_PLUGINS_FILE=$PWD/plugins {RABBITMQ} &"
+RABBITMQ_NODENAME=test@localhost RABBITMQ_DIST_PORT={free} RABBITMQ_CONFIG_FILE=$PWD/rabbit.conf RABBITMQ_LOGS=- \
+    RABBITMQ_MNESIA_BASE=$PWD/data RABBITMQ_LOG_BASE=$PWD RABBITMQ_ENABLED_PLUGINS_FILE=$PWD/plugins {RABBITMQ} &
+echo $! >new; mv new pid"
         );
         let server = Server::start(&script, "KILL");
         // This wait spans the broker's whole start.
         server
-            .sh("sd -t 0 --for amqp://guest:guest@localhost:$P")
+            .sh("await pid; sd -t 0 --while-pid $(cat pid) --for amqp://guest:guest@localhost:$P")
             .success();
         server.once_it_says("Server startup complete")
     });

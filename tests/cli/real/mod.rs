@@ -26,14 +26,14 @@ const INSTALLED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/servers");
 const UNPRIVILEGED: &str =
     "$([ $(id -u) != 0 ] || echo setpriv --reuid 65534 --regid 65534 --clear-groups)";
 
-/// Scripts that run beside a server find free ports in `$P` to `$S`, and `certificates::make`'s files.
+/// Scripts that run beside a server find free ports in `$P`, `$Q` and `$R`, and `certificates::make`'s files.
 pub struct Server {
     /// The server is stopped when this closes, even if it is a static that is never dropped.
     lifeline: Option<PipeWriter>,
     running: Running,
     settings: String,
     /// Held on another loopback address, their numbers are unlikely to be given out again.
-    _ports: [Port; 4],
+    _ports: [Port; 3],
     pub fixture: Fixture,
 }
 
@@ -42,10 +42,10 @@ impl Server {
     fn start(script: &str, signal: &str) -> Self {
         let fixture = Fixture::new();
         certificates::make(&fixture);
-        let ports = [(); 4].map(|()| Port::closed_on("127.0.0.2:0").unwrap());
-        let [p, q, r, s] = ports.each_ref().map(|port| port.number);
+        let ports = [(); 3].map(|()| Port::closed_on("127.0.0.2:0").unwrap());
+        let [p, q, r] = ports.each_ref().map(|port| port.number);
         let settings = format!(
-            "P={p} Q={q} R={r} S={s}; PATH=$(ls -d /usr/lib/postgresql/*/bin 2>/dev/null | tail -n 1):$PATH:/usr/sbin"
+            "P={p} Q={q} R={r}; PATH=$(ls -d /usr/lib/postgresql/*/bin 2>/dev/null | tail -n 1):$PATH:/usr/sbin"
         );
         let (closed, lifeline) = std::io::pipe().unwrap();
         let whole = format!(
@@ -109,7 +109,7 @@ wait; rm -rf "${{PWD%/work}}""#
 impl Drop for Server {
     fn drop(&mut self) {
         self.lifeline = None;
-        self.running.finish();
+        until("the server to stop", || !self.running.is_running());
     }
 }
 

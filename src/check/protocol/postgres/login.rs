@@ -10,7 +10,8 @@ use postgres_protocol::message::backend::{AuthenticationSaslBody, Message};
 use postgres_protocol::message::frontend;
 
 use super::messages::{Backend, Failure, malformed};
-use crate::check::protocol::wire::{Reader, not_ready};
+use crate::check::protocol::wire::not_ready;
+use crate::net::tls::certificate::signature_algorithm;
 
 pub(super) fn is_a_challenge(message: &Message) -> bool {
     matches!(
@@ -110,21 +111,4 @@ fn end_point(certificate: &[u8]) -> Vec<u8> {
         _ => &digest::SHA256,
     };
     digest::digest(algorithm, certificate).as_ref().into()
-}
-
-/// A certificate is a sequence of what was signed, the algorithm, and the signature.
-fn signature_algorithm(certificate: &[u8]) -> Option<&[u8]> {
-    let mut parts = Reader(der_content(&mut Reader(certificate))?);
-    der_content(&mut parts)?;
-    der_content(&mut Reader(der_content(&mut parts)?))
-}
-
-fn der_content<'a>(der: &mut Reader<'a>) -> Option<&'a [u8]> {
-    let length = match der.array()? {
-        [_, length @ 0..=0x7F] => length.into(),
-        [_, 0x81] => der.byte()?.into(),
-        [_, 0x82] => u16::from_be_bytes(der.array()?),
-        _ => return None,
-    };
-    der.bytes(length.into())
 }
