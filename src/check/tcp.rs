@@ -11,13 +11,10 @@ use super::{Probe, Settings};
 use crate::model::{Finding, Source, Truth, words};
 use crate::net::connection::Timed;
 use crate::net::dial::{Dialler, Endpoint, accepted, broken};
-use crate::sys::is_past;
 use crate::text::{Block, Lines, Pattern};
 use crate::values::duration;
 
 const REPLY_SEARCHED: usize = 64 * 1024;
-/// A peer that has sent its banner waits for us, and would otherwise use up the whole of `-T`.
-const PAUSE_THAT_ENDS_A_REPLY: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -78,8 +75,8 @@ pub(super) fn parse(text: &str) -> Result<Endpoint> {
         "the address is empty (is a variable unset?)"
     );
     ensure!(
-        !address.contains('/'),
-        "write HOST:PORT, or use --http for a URL"
+        !address.contains(['/', ',']),
+        "write one HOST:PORT, or use --for with a URL or a list"
     );
     if address.bytes().all(|byte| byte.is_ascii_digit()) {
         Endpoint::parse(&format!("localhost:{address}"), None)
@@ -147,6 +144,7 @@ fn stays_open(stream: TcpStream, hold: Duration) -> Finding {
     }
 }
 
+/// A peer may pause between the lines of its banner, so only a match ends the try before `until`.
 fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Finding {
     let mut peer = Timed::new(stream, until);
     let mut reply = Vec::new();
@@ -156,34 +154,38 @@ fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Find
     while !found && reply.len() < REPLY_SEARCHED {
         let mut visit = |block: Block| found |= pattern.is_in(block);
         match peer.read(&mut buffer) {
-            Ok(length @ 1..) => {
-                reply.extend(&buffer[..length]);
-                lines.feed(&buffer[..length], &mut visit);
-                lines.peek(visit);
-                let pause_ends = Instant::now() + PAUSE_THAT_ENDS_A_REPLY;
-                peer.until = Some(until.map_or(pause_ends, |until| until.min(pause_ends)));
-            }
             Ok(0) if reply.is_empty() => return broken(&ErrorKind::UnexpectedEof.into()),
-            Err(error) if reply.is_empty() || is_past(until) => return broken(&error),
             Ok(0) => {
                 lines.finish(visit);
                 break;
+            }
+            Ok(length) => {
+                reply.extend(&buffer[..length]);
+                lines.feed(&buffer[..length], &mut visit);
+                lines.peek(visit);
+            }
+            Err(error) if reply.is_empty() => return broken(&error),
+            // The rest of the line might have matched.
+            Err(error) if !reply.ends_with(b"\n") => {
+                return Finding::new(broken(&error).truth, mismatch(&reply));
             }
             Err(_) => break,
         }
     }
     if found {
-        return Finding::new(Truth::Holds, "its reply matches");
+        Finding::new(Truth::Holds, "its reply matches")
+    } else {
+        Finding::new(Truth::Fails, mismatch(&reply))
     }
+}
+
+fn mismatch(reply: &[u8]) -> String {
     let first_line = reply
         .split(|&byte| byte == b'\n')
         .next()
         .unwrap_or_default();
-    Finding::new(
-        Truth::Fails,
-        format!(
-            "no match for --tcp-reply in: {}",
-            words::excerpt(first_line)
-        ),
+    format!(
+        "no match for --tcp-reply in: {}",
+        words::excerpt(first_line)
     )
 }

@@ -97,7 +97,7 @@ pub fn failure(error: &io::Error) -> Finding {
 /// A socket whose reads and writes fail with `TimedOut` from `until` on.
 pub struct Timed<S> {
     socket: S,
-    pub until: Option<Instant>,
+    until: Option<Instant>,
 }
 
 impl<S: Socket> Timed<S> {

@@ -56,6 +56,16 @@ fn a_file_is_read_once_and_sent_as_it_is_every_time() {
 }
 
 #[test]
+fn data_may_come_from_stdin() {
+    let (port, requests) = recording(&[reply("200", "")]);
+    sh(&format!(
+        "printf x | sd -n 1 --http localhost:{port} --http-data @-"
+    ))
+    .success();
+    assert_eq!(requests.recv().unwrap().1, b"x");
+}
+
+#[test]
 fn data_follows_a_307_but_not_a_303() {
     let (port, requests) = recording(&[
         reply("307\nLocation: /b", ""),

@@ -10,8 +10,8 @@ mod attempts;
 #[cfg(feature = "http")]
 mod certificates;
 mod files;
-mod hangs;
 mod groups;
+mod hangs;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "http")]

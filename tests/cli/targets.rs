@@ -143,6 +143,13 @@ fn a_malformed_target_is_refused_with_its_cause() {
 }
 
 #[test]
+fn tcp_points_to_for_when_given_a_url_or_a_list() {
+    for value in ["postgres://localhost:1", "localhost:1,localhost:2"] {
+        assert_refused(&format!("sd --tcp {value} -- ran"), "use --for");
+    }
+}
+
+#[test]
 fn an_option_needs_a_target_that_heeds_it() {
     for option in [
         "--http-json a",

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -153,13 +154,16 @@ fn data(text: &OsStr, until: Option<Instant>) -> Result<Vec<u8>> {
         !name.is_empty(),
         "--http-data @ names no file (is a variable unset?)"
     );
-    let path = sockets::path_from(if name == b"-" { b"/dev/stdin" } else { name }.into());
+    let path = sockets::path_from(name.into());
     let option = format!("--http-data @{}", words::path(&path));
     let read = threads::within(until, move || {
+        let source: Box<dyn Read> = if path == Path::new("-") {
+            Box::new(std::io::stdin())
+        } else {
+            Box::new(File::open(path)?)
+        };
         let mut bytes = Vec::new();
-        let read = File::open(path)?
-            .take(LARGEST_DATA + 1)
-            .read_to_end(&mut bytes);
+        let read = source.take(LARGEST_DATA + 1).read_to_end(&mut bytes);
         read.map(|_| bytes)
     });
     let bytes = read.and_then(|read| read).with_context(|| option.clone())?;

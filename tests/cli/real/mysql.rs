@@ -3,14 +3,18 @@
 use std::sync::LazyLock;
 
 use super::{INSTALLED, Server, installed};
+use crate::certificates;
+use crate::fixture::*;
 
 const OPTIONS: &str =
     "--no-defaults --user=$(id -un) --datadir=$PWD/data --innodb-flush-log-at-trx-commit=0";
 const SERVING: &str = "--bind-address=127.0.0.1 --port=$P --socket=$PWD/socket --pid-file=$PWD/pid --init-file=$PWD/init.sql \
     --ssl-ca=$PWD/ca.pem --ssl-cert=$PWD/server.pem --ssl-key=$PWD/server.key";
 
-fn start_mariadb() -> Server {
-    let script = format!(
+const QUICKLY: &str = "--innodb-log-file-size=4M";
+
+fn prepare_mariadb() -> String {
+    format!(
         "cat >init.sql <<END
 create database app;
 create user app identified by 'secret';
@@ -19,8 +23,14 @@ install soname 'auth_ed25519';
 create user ed identified via ed25519 using password('secret');
 grant all on *.* to app;
 END
-mariadb-install-db {OPTIONS} --skip-test-db --innodb-log-file-size=4M >/dev/null
-mariadbd {OPTIONS} --innodb-log-file-size=4M {SERVING} &"
+mariadb-install-db {OPTIONS} {QUICKLY} --skip-test-db >/dev/null"
+    )
+}
+
+fn start_mariadb() -> Server {
+    let script = format!(
+        "{}\nmariadbd {OPTIONS} {QUICKLY} {SERVING} &",
+        prepare_mariadb()
     );
     let server = Server::start(&script, "KILL").once_it_says("ready for connections");
     server
@@ -138,6 +148,36 @@ fn a_thousand_probes_abort_no_connection() {
     server
         .sh("mariadb --no-defaults -S socket -u app -psecret -Ne \"show global status like 'Aborted\\_c%s'\"")
         .stdout("Aborted_clients\t0\nAborted_connects\t0\n");
+}
+
+#[test]
+fn no_probe_that_fails_trips_max_connect_errors() {
+    if !has_mariadb() || !available("namespaces", "unshare -nm ip link set lo up") {
+        return;
+    }
+    // The server counts errors only for a host that has a name, and is not loopback.
+    let script = format!(
+        "set -e; P=3306 PATH=$PATH:/usr/sbin
+ip link set lo up; ip address add 192.0.2.1/32 dev lo
+(cat /etc/hosts; echo 192.0.2.1 db) >hosts; mount --bind hosts /etc/hosts
+{}
+mariadbd {OPTIONS} {QUICKLY} {SERVING} --bind-address=192.0.2.1 --max-connect-errors=2 2>log &
+good=mysql://app:secret@db; sd -t 0 --while-pid $! --for $good
+for check in mysql://db mysql://app:wrong@db mysql://ed:secret@db $good/absent \"$good --ca-cert other.pem\"; do
+    for _ in 1 2 3 4; do sd -n 1 -T 0 --for $check || true; done
+    sd -n 1 -T 0 --for $good
+done
+# Merely to connect does trip it, which shows that the count is being kept.
+while sd -n 1 -T 0 --for $good; do for _ in 1 2 3 4; do sd -n 1 --tcp db:$P --tcp-hold 1h; done; done",
+        prepare_mariadb()
+    );
+    let fixture = Fixture::new();
+    certificates::make(&fixture);
+    fixture.write("script", script);
+    fixture
+        .sh("unshare -nm bash script")
+        .success()
+        .stderr(contains("is blocked"));
 }
 
 #[test]
