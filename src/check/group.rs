@@ -10,7 +10,7 @@ use clap::{ArgMatches, FromArgMatches};
 
 use super::Settings;
 #[cfg(feature = "http")]
-use super::{http, tls};
+use super::{http, kind::is_given, tls};
 
 pub(super) struct Group<'a> {
     pub matches: &'a ArgMatches,
@@ -52,8 +52,24 @@ impl<'a> Group<'a> {
 
 #[cfg(feature = "http")]
 impl Group<'_> {
+    /// Comes before the checks, so that a fault in an option is not blamed on the first to use it.
+    pub fn read_shared_options(&self) -> Result<()> {
+        let any_given = |ids: &[&str]| ids.iter().any(|id| is_given(self.matches, id));
+        if any_given(&tls::OPTIONS) {
+            self.read_tls()?;
+        }
+        if any_given(http::ENTRY.modifiers) {
+            self.http()?;
+        }
+        Ok(())
+    }
+
     pub fn tls(&self) -> Result<&tls::Choices> {
         self.heeds_tls.set(true);
+        self.read_tls()
+    }
+
+    fn read_tls(&self) -> Result<&tls::Choices> {
         once(&self.tls, || {
             tls::Choices::new(self.options()?, self.settings)
         })

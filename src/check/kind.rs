@@ -112,7 +112,7 @@ impl FromArgMatches for Options {
     }
 }
 
-fn is_given(matches: &ArgMatches, id: &str) -> bool {
+pub(super) fn is_given(matches: &ArgMatches, id: &str) -> bool {
     matches.value_source(id) == Some(ValueSource::CommandLine)
 }
 
@@ -136,6 +136,8 @@ pub struct Built {
 
 pub fn build(matches: &ArgMatches, settings: &Settings) -> Result<Built> {
     let group = Group::new(matches, settings);
+    #[cfg(feature = "http")]
+    group.read_shared_options()?;
     let mut placed = Vec::new();
     for kind in kinds_given(matches) {
         let occurrences = (kind.probes)(&group)?;

@@ -177,7 +177,10 @@ fn a_bad_client_certificate_is_refused_before_waiting() {
             "--client-cert absent.pem: no such file",
         ),
     ] {
-        server.try_once(options).code(125).stderr(contains(cause));
+        server
+            .try_once(options)
+            .code(125)
+            .stderr(contains(cause).and(contains("invalid --").not()));
     }
 }
 

@@ -66,9 +66,6 @@ struct Options {
 }
 
 fn probes(group: &Group) -> Result<Vec<Probes>> {
-    // A fault in the other options is not the URL's.
-    #[cfg(feature = "http")]
-    group.http()?;
     let of_url = |url: &String| {
         let probe =
             probe(url, group).with_context(|| format!("invalid --http: '{}'", words::url(url)))?;
