@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::ValueHint;
 
 #[cfg(feature = "http")]
-pub(super) use self::choices::{Choices, pem_file};
+pub(super) use self::choices::Choices;
 use crate::values;
 
 pub(super) const OPTIONS: [&str; 4] = ["ca_cert", "insecure", "client_cert", "client_key"];
@@ -50,7 +50,7 @@ mod choices {
                 "--client-key needs --client-cert"
             );
             let read = |option, path: Option<PathBuf>| {
-                path.map(|path| pem_file(option, &path, settings))
+                path.map(|path| Self::file(option, &path, settings))
                     .transpose()
             };
             let files = Files {
@@ -64,14 +64,14 @@ mod choices {
                 insecure: options.insecure,
             })
         }
-    }
 
-    /// Reads the file now, unless it may appear during the wait.
-    pub fn pem_file(option: &'static str, path: &Path, settings: &Settings) -> Result<PemFile> {
-        if settings.may_appear(path) {
-            Ok(PemFile::to_come(option, path))
-        } else {
-            PemFile::read(option, path, settings.deadline)
+        /// Reads the file now, unless it may appear during the wait.
+        pub fn file(option: &'static str, path: &Path, settings: &Settings) -> Result<PemFile> {
+            if settings.may_appear(path) {
+                Ok(PemFile::to_come(option, path))
+            } else {
+                PemFile::read(option, path, settings.deadline)
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use crate::check::group::Group;
-use crate::check::tls::pem_file;
+use crate::check::tls::Choices;
 use crate::net::server_url::Parameters;
 use crate::net::tls::{Files, Tls, Verify};
 
@@ -59,7 +59,8 @@ impl Wishes {
             None => self.verify,
         };
         let read = |file: NamedFile| {
-            let read = |(name, path): (_, String)| pem_file(name, Path::new(&path), group.settings);
+            let read =
+                |(name, path): (_, String)| Choices::file(name, Path::new(&path), group.settings);
             file.map(read).transpose()
         };
         let mut files: Files = options.files.clone();
