@@ -43,7 +43,7 @@ impl Https {
         let fixture = can_be_made().then(Fixture::new)?;
         make(&fixture);
         fixture.sh(setup).success();
-        let port = Port::closed_on("127.0.0.2:0").unwrap();
+        let port = Port::reserved();
         let server = fixture.start(&format!(
             "exec openssl s_server -www -accept 127.0.0.1:{} -cert server.pem -key server.key {options} >&2",
             port.number

@@ -20,8 +20,7 @@ fn waits_for_it_to_start_and_gives_up_when_it_dies() {
             "{TOOLS}; chmod 777 .; {user} initdb --no-sync -A trust -U app -D data"
         ))
         .success();
-    // Held on another loopback address, the number is unlikely to be given out again.
-    let port = Port::closed_on("127.0.0.2:0").unwrap();
+    let port = Port::reserved();
     let settings = format!(
         "{TOOLS}; export PGHOST=127.0.0.1 PGPORT={} PGUSER=app PGDATABASE=postgres",
         port.number

@@ -19,6 +19,14 @@ impl Port {
         Self::closed_on("127.0.0.1:0").unwrap()
     }
 
+    /// For a server in another process. It can bind the port, as it sets `SO_REUSEADDR` too, while
+    /// the system gives the number to no one else.
+    pub fn reserved() -> Self {
+        let port = Self::closed();
+        socket::setsockopt(&port.socket, socket::sockopt::ReuseAddr, &true).unwrap();
+        port
+    }
+
     pub fn closed_on(address: &str) -> nix::Result<Self> {
         let address: SocketAddr = address.parse().unwrap();
         let family = if address.is_ipv4() {

@@ -10,7 +10,7 @@ const RABBITMQ: &str = "/usr/lib/rabbitmq/bin/rabbitmq-server";
 /// In the clear on `$P`, and with TLS on `$Q`.
 fn shared() -> Option<&'static Server> {
     static SERVER: LazyLock<Server> = LazyLock::new(|| {
-        // It wants this port to be free on every address, so it cannot be one that we hold.
+        // It wants this port to be free on every address, so it is one that we have let go.
         let free = Port::closed().number;
         // With an epmd of ours on its port, Erlang starts none that would outlive the test.
         let script = format!(

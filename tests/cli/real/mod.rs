@@ -32,7 +32,6 @@ pub struct Server {
     lifeline: Option<PipeWriter>,
     running: Running,
     settings: String,
-    /// Held on another loopback address, their numbers are unlikely to be given out again.
     _ports: [Port; 3],
     pub fixture: Fixture,
 }
@@ -42,7 +41,7 @@ impl Server {
     fn start(script: &str, signal: &str) -> Self {
         let fixture = Fixture::new();
         certificates::make(&fixture);
-        let ports = [(); 3].map(|()| Port::closed_on("127.0.0.2:0").unwrap());
+        let ports = [(); 3].map(|()| Port::reserved());
         let [p, q, r] = ports.each_ref().map(|port| port.number);
         let settings = format!(
             "P={p} Q={q} R={r}; PATH=$(ls -d /usr/lib/postgresql/*/bin 2>/dev/null | tail -n 1):$PATH:/usr/sbin"
@@ -108,6 +107,9 @@ wait; rm -rf "${{PWD%/work}}""#
 
 impl Drop for Server {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("the server's log:\n{}", self.fixture.read("log"));
+        }
         self.lifeline = None;
         until("the server to stop", || !self.running.is_running());
     }
