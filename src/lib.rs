@@ -18,6 +18,7 @@ pub mod values;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -29,30 +30,59 @@ pub use sys::enter;
 
 /// Parses, runs, and gives the exit status. `argv` begins with our own name.
 pub fn main(argv: &[OsString]) -> u8 {
-    let complaint = match argv {
-        [] | [_] => cli::help::SUMMARY.into(),
-        _ => match execute(argv) {
-            Ok(status) => return status,
-            Err(error) => format!("smartdelay: {}\n", model::words::error(&error)),
-        },
+    let started = Instant::now();
+    if argv.len() < 2 {
+        complain(cli::help::SUMMARY);
+        return model::OWN_ERROR;
+    }
+    let request = cli::parse(argv);
+    let name = match &request {
+        Ok(Request::Run(args, _)) => args.report.name.clone(),
+        _ => None,
     };
-    let _ = io::stderr().write_all(complaint.as_bytes());
-    model::OWN_ERROR
+    request
+        .and_then(|request| execute(request, started))
+        .unwrap_or_else(|error| {
+            complain(&format!(
+                "{} {}\n",
+                report::prefix(name.as_deref()),
+                model::words::error(&error)
+            ));
+            model::OWN_ERROR
+        })
 }
 
-fn execute(argv: &[OsString]) -> Result<u8> {
-    let started = Instant::now();
-    match cli::parse(argv)? {
-        Request::Print(text) => {
-            let written = io::stdout()
-                .write_all(text.as_bytes())
-                .and_then(|()| io::stdout().flush());
-            process::Loss::of(written)?;
-            Ok(0)
-        }
-        Request::Run(args, given) => {
-            let (config, checks) = config::resolve(*args, &given, started)?;
-            driver::run(&config, checks)
-        }
+fn execute(request: Request, started: Instant) -> Result<u8> {
+    match request {
+        Request::Print(text) => print(&text),
+        Request::Run(args, given) => match &args.report.summarize {
+            Some(journal) => summarize(journal),
+            None => {
+                let (config, stages) = config::resolve(&args, &given, started)?;
+                driver::run(&config, stages)
+            }
+        },
     }
+}
+
+fn summarize(journal: &Path) -> Result<u8> {
+    let summary = report::journal::summarize(journal)?;
+    for warning in summary.warnings {
+        complain(&format!("{} warning: {warning}\n", report::prefix(None)));
+    }
+    print(&summary.table)
+}
+
+fn print(text: &str) -> Result<u8> {
+    let mut stdout = io::stdout();
+    process::Loss::of(
+        stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush()),
+    )?;
+    Ok(0)
+}
+
+fn complain(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::kind::{Kind, Probes, each};
-use super::{Probe, Settings, Watch};
+use super::{Moment, Probe, Settings, Watch};
 use crate::model::{Finding, Source, Truth, words};
 use crate::sys::files::{Stamp, is_absent};
 use crate::values;
@@ -110,7 +110,7 @@ pub(super) fn is_record(largest: &mut u64, size: u64) -> bool {
 struct Exists {
     path: PathBuf,
     demands: Demands,
-    /// What the first probe found at the path, once it has been made.
+    /// What was at the path when the run began, once that is known.
     at_start: Option<Option<Stamp>>,
     largest: u64,
 }
@@ -130,6 +130,10 @@ impl Probe for Exists {
 
     fn file(&self) -> Option<&Path> {
         Some(&self.path)
+    }
+
+    fn prepare(&mut self, _: Moment) {
+        self.at_start.get_or_insert_with(|| Stamp::at(&self.path));
     }
 
     fn probe(&mut self, _: Option<Instant>) -> Finding {

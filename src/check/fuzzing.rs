@@ -93,6 +93,7 @@ fn dns_reply(reply: &[u8]) -> bool {
 /// Whether `reply` passes `--http-body UP --http-json status=UP`.
 fn http_reply(reply: &[u8]) -> bool {
     let demands = Demands {
+        evidence: true,
         statuses: None,
         line: Pattern::new("UP").ok(),
         json: Condition::parse("status=UP").into_iter().collect(),

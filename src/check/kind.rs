@@ -10,7 +10,7 @@ use clap::{ArgMatches, Args, Command, FromArgMatches};
 use super::group::Group;
 use super::{KINDS, Probe, tls};
 use crate::model::words;
-use crate::text::Pattern;
+use crate::text::{Awaited, Pattern};
 
 pub(super) type Probes = Vec<Box<dyn Probe>>;
 
@@ -41,16 +41,30 @@ pub struct Settings {
     pub deadline: Option<Instant>,
     /// The files that the run waits for, in any group.
     pub awaited: Vec<PathBuf>,
+    /// The run has services, which may make any file.
+    pub has_services: bool,
+    /// The group has them.
+    pub is_started: bool,
+    pub match_count: Option<u64>,
+    /// `-vv`
+    pub evidence: bool,
 }
 
 impl Settings {
+    /// The lines that a check with this pattern waits for.
+    pub(super) fn awaiting(&self, pattern: Pattern) -> Awaited {
+        Awaited::new(pattern, self.match_count.unwrap_or(1), self.evidence)
+    }
+
     /// Whether a certificate's file may appear during the wait, and so need not be there yet.
     #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub(super) fn may_appear(&self, path: &Path) -> bool {
         let absolute = |path: &Path| std::path::absolute(path).ok();
-        self.awaited
-            .iter()
-            .any(|file| absolute(file) == absolute(path))
+        self.has_services
+            || self
+                .awaited
+                .iter()
+                .any(|file| absolute(file) == absolute(path))
     }
 }
 

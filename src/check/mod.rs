@@ -16,6 +16,7 @@ mod limit;
 mod log;
 #[cfg(feature = "protocols")]
 mod protocol;
+mod says;
 mod target;
 mod tcp;
 mod tls;
@@ -23,6 +24,7 @@ mod unix;
 mod watch;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use kind::{Options, Settings, build, first_flag};
@@ -32,6 +34,7 @@ pub use watch::Watch;
 
 use self::kind::{Entry, entry};
 use crate::model::{Finding, Source};
+use crate::process::service::Listener;
 use crate::sys::Interest;
 
 /// In the order of `--help`.
@@ -40,11 +43,23 @@ const KINDS: &[Entry] = &[
     entry::<glob::Options>(),
     entry::<gone::Options>(),
     entry::<log::Options>(),
+    entry::<says::Options>(),
     entry::<tcp::Options>(),
     entry::<unix::Options>(),
     target::ENTRY,
     http::ENTRY,
 ];
+
+/// A moment in a run with `--start` that a check may have to know of.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    /// No service has started yet.
+    RunStarts,
+    /// The services of the check's group are about to.
+    GroupStarts,
+    /// They will not, since their servers answer already.
+    GroupIsReused,
+}
 
 /// One check, ready to be tried again and again. It has one try under way at a time.
 pub trait Probe: Send {
@@ -64,6 +79,19 @@ pub trait Probe: Send {
     /// How long a try takes by design, which the default `-T` must leave room for.
     fn least_time(&self) -> Duration {
         Duration::ZERO
+    }
+
+    /// Runs on a thread, before the first probe.
+    fn prepare(&mut self, _: Moment) {}
+
+    /// What it wants to hear from the services of its group.
+    fn listener(&self) -> Option<Arc<Listener>> {
+        None
+    }
+
+    /// Whether it knows by itself that its answer has changed. That counts as a file event.
+    fn has_news(&self) -> bool {
+        false
     }
 
     /// Gives the answer if that takes no waiting, which saves handing the try to a thread. This

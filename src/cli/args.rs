@@ -13,7 +13,7 @@ use clap::{ArgAction, Parser, ValueEnum, ValueHint};
 
 use super::help;
 use crate::check::{self, command};
-use crate::model::Pid;
+use crate::model::{Pid, Signal};
 use crate::process::{OutputMode, StdinMode};
 use crate::schedule::{Start, Style, Target};
 use crate::text::Pattern;
@@ -31,6 +31,10 @@ pub struct Args {
     /// The command to retry or, after checks and --, to run once they pass. No shell is involved
     #[arg(value_name = "COMMAND", trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
+    /// In place of --: run COMMAND once, even if no check was named
+    #[arg(long, value_name = "COMMAND", num_args = 1.., allow_hyphen_values = true)]
+    #[arg(value_hint = ValueHint::CommandName)]
+    pub(super) then: Vec<OsString>,
     #[command(flatten, next_help_heading = "Checks")]
     pub script: command::Script,
     #[command(flatten)]
@@ -40,6 +44,8 @@ pub struct Args {
     // This only declares the options. Each `Group` has its own values.
     #[command(flatten, next_help_heading = "When checks pass")]
     pub(super) group: GroupArgs,
+    #[command(flatten, next_help_heading = "Services")]
+    pub(super) services: ServiceArgs,
     #[command(flatten, next_help_heading = "Watching")]
     pub watching: WatchArgs,
     #[command(flatten, next_help_heading = "Limits")]
@@ -86,9 +92,33 @@ pub struct GroupArgs {
     /// Files must be created or changed, and log lines written, after smartdelay started
     #[arg(long)]
     pub fresh: bool,
-    /// Begin a new group of checks, with its own --invert, --non-empty, --fresh, and HTTP, TCP and TLS options
+    /// --says and --log need N matching lines
+    #[arg(long, value_name = "N", allow_hyphen_values = true, value_parser = values::match_count)]
+    pub match_count: Option<u64>,
+    /// Begin a new group of checks, with its own services, --invert, --non-empty, --fresh,
+    /// --match-count, and HTTP, TCP and TLS options
     #[arg(long)]
     pub(super) next: bool,
+}
+
+/// These too apply to one group.
+#[derive(clap::Args, Default)]
+#[group(skip)]
+pub struct ServiceArgs {
+    /// Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all
+    /// that it started, after COMMAND. Repeatable
+    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    #[arg(conflicts_with_all = ["any", "worker"])]
+    pub start: Vec<OsString>,
+    /// If the group's servers answer already, use them and start nothing
+    #[arg(long)]
+    pub reuse: bool,
+    /// Run SCRIPT before the group's services are stopped
+    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    pub teardown: Option<OsString>,
+    /// Stop the group's services and command with SIG [default: TERM]
+    #[arg(long, value_name = "SIG", value_parser = values::signal)]
+    pub signal: Option<Signal>,
 }
 
 #[derive(clap::Args, Default)]
@@ -114,12 +144,20 @@ pub struct LimitArgs {
     /// Limit one attempt, which then counts as failed. 0 is none [a network check: 5s]
     #[arg(short = 'T', long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub attempt_timeout: Option<Duration>,
-    /// The time from TERM to KILL when a command is stopped. 0 kills at once [default: 5s]
+    /// Stop an attempt that has written nothing for DUR, which then counts as timed out. 0 is none
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
+    pub stall: Option<Duration>,
+    /// The time from TERM to KILL when a command or service is stopped. 0 kills at once [default: 5s]
     #[arg(short, long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub kill_after: Option<Duration>,
     /// Give up, after one last look, when that process has ended. Repeatable
     #[arg(long, value_name = "PID", allow_hyphen_values = true, value_parser = values::pid)]
     pub while_pid: Vec<Pid>,
+}
+
+impl LimitArgs {
+    /// The options that are refused without a command among the checks.
+    pub const NEED_A_COMMAND: [&str; 1] = ["stall"];
 }
 
 #[derive(clap::Args, Default)]
@@ -241,12 +279,23 @@ pub struct ReportArgs {
     /// Say nothing but smartdelay's own errors and warnings
     #[arg(short, long, overrides_with = "verbose")]
     pub quiet: bool,
-    /// Log every attempt, and end with a timeline
-    #[arg(short, long)]
-    pub verbose: bool,
+    /// Log every attempt, and end with a timeline. Twice: after a failed wait, also show a log's
+    /// last lines and the start of a body
+    #[arg(short, long, action = ArgAction::Count)]
+    pub verbose: u8,
+    /// Begin each line with smartdelay[NAME]:, and put NAME in the report and the journal
+    #[arg(long, value_name = "NAME", value_parser = values::name)]
+    pub name: Option<String>,
     /// Also write the report to FILE as JSON. - is stdout
     #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
     pub report: Option<PathBuf>,
+    /// Add the report, less its history, to FILE as one line
+    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    pub journal: Option<PathBuf>,
+    /// Print where the time went in a journal, as a Markdown table, and run nothing. - is stdin
+    #[arg(long, value_name = "JOURNAL", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    #[arg(exclusive = true)]
+    pub summarize: Option<PathBuf>,
 }
 
 #[derive(clap::Args, Default)]

@@ -9,7 +9,7 @@ use clap::builder::Resettable;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args as _, Command, CommandFactory, FromArgMatches};
 
-use super::{Args, GroupArgs};
+use super::{Args, GroupArgs, ServiceArgs};
 use crate::check::{self, command::Script};
 
 const NEXT: &str = "--next";
@@ -17,6 +17,7 @@ const NEXT: &str = "--next";
 /// One group, as typed.
 pub struct Group {
     pub args: GroupArgs,
+    pub services: ServiceArgs,
     pub script: Script,
     /// The kinds of check read their options from this.
     pub matches: ArgMatches,
@@ -26,6 +27,7 @@ impl Group {
     fn new(matches: ArgMatches) -> Result<Self, clap::Error> {
         Ok(Self {
             args: GroupArgs::from_arg_matches(&matches)?,
+            services: ServiceArgs::from_arg_matches(&matches)?,
             script: Script::from_arg_matches(&matches)?,
             matches,
         })

@@ -65,7 +65,12 @@ pub fn parse(argv: &[OsString]) -> Result<Request> {
         }
         Err(error) => return Err(reword(&error)),
     };
-    let args = Args::from_arg_matches(&matches)?;
+    let mut args = Args::from_arg_matches(&matches)?;
+    if !args.then.is_empty() {
+        // Someone who is used to -- may write both.
+        let words = std::mem::take(&mut args.then).into_iter();
+        args.command = words.skip_while(|word| word == "--").collect();
+    }
     if let Some(text) = wanted_text(&args.help) {
         return Ok(Request::Print(text));
     }
@@ -126,11 +131,18 @@ fn reword(error: &clap::Error) -> anyhow::Error {
 
 /// "--log does not go with --invert", if that is what the error is about.
 fn conflict(error: &clap::Error) -> Option<String> {
+    if error.kind() != ErrorKind::ArgumentConflict {
+        return None;
+    }
     let flag = |role| {
         let usage = error.get(role)?.to_string();
         Some(usage.split([' ', ',']).next()?.to_owned())
     };
     let earlier = flag(ContextKind::InvalidArg)?;
-    let later = flag(ContextKind::PriorArg)?;
+    let Some(later) = flag(ContextKind::PriorArg).filter(|flag| !flag.is_empty()) else {
+        return Some(format!(
+            "{earlier} goes with no other option, and with no COMMAND"
+        ));
+    };
     Some(format!("{later} does not go with {earlier}"))
 }

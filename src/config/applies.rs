@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Check, Config};
 use crate::check::{self, command::Rules};
-use crate::cli::{Args, Given, ScheduleArgs, StreamArgs, WorkerArgs};
+use crate::cli::{Args, Given, LimitArgs, ScheduleArgs, StreamArgs, WorkerArgs};
 use crate::model::words::{self, flag};
 use crate::process::StdinMode;
 use crate::sys::{files, threads, with_last_call};
@@ -25,11 +25,20 @@ pub(super) fn verify(
     } else if let Some(id) = WorkerArgs::NEED_WORKER.iter().find(|id| given.has(id)) {
         bail!("{} needs --worker", flag(id));
     }
+    if given.has("start") {
+        // The parser compares the options of one group only.
+        ensure!(!args.checks.any, "--start does not go with --any");
+        ensure!(
+            args.report.report.as_deref() != Some(Path::new("-")),
+            "--report - does not go with --start, since stdout is COMMAND's: name a file"
+        );
+    }
     if !checks_by_command && !given.has("plan") {
-        let stop_match = (!given.has("log")).then_some("stop_match");
+        let stop_match = (!given.has("log") && !given.has("start")).then_some("stop_match");
         let mut ids = Rules::NEED_A_COMMAND
             .into_iter()
             .chain(stop_match)
+            .chain(LimitArgs::NEED_A_COMMAND)
             .chain(ScheduleArgs::NEED_A_COMMAND)
             .chain(StreamArgs::NEED_A_COMMAND);
         if let Some(id) = ids.find(|id| given.has(id)) {
@@ -75,6 +84,7 @@ pub(super) fn verify_report(report: &Path, config: &Config, checks: &[Check]) ->
     let checked = checks.iter().filter_map(|check| check.probe.file());
     let inputs: Vec<PathBuf> = checked
         .chain(config.learn.as_deref())
+        .chain(config.journal.as_deref())
         .map(Into::into)
         .collect();
     if inputs.is_empty() || report == Path::new("-") {
@@ -91,7 +101,7 @@ pub(super) fn verify_report(report: &Path, config: &Config, checks: &[Check]) ->
         })?;
     ensure!(
         !overwrites,
-        "--report would overwrite a file that --file, --log or --learn names"
+        "--report would overwrite a file that --file, --log, --learn or --journal names"
     );
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Defaults from `SMARTDELAY_*` variables.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, anyhow};
 
 use crate::model::Mode;
@@ -33,4 +35,10 @@ pub(super) fn or<T>(
     } else {
         read(name, parse)
     }
+}
+
+/// `None` if the variable is unset or empty.
+pub(super) fn path(name: &str) -> Option<PathBuf> {
+    let value = std::env::var_os(format!("SMARTDELAY_{name}"))?;
+    (!value.is_empty()).then(|| value.into())
 }

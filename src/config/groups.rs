@@ -11,34 +11,26 @@ use crate::cli::{self, Args, Given};
 use crate::model::CheckSpec;
 use crate::sys::with_last_call;
 
-/// What a group asks of the run. Options that only shape its checks are in the checks themselves.
-#[derive(Default)]
-pub struct Group {}
-
-pub(super) fn resolve(given: &Given) -> Result<Vec<Group>> {
-    if given.groups.is_empty() {
-        return Ok(vec![Group::default()]);
-    }
-    let resolve_one = |(index, group): (usize, &cli::Group)| {
-        // Without --next, COMMAND may be the check.
+/// Without `--next` or `--start`, COMMAND may be the check.
+pub(super) fn verify(given: &Given) -> Result<()> {
+    for (number, group) in (1..)
+        .zip(&given.groups)
+        .filter(|(_, group)| !has_check(group))
+    {
         ensure!(
-            given.groups.len() == 1 || has_check(group),
-            "group {} has no check: each --next must stand between two checks",
-            index + 1
+            group.services.start.is_empty(),
+            "--start needs a check in its group, such as --for URL or --says REGEX, to know when the service is ready"
         );
-        Ok(Group {})
-    };
-    given.groups.iter().enumerate().map(resolve_one).collect()
+        ensure!(
+            given.groups.len() == 1,
+            "group {number} has no check: each --next must stand between two checks"
+        );
+    }
+    Ok(())
 }
 
 fn has_check(group: &cli::Group) -> bool {
     !group.script.shell.is_empty() || check::first_flag(&group.matches).is_some()
-}
-
-/// The group of the command that is a check.
-pub(super) fn of_the_command(given: &Given) -> usize {
-    let has_script = |group: &cli::Group| !group.script.shell.is_empty();
-    given.groups.iter().position(has_script).unwrap_or(0)
 }
 
 /// Every check but the command, in the order of the command line, and the first group's warning that has one.
@@ -50,7 +42,7 @@ pub(super) fn checks(
 ) -> Result<(Vec<Check>, Option<String>)> {
     let mut warning = None;
     let mut checks = Vec::new();
-    for (index, group) in given.groups.iter().enumerate() {
+    for (number, group) in (1..).zip(&given.groups) {
         let settings = check::Settings {
             non_empty: group.args.non_empty,
             fresh: group.args.fresh,
@@ -58,6 +50,10 @@ pub(super) fn checks(
             stop_match: args.rules.stop_match.clone(),
             attempt_timeout: unless_zero(args.limits.attempt_timeout),
             deadline: with_last_call(deadline),
+            has_services: given.has("start"),
+            is_started: !group.services.start.is_empty(),
+            match_count: group.args.match_count,
+            evidence: args.report.verbose >= 2,
             awaited: given
                 .matches
                 .iter()
@@ -66,7 +62,7 @@ pub(super) fn checks(
         };
         let mut built = check::build(&group.matches, &settings);
         if given.groups.len() > 1 {
-            built = built.with_context(|| format!("group {}", index + 1));
+            built = built.with_context(|| format!("group {number}"));
         }
         let built = built?;
         warning = warning.or(built.warning);
@@ -77,7 +73,7 @@ pub(super) fn checks(
                 source: probe.source(),
                 inverted: group.args.invert,
             },
-            group: index,
+            group: number,
             timeout: limits::for_probe(&*probe, attempt_timeout),
             probe,
         }));

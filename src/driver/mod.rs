@@ -2,40 +2,43 @@
 //! out what the engine orders.
 
 mod history;
-mod live;
 mod plan;
 mod pool;
 mod probes;
+mod services;
+mod site;
+mod stage;
+mod stages;
+mod start;
 mod watches;
 
 use std::ffi::OsString;
+use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
 use self::history::History;
-use self::live::Live;
-use crate::check::command::Role;
-use crate::config::{Check, Config};
-use crate::engine::Engine;
-use crate::model::{CheckSpec, Outcome, Reason, Source, Standing, TIMED_OUT, words};
-use crate::process::{self, Ending, Loss};
-use crate::report::{self, Console, Destination, Summary, Tone};
-use crate::schedule::Schedule;
+use self::site::Site;
+use crate::config::{Config, Stage};
+use crate::model::{CommandRecord, Outcome, Variables, words};
+use crate::process::{self, Ending, Launch};
+use crate::report::{self, Console, Destination, Lifecycle, Summary, Tone};
 use crate::sys::{Poller, signals, spawn};
 
 /// Gives the exit status. It does not return after a signal, or if a command takes our place.
-pub fn run(config: &Config, checks: Vec<Check>) -> Result<u8> {
+pub fn run(config: &Config, stages: Vec<Stage>) -> Result<u8> {
     let mut poller = Poller::new().context("cannot set up signals")?;
-    let mut console = Console::new(config.verbosity, config.started, &config.policy);
+    let name = config.name.as_deref();
+    let mut console = Console::new(config.verbosity, name, config.started, &config.policy);
     config.warnings.iter().for_each(|text| console.warn(text));
-    let status = run_with(config, checks, &mut console, &mut poller);
+    let status = run_with(config, stages, &mut console, &mut poller);
     signals::die_if_interrupted();
     status
 }
 
 fn run_with(
     config: &Config,
-    checks: Vec<Check>,
+    stages: Vec<Stage>,
     console: &mut Console,
     poller: &mut Poller,
 ) -> Result<u8> {
@@ -46,77 +49,105 @@ fn run_with(
         .as_deref()
         .and_then(|path| History::open(path, config.deadline(), console));
     let past = history.as_ref().map(History::past).unwrap_or_default();
-    let command = config.command.iter().map(|command| command.spec.clone());
-    let specs: Vec<CheckSpec> = checks
-        .iter()
-        .map(|check| check.spec.clone())
-        .chain(command)
-        .collect();
     if let Some(work) = &config.plan {
-        let plan = plan::make(config, specs, &past, work);
-        plan.print(json, config.deadline(), poller)?;
+        let checks = stages.last().map(Stage::specs).unwrap_or_default();
+        plan::make(config, checks, &past, work).print(json, config.deadline(), poller)?;
         console.flush(false, poller);
         return Ok(0);
     }
 
-    let mut engine = Engine::new(config.policy, Schedule::new(config.schedule, &past), specs);
-    let mut live = Live::new(config, checks, console, poller);
-    let outcome = live.drive(&mut engine);
-    let mut standings: Vec<Standing> = engine.standings().into_iter().cloned().collect();
-    let never_started = live
-        .command
-        .as_ref()
-        .is_some_and(|command| command.never_started);
-    let outcome = release_output(outcome, &mut standings, live);
-    if let (Outcome::Success, Some(history), Some(readiness)) =
-        (&outcome, history, engine.readiness())
-    {
-        history.add(readiness, console);
-    }
-    let summary = Summary {
-        outcome: signals::interrupt().map_or(outcome, Outcome::Interrupted),
+    let stage_count = stages.len();
+    let mut site = Site::new(config, console, poller);
+    let waited = stages::wait(&mut site, stages, &past);
+    let mut summary = Summary {
+        outcome: signals::interrupt().map_or(waited.outcome, Outcome::Interrupted),
+        name: config.name.clone(),
         mode: config.policy.mode,
         schedule: config.schedule,
-        record: engine.record(),
-        checks: standings,
+        started_at: SystemTime::now() - config.started.elapsed(),
+        record: waited.record,
+        checks: waited.checks,
         elapsed: config.started.elapsed(),
-        never_started,
+        never_started: waited.never_started,
+        lifecycle: None,
     };
-    let outcome = report::close(summary, json, console, poller);
-    Ok(match (&outcome, &config.then) {
-        (Outcome::Success, Some(argv)) => {
-            hand_over(argv, engine.record().attempts, console, poller)
+    if let (Outcome::Success, Some(history), Some(readiness)) =
+        (&summary.outcome, history, waited.readiness)
+    {
+        history.add(readiness, site.console);
+    }
+    let attempt = summary.record.attempts.max(1);
+    let own_variables = vec![process::attempt_variable(attempt)];
+    if config.starts_services {
+        run_and_stop(&mut site, own_variables.clone(), stage_count, &mut summary);
+    }
+    let variables = [
+        std::mem::take(&mut site.supervisor.variables),
+        own_variables,
+    ]
+    .concat();
+    drop(site);
+
+    let journal = config.journal.as_deref();
+    let (outcome, status) = report::close(summary, json, journal, console, poller);
+    Ok(match &config.then {
+        Some(argv) if outcome == Outcome::Success && !config.starts_services => {
+            hand_over(argv, &variables, console, poller)
         }
-        _ => outcome.status(),
+        _ => status,
     })
 }
 
-/// Sends the output that was held to the end. A success whose output does not arrive is none.
-fn release_output(outcome: Outcome, standings: &mut [Standing], live: Live) -> Outcome {
-    let standing = standings
-        .last_mut()
-        .filter(|last| last.spec.source == Source::Command);
-    let (Some(mut command), Some(standing)) = (live.command, standing) else {
-        return outcome;
+/// With `--start`: runs COMMAND as a child if the wait has succeeded, and then stops the services.
+fn run_and_stop(site: &mut Site, variables: Variables, stages: usize, summary: &mut Summary) {
+    site.services.end_wait();
+    let mut lifecycle = Lifecycle {
+        stages,
+        ..Lifecycle::default()
     };
-    let is_check = matches!(command.role, Role::Check { .. });
-    let succeeded = outcome == Outcome::Success && is_check && standing.passes();
-    match command.runner.output.release(succeeded, live.poller) {
-        Err(error) => Outcome::Error(words::error(&error)),
-        Ok(Some(loss)) if outcome == Outcome::Success => {
-            standing.failure = Some(Reason::Found(loss.reason().into()));
-            match loss {
-                Loss::Cut => Outcome::Timeout(TIMED_OUT),
-                Loss::ReaderGone => Outcome::Stopped(loss.status()),
+    let config = site.config;
+    if let (Outcome::Success, Some(argv)) = (&summary.outcome, &config.then) {
+        let began = Instant::now();
+        match site.run(Launch::new(argv, variables)) {
+            Ok(ending) => {
+                summary.never_started = matches!(ending, Ending::NeverStarted(_));
+                lifecycle.command = Some(command_record(&argv[0], ending, began));
             }
+            Err(error) => summary.outcome = Outcome::Error(words::error(&error)),
         }
-        Ok(_) => outcome,
+    }
+    lifecycle.signal = signals::interrupt();
+    let status = lifecycle.status(&summary.outcome);
+    lifecycle.stopping = site.stop_services(summary.record.attempts.max(1), status);
+    lifecycle.services = site.services.records();
+    lifecycle.signal = signals::interrupt();
+    summary.lifecycle = Some(lifecycle);
+}
+
+fn command_record(program: &OsString, ending: Ending, began: Instant) -> CommandRecord {
+    // It was given our signal, and what it made of that is its status.
+    let ending = match ending {
+        Ending::Stopped {
+            exit: Some(exit), ..
+        } => Ending::Exited(exit),
+        ending => ending,
+    };
+    CommandRecord {
+        name: process::program_name(program),
+        status: ending.status(),
+        reason: ending.reason(program),
+        took: began.elapsed(),
     }
 }
 
 /// Becomes the command that follows the checks. Returns only if that cannot be run.
-fn hand_over(argv: &[OsString], attempt: u64, console: &mut Console, poller: &mut Poller) -> u8 {
-    let failure = Ending::NeverStarted(spawn::exec(argv, attempt));
+fn hand_over(
+    argv: &[OsString],
+    variables: &Variables,
+    console: &mut Console,
+    poller: &mut Poller,
+) -> u8 {
+    let failure = Ending::NeverStarted(spawn::exec(argv, variables));
     let name = process::program_name(&argv[0]);
     console.say(Tone::Bad, &format!("{name}: {}", failure.reason(&argv[0])));
     console.flush(true, poller);

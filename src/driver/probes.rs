@@ -1,17 +1,18 @@
 //! Tries the checks other than the command on threads, and sees that every try gets its answer in
 //! time, even if its thread never comes back.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::pool::Pool;
-use crate::check::{Probe, Watch, try_within};
+use crate::check::{Moment, Probe, Watch, try_within};
 use crate::config::Check;
 use crate::engine::{CheckId, Input};
 use crate::model::{Cut, Finding, Source, Truth};
 use crate::sys::watcher::Watcher;
-use crate::sys::{Interest, earliest, is_past, threads, wake};
+use crate::sys::{Interest, earliest, is_past, threads, wake, with_last_call};
 
 /// How long after its `-T` a probe may still come back with words of its own.
 const GRACE: Duration = Duration::from_millis(250);
@@ -112,6 +113,33 @@ impl Probes {
     /// The pipes that checks are waiting for more from.
     pub(super) fn pipes(&self) -> impl Iterator<Item = (CheckId, Interest)> {
         (0..self.count()).filter_map(|id| Some((id, self.idle(id)?.pipe()?)))
+    }
+
+    /// Tells those of the checks that look at files of `moment`, and waits for that. If it fails,
+    /// at the deadline or on a signal, they cannot be tried any more.
+    pub(super) fn prepare(&mut self, ids: &[CheckId], moment: Moment) -> io::Result<()> {
+        let mut taken = Vec::new();
+        for &id in ids {
+            let slot = &mut self.slots[id];
+            if slot.source == Source::Files
+                && let State::Idle(probe) = std::mem::replace(&mut slot.state, State::Overdue)
+            {
+                taken.push((id, probe));
+            }
+        }
+        if taken.is_empty() {
+            return Ok(());
+        }
+        let prepare = move || {
+            taken
+                .iter_mut()
+                .for_each(|(_, probe)| probe.prepare(moment));
+            taken
+        };
+        for (id, probe) in threads::within(with_last_call(self.deadline), prepare)? {
+            self.slots[id].state = State::Idle(probe);
+        }
+        Ok(())
     }
 
     /// With a `watcher`, the check's watches are set before it is tried.

@@ -139,6 +139,10 @@ impl Watches {
         }
         self.throttle.wake_at = self.throttle.closed_until();
 
+        let has_news =
+            |&id: &CheckId| self.watching && probes.idle(id).is_some_and(|probe| probe.has_news());
+        news.extend((0..probes.count()).filter(has_news).map(Input::Changed));
+
         // A try that reads a pipe paces itself, so these are not throttled.
         for (id, pipe) in self.unread_pipes(probes) {
             if ready.has(Some(pipe)) {

@@ -26,8 +26,7 @@ use self::wait::Wait;
 use self::worker::Worker;
 
 use crate::model::{
-    CheckSpec, Cut, Event, Finding, Job, Mode, Outcome, Pid, Policy, Reason, Record, Signal,
-    Standing,
+    CheckSpec, Cut, Event, Finding, Job, Mode, Outcome, Pid, Policy, Reason, Record, Standing,
 };
 use crate::schedule::{Readiness, Schedule};
 
@@ -64,9 +63,9 @@ pub enum Input {
     ProcessEnded(Pid),
     /// A worker's next job would have nowhere to put its output, for this reason and status.
     OutputLost(Reason, u8),
-    Interrupted(Signal),
-    /// smartdelay itself has failed, for this cause. Tasks under way are still to be answered.
-    Failed(String),
+    /// A signal, a service's failure or one of our own ends the run with this outcome, whatever the
+    /// checks say. Tasks under way are still to be answered.
+    Aborted(Outcome),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,7 +97,8 @@ enum Machine {
 }
 
 impl Engine {
-    /// `checks` is not empty. A command is the last of them, and a worker's only one.
+    /// `checks` is not empty. Commands come last, and under `--any` there is one at most. A worker
+    /// has just its command.
     pub fn new(policy: Policy, schedule: Schedule, mut checks: Vec<CheckSpec>) -> Self {
         let machine = match policy.mode {
             Mode::Retry | Mode::Wait => Machine::Wait(Wait::new(checks)),
@@ -125,8 +125,7 @@ impl Engine {
             (Input::HookEnded, _) => run.hook_ended(),
             (Input::Woken, _) => run.woken = true,
             (Input::ProcessEnded(pid), _) => run.process_ended(pid),
-            (Input::Interrupted(signal), _) => run.abort(Outcome::Interrupted(signal)),
-            (Input::Failed(cause), _) => run.abort(Outcome::Error(cause)),
+            (Input::Aborted(outcome), _) => run.abort(outcome),
             // The rest mean nothing to this machine.
             _ => {}
         }
@@ -156,6 +155,15 @@ impl Engine {
 
     pub fn record(&self) -> &Record {
         &self.run.record
+    }
+
+    pub fn into_record(self) -> Record {
+        self.run.record
+    }
+
+    /// That of the last attempt that failed.
+    pub fn last_status(&self) -> u8 {
+        self.run.last_status
     }
 
     /// After a wait has succeeded: between which two moments its checks began to pass.

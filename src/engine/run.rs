@@ -14,11 +14,13 @@ pub(super) struct Run {
     pub clock: Clock,
     pub record: Record,
     pub hook: Activity,
+    /// That of the last attempt that failed.
+    pub last_status: u8,
     /// A `--wake-on` path has changed since the last attempt began.
     pub woken: bool,
     /// The first `--while-pid` process to end, and when it did.
     pub ended_process: Option<(Pid, Time)>,
-    /// A signal or a failure of our own, which ends the run whatever the checks say.
+    /// What ends the run whatever the checks say.
     pub aborted: Option<Outcome>,
     orders: Vec<Order>,
 }
@@ -26,7 +28,7 @@ pub(super) struct Run {
 /// A time without attempts.
 #[derive(Clone, Copy)]
 pub(super) struct Pause {
-    until: Time,
+    pub until: Time,
     /// From when `--wake-on` may end it.
     wake_from: Time,
 }
@@ -39,6 +41,7 @@ impl Run {
             clock: Clock::default(),
             record: Record::default(),
             hook: Activity::Idle,
+            last_status: 0,
             woken: false,
             ended_process: None,
             aborted: None,

@@ -72,9 +72,9 @@ impl Worker {
     pub(super) fn job_ended(&mut self, job: Job, run: &mut Run) {
         let now = run.clock.now();
         let began = std::mem::take(&mut self.command).began().unwrap_or(now);
-        self.standing.failure = None;
         let failure = match &job {
             Job::Worked(amount) => {
+                self.standing.pass(now);
                 self.last_work = now;
                 self.round_work = self.round_work.saturating_add(*amount);
                 load(run).work = load(run).work.saturating_add(*amount);
@@ -84,10 +84,14 @@ impl Worker {
                 });
                 None
             }
-            Job::Idle => Some("idle".to_owned()),
-            Job::Failed { reason, .. } | Job::Fatal { reason, .. } => {
+            Job::Idle => {
+                self.standing.pass(now);
+                Some("idle".to_owned())
+            }
+            Job::Failed { reason, status, .. } | Job::Fatal { reason, status } => {
+                run.last_status = *status;
                 load(run).errors += u64::from(run.aborted.is_none());
-                self.standing.failure = Some(reason.clone());
+                self.standing.fail(reason.clone());
                 Some(reason.to_string())
             }
         };
@@ -125,8 +129,11 @@ impl Worker {
             Phase::Judging { began } => Some(self.judge(began, run)),
             Phase::Hook { .. } if !run.hook.is_idle() => None,
             Phase::Hook { delay, .. } => {
-                let latest = earliest([run.deadline(), self.idle_limit(run)]);
-                let pause = run.pause(delay, Duration::ZERO, latest);
+                let idle_limit = self
+                    .idle_limit(run)
+                    .map(|limit| limit.max(now + self.retry_after()));
+                let latest = earliest([run.deadline(), idle_limit]);
+                let pause = run.pause(delay, self.retry_after(), latest);
                 Some(Phase::Resting { pause, since: now })
             }
             Phase::Resting { pause, .. } if pause.is_over(run) || run.ended_process.is_some() => {
@@ -177,7 +184,7 @@ impl Worker {
             error: failed,
             elapsed: now,
         };
-        let delay = run.schedule.next(round).drawn;
+        let delay = run.schedule.next(round).drawn.max(self.retry_after());
         run.record.add_delay(delay);
         run.tell(Event::RoundEnded {
             number: run.record.attempts,
@@ -200,8 +207,16 @@ impl Worker {
             Some(self.success_or(Outcome::MaxAttempts))
         } else {
             let (reason, status) = self.lost_output.take()?;
-            self.standing.failure = Some(reason);
+            self.standing.fail(reason);
             Some(Outcome::Stopped(status))
+        }
+    }
+
+    /// The least delay that the last job's output asked for.
+    fn retry_after(&self) -> Duration {
+        match self.last_job {
+            Job::Failed { retry_after, .. } => retry_after,
+            _ => Duration::ZERO,
         }
     }
 

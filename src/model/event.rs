@@ -15,7 +15,10 @@ pub enum Event {
         next: Option<Duration>,
     },
     /// We are between attempts, and the checks' reasons may have changed.
-    Waiting,
+    Waiting {
+        /// When the next is due, counted from the start of the run. `None` if no other fits.
+        next_attempt: Option<Duration>,
+    },
     /// The checks pass, and must go on doing so.
     Holding {
         stable: Duration,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io;
 use std::time::Duration;
 
-use super::{FAILED, words};
+use super::{FAILED, Variables, words};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Truth {
@@ -85,6 +85,10 @@ pub struct Finding {
     pub progress: bool,
     /// What to exit with if this does not pass and is the last word. Never 0.
     pub status: u8,
+    /// What the pattern's named groups held in the line that passed the check.
+    pub captures: Variables,
+    /// For `-vv`: some of the text that was looked at.
+    pub evidence: Vec<String>,
 }
 
 impl Finding {
@@ -100,6 +104,8 @@ impl Finding {
             stamp: 0,
             progress: false,
             status: FAILED,
+            captures: Variables::new(),
+            evidence: Vec::new(),
         }
     }
 
@@ -126,10 +132,11 @@ impl Finding {
 pub enum Job {
     Worked(u64),
     Idle,
-    /// The worker backs off, and goes on.
+    /// The worker backs off, for `retry_after` at the least, and goes on.
     Failed {
         reason: Reason,
         status: u8,
+        retry_after: Duration,
     },
     /// A rule forbids another run.
     Fatal {

@@ -19,6 +19,8 @@ pub enum Outcome {
     Stopped(u8),
     /// A `--while-pid` process is gone.
     ProcessEnded(Pid),
+    /// A service has failed or could not be started, as this says. It is not for the JSON.
+    ServiceFailed(String),
     Interrupted(Signal),
     /// smartdelay itself failed, for this cause.
     Error(String),
@@ -30,7 +32,7 @@ impl Outcome {
             Self::Success => "success",
             Self::MaxAttempts(_) => "max_attempts",
             Self::Timeout(_) => "timeout",
-            Self::Stopped(_) | Self::ProcessEnded(_) => "stopped",
+            Self::Stopped(_) | Self::ProcessEnded(_) | Self::ServiceFailed(_) => "stopped",
             Self::Interrupted(_) => "interrupted",
             Self::Error(_) => "error",
         }
@@ -41,7 +43,7 @@ impl Outcome {
         match *self {
             Self::Success => 0,
             Self::MaxAttempts(status) | Self::Timeout(status) | Self::Stopped(status) => status,
-            Self::ProcessEnded(_) => FAILED,
+            Self::ProcessEnded(_) | Self::ServiceFailed(_) => FAILED,
             Self::Interrupted(signal) => signal.status(),
             Self::Error(_) => OWN_ERROR,
         }

@@ -1,5 +1,6 @@
 //! What the command line asks of a run, with every default filled in.
 
+use std::fmt;
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -25,7 +26,7 @@ pub enum Source {
     Files,
     /// A server, which every try loads.
     Server,
-    /// The user's command, which may have side effects. A run has one at most.
+    /// The user's command, which may have side effects. Commands run one at a time.
     Command,
 }
 
@@ -38,6 +39,22 @@ pub struct CheckSpec {
     pub source: Source,
     /// `--invert`
     pub inverted: bool,
+}
+
+impl CheckSpec {
+    /// Whether a pass of this check means that a server is running.
+    pub fn shows_a_server(&self) -> bool {
+        self.source == Source::Server && self.kind != "dns" && !self.inverted
+    }
+}
+
+impl fmt::Display for CheckSpec {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.source {
+            Source::Command => out.write_str(&self.target),
+            Source::Files | Source::Server => write!(out, "{} {}", self.kind, self.target),
+        }
+    }
 }
 
 /// What ends a run. `None` is no limit.

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::Reason;
+
 /// So many of the latest attempts are kept.
 const HISTORY: usize = 1000;
 
@@ -37,7 +39,40 @@ pub struct Load {
     pub errors: u64,
 }
 
+/// The COMMAND of a run with `--start`.
+pub struct CommandRecord {
+    /// Safe to show.
+    pub name: String,
+    pub status: u8,
+    pub reason: Reason,
+    pub took: Duration,
+}
+
+#[derive(serde::Serialize)]
+pub struct ServiceRecord {
+    /// Its group's place on the command line, from 1.
+    pub group: usize,
+    pub reused: bool,
+    /// `None` unless its script ended by itself.
+    pub exit_code: Option<u8>,
+}
+
 impl Record {
+    /// Adds the record of a later stage.
+    pub fn append(&mut self, later: Self) {
+        let renumber = |attempt: Attempt| Attempt {
+            number: self.attempts + attempt.number,
+            ..attempt
+        };
+        self.history.extend(later.history.into_iter().map(renumber));
+        self.history
+            .drain(..self.history.len().saturating_sub(HISTORY));
+        self.attempts += later.attempts;
+        self.running += later.running;
+        self.waiting += later.waiting;
+        self.load = later.load;
+    }
+
     pub fn add(&mut self, began: Duration, ended: Duration, failure: Option<String>) {
         self.attempts += 1;
         if self.history.len() == HISTORY {

@@ -1,8 +1,9 @@
 //! A check as messages and the report show it.
 
 use std::fmt;
+use std::time::Duration;
 
-use super::{CheckSpec, Reason, Source};
+use super::{CheckSpec, Reason};
 
 /// How many pending checks a message names as the run goes. The closing line names all.
 pub const NAMED: usize = 5;
@@ -12,6 +13,10 @@ pub struct Standing {
     pub spec: CheckSpec,
     /// `None` if it passes.
     pub failure: Option<Reason>,
+    /// While it passes: when it began to, counted from the start of the run.
+    pub ready_at: Option<Duration>,
+    /// The last that a try gave.
+    pub evidence: Vec<String>,
 }
 
 impl Standing {
@@ -19,7 +24,19 @@ impl Standing {
         Self {
             spec,
             failure: Some(Reason::NotTried),
+            ready_at: None,
+            evidence: Vec::new(),
         }
+    }
+
+    pub fn pass(&mut self, now: Duration) {
+        self.failure = None;
+        self.ready_at.get_or_insert(now);
+    }
+
+    pub fn fail(&mut self, reason: Reason) {
+        self.failure = Some(reason);
+        self.ready_at = None;
     }
 
     pub fn passes(&self) -> bool {
@@ -29,13 +46,10 @@ impl Standing {
 
 impl fmt::Display for Standing {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let CheckSpec { kind, target, .. } = &self.spec;
-        if self.spec.source != Source::Command {
-            write!(out, "{kind} ")?;
-        }
+        let name = &self.spec;
         match &self.failure {
-            Some(reason) => write!(out, "{target}: {reason}"),
-            None => write!(out, "{target}: passed"),
+            Some(reason) => write!(out, "{name}: {reason}"),
+            None => write!(out, "{name}: passed"),
         }
     }
 }

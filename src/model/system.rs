@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// Names and values for a command's environment.
+pub type Variables = Vec<(String, Vec<u8>)>;
+
 /// A process's ID.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub struct Pid(pub i32);

@@ -44,7 +44,9 @@ pub(super) struct Job {
     /// How the child itself ended, once it has.
     exit: Option<Exit>,
     /// `-T`
-    limit: Option<Instant>,
+    pub limit: Option<Instant>,
+    /// What it is stopped with, and how long it then has until KILL.
+    stop_signal: Signal,
     grace: Duration,
     /// Why it has to end.
     cut: Option<Cut>,
@@ -52,28 +54,24 @@ pub(super) struct Job {
     must_terminate: bool,
     /// Signals of ours that it has yet to be given.
     to_pass_on: Vec<Heard>,
-    modes: Option<terminal::Modes>,
+    /// The terminal's, from before it started.
+    pub modes: Option<terminal::Modes>,
 }
 
 impl Job {
-    pub(super) fn new(
-        child: Child,
-        tree: Tree,
-        limit: Option<Instant>,
-        grace: Duration,
-        modes: Option<terminal::Modes>,
-    ) -> Self {
+    pub(super) fn new(child: Child, tree: Tree, stop_signal: Signal, grace: Duration) -> Self {
         Self {
             child,
             tree,
             state: State::Running,
             exit: None,
-            limit,
+            limit: None,
+            stop_signal,
             grace,
             cut: None,
             must_terminate: false,
             to_pass_on: Vec::new(),
-            modes,
+            modes: None,
         }
     }
 
@@ -90,7 +88,17 @@ impl Job {
     }
 
     pub(super) fn pass_on(&mut self, heard: Heard) {
+        self.cut.get_or_insert(Cut::Interrupted);
         self.to_pass_on.push(heard);
+    }
+
+    /// Begins to stop all of its tree, whether or not its own process has ended.
+    pub(super) fn terminate(&mut self, claims: &Claims) {
+        if !self.grace.is_zero() {
+            self.tree
+                .signal_when_quiet(self.stop_signal, |_| true, claims);
+        }
+        self.state = self.terminating(self.stop_signal);
     }
 
     pub(super) fn take_ending(&mut self) -> Option<Ending> {
@@ -102,6 +110,7 @@ impl Job {
             State::Stopped => Some(Ending::Stopped {
                 cut: self.cut.unwrap_or(Cut::TimedOut),
                 stuck: self.tree.survivors().next().is_some(),
+                exit: self.exit,
             }),
             _ => None,
         }
@@ -118,12 +127,19 @@ impl Job {
         }
     }
 
-    /// `child_ended`: some child of ours has, so the tree may have shrunk.
-    pub(super) fn tend(&mut self, child_ended: bool, claims: &Claims, warnings: &mut Vec<String>) {
+    /// `child_ended`: some child of ours has, so the tree may have shrunk. `interrupted`: we have
+    /// had a signal that concerns it.
+    pub(super) fn tend(
+        &mut self,
+        child_ended: bool,
+        interrupted: bool,
+        claims: &Claims,
+        warnings: &mut Vec<String>,
+    ) {
         if is_past(self.limit) {
             self.ask_to_stop(Cut::TimedOut);
         }
-        while let Some(next) = self.next_state(child_ended, claims) {
+        while let Some(next) = self.next_state(child_ended, interrupted, claims) {
             self.state = next;
             if let State::Stopped = next {
                 warnings.extend(
@@ -141,10 +157,15 @@ impl Job {
     }
 
     /// `None` if the job has to wait.
-    fn next_state(&mut self, child_ended: bool, claims: &Claims) -> Option<State> {
+    fn next_state(
+        &mut self,
+        child_ended: bool,
+        interrupted: bool,
+        claims: &Claims,
+    ) -> Option<State> {
         match self.state {
             // This comes first: Ctrl-C may have ended the child already, but not all of its tree.
-            State::Running if signals::interrupt().is_some() => {
+            State::Running if interrupted => {
                 self.cut = Some(Cut::Interrupted);
                 self.tree.walk(claims);
                 Some(State::Interrupted)
@@ -161,10 +182,8 @@ impl Job {
                 })
             }
             State::Running | State::Interrupted | State::Asked(_) if self.must_terminate => {
-                if !self.grace.is_zero() {
-                    self.tree.signal_when_quiet(TERM, |_| true, claims);
-                }
-                Some(self.terminating(TERM))
+                self.terminate(claims);
+                Some(self.state)
             }
             State::Asked(signal) if self.exit.is_some() => {
                 // A shell starts its `&` jobs with INT ignored. The others may be cleaning up.

@@ -14,6 +14,7 @@ pub struct Patterns {
     pub expect: Option<Pattern>,
     pub retry: Option<Pattern>,
     pub stop: Option<Pattern>,
+    pub retry_after: Option<Pattern>,
     pub progress: Option<Pattern>,
     pub work: Option<Pattern>,
 }
@@ -25,6 +26,10 @@ pub struct Seen {
     pub retry: bool,
     pub stop: bool,
     pub progress: bool,
+    /// What `--retry-after-match` captured last.
+    pub retry_after: Option<String>,
+    /// It was stopped because it had written nothing for this long.
+    pub stalled: Option<std::time::Duration>,
     /// `None` without `--work-count`.
     pub work: Option<u64>,
     /// What `--work-count` captured in place of a number.
@@ -47,10 +52,11 @@ impl Matcher {
             expect,
             retry,
             stop,
+            retry_after,
             progress,
             work,
         } = &patterns;
-        let wanted = [expect, retry, stop, progress, work]
+        let wanted = [expect, retry, stop, retry_after, progress, work]
             .iter()
             .any(|pattern| pattern.is_some());
         wanted.then(|| Self {
@@ -70,6 +76,13 @@ impl Matcher {
                 .zip([&patterns.expect, &patterns.retry, &patterns.stop])
         {
             *flag = *flag || pattern.as_ref().is_some_and(|pattern| pattern.is_in(block));
+        }
+        let delays = patterns
+            .retry_after
+            .iter()
+            .flat_map(|pattern| pattern.captures(block, 1));
+        if let Some(text) = delays.last() {
+            seen.retry_after = Some(words::excerpt(text));
         }
         for text in patterns
             .progress

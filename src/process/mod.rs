@@ -2,7 +2,8 @@
 //! lets it do what it can.
 //!
 //! The [`Supervisor`] follows any number of jobs, and stops each with all that it started. A
-//! [`Runner`] is a command that is run as a job again and again, with its input and output.
+//! [`Runner`] is a command that is run as a job again and again, with its input and output. A
+//! [`service`] runs beside them, under a process of its own.
 
 mod job;
 mod matcher;
@@ -10,6 +11,7 @@ mod outbox;
 mod output;
 mod runner;
 mod scanner;
+pub mod service;
 mod spool;
 mod stdin;
 mod stream;
@@ -26,7 +28,7 @@ pub use outbox::{Loss, deliver};
 pub use output::OutputMode;
 pub use runner::{Runner, Spec};
 pub use stdin::StdinMode;
-pub use supervisor::{JobId, Supervisor};
+pub use supervisor::{JobId, Launch, Supervisor};
 
 use crate::model::{CANNOT_RUN, Cut, NOT_FOUND, Reason, TIMED_OUT, words};
 use crate::sys::children::Exit;
@@ -39,6 +41,8 @@ pub enum Ending {
     Stopped {
         cut: Cut,
         stuck: bool,
+        /// How its own process then ended.
+        exit: Option<Exit>,
     },
     NeverStarted(io::Error),
 }
@@ -56,8 +60,7 @@ impl Ending {
 
     pub fn reason(&self, program: &OsStr) -> Reason {
         Reason::Found(match self {
-            Self::Exited(Exit::Code(code)) => format!("exit {code}"),
-            Self::Exited(Exit::Killed(signal)) => format!("killed by {signal}"),
+            Self::Exited(exit) => exit.to_string(),
             Self::Stopped { cut, .. } => return Reason::Cut(*cut),
             Self::NeverStarted(error) if error.kind() == ErrorKind::NotFound => {
                 why_not_found(program).into()
@@ -85,4 +88,20 @@ pub fn program_name(program: &OsStr) -> String {
     } else {
         words::program(program)
     }
+}
+
+/// A script's first word, as messages show it. The rest may hold a secret.
+pub fn script_name(script: &OsStr) -> String {
+    let script = script.to_string_lossy();
+    let mut parts = script.split_whitespace();
+    let first = words::program(parts.next().unwrap_or_default().as_ref());
+    if parts.next().is_some() && !first.ends_with("...") {
+        first + " ..."
+    } else {
+        first
+    }
+}
+
+pub fn attempt_variable(attempt: u64) -> (String, Vec<u8>) {
+    ("SMARTDELAY_ATTEMPT".into(), attempt.to_string().into())
 }

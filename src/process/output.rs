@@ -35,6 +35,8 @@ pub struct Output {
     /// Those of the last run, until it is known where they belong.
     held: [Option<Spool>; 2],
     pub(super) outbox: Outbox,
+    /// With `--stall`: when the command last wrote, or was last kept from writing by its reader.
+    pub(super) last_active: Option<Instant>,
     /// What stdout was before the last run, for as long as a warning about it may still be given.
     stdout_before: Option<Kind>,
 }
@@ -55,6 +57,7 @@ impl Output {
             streams: [None, None],
             held: [None, None],
             outbox: Outbox::default(),
+            last_active: None,
             stdout_before: (mode == Live && !stdout_is_reserved).then_some(Kind::Other),
         }
     }
@@ -90,6 +93,7 @@ impl Output {
             let route = match (is_held, &self.scanner) {
                 (true, _) => Route::Held(Spool::default()),
                 (false, Some(_)) => Route::Live(Vec::new()),
+                (false, None) if self.last_active.is_some() => Route::Live(Vec::new()),
                 (false, None) => continue,
             };
             let (stream, end) = Stream::new(index, self.targets()[index], route)?;
@@ -111,7 +115,15 @@ impl Output {
         self.outbox.pump();
         let mut result = Ok(());
         for stream in self.streams.iter_mut().flatten() {
-            result = result.and(stream.pump(self.scanner.as_ref(), &mut self.outbox));
+            // A scanner that makes room wakes us, and the time until then was not the command's.
+            let was_held_up = std::mem::take(&mut stream.is_held_up);
+            match stream.pump(self.scanner.as_ref(), &mut self.outbox) {
+                Ok(is_active) if is_active || was_held_up => {
+                    self.last_active = self.last_active.map(|_| Instant::now())
+                }
+                pumped => result = result.and(pumped.map(drop)),
+            }
+            stream.is_held_up = !stream.has_room(self.scanner.as_ref());
         }
         if self.streams.iter().any(Option::is_some) && self.outbox.has_error() {
             self.outbox.take_loss()?;

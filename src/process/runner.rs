@@ -9,8 +9,8 @@ use super::matcher::{Matcher, Patterns, Seen};
 use super::outbox::Patience;
 use super::output::{Output, OutputMode};
 use super::stdin::{Input, StdinMode};
-use super::{Ending, JobId, Supervisor};
-use crate::model::Cut;
+use super::{Ending, JobId, Launch, Supervisor, attempt_variable};
+use crate::model::{Cut, Signal};
 use crate::sys::{Interest, earliest, is_past, signals};
 
 /// How long what a command has left behind may write as part of it, as in a script with
@@ -22,6 +22,9 @@ pub struct Spec {
     pub argv: Vec<OsString>,
     /// For one run.
     pub timeout: Option<Duration>,
+    /// How long a run may go without writing anything.
+    pub stall: Option<Duration>,
+    pub stop_signal: Signal,
     /// `None` gives it no input.
     pub stdin: Option<StdinMode>,
     pub output: OutputMode,
@@ -53,6 +56,10 @@ enum Stage {
 pub struct Runner {
     argv: Vec<OsString>,
     timeout: Option<Duration>,
+    stall: Option<Duration>,
+    /// This run is being stopped because it went silent.
+    has_stalled: bool,
+    stop_signal: Signal,
     input: Input,
     pub output: Output,
     stage: Stage,
@@ -67,6 +74,9 @@ impl Runner {
         Self {
             argv: spec.argv.clone(),
             timeout: spec.timeout,
+            stall: spec.stall,
+            has_stalled: false,
+            stop_signal: spec.stop_signal,
             input: Input::new(spec.stdin),
             output: Output::new(
                 spec.output,
@@ -89,18 +99,31 @@ impl Runner {
     }
 
     pub fn start(&mut self, attempt: u64, supervisor: &mut Supervisor) -> Result<()> {
+        self.output.last_active = self.stall.map(|_| Instant::now());
+        self.has_stalled = false;
         let [stdout, stderr] = self.output.begin()?;
-        let streams = [self.input.begin()?, stdout, stderr];
-        let limit = self.timeout.map(|timeout| Instant::now() + timeout);
-        self.stage = Stage::Running(supervisor.start(&self.argv, attempt, streams, limit)?);
+        let launch = Launch {
+            streams: [self.input.begin()?, stdout, stderr],
+            limit: self.timeout.map(|timeout| Instant::now() + timeout),
+            stop_signal: self.stop_signal,
+            ..Launch::new(&self.argv, vec![attempt_variable(attempt)])
+        };
+        self.stage = Stage::Running(supervisor.start(launch)?);
         Ok(())
     }
 
     /// A command that has ended by itself is past stopping, and its output keeps its time.
     pub fn stop(&mut self, cut: Cut, supervisor: &mut Supervisor) {
         if let Stage::Running(job) = self.stage {
+            // It is going anyway, so its silence no longer matters.
+            self.output.last_active = None;
             supervisor.stop(job, cut);
         }
+    }
+
+    fn stalls_at(&self) -> Option<Instant> {
+        let is_running = matches!(self.stage, Stage::Running(_));
+        Some(self.output.last_active.filter(|_| is_running)? + self.stall?)
     }
 
     pub fn interests(&self) -> impl Iterator<Item = Interest> {
@@ -114,7 +137,7 @@ impl Runner {
         let stage = match &self.stage {
             Stage::Lingering { until, .. } => Some(*until),
             Stage::Searching { patience, .. } => patience.until,
-            _ => None,
+            _ => self.stalls_at(),
         };
         earliest([
             stage,
@@ -129,6 +152,9 @@ impl Runner {
         if pumped.is_err() {
             self.note(pumped);
             self.stop(Cut::Abandoned, supervisor);
+        } else if is_past(self.stalls_at()) {
+            self.has_stalled = true;
+            self.stop(Cut::TimedOut, supervisor);
         }
         loop {
             self.stage = match std::mem::replace(&mut self.stage, Stage::Idle) {
@@ -178,6 +204,7 @@ impl Runner {
                 self.end_output(Ending::Stopped {
                     cut: Cut::Abandoned,
                     stuck: false,
+                    exit: None,
                 })
             }
         };
@@ -210,13 +237,13 @@ impl Runner {
         if result.is_err() {
             self.output.discard();
         }
-        Ok((
-            ending,
-            Seen {
-                loss: result?,
-                ..seen
-            },
-        ))
+        let was_stopped = matches!(ending, Ending::Stopped { .. });
+        let seen = Seen {
+            loss: result?,
+            stalled: self.stall.filter(|_| self.has_stalled && was_stopped),
+            ..seen
+        };
+        Ok((ending, seen))
     }
 
     fn note(&mut self, result: Result<()>) {
@@ -231,7 +258,11 @@ fn unsearched(ending: Ending) -> Stage {
         None => Cut::TimedOut,
     };
     let ending = match ending {
-        Ending::Exited(_) => Ending::Stopped { cut, stuck: false },
+        Ending::Exited(_) => Ending::Stopped {
+            cut,
+            stuck: false,
+            exit: None,
+        },
         ending => ending,
     };
     let seen = Seen::default();

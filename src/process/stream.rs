@@ -30,6 +30,8 @@ pub(super) struct Stream {
     route: Route,
     /// How much may be unwritten before we stop reading, so that a slow reader slows the command.
     slack: usize,
+    /// After the last step there was no room to read more.
+    pub is_held_up: bool,
 }
 
 impl Stream {
@@ -44,6 +46,7 @@ impl Stream {
             to,
             route,
             slack: 0,
+            is_held_up: false,
         };
         Ok((stream, writer))
     }
@@ -63,7 +66,7 @@ impl Stream {
         }
     }
 
-    fn has_room(&self, scanner: Option<&Scanner>) -> bool {
+    pub(super) fn has_room(&self, scanner: Option<&Scanner>) -> bool {
         self.unwritten() <= self.slack && scanner.is_none_or(Scanner::has_room)
     }
 
@@ -77,13 +80,12 @@ impl Stream {
         self.pipe.as_ref().is_some_and(is_open)
     }
 
-    /// Moves a little. A failure to write is noted in `outbox`.
-    pub(super) fn pump(&mut self, scanner: Option<&Scanner>, outbox: &mut Outbox) -> Result<()> {
-        if self.has_room(scanner) {
-            self.read(scanner)?;
-        }
+    /// Moves a little, and tells whether the command has written, or is being kept from it. A
+    /// failure to write is noted in `outbox`.
+    pub(super) fn pump(&mut self, scanner: Option<&Scanner>, outbox: &mut Outbox) -> Result<bool> {
+        let is_active = !self.has_room(scanner) || self.read(scanner)? > 0;
         self.write(outbox);
-        Ok(())
+        Ok(is_active)
     }
 
     fn read(&mut self, scanner: Option<&Scanner>) -> Result<usize> {

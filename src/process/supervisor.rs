@@ -10,16 +10,44 @@ use super::Ending;
 use super::job::Job;
 use super::tree::{self, Claims, Tree};
 use super::witness::Witness;
-use crate::model::{Cut, Pid};
+use crate::model::{Cut, Pid, Signal, Variables};
 use crate::sys::children::{self, Exit, Orphans};
 use crate::sys::processes::{self, ProcessId};
 use crate::sys::spawn::{Streams, is_out_of_resources, spawn};
-use crate::sys::{earliest, terminal};
+use crate::sys::{earliest, signals, terminal};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct JobId(u64);
 
+/// How to start a job.
+pub struct Launch<'a> {
+    /// Not empty.
+    pub argv: &'a [OsString],
+    pub variables: Variables,
+    pub streams: Streams,
+    /// When it is stopped.
+    pub limit: Option<Instant>,
+    pub stop_signal: Signal,
+}
+
+impl<'a> Launch<'a> {
+    /// With our own streams, and no limit.
+    pub fn new(argv: &'a [OsString], variables: Variables) -> Self {
+        Self {
+            argv,
+            variables,
+            streams: [None, None, None],
+            limit: None,
+            stop_signal: signals::TERM,
+        }
+    }
+}
+
 pub struct Supervisor {
+    /// What every job, and every service, finds in its environment from now on.
+    pub variables: Variables,
+    /// The signal that is ending the run no longer concerns the jobs. Only another does.
+    has_forgotten_signals: bool,
     /// Oldest first. A job stays until its ending has been taken.
     jobs: Vec<(JobId, Job)>,
     started: u64,
@@ -32,6 +60,8 @@ pub struct Supervisor {
 impl Supervisor {
     pub fn new(grace: Duration) -> Self {
         Self {
+            variables: Variables::new(),
+            has_forgotten_signals: false,
             jobs: Vec::new(),
             started: 0,
             witness: Witness::default(),
@@ -40,24 +70,36 @@ impl Supervisor {
         }
     }
 
-    /// Starts `argv`, which is stopped at `limit`. A command that cannot be run is no error, but a
-    /// job that ends as [`Ending::NeverStarted`].
-    pub fn start(
-        &mut self,
-        argv: &[OsString],
-        attempt: u64,
-        streams: Streams,
-        limit: Option<Instant>,
-    ) -> Result<JobId> {
+    /// Makes what a pattern's named groups captured known to all that is started from now on.
+    pub fn export(&mut self, captures: &Variables) {
+        for (group, text) in captures {
+            let name = format!("SMARTDELAY_MATCH_{group}");
+            self.variables.retain(|(other, _)| *other != name);
+            self.variables.push((name, text.clone()));
+        }
+    }
+
+    /// Lets a job run although a signal has come, as one that cleans up must.
+    pub fn forget_signals(&mut self) {
+        self.has_forgotten_signals = true;
+        self.witness.forget_signals();
+    }
+
+    /// A command that cannot be run is no error, but a job that ends as [`Ending::NeverStarted`].
+    pub fn start(&mut self, launch: Launch) -> Result<JobId> {
         let orphans = children::adopt_orphans(true);
         let bystanders = self.bystanders();
         let modes = terminal::Modes::save();
-        let child = spawn(argv, attempt, streams).context("cannot start a process")?;
+        let variables = [self.variables.clone(), launch.variables].concat();
+        let child =
+            spawn(launch.argv, &variables, launch.streams).context("cannot start a process")?;
         let tree = Tree::new(child.pid, bystanders, orphans);
         self.started += 1;
         let id = JobId(self.started);
-        self.jobs
-            .push((id, Job::new(child, tree, limit, self.grace, modes)));
+        let mut job = Job::new(child, tree, launch.stop_signal, self.grace);
+        job.limit = launch.limit;
+        job.modes = modes;
+        self.jobs.push((id, job));
         self.witness.expect_signals();
         Ok(id)
     }
@@ -131,6 +173,7 @@ impl Supervisor {
     }
 
     fn tend_jobs(&mut self, child_ended: bool) {
+        let interrupted = signals::interrupt().is_some() && !self.has_forgotten_signals;
         for index in 0..self.jobs.len() {
             let (older, rest) = self.jobs.split_at_mut(index);
             let Some(((_, job), younger)) = rest.split_first_mut() else {
@@ -141,7 +184,7 @@ impl Supervisor {
                 older: older.iter().map(|(_, job)| &job.tree).collect(),
                 younger: younger.iter().map(|(_, job)| &job.tree).collect(),
             };
-            job.tend(child_ended, &claims, &mut self.warnings);
+            job.tend(child_ended, interrupted, &claims, &mut self.warnings);
         }
     }
 
@@ -173,9 +216,12 @@ mod tests {
     fn start(supervisor: &mut Supervisor, script: &str) -> (JobId, String) {
         let (reader, writer) = channel::pipe().unwrap();
         let streams = [None, Some(writer), None];
-        let job = supervisor
-            .start(&shell(script.as_ref()), 1, streams, None)
-            .unwrap();
+        let argv = shell(script.as_ref());
+        let launch = Launch {
+            streams,
+            ..Launch::new(&argv, Variables::new())
+        };
+        let job = supervisor.start(launch).unwrap();
         let line = BufReader::new(reader).lines().next().unwrap().unwrap();
         (job, line)
     }

@@ -27,6 +27,7 @@ pub(super) struct Tree {
 }
 
 /// Who else a child of ours may belong to.
+#[derive(Default)]
 pub(super) struct Claims<'a> {
     pub witness: Option<Pid>,
     pub older: Vec<&'a Tree>,

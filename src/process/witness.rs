@@ -66,6 +66,12 @@ impl Witness {
         }
     }
 
+    /// Drops the signals that have come so far.
+    pub(super) fn forget_signals(&mut self) {
+        signals::take().for_each(drop);
+        self.question = None;
+    }
+
     pub(super) fn note_end(&mut self, pid: Pid, exit: Exit) {
         if self.pid() == Some(pid) {
             self.state = State::Died {
@@ -126,7 +132,7 @@ impl Witness {
 fn start() -> io::Result<State> {
     let (reader, input) = channel::pipe()?;
     let streams = [Some(reader), Some(channel::null()?), Some(channel::null()?)];
-    let child = spawn::spawn(&spawn::shell(SCRIPT.as_ref()), 0, streams)?;
+    let child = spawn::spawn(&spawn::shell(SCRIPT.as_ref()), &Vec::new(), streams)?;
     Ok(State::Waiting {
         pid: child.pid,
         _input: input,

@@ -2,24 +2,34 @@
 
 use std::time::{Duration, Instant};
 
+use unicode_width::UnicodeWidthStr;
+
+use super::status::{Status, cut};
 use crate::model::{Mode, Policy, words};
 use crate::process::deliver;
 use crate::sys::channel::STDERR;
-use crate::sys::{Interest, Poller, is_past, terminal};
+use crate::sys::{Interest, Poller, earliest, is_past, terminal};
 
 /// How often a wait shows that it is alive, where there is no terminal.
 const HEARTBEAT: Duration = Duration::from_secs(30);
+/// A delay is counted down if it is at least this long.
+const LONG_DELAY: Duration = Duration::from_secs(2);
 /// While this much lies unread, the log loses lines rather than grow.
 const BACKLOG: usize = 64 * 1024;
 const CLEAR_LINE: &str = "\r\x1b[K";
+/// A live line that wrapped could not be cleared, so it leaves room for an echoed ^C.
+const SPARE_COLUMNS: usize = 3;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Verbosity {
     Quiet,
     Normal,
     Verbose,
+    /// `-vv`
+    Evidence,
 }
 
+/// The number is the terminal's code for the colour.
 #[derive(Clone, Copy)]
 pub enum Tone {
     Good = 32,
@@ -28,48 +38,77 @@ pub enum Tone {
     Plain = 2,
 }
 
+/// What stderr is.
+#[derive(Clone, Copy, PartialEq)]
+enum Screen {
+    Log,
+    Terminal { colour: bool },
+}
+
 pub struct Console {
     pub verbosity: Verbosity,
     pub(super) mode: Mode,
-    terminal: bool,
-    colour: bool,
+    /// What each line begins with.
+    prefix: String,
+    screen: Screen,
     started: Instant,
     timeout: Option<Duration>,
     backlog: Vec<u8>,
-    /// What a wait is waiting for.
-    status: String,
-    drawn: bool,
+    status: Status,
+    /// When the long delay that is being counted down ends.
+    countdown: Option<Instant>,
+    /// The live line is on the terminal.
+    is_drawn: bool,
     next_tick: Option<Instant>,
 }
 
-impl Console {
-    pub fn new(verbosity: Verbosity, started: Instant, policy: &Policy) -> Self {
-        let terminal =
-            STDERR.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-        let colour = terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+/// "smartdelay:", or "smartdelay[NAME]:".
+pub fn prefix(name: Option<&str>) -> String {
+    match name {
+        Some(name) => format!("smartdelay[{}]:", words::escape(name)),
+        None => "smartdelay:".into(),
+    }
+}
 
+impl Console {
+    pub fn new(
+        verbosity: Verbosity,
+        name: Option<&str>,
+        started: Instant,
+        policy: &Policy,
+    ) -> Self {
+        let is_terminal =
+            STDERR.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+        let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         Self {
             verbosity,
-            terminal,
-            colour,
+            mode: policy.mode,
+            prefix: prefix(name),
+            screen: if is_terminal {
+                Screen::Terminal { colour }
+            } else {
+                Screen::Log
+            },
             started,
             timeout: policy.limits.timeout,
-            mode: policy.mode,
             backlog: Vec::new(),
-            status: String::new(),
-            drawn: false,
+            status: Status::default(),
+            countdown: None,
+            is_drawn: false,
             next_tick: None,
         }
     }
 
     /// Says this whatever the verbosity.
     pub fn say(&mut self, tone: Tone, text: &str) {
-        self.hide_status();
-        let line = match self.colour {
-            true => format!("\x1b[{}msmartdelay:\x1b[0m {text}\n", tone as u8),
-            false => format!("smartdelay: {text}\n"),
+        let prefix = &self.prefix;
+        let line = match self.screen {
+            Screen::Terminal { colour: true } => {
+                format!("\x1b[{}m{prefix}\x1b[0m {text}\n", tone as u8)
+            }
+            _ => format!("{prefix} {text}\n"),
         };
-        self.write(&line);
+        self.pass_on(line.as_bytes());
     }
 
     pub fn log(&mut self, text: &str) {
@@ -92,65 +131,88 @@ impl Console {
         }
     }
 
-    /// Keeps `pending` in view: on a live line at a terminal, and elsewhere in the log when it changes.
-    pub(super) fn show_status(&mut self, pending: String) {
-        let changed = pending != self.status;
-        self.status = pending;
-        if self.verbosity == Verbosity::Quiet {
-            return;
-        }
-        if changed || self.terminal && !self.drawn {
+    /// Writes `bytes` as they are, in place of the live line.
+    pub fn pass_on(&mut self, bytes: &[u8]) {
+        self.hide_status();
+        self.write(bytes);
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
+    /// Keeps `status` in view: on a live line at a terminal, and elsewhere in the log when it changes.
+    pub(super) fn show_status(&mut self, status: Status) {
+        let is_new = status.text != self.status.text;
+        self.status = status;
+        let is_missing = self.screen != Screen::Log && !self.is_drawn;
+        if self.verbosity != Verbosity::Quiet && (is_new || is_missing) {
             self.refresh();
         }
     }
 
+    /// Takes note of when the next attempt is due, counted from the start of the run. Tells whether
+    /// the live line counts down to it.
+    pub(super) fn count_down_to(&mut self, next_attempt: Option<Duration>) -> bool {
+        let due = next_attempt.map(|time| self.started + time);
+        if due != self.countdown {
+            let is_long =
+                |due: &Instant| due.saturating_duration_since(Instant::now()) >= LONG_DELAY;
+            let before = std::mem::replace(&mut self.countdown, due.filter(is_long));
+            if self.is_drawn && before != self.countdown {
+                self.refresh();
+            }
+        }
+        self.countdown.is_some() && self.screen != Screen::Log
+    }
+
     /// Clears the live line, before others write to the terminal.
     pub fn hide_status(&mut self) {
-        if self.terminal {
+        if self.screen != Screen::Log {
             self.next_tick = None;
         }
-        if std::mem::take(&mut self.drawn) {
-            self.write(CLEAR_LINE);
+        if std::mem::take(&mut self.is_drawn) {
+            self.write(CLEAR_LINE.as_bytes());
         }
     }
 
+    /// The wait is over.
+    pub fn end_status(&mut self) {
+        self.hide_status();
+        self.next_tick = None;
+    }
+
     fn refresh(&mut self) {
-        let seconds = Duration::from_secs(self.started.elapsed().as_secs());
-        let limit = self
-            .timeout
-            .map(|timeout| format!(" of {}", words::clock(timeout)))
-            .unwrap_or_default();
-        let text = format!(
-            "waiting ({}{limit}): {}",
-            words::clock(seconds),
-            self.status
-        );
-        if !self.terminal {
-            self.next_tick = Some(Instant::now() + HEARTBEAT);
-            return self.log(&text);
+        let now = Instant::now();
+        let seconds = Duration::from_secs((now - self.started).as_secs());
+        let mut clocks = words::clock(seconds);
+        if let Some(timeout) = self.timeout {
+            clocks += &format!(" of {}", words::clock(timeout));
         }
-        self.next_tick = Some(self.started + seconds + Duration::from_secs(1));
-        if let Some(width) = terminal::width().filter(|_| self.backlog.is_empty()) {
-            // A line that wrapped could not be cleared, so leave room for an echoed ^C. Outside ASCII a
-            // character may take two columns.
-            let mut room = width as isize - 2;
-            let fits = |c: &char| {
-                room -= if c.is_ascii() { 1 } else { 2 };
-                room > 0
-            };
-            let line: String = "smartdelay: "
-                .chars()
-                .chain(text.chars())
-                .take_while(fits)
-                .collect();
-            // A line's worth of spaces wraps only if someone's output left the cursor in mid-line, and saves that.
-            let spaces = if std::mem::replace(&mut self.drawn, true) {
-                0
-            } else {
-                width
-            };
-            self.write(&format!("{:spaces$}{CLEAR_LINE}{line}", ""));
+        if self.screen == Screen::Log {
+            self.next_tick = Some(now + HEARTBEAT);
+            return self.log(&format!("waiting ({clocks}): {}", self.status.text));
         }
+        let due = self.countdown.filter(|&due| due > now);
+        if let Some(due) = due {
+            let left = Duration::from_secs_f64((due - now).as_secs_f64().ceil());
+            clocks += &format!(", next in {}", words::clock(left));
+        }
+        self.next_tick = earliest([Some(self.started + seconds + Duration::from_secs(1)), due]);
+        self.draw(&format!("{} waiting ({clocks}): ", self.prefix));
+    }
+
+    fn draw(&mut self, head: &str) {
+        let Some(width) = terminal::width().filter(|_| self.backlog.is_empty()) else {
+            return;
+        };
+        let columns = width.saturating_sub(SPARE_COLUMNS);
+        let line = head.to_owned() + &self.status.fit(columns.saturating_sub(head.width()));
+        // Someone's output may have left the cursor in mid-line. Only then does a line's worth of
+        // spaces wrap, and so keep the live line from erasing it.
+        let spaces = if self.is_drawn { 0 } else { width };
+        self.is_drawn = true;
+        self.write(format!("{:spaces$}{CLEAR_LINE}{}", "", cut(&line, columns)).as_bytes());
     }
 
     pub fn next_timeout(&self) -> Option<Instant> {
@@ -158,20 +220,20 @@ impl Console {
     }
 
     pub fn interest(&self) -> Option<Interest> {
-        (!self.backlog.is_empty()).then(|| STDERR.writable())
+        self.has_backlog().then(|| STDERR.writable())
     }
 
-    /// Does what has come due during a wait.
+    /// Does what has come due. Call it after every wait.
     pub fn tend(&mut self) {
         if is_past(self.next_tick) {
             self.refresh();
         }
-        self.write("");
+        self.write(&[]);
     }
 
-    pub(super) fn write(&mut self, text: &str) {
-        self.backlog.extend_from_slice(text.as_bytes());
-        if !self.backlog.is_empty() {
+    fn write(&mut self, bytes: &[u8]) {
+        self.backlog.extend_from_slice(bytes);
+        if self.has_backlog() {
             // With stderr closed or full there is no one to tell.
             let written = STDERR
                 .try_write(&self.backlog)
@@ -180,14 +242,17 @@ impl Console {
         }
     }
 
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        Some(self.started + self.timeout?)
+    }
+
     /// Writes what is left over, before we exit. In a `hurry` it does not wait for the deadline.
     pub fn flush(&mut self, hurry: bool, poller: &mut Poller) {
-        self.hide_status();
-        let deadline = self.timeout.map(|timeout| self.started + timeout);
+        self.end_status();
         let until = if hurry {
             Some(Instant::now())
         } else {
-            deadline
+            self.deadline()
         };
         let _ = deliver(STDERR, &std::mem::take(&mut self.backlog), until, poller);
     }

@@ -1,12 +1,12 @@
-//! `--report`. Scripts read these fields, so they may be added to but never changed.
+//! `--report`, and a line of the journal. Scripts read these fields, so they may be added to but never changed.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use serde::{Serialize, Serializer};
 
-use super::Summary;
-use crate::model::{Attempt, Load, Mode, Outcome, Reason, Standing};
+use super::{Lifecycle, Summary};
+use crate::model::{Attempt, Load, Mode, Outcome, Reason, ServiceRecord, Standing};
 
 pub(super) const VERSION: u32 = 1;
 
@@ -23,6 +23,8 @@ impl Serialize for Millis {
 #[derive(Serialize)]
 struct Report<'a> {
     version: u32,
+    name: Option<&'a str>,
+    started_at: String,
     mode: Mode,
     outcome: &'static str,
     exit_code: u8,
@@ -37,7 +39,44 @@ struct Report<'a> {
     #[serde(flatten)]
     load: Option<Load>,
     checks: Vec<CheckEntry<'a>>,
-    history: Vec<AttemptEntry<'a>>,
+    #[serde(flatten)]
+    lifecycle: Option<LifecycleFields<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    history: Option<Vec<AttemptEntry<'a>>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum History {
+    Included,
+    LeftOut,
+}
+
+#[derive(Serialize)]
+struct LifecycleFields<'a> {
+    stages: usize,
+    command: Option<CommandEntry>,
+    services: &'a [ServiceRecord],
+    stop_ms: Millis,
+}
+
+#[derive(Serialize)]
+struct CommandEntry {
+    exit_code: u8,
+    elapsed_ms: Millis,
+}
+
+impl<'a> LifecycleFields<'a> {
+    fn of(lifecycle: &'a Lifecycle) -> Self {
+        Self {
+            stages: lifecycle.stages,
+            command: lifecycle.command.as_ref().map(|command| CommandEntry {
+                exit_code: command.status,
+                elapsed_ms: Millis(command.took),
+            }),
+            services: &lifecycle.services,
+            stop_ms: Millis(lifecycle.stopping.unwrap_or_default()),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -46,6 +85,7 @@ struct CheckEntry<'a> {
     target: &'a str,
     passed: bool,
     reason: Option<String>,
+    ready_ms: Option<Millis>,
 }
 
 impl<'a> CheckEntry<'a> {
@@ -55,6 +95,7 @@ impl<'a> CheckEntry<'a> {
             target: &check.spec.target,
             passed: check.passes(),
             reason: check.failure.as_ref().map(Reason::to_string),
+            ready_ms: check.ready_at.map(Millis),
         }
     }
 }
@@ -82,15 +123,18 @@ impl<'a> AttemptEntry<'a> {
     }
 }
 
-pub(super) fn render(summary: &Summary) -> Result<String> {
+pub(super) fn render(summary: &Summary, history: History) -> Result<String> {
     let Summary {
         outcome, record, ..
     } = summary;
     let report = Report {
         version: VERSION,
+        name: summary.name.as_deref(),
+        started_at: humantime::format_rfc3339_millis(summary.started_at.max(UNIX_EPOCH))
+            .to_string(),
         mode: summary.mode,
         outcome: outcome.name(),
-        exit_code: outcome.status(),
+        exit_code: summary.status(),
         error: match outcome {
             Outcome::Error(cause) => Some(cause),
             _ => None,
@@ -103,7 +147,9 @@ pub(super) fn render(summary: &Summary) -> Result<String> {
         waiting_ms: Millis(record.waiting),
         load: record.load,
         checks: summary.checks.iter().map(CheckEntry::of).collect(),
-        history: record.history.iter().map(AttemptEntry::of).collect(),
+        lifecycle: summary.lifecycle.as_ref().map(LifecycleFields::of),
+        history: (history == History::Included)
+            .then(|| record.history.iter().map(AttemptEntry::of).collect()),
     };
     Ok(serde_json::to_string(&report)? + "\n")
 }

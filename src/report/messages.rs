@@ -1,6 +1,7 @@
 //! The words for what happens in a run, and for how it ended.
 
-use super::{Console, Summary, Verbosity};
+use super::status::Status;
+use super::{Console, Lifecycle, Summary, Verbosity};
 use crate::model::words::{self, count, duration};
 use crate::model::{Event, Load, Mode, NAMED, Outcome, Standing, pending};
 
@@ -8,7 +9,7 @@ impl Console {
     /// A retry logs each failure, a wait keeps a status in view, and a worker logs only errors.
     /// With `-v` all of them log everything.
     pub fn tell(&mut self, event: &Event, checks: &[&Standing]) {
-        let is_verbose = self.verbosity == Verbosity::Verbose;
+        let is_verbose = self.verbosity >= Verbosity::Verbose;
         let pending = || pending(checks.iter().copied(), NAMED);
         match *event {
             Event::AttemptPassed { number } if is_verbose => {
@@ -21,12 +22,16 @@ impl Console {
                 };
                 self.log(&format!("attempt {number} failed: {}; {then}", pending()));
             }
-            Event::Waiting if self.mode == Mode::Wait => self.show_status(pending()),
+            Event::Waiting { next_attempt } => {
+                // A retry has logged its failure, and needs a live line only to count a delay down.
+                if self.count_down_to(next_attempt) || self.mode == Mode::Wait {
+                    self.show_status(Status::of(checks));
+                }
+            }
             Event::Holding { stable } => {
-                self.show_status(format!(
-                    "passing, but not yet stable for {}",
-                    words::clock(stable)
-                ));
+                let text = format!("passing, but not yet stable for {}", words::clock(stable));
+                self.count_down_to(None);
+                self.show_status(Status::saying(text));
             }
             Event::Worked { number, amount } if is_verbose => {
                 self.log(&format!("run {number}: {amount} done"))
@@ -49,10 +54,24 @@ impl Console {
             _ => {}
         }
     }
+
+    /// Shows some of the text that each pending check last looked at.
+    pub(super) fn show_evidence(&mut self, checks: &[Standing]) {
+        for check in checks
+            .iter()
+            .filter(|check| !check.passes() && !check.evidence.is_empty())
+        {
+            self.log(&format!("{} last had:", check.spec));
+            check
+                .evidence
+                .iter()
+                .for_each(|line| self.log(&format!("  | {line}")));
+        }
+    }
 }
 
 pub(super) fn closing_line(summary: &Summary) -> String {
-    let record = summary.record;
+    let record = &summary.record;
     let unit = if summary.mode == Mode::Worker {
         "run"
     } else {
@@ -70,7 +89,13 @@ pub(super) fn closing_line(summary: &Summary) -> String {
     );
     let pending = pending(&summary.checks, usize::MAX);
     let (head, mut details) = match &summary.outcome {
+        Outcome::Success if summary.checks.is_empty() => ("nothing to wait for".into(), vec![]),
+        Outcome::Success if summary.lifecycle.is_some() => (format!("ready {after}"), vec![]),
         Outcome::Success => (format!("succeeded {after} {split}"), vec![]),
+        Outcome::ServiceFailed(cause) if record.attempts == 0 => {
+            ("stopped".into(), vec![cause.clone()])
+        }
+        Outcome::ServiceFailed(cause) => (format!("stopped {after}"), vec![cause.clone(), pending]),
         Outcome::MaxAttempts(_) => (format!("gave up {after} {split}"), vec![pending]),
         Outcome::Timeout(_) => (format!("timed out {after}"), vec![pending]),
         Outcome::Stopped(_) => (format!("stopped {after} {split}"), vec![pending]),
@@ -94,9 +119,36 @@ pub(super) fn closing_line(summary: &Summary) -> String {
         ));
     }
     details.retain(|detail| !detail.is_empty());
-    if details.is_empty() {
+    let line = if details.is_empty() {
         head
     } else {
         format!("{head}: {}", details.join("; "))
+    };
+    let rest = summary
+        .lifecycle
+        .iter()
+        .flat_map(|lifecycle| after_the_wait(lifecycle, &summary.outcome));
+    rest.fold(line, |line, part| line + "; " + &part)
+}
+
+fn after_the_wait(lifecycle: &Lifecycle, outcome: &Outcome) -> Vec<String> {
+    let mut parts = Vec::new();
+    if let Some(signal) = lifecycle
+        .signal
+        .filter(|_| !matches!(outcome, Outcome::Interrupted(_)))
+    {
+        parts.push(format!("interrupted by {signal}"));
     }
+    if let Some(command) = &lifecycle.command {
+        parts.push(format!(
+            "{}: {} after {}",
+            command.name,
+            command.reason,
+            duration(command.took)
+        ));
+    }
+    if let Some(took) = lifecycle.stopping {
+        parts.push(format!("services stopped in {}", duration(took)));
+    }
+    parts
 }

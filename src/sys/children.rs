@@ -1,6 +1,6 @@
 //! Our own children: adopting them, signalling them, and the one place that reaps.
 
-use std::io;
+use std::{fmt, io};
 
 use nix::libc;
 
@@ -20,6 +20,30 @@ impl Exit {
         match self {
             Self::Code(code) => code,
             Self::Killed(signal) => signal.status(),
+        }
+    }
+
+    /// To send it through a pipe.
+    pub fn to_bytes(self) -> [u8; 2] {
+        match self {
+            Self::Code(code) => [0, code],
+            Self::Killed(signal) => [1, signal.number as u8],
+        }
+    }
+
+    pub fn from_bytes(bytes: [u8; 2]) -> Self {
+        match bytes {
+            [0, code] => Self::Code(code),
+            [_, number] => Self::Killed(signals::from_number(number.into())),
+        }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(out, "exit {code}"),
+            Self::Killed(signal) => write!(out, "killed by {signal}"),
         }
     }
 }

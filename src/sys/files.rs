@@ -100,3 +100,15 @@ pub fn lock(file: &File, until: Instant) -> io::Result<()> {
         }
     }
 }
+
+/// As [`lock`], for any other thread. Tells whether it got the lock.
+pub fn lock_on_thread(file: &File, until: Instant) -> bool {
+    // SAFETY: `flock` touches no memory.
+    while unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0 {
+        if nix::Error::last() != nix::Error::EWOULDBLOCK || Instant::now() >= until {
+            return false;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    true
+}

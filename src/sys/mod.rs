@@ -3,6 +3,7 @@
 
 pub mod channel;
 pub mod children;
+pub mod detach;
 pub mod files;
 mod inherited;
 mod poller;

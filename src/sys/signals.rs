@@ -59,6 +59,23 @@ pub(super) fn from_number(number: c_int) -> Signal {
     }
 }
 
+/// From a name such as "INT" or "sigint", or a number.
+pub fn parse(text: &str) -> Option<Signal> {
+    let name = text.trim().to_ascii_uppercase();
+    let signal = match name.parse::<c_int>() {
+        Ok(number) => nix::sys::signal::Signal::try_from(number).ok()?,
+        Err(_) => format!("SIG{}", name.strip_prefix("SIG").unwrap_or(&name))
+            .parse()
+            .ok()?,
+    };
+    Some(from_number(signal as c_int))
+}
+
+/// For the sake of the commands that are started from now on.
+pub fn stop_ignoring(signal: Signal) {
+    restore_default(signal.number);
+}
+
 /// INT and QUIT ask rather than order: a command may answer them with a question to the user.
 pub fn is_from_keyboard(signal: Signal) -> bool {
     matches!(signal.number, libc::SIGINT | libc::SIGQUIT)

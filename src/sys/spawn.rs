@@ -17,10 +17,10 @@ use nix::libc;
 
 use super::channel::{self, Channel};
 use super::{children, inherited, signals};
-use crate::model::Pid;
+use crate::model::{Pid, Variables};
 
 pub const SHELL: &str = "/bin/sh";
-const ATTEMPT: &str = "SMARTDELAY_ATTEMPT";
+
 /// Where commands are looked for if PATH is not set.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 /// The kernel refuses a script with no `#!` line. A shell runs it, and still refuses a binary for
@@ -53,8 +53,8 @@ impl Child {
 
 /// Starts `argv`, which is not empty. On Linux the child is killed if we are. Only for the main
 /// thread, since the kernel ties that to the thread that forks.
-pub fn spawn(argv: &[OsString], attempt: u64, streams: Streams) -> io::Result<Child> {
-    let program = Program::new(argv, attempt)?;
+pub fn spawn(argv: &[OsString], variables: &Variables, streams: Streams) -> io::Result<Child> {
+    let program = Program::new(argv, variables)?;
     let pointers = program.pointers();
     let (failure, report) = channel::pipe()?;
     let parent = children::our_pid();
@@ -78,12 +78,12 @@ pub fn spawn(argv: &[OsString], attempt: u64, streams: Streams) -> io::Result<Ch
 }
 
 /// Becomes `argv`, unless an interrupt has come. Returns only if that fails.
-pub fn exec(argv: &[OsString], attempt: u64) -> io::Error {
+pub fn exec(argv: &[OsString], variables: &Variables) -> io::Error {
     // The setting outlives an exec, and the command would never reap for others.
     children::adopt_orphans(false);
     signals::uninstall();
     signals::die_if_interrupted();
-    let error = match Program::new(argv, attempt) {
+    let error = match Program::new(argv, variables) {
         Ok(program) => program.exec(&program.pointers()).into(),
         Err(error) => error,
     };
@@ -128,7 +128,8 @@ struct Program {
     /// Each place where it may be, in the order of PATH.
     paths: Vec<CString>,
     argv: Vec<CString>,
-    attempt: CString,
+    /// Each as `NAME=value`. They replace any of the same name in our environment.
+    variables: Vec<CString>,
 }
 
 /// The lists that `execve` takes. They point into a [`Program`], and end in a null.
@@ -139,7 +140,7 @@ struct Pointers {
 }
 
 impl Program {
-    fn new(argv: &[OsString], attempt: u64) -> io::Result<Self> {
+    fn new(argv: &[OsString], variables: &Variables) -> io::Result<Self> {
         let name = argv[0].as_bytes();
         let search = std::env::var_os("PATH").unwrap_or(DEFAULT_PATH.into());
         let paths = if name.contains(&b'/') {
@@ -156,18 +157,31 @@ impl Program {
         Ok(Self {
             paths,
             argv: words.collect::<Result<_, _>>()?,
-            attempt: CString::new(format!("{ATTEMPT}={attempt}"))?,
+            variables: variables.iter().map(assignment).collect::<Result<_, _>>()?,
         })
     }
 
     fn pointers(&self) -> Pointers {
-        let name = &self.attempt.as_bytes()[..=ATTEMPT.len()];
-        let others =
-            inherited::environment().filter(|variable| !variable.to_bytes().starts_with(name));
+        let name_length = |variable: &CStr| {
+            variable
+                .to_bytes()
+                .iter()
+                .position(|&byte| byte == b'=')
+                .unwrap_or(0)
+        };
+        let is_replaced = |old: &CStr| {
+            self.variables.iter().any(|new| {
+                old.to_bytes()
+                    .starts_with(&new.to_bytes()[..=name_length(new)])
+            })
+        };
+        let others = inherited::environment().filter(|variable| !is_replaced(variable));
         let words = self.argv.iter().map(CString::as_c_str);
         Pointers {
             argv: null_terminated(BY_SHELL.into_iter().chain(words)),
-            environment: null_terminated(others.chain([self.attempt.as_c_str()])),
+            environment: null_terminated(
+                others.chain(self.variables.iter().map(CString::as_c_str)),
+            ),
         }
     }
 
@@ -192,6 +206,12 @@ impl Program {
         }
         failure
     }
+}
+
+/// A value cannot hold a NUL, so it ends at one.
+fn assignment((name, value): &(String, Vec<u8>)) -> Result<CString, std::ffi::NulError> {
+    let value = value.split(|&byte| byte == 0).next().unwrap_or_default();
+    CString::new([name.as_bytes(), b"=", value].concat())
 }
 
 /// Whether a search of PATH goes on after this error.

@@ -1,7 +1,7 @@
 //! Turns UTF-16 into UTF-8 where a byte-order mark announces it. Any other text passes as it is.
 
 #[derive(Default)]
-pub(super) struct Decoder {
+pub struct Decoder {
     encoding: Encoding,
     /// Bytes that the next piece must complete.
     partial: Vec<u8>,
@@ -36,7 +36,7 @@ impl Decoder {
         }
     }
 
-    pub(super) fn decode(&mut self, bytes: &[u8], mut emit: impl FnMut(&[u8])) {
+    pub fn decode(&mut self, bytes: &[u8], mut emit: impl FnMut(&[u8])) {
         if let Encoding::Bytes = self.encoding {
             return emit(bytes);
         }

@@ -54,6 +54,10 @@ impl Lines {
         }
     }
 
+    pub fn has_open_line(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     /// Shows `visit` the last line as far as it has come.
     pub fn peek(&mut self, mut visit: impl FnMut(Block)) {
         if !self.open.is_empty() {
@@ -94,6 +98,16 @@ impl<'a> Block<'a> {
         Line(self)
     }
 
+    /// Whether it is one line, whose end is still to come.
+    pub(super) fn is_unfinished(self) -> bool {
+        self.unfinished
+    }
+
+    /// Its lines, from the last to the first.
+    pub(super) fn last_lines(self) -> impl Iterator<Item = &'a [u8]> {
+        self.whole().bytes().rsplit(|&byte| byte == b'\n')
+    }
+
     pub fn lines(self) -> impl Iterator<Item = Line<'a>> {
         let mut start = 0;
         memchr::memchr_iter(b'\n', self.bytes)
@@ -121,6 +135,15 @@ impl<'a> Line<'a> {
 
     pub(super) fn input(self) -> Input<'a> {
         Input::new(self.0.bytes).range(self.span())
+    }
+
+    /// Whether a match that ends at `end` might go on when more of the line comes.
+    pub(super) fn may_go_on_from(self, end: usize) -> bool {
+        self.0.unfinished && end == self.span().end
+    }
+
+    pub(super) fn at(self, range: Range<usize>) -> &'a [u8] {
+        &self.0.bytes[range]
     }
 
     /// The bytes at `range`, unless the window before showed them all.

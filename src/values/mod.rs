@@ -8,8 +8,9 @@ use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
-use crate::model::Pid;
+use crate::model::{Pid, Signal};
 use crate::schedule::{Start, Target};
+use crate::sys::signals;
 use crate::text::Pattern;
 
 /// A set of exit or HTTP statuses.
@@ -78,8 +79,33 @@ pub fn target(text: &str) -> Result<Target, String> {
 }
 
 pub fn counter(text: &str) -> Result<Pattern, String> {
+    with_group(text, r"the number, as in 'sent (\d+)'")
+}
+
+pub fn delay_pattern(text: &str) -> Result<Pattern, String> {
+    with_group(text, r"the delay, as in 'retry after (\d+)'")
+}
+
+fn with_group(text: &str, what: &str) -> Result<Pattern, String> {
     let pattern = Some(Pattern::new(text)?).filter(Pattern::has_group);
-    pattern.ok_or_else(|| r"it needs a group that captures the number, as in 'sent (\d+)'".into())
+    pattern.ok_or_else(|| format!("it needs a group that captures {what}"))
+}
+
+pub fn match_count(text: &str) -> Result<u64, String> {
+    let count = whole(text).ok().filter(|&count| count > 0);
+    count.ok_or_else(|| "write a whole number of 1 or more".into())
+}
+
+pub fn signal(text: &str) -> Result<Signal, String> {
+    signals::parse(text).ok_or_else(|| "not a signal; write one such as INT, SIGQUIT or 15".into())
+}
+
+pub fn name(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        Err(EMPTY)
+    } else {
+        Ok(text.into())
+    }
 }
 
 /// A number of attempts. `None` is unlimited.

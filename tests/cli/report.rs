@@ -14,13 +14,22 @@ fn keys(object: &Value) -> String {
         .join(" ")
 }
 
+/// The checks without `ready_ms`, which no two runs share.
+fn checks_without_times(report: &Value) -> Value {
+    let mut checks = report["checks"].clone();
+    for check in checks.as_array_mut().unwrap() {
+        check.as_object_mut().unwrap().remove("ready_ms").unwrap();
+    }
+    checks
+}
+
 #[test]
 fn the_json_has_the_promised_fields() {
     let report = Fixture::new()
         .report("--seed 7 -d 20ms --jitter 0 sh -c 'exit $((14 - 7 * SMARTDELAY_ATTEMPT))'");
     assert_eq!(
         keys(&report),
-        "attempts checks elapsed_ms exit_code history mode outcome running_ms schedule seed version waiting_ms"
+        "attempts checks elapsed_ms exit_code history mode name outcome running_ms schedule seed started_at version waiting_ms"
     );
     assert_eq!(
         keys(&report["history"][0]),
@@ -33,7 +42,7 @@ fn the_json_has_the_promised_fields() {
         json!([1, "retry", "success", "fibonacci", 7, 2])
     );
     assert_eq!(
-        report["checks"],
+        checks_without_times(&report),
         json!([{"kind": "command", "target": "sh", "passed": true, "reason": null}])
     );
     assert_eq!(history(&report, "reason"), json!(["exit 7", null]));
@@ -51,12 +60,12 @@ fn checks_are_reported_in_the_order_given() {
     let report = Fixture::new().report("-n 1 --gone . --log a b -f .");
     assert_eq!(report["mode"], "wait");
     assert_eq!(
-        report["checks"],
+        checks_without_times(&report),
         json!([
-            {"kind": "gone", "target": ".", "passed": false, "reason": "still there"},
-            {"kind": "log", "target": "a", "passed": false, "reason": "not found"},
-            {"kind": "file", "target": ".", "passed": true, "reason": null},
-        ])
+        {"kind": "gone", "target": ".", "passed": false, "reason": "still there"},
+                   {"kind": "log", "target": "a", "passed": false, "reason": "not found"},
+                   {"kind": "file", "target": ".", "passed": true, "reason": null},
+               ])
     );
 }
 

@@ -122,7 +122,11 @@ pub fn simulate(world: &World) -> Trace {
 fn script(world: &World) -> Vec<(Time, Input)> {
     let mut script: Vec<_> = world.wakes.iter().map(|&at| (at, Input::Woken)).collect();
     script.extend(world.death.map(|at| (at, Input::ProcessEnded(Pid(1)))));
-    script.extend(world.signal.map(|at| (at, Input::Interrupted(TERM))));
+    script.extend(
+        world
+            .signal
+            .map(|at| (at, Input::Aborted(Outcome::Interrupted(TERM)))),
+    );
     for (id, check) in world.checks.iter().enumerate() {
         if world.has_events && check.source == Source::Files {
             for &(at, _) in &check.timeline[1..] {
@@ -279,7 +283,16 @@ impl Driver<'_> {
                 Some(State::Up) => Job::Worked(1),
                 Some(State::Down) => Job::Idle,
                 Some(State::Fatal) => Job::Fatal { reason, status },
-                _ => Job::Failed { reason, status },
+                Some(State::Busy(retry_after)) => Job::Failed {
+                    reason,
+                    status,
+                    retry_after,
+                },
+                _ => Job::Failed {
+                    reason,
+                    status,
+                    retry_after: Duration::ZERO,
+                },
             });
         }
         let Some(state) = one.state else {

@@ -144,6 +144,8 @@ impl Dice {
         }
         if source == Source::Server {
             states.extend([State::Refusing, State::Refusing]);
+        }
+        if source != Source::Files {
             states.extend(self.rarely(3, ms(2_000)).map(State::Busy));
         }
         let moments = [Time::ZERO].into_iter().chain(self.moments(6));
@@ -241,7 +243,7 @@ impl Dice {
     }
 }
 
-/// A retry or a wait, with up to four checks.
+/// A retry or a wait, with up to five checks.
 pub fn wait(seed: u64) -> World {
     let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
     let count = dice.pick(&[0, 1, 1, 2, 2, 3]);
@@ -255,7 +257,12 @@ pub fn wait(seed: u64) -> World {
         .into_iter()
         .map(|source| dice.check(source))
         .collect();
-    dice.world(Mode::Wait, checks)
+    let mut world = dice.world(Mode::Wait, checks);
+    // With --start, each group may have a command.
+    if world.policy.need == Need::All && dice.one_in(8) {
+        world.checks.push(dice.check(Source::Command));
+    }
+    world
 }
 
 /// A worker, whose command finds work while it is [`State::Up`] and is idle while it is down.

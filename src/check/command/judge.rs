@@ -1,11 +1,12 @@
 //! Did a run of the command succeed and, if not, may it be retried?
 
 use std::ffi::OsStr;
+use std::time::Duration;
 
 use super::Rules;
-use crate::model::{Again, CANNOT_RUN, FAILED, Finding, Job, NOT_FOUND, Reason, Truth};
+use crate::model::{Again, CANNOT_RUN, FAILED, Finding, Job, NOT_FOUND, Reason, Truth, words};
 use crate::process::{Ending, Loss, Seen};
-use crate::values::Codes;
+use crate::values::{Codes, duration};
 
 /// A run that is over.
 pub(super) struct Run<'a> {
@@ -61,20 +62,33 @@ impl Run<'_> {
             (false, None) if self.is_an_answer() => (Truth::Fails, self.ending.status()),
             (false, _) => (Truth::Unknown, self.ending.status()),
         };
+        if let Some(stall) = self.seen.stalled {
+            reason = Reason::Found(format!("{reason}: no output for {}", words::clock(stall)));
+        }
         let stop = self.stop();
         if let Some(explanation) = stop.and_then(Stop::explanation) {
             reason = Reason::Found(format!("{reason} ({explanation})"));
         }
+        let again = match (stop, self.retry_after()) {
+            (Some(_), _) => Again::Never,
+            (None, Some(Ok(delay))) => {
+                reason = Reason::Found(format!("{reason} (retry after {})", words::clock(delay)));
+                Again::After(delay)
+            }
+            (None, _) => Again::OnSchedule,
+        };
         Finding {
-            again: if stop.is_some() {
-                Again::Never
-            } else {
-                Again::OnSchedule
-            },
+            again,
             progress: self.seen.progress,
             status: status.max(FAILED),
             ..Finding::because(truth, reason)
         }
+    }
+
+    /// What `--retry-after-match` captured: a delay, or else the text that is none.
+    pub(super) fn retry_after(&self) -> Option<Result<Duration, &str>> {
+        let text = self.seen.retry_after.as_deref()?;
+        Some(duration::parse(text).map_err(|_| text))
     }
 
     /// Whether its failure says anything about what the command was meant to find out.
@@ -130,11 +144,16 @@ impl Run<'_> {
             (Truth::Holds, Some(text), _) => Job::Failed {
                 reason: Reason::Found(format!("--work-count captured '{text}', not a number")),
                 status: FAILED,
+                retry_after: Duration::ZERO,
             },
             (Truth::Holds, None, Some(0)) => Job::Idle,
             (Truth::Holds, None, work) => Job::Worked(work.unwrap_or(1)),
             _ if again == Again::Never => Job::Fatal { reason, status },
-            _ => Job::Failed { reason, status },
+            _ => Job::Failed {
+                reason,
+                status,
+                retry_after: self.retry_after().and_then(Result::ok).unwrap_or_default(),
+            },
         }
     }
 }

@@ -34,7 +34,7 @@ pub struct Command {
     /// The last run could not be started.
     pub never_started: bool,
     /// What the user may want to know, though nothing has failed.
-    pub advice: Vec<&'static str>,
+    pub advice: Vec<String>,
 }
 
 impl Command {
@@ -53,7 +53,7 @@ impl Command {
     pub fn start(&mut self, attempt: u64, supervisor: &mut Supervisor) -> Result<()> {
         self.runner.start(attempt, supervisor)?;
         if self.runner.take_lost_input() {
-            self.advice.push("this system cannot peek into a pipe, so what an attempt has read from stdin is lost to the next; --stdin replay keeps it");
+            self.advice.push("this system cannot peek into a pipe, so what an attempt has read from stdin is lost to the next; --stdin replay keeps it".into());
         }
         Ok(())
     }
@@ -88,6 +88,11 @@ impl Command {
             reader_is_gone: self.runner.output.reader_is_gone(),
             rules: &self.rules,
         };
+        if let Some(Err(text)) = run.retry_after() {
+            self.advice.push(format!(
+                "--retry-after-match captured '{text}', which is no duration"
+            ));
+        }
         match &self.role {
             Role::Check { inverted } => {
                 let mut finding = run.finding();
@@ -113,7 +118,8 @@ impl Command {
     fn reject_attempt(&mut self) {
         if self.runner.output.has_written_to_data_file() {
             self.advice.push(
-                "a failed attempt has left output in stdout's file; --output clean keeps it out",
+                "a failed attempt has left output in stdout's file; --output clean keeps it out"
+                    .into(),
             );
         }
         self.runner.output.reject();

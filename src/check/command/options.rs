@@ -31,16 +31,25 @@ pub struct Rules {
     /// Never retry these statuses. A timeout counts as 124
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub stop_on: Option<Codes>,
-    /// Never retry a failure with a matching line. Such a line also ends a --log wait
+    /// Never retry a failure with a matching line. Such a line in a --log or from a service ends the wait
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
     pub stop_match: Option<Pattern>,
+    /// Wait at least as long as the first group of its last match in a failed attempt's output says
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = values::delay_pattern)]
+    pub retry_after_match: Option<Pattern>,
 }
 
 impl Rules {
     /// The options that are refused without a command among the checks. `--stop-match` also
-    /// applies to a log.
-    pub const NEED_A_COMMAND: [&str; 5] =
-        ["success_on", "expect", "retry_on", "retry_match", "stop_on"];
+    /// applies to a log and to services.
+    pub const NEED_A_COMMAND: [&str; 6] = [
+        "success_on",
+        "expect",
+        "retry_on",
+        "retry_match",
+        "stop_on",
+        "retry_after_match",
+    ];
 
     pub fn succeeds(&self, status: u8) -> bool {
         self.success_on

@@ -13,7 +13,7 @@ use clap::ValueHint;
 use self::walk::{End, Step, Visit, walk};
 use super::file::Demands;
 use super::kind::{Kind, Probes, each};
-use super::{Probe, Settings, Watch};
+use super::{Moment, Probe, Settings, Watch};
 use crate::model::{Cut, Finding, Source, Truth, words};
 use crate::sys::files::Stamp;
 use crate::sys::watcher::Subject;
@@ -53,7 +53,7 @@ struct Glob {
     pattern: PathBuf,
     steps: Vec<Step>,
     demands: Demands,
-    /// With `--fresh`, the matches that the first probe found.
+    /// With `--fresh`, the matches that there were when the run began.
     at_start: Option<HashMap<PathBuf, Stamp>>,
 }
 
@@ -82,10 +82,14 @@ impl Probe for Glob {
         Source::Files
     }
 
-    fn probe(&mut self, until: Option<Instant>) -> Finding {
+    fn prepare(&mut self, _: Moment) {
         if self.demands.fresh && self.at_start.is_none() {
             self.at_start = Some(all_matches(&self.steps));
         }
+    }
+
+    fn probe(&mut self, until: Option<Instant>) -> Finding {
+        self.prepare(Moment::RunStarts);
         let mut best = Finding::new(Truth::Fails, "no match");
         let mut stamp = 0u64;
         let end = walk(&self.steps, until, |visit| {

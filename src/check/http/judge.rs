@@ -10,6 +10,8 @@ use crate::text::{Block, Lines, Pattern};
 use crate::values::Codes;
 
 const BODY_SEARCHED: usize = 16 * 1024 * 1024;
+/// So much of a body is evidence, in at most five lines.
+const EVIDENCE: usize = 600;
 const PIECE: usize = 64 * 1024;
 const LONGEST_REST: Duration = Duration::from_secs(365 * 86_400);
 
@@ -18,6 +20,8 @@ pub struct Demands {
     pub statuses: Option<Codes>,
     pub line: Option<Pattern>,
     pub json: Vec<Condition>,
+    /// Keep the start of a body that fails, for `-vv`.
+    pub evidence: bool,
 }
 
 impl Demands {
@@ -30,12 +34,13 @@ impl Demands {
 
     pub fn judge(&self, mut reply: Reply<impl Read>, sender: Sender) -> Result<Finding, Finding> {
         let status = reply.status;
+        let mut start = Vec::new();
         let (truth, mut reason) = if sender == Sender::Proxy && self.is_a_proxys_failure(&reply) {
             (Truth::Unknown, format!("proxy: status {status}"))
         } else if !self.accepts(status) {
             (Truth::Fails, format!("status {status}"))
         } else {
-            match self.fault_in_body(&mut reply)? {
+            match self.fault_in_body(&mut reply, &mut start)? {
                 Some((truth, fault)) => (truth, format!("status {status}, but {fault}")),
                 None => (Truth::Holds, format!("status {status}")),
             }
@@ -44,7 +49,12 @@ impl Demands {
         if let Some(rest) = rest {
             reason += &format!(" (Retry-After {})", words::clock(rest));
         }
-        Ok(Finding::new(truth, reason).again(rest.map_or(Again::OnSchedule, Again::After)))
+        let mut finding =
+            Finding::new(truth, reason).again(rest.map_or(Again::OnSchedule, Again::After));
+        if self.evidence && truth != Truth::Holds {
+            finding.evidence = evidence(start, &mut reply);
+        }
+        Ok(finding)
     }
 
     /// A gateway's status may also come from one behind the proxy, but that cannot be told.
@@ -59,9 +69,11 @@ impl Demands {
     }
 
     /// Reads no further than it must, so that an endless stream can pass `--http-body` too.
+    /// The first bytes are put in `start`.
     fn fault_in_body(
         &self,
         reply: &mut Reply<impl Read>,
+        start: &mut Vec<u8>,
     ) -> Result<Option<(Truth, String)>, Finding> {
         let mut awaited_line = self.line.as_ref();
         let keeps_body = !self.json.is_empty();
@@ -73,6 +85,7 @@ impl Demands {
             let length = reply.body.read(&mut buffer)?;
             let piece = &buffer[..length.min(BODY_SEARCHED - total)];
             total += length;
+            start.extend(piece.iter().take(EVIDENCE - start.len()));
             if awaited_line
                 .is_some_and(|pattern| matches_now(pattern, &mut lines, piece, length == 0))
             {
@@ -107,6 +120,17 @@ impl Demands {
             None => fault,
         }))
     }
+}
+
+/// The first lines of the body, of which `start` has been read if any has.
+fn evidence(mut start: Vec<u8>, reply: &mut Reply<impl Read>) -> Vec<String> {
+    if start.is_empty() {
+        start.resize(EVIDENCE, 0);
+        let length = reply.body.read(&mut start).unwrap_or(0);
+        start.truncate(length);
+    }
+    let lines = start.split(|&byte| byte == b'\n').map(words::excerpt);
+    lines.filter(|line| !line.is_empty()).take(5).collect()
 }
 
 fn matches_now(pattern: &Pattern, lines: &mut Lines, piece: &[u8], has_ended: bool) -> bool {

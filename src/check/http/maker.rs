@@ -65,6 +65,7 @@ impl Maker {
                 statuses: options.http_status.last().cloned(),
                 line: options.http_body.last().cloned(),
                 json: json.context("invalid --http-json")?,
+                evidence: group.settings.evidence,
             },
             tls: Tls::new(tls.files.clone(), verify, None),
         };

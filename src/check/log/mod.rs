@@ -14,12 +14,12 @@ use clap::ValueHint;
 use self::tail::Tail;
 use super::file::{is_record, missing};
 use super::kind::{Kind, Probes, each};
-use super::{Probe, Settings, Watch};
+use super::{Moment, Probe, Settings, Watch};
 use crate::model::{Finding, Source, Truth, words};
 use crate::sys::channel::CHUNK;
 use crate::sys::files::Stamp;
 use crate::sys::{Interest, is_past};
-use crate::text::{Block, Pattern};
+use crate::text::{Awaited, Block, OpenLine, Pattern};
 
 const UNFINISHED: &str = "not yet read to its end";
 /// How long one try goes on reading a pipe that it has emptied. A fast writer is then read at its
@@ -37,7 +37,7 @@ pub(super) struct Options {
 
 impl Kind for Options {
     const OPTION: &str = "log";
-    const MODIFIERS: &[&str] = &["fresh"];
+    const MODIFIERS: &[&str] = &["fresh", "match_count"];
 
     fn probes(self, settings: &Settings) -> Result<Probes> {
         let new = |pair: &[OsString]| Log::new(&pair[0], &pair[1], settings);
@@ -48,8 +48,10 @@ impl Kind for Options {
 /// Where reading begins.
 enum Start {
     Beginning,
-    /// `--fresh`: at whatever end the first probe finds.
+    /// `--fresh`: at the end that the file has when the run begins.
     CurrentEnd,
+    /// At the end that it has when its group's services start.
+    EndAtGroupStart,
     /// After what the file held when it was in this state.
     After(Stamp),
 }
@@ -70,20 +72,23 @@ struct Log {
 }
 
 struct Patterns {
-    ready: Pattern,
+    awaited: Awaited,
     stop: Option<Pattern>,
 }
 
 impl Patterns {
-    fn decide(&self, block: Block) -> Option<Finding> {
-        let ready = self.ready.lines(block).next().map(|(index, _)| index);
+    fn decide(&mut self, block: Block, open_line: &mut OpenLine) -> Option<Finding> {
+        let ready = self.awaited.scan(block, open_line);
         let stop = self.stop.iter().flat_map(|stop| stop.lines(block)).next();
         match stop.filter(|(index, _)| ready.is_none_or(|ready| *index <= ready)) {
             Some((_, line)) => {
                 let reason = format!("fatal line: {}", words::excerpt(line.bytes()));
-                Some(Finding::new(Truth::Fatal, reason))
+                Some(Finding {
+                    evidence: self.awaited.evidence(),
+                    ..Finding::new(Truth::Fatal, reason)
+                })
             }
-            None => ready.map(|_| Finding::new(Truth::Holds, "matched")),
+            None => ready.map(|_| self.awaited.finding()),
         }
     }
 }
@@ -96,10 +101,12 @@ impl Log {
         Ok(Self {
             path: path.into(),
             patterns: Patterns {
-                ready: Pattern::new(regex).map_err(anyhow::Error::msg)?,
+                awaited: settings.awaiting(Pattern::new(regex).map_err(anyhow::Error::msg)?),
                 stop: settings.stop_match.clone(),
             },
-            start: if settings.fresh {
+            start: if settings.is_started {
+                Start::EndAtGroupStart
+            } else if settings.fresh {
                 Start::CurrentEnd
             } else {
                 Start::Beginning
@@ -114,33 +121,49 @@ impl Log {
     fn catch_up(&mut self, until: Option<Instant>) -> io::Result<Progress> {
         // Asked first, so that all that was written before a rotation is read below.
         let at_path = fs::metadata(&self.path).map(|file| Stamp::of(&file));
-        if let Start::CurrentEnd = self.start {
-            self.start = at_path
-                .as_ref()
-                .map_or(Start::Beginning, |stamp| Start::After(*stamp));
-        }
         if let Some(tail) = &mut self.tail {
-            let progress = read(tail, &self.patterns, until)?;
+            let progress = read(tail, &mut self.patterns, until)?;
             if !matches!(progress, Progress::AtEnd) || tail.id == at_path?.id {
                 return Ok(progress);
             }
         }
+        self.open()?;
+        match &mut self.tail {
+            Some(tail) => read(tail, &mut self.patterns, until),
+            None => Ok(Progress::AtEnd),
+        }
+    }
+
+    fn open(&mut self) -> io::Result<()> {
         let mut tail = Tail::open(&self.path)?;
         if let Start::After(old) = std::mem::replace(&mut self.start, Start::Beginning) {
             tail.skip(old)?;
         }
-        read(self.tail.insert(tail), &self.patterns, until)
+        self.tail = Some(tail);
+        Ok(())
+    }
+
+    /// From now on, only new lines count. The file is opened at once, so that the lines that it has
+    /// can be told from those that may soon replace them.
+    fn skip_old_lines(&mut self) {
+        self.start = Stamp::at(&self.path).map_or(Start::Beginning, Start::After);
+        // If this fails, the next probe tries again and gives the reason.
+        let _ = self.open();
     }
 }
 
-fn read(tail: &mut Tail, patterns: &Patterns, until: Option<Instant>) -> io::Result<Progress> {
+fn read(tail: &mut Tail, patterns: &mut Patterns, until: Option<Instant>) -> io::Result<Progress> {
     let patience = Instant::now() + PIPE_PATIENCE;
     tail.follow_truncation()?;
     let mut buffer = vec![0; CHUNK];
     loop {
         let length = tail.read(&mut buffer)?;
         let mut decision = None;
-        let visit = |block: Block| decision = decision.take().or_else(|| patterns.decide(block));
+        let visit = |block: Block| {
+            decision = decision
+                .take()
+                .or_else(|| patterns.decide(block, &mut tail.open_line))
+        };
         match length {
             0 => tail.lines.peek(visit),
             _ => tail.lines.feed(&buffer[..length], visit),
@@ -176,6 +199,19 @@ impl Probe for Log {
         Some(&self.path)
     }
 
+    fn prepare(&mut self, moment: Moment) {
+        match (&self.start, moment) {
+            (Start::CurrentEnd, _) | (Start::EndAtGroupStart, Moment::GroupStarts) => {
+                self.skip_old_lines()
+            }
+            (_, Moment::GroupIsReused) => {
+                self.patterns.awaited.waive();
+                self.decision = Some(self.patterns.awaited.finding());
+            }
+            _ => {}
+        }
+    }
+
     fn probe_at_once(&mut self) -> Option<Finding> {
         self.decision.clone()
     }
@@ -184,9 +220,10 @@ impl Probe for Log {
         if let Some(decision) = self.probe_at_once() {
             return decision;
         }
+        self.prepare(Moment::RunStarts);
         let finding = match self.catch_up(until) {
             Ok(Progress::Decided(decision)) => self.decision.insert(decision).clone(),
-            Ok(Progress::AtEnd) => Finding::new(Truth::Fails, "no matching line"),
+            Ok(Progress::AtEnd) => self.patterns.awaited.finding(),
             Ok(Progress::OutOfTime) => Finding::new(Truth::Unknown, UNFINISHED),
             Err(error) => missing(&error),
         };

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::sys::Interest;
 use crate::sys::channel::{Channel, unless_blocked};
 use crate::sys::files::{self, FileId, Stamp};
-use crate::text::Lines;
+use crate::text::{Lines, OpenLine};
 
 /// So many of the last bytes read are kept, to tell a log that grew from one that was replaced in place.
 const REMEMBERED: usize = 128;
@@ -37,6 +37,7 @@ pub(super) struct Tail {
     last_bytes: Vec<u8>,
     skipped: Option<Skipped>,
     pub lines: Lines,
+    pub open_line: OpenLine,
 }
 
 impl Tail {
@@ -55,6 +56,7 @@ impl Tail {
             last_bytes: Vec::new(),
             skipped: None,
             lines: Lines::default(),
+            open_line: OpenLine::default(),
         })
     }
 
@@ -97,6 +99,7 @@ impl Tail {
             self.last_bytes.clear();
             self.skipped = None;
             self.lines = Lines::default();
+            self.open_line = OpenLine::default();
         }
         Ok(())
     }

@@ -147,6 +147,9 @@ impl Check {
             },
             status: finding.status,
         });
+        if !finding.evidence.is_empty() {
+            self.standing.evidence = finding.evidence;
+        }
         let first_pass = passes && !self.has_ever_passed && self.source() != Source::Command;
         let news = News {
             began_to_pass: passes && !self.passes(),
@@ -161,7 +164,7 @@ impl Check {
     }
 
     fn pass(&mut self, stamp: u64, now: Time) {
-        self.standing.failure = None;
+        self.standing.pass(now);
         self.has_ever_passed = true;
         if self.streak.is_none_or(|streak| streak.stamp != stamp) {
             self.streak = Some(Streak {
@@ -173,7 +176,7 @@ impl Check {
     }
 
     pub(super) fn fail(&mut self, reason: Reason) {
-        self.standing.failure = Some(reason);
+        self.standing.fail(reason);
         self.streak = None;
     }
 

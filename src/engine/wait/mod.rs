@@ -165,8 +165,11 @@ impl Wait {
         }
         self.start_looks(run);
         self.cut_overdue(run);
-        if matches!(self.phase, Phase::Resting(_)) && !Self::is_winding_down(run) {
-            run.tell(Event::Waiting);
+        if let Phase::Resting(rest) = self.phase
+            && !Self::is_winding_down(run)
+        {
+            let next_attempt = rest.next_attempt();
+            run.tell(Event::Waiting { next_attempt });
         }
     }
 
@@ -251,9 +254,10 @@ impl Wait {
 
     fn after_failure(&mut self, attempt: Attempt, run: &mut Run) -> Phase {
         self.readiness.failed = self.readiness.failed.max(attempt.began);
-        let command_run = self
-            .command()
-            .and_then(|command| command.answer_since(attempt.began));
+        let command_runs = self
+            .commands()
+            .filter_map(|command| command.answer_since(attempt.began));
+        let command_run = command_runs.max_by_key(|answer| answer.ended);
         let fitted = match attempt.why {
             Why::Early(rest) if command_run.is_none() => return Phase::Resting(rest),
             Why::Early(_) => false,
@@ -264,6 +268,7 @@ impl Wait {
         let progress = self.count_attempt(run);
 
         let status = command_run.map_or(FAILED, |run| run.status);
+        run.last_status = status;
         let is_final = command_run.is_some_and(|run| run.again == Again::Never);
         if is_final && !(status == TIMED_OUT && run.is_past_deadline()) {
             Phase::Stopping(Outcome::Stopped(status), None)
@@ -301,9 +306,9 @@ impl Wait {
         run.is_past_deadline() || run.ended_process.is_some()
     }
 
-    fn command(&self) -> Option<&Check> {
+    fn commands(&self) -> impl Iterator<Item = &Check> {
         self.checks
-            .last()
+            .iter()
             .filter(|check| check.source() == Source::Command)
     }
 

@@ -32,6 +32,15 @@ pub(super) enum Rest {
     UntilDeadline,
 }
 
+impl Rest {
+    pub(super) fn next_attempt(self) -> Option<Time> {
+        match self {
+            Self::UntilAttempt { pause, .. } => Some(pause.until),
+            Self::UntilDeadline => None,
+        }
+    }
+}
+
 impl Delay {
     pub(super) fn begin(self, run: &Run) -> Rest {
         Rest::UntilAttempt {

@@ -93,25 +93,32 @@ impl Wait {
 
     /// Starts the checks whose step has come.
     pub(super) fn ask_due(&mut self, run: &mut Run) {
-        for source in [Source::Files, Source::Server, Source::Command] {
+        for source in [Source::Files, Source::Server] {
             if !self.has_step_come(source, run) {
                 return;
             }
-            let is_wanted = self.is_step_wanted(source, run);
-            for check in self
+            // Only files can be asked at the deadline itself.
+            let is_wanted = source == Source::Files || !run.is_past_deadline();
+            let checks = self
                 .checks
                 .iter_mut()
-                .filter(|check| check.source() == source)
-            {
-                if check.turn != Turn::Due || !check.activity.is_idle() {
-                    continue;
-                }
-                if !is_wanted || check.retry_after(run.clock.now()).is_some() {
-                    check.leave_out();
-                } else if !is_spared(check, run) {
-                    check.turn = Turn::Asked;
-                    check.start(run);
-                }
+                .filter(|check| check.source() == source);
+            checks.for_each(|check| ask_if_due(check, is_wanted, run));
+        }
+        if !self.has_step_come(Source::Command, run) {
+            return;
+        }
+        // Commands run one after another, and each only when it is up to it.
+        for id in self.checks.len() - self.commands().count()..self.checks.len() {
+            let mut earlier = self.checks[..id].iter();
+            let is_up_to_it = match run.policy.need {
+                Need::All => earlier.all(Check::passes),
+                Need::Any => !earlier.any(passes_this_round),
+            };
+            let is_wanted = is_up_to_it && !run.is_past_deadline();
+            ask_if_due(&mut self.checks[id], is_wanted, run);
+            if self.checks[id].turn != Turn::Done {
+                return;
             }
         }
     }
@@ -125,21 +132,6 @@ impl Wait {
             (Need::Any, _) => {
                 !earlier.any(|check| is_awaited_for(head_start(source, run), check, run))
             }
-        }
-    }
-
-    /// Files are asked even at the deadline itself. The command runs only when it is up to it.
-    fn is_step_wanted(&self, source: Source, run: &Run) -> bool {
-        let mut others = self
-            .checks
-            .iter()
-            .filter(|check| check.source() != Source::Command);
-        match (source, run.policy.need) {
-            (Source::Files, _) => true,
-            _ if run.is_past_deadline() => false,
-            (Source::Server, _) => true,
-            (Source::Command, Need::All) => others.all(Check::passes),
-            (Source::Command, Need::Any) => !others.any(passes_this_round),
         }
     }
 
@@ -178,8 +170,8 @@ impl Wait {
         Self::are_checks_independent(run)
             && !Self::is_winding_down(run)
             && self
-                .command()
-                .is_some_and(|command| command.turn == Turn::Done && may_run_again(command))
+                .commands()
+                .any(|command| command.turn == Turn::Done && may_run_again(command))
     }
 
     /// Under `--any`, attempts go on without a server that hangs or has sent `Retry-After`. But
@@ -206,6 +198,18 @@ impl Wait {
                 check.turn = Turn::Due;
             }
         }
+    }
+}
+
+fn ask_if_due(check: &mut Check, is_wanted: bool, run: &mut Run) {
+    if check.turn != Turn::Due || !check.activity.is_idle() {
+        return;
+    }
+    if !is_wanted || check.retry_after(run.clock.now()).is_some() {
+        check.leave_out();
+    } else if !is_spared(check, run) {
+        check.turn = Turn::Asked;
+        check.start(run);
     }
 }
 

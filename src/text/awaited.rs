@@ -1,0 +1,163 @@
+//! Waits for a number of matching lines in text that goes on coming.
+
+use std::collections::VecDeque;
+
+use super::{Block, Pattern};
+use crate::model::{Finding, Truth, Variables, words};
+
+/// So many of the last lines are evidence.
+const LAST_LINES: usize = 5;
+
+/// Whether the line that a text has not ended yet has been counted. It is shown again and again as
+/// it grows, and must count only once.
+#[derive(Clone, Copy, Default)]
+pub struct OpenLine {
+    is_counted: bool,
+}
+
+pub struct Awaited {
+    pattern: Pattern,
+    needed: u64,
+    count: u64,
+    /// From the line that made up the number.
+    captures: Variables,
+    /// `None` unless evidence is wanted.
+    last_lines: Option<LastLines>,
+}
+
+#[derive(Default)]
+struct LastLines {
+    ended: VecDeque<String>,
+    open: Option<String>,
+}
+
+impl Awaited {
+    pub fn new(pattern: Pattern, needed: u64, keeps_evidence: bool) -> Self {
+        Self {
+            pattern,
+            needed,
+            count: 0,
+            captures: Variables::new(),
+            last_lines: keeps_evidence.then(LastLines::default),
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.count >= self.needed
+    }
+
+    /// Counts the lines of `block`. If one makes up the number, gives its index there.
+    pub fn scan(&mut self, block: Block, open: &mut OpenLine) -> Option<usize> {
+        if let Some(last_lines) = &mut self.last_lines {
+            last_lines.keep(block);
+        }
+        if self.is_complete() {
+            return None;
+        }
+        let first_is_counted = open.is_counted;
+        open.is_counted &= block.is_unfinished();
+        for (index, line) in self.pattern.lines(block) {
+            if index == 0 && first_is_counted {
+                continue;
+            }
+            let Some(captures) = self.pattern.named_captures(line) else {
+                continue;
+            };
+            open.is_counted = block.is_unfinished();
+            self.count += 1;
+            if self.is_complete() {
+                self.captures = captures;
+                return Some(index);
+            }
+        }
+        None
+    }
+
+    /// Takes it that the lines have come.
+    pub fn waive(&mut self) {
+        self.count = self.needed;
+    }
+
+    pub fn finding(&self) -> Finding {
+        let finding = match self.count {
+            _ if self.is_complete() => Finding::new(Truth::Holds, "matched"),
+            0 => Finding::new(Truth::Fails, "no matching line"),
+            count => Finding::new(
+                Truth::Fails,
+                format!("{count} of {} matching lines", self.needed),
+            ),
+        };
+        Finding {
+            captures: self.captures.clone(),
+            evidence: self.evidence(),
+            ..finding
+        }
+    }
+
+    pub fn evidence(&self) -> Vec<String> {
+        let Some(LastLines { ended, open }) = &self.last_lines else {
+            return Vec::new();
+        };
+        let lines: Vec<String> = ended.iter().chain(open).cloned().collect();
+        lines[lines.len().saturating_sub(LAST_LINES)..].into()
+    }
+}
+
+impl LastLines {
+    fn keep(&mut self, block: Block) {
+        self.open = None;
+        let lines: Vec<&[u8]> = block.last_lines().take(LAST_LINES).collect();
+        let mut excerpts = lines.into_iter().rev().map(words::excerpt);
+        if block.is_unfinished() {
+            self.open = excerpts.next();
+        }
+        self.ended.extend(excerpts);
+        self.ended
+            .drain(..self.ended.len().saturating_sub(LAST_LINES));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::Lines;
+
+    /// The finding after each piece has been fed and the open line looked at.
+    fn after(pattern: &str, needed: u64, pieces: &[&str]) -> Finding {
+        let mut awaited = Awaited::new(Pattern::new(pattern).unwrap(), needed, true);
+        let (mut lines, mut open) = (Lines::default(), OpenLine::default());
+        for piece in pieces {
+            lines.feed(piece.as_bytes(), |block| _ = awaited.scan(block, &mut open));
+            lines.peek(|block| _ = awaited.scan(block, &mut open));
+        }
+        awaited.finding()
+    }
+
+    #[test]
+    fn a_line_that_comes_in_pieces_counts_once() {
+        let finding = after("ready", 3, &["rea", "dy", " at", " last\nready", "\n"]);
+        assert_eq!(finding.reason.to_string(), "2 of 3 matching lines");
+    }
+
+    #[test]
+    fn a_capture_waits_for_the_rest_of_its_line() {
+        assert_eq!(
+            after(r"port (?<PORT>\d+)", 1, &["port 51"]).truth,
+            Truth::Fails
+        );
+        let finding = after(r"port (?<PORT>\d+)", 1, &["port 51", "73 "]);
+        assert_eq!(finding.captures, [("PORT".into(), b"5173".into())]);
+    }
+
+    #[test]
+    fn the_captures_are_those_of_the_line_that_makes_up_the_number() {
+        let finding = after(r"(?<N>\d)", 2, &["1\n2\n3\n"]);
+        assert_eq!(finding.captures, [("N".into(), b"2".into())]);
+    }
+
+    #[test]
+    fn the_evidence_is_the_last_five_lines() {
+        let finding = after("never", 1, &["1\n2\n3\n", "4\n5\n6\n7", "0"]);
+        assert_eq!(finding.evidence, ["3", "4", "5", "6", "70"]);
+    }
+}
