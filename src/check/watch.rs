@@ -4,12 +4,12 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use crate::sys::files::link_target;
-use crate::sys::watcher::{Change, Filter, Subject, Watcher};
+use crate::sys::watcher::{Filter, Role, Subject, Watcher};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 
-static ANY_ENTRY: LazyLock<Filter> = LazyLock::new(|| Arc::new(|_, _| Some(Change::Hint)));
+static ANY_ENTRY: LazyLock<Filter> = LazyLock::new(|| Arc::new(|_, _| Some(Role::Detail)));
 
 /// The watcher, on behalf of one owner of its events.
 pub struct Watch<'a> {
@@ -35,19 +35,29 @@ impl<'a> Watch<'a> {
     /// Watches every step on the way to `path`, through links, as far as the way exists. Any of
     /// them may yet be made, removed or swapped.
     pub fn path(&mut self, path: &Path, contents: bool) {
+        self.path_as(Role::Target, path, contents);
+    }
+
+    /// `role` is that of the last step.
+    pub(super) fn path_as(&mut self, role: Role, path: &Path, contents: bool) {
         let mut here = PathBuf::from(".");
         let mut rest = path.to_owned();
         let mut links = 0;
         loop {
             let mut steps = rest.components();
             let Some(step) = steps.next() else { break };
-            if let Component::Normal(name) = step {
-                // The watch comes before the look, so that nothing slips in between.
-                self.add(&here, Subject::Entry(name));
-            }
+            let mut watch_step = |role| {
+                if let Component::Normal(name) = step {
+                    self.add(&here, Subject::Entry(name, role));
+                }
+            };
+            // The watch comes before the look, so that nothing slips in between.
+            let is_last = steps.clone().next().is_none();
+            watch_step(if is_last { role } else { Role::Way });
             let next = here.join(step);
             rest = match link_target(&next) {
                 Ok(Some(target)) if links < MOST_LINKS => {
+                    watch_step(Role::Target);
                     links += 1;
                     target.join(steps.as_path())
                 }

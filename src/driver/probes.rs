@@ -18,6 +18,7 @@ use crate::sys::{Interest, earliest, is_past, threads, wake, with_last_call};
 const GRACE: Duration = Duration::from_millis(250);
 /// The least time that files get, so that a tiny `-T` meant for a command does not fail them.
 const LEAST_FOR_FILES: Duration = Duration::from_millis(100);
+const FEWEST_FILE_THREADS: usize = 4;
 
 /// Where a check's probe is.
 enum State {
@@ -65,8 +66,10 @@ enum Message {
 pub(super) struct Probes {
     slots: Vec<Slot>,
     deadline: Option<Instant>,
-    pool: Option<Pool>,
-    /// How many probes are with the pool, and how many of those may have a connection open.
+    /// Files have threads of their own, so that servers that hang cannot take them all.
+    files: Pool,
+    servers: Pool,
+    /// How many probes are with the pools.
     under_way: usize,
     most_under_way: usize,
     sender: Sender<Message>,
@@ -90,7 +93,8 @@ impl Probes {
         Self {
             slots: checks.into_iter().map(slot).collect(),
             deadline,
-            pool: None,
+            files: Pool::new((most_under_way / 4).max(FEWEST_FILE_THREADS)),
+            servers: Pool::new(most_under_way),
             under_way: 0,
             most_under_way,
             sender,
@@ -166,9 +170,11 @@ impl Probes {
         let limit = time_limit(slot.source, timeout, deadline);
         let sender = self.sender.clone();
         self.under_way += 1;
-        let pool = self
-            .pool
-            .get_or_insert_with(|| Pool::new(self.most_under_way));
+        let pool = if slot.source == Source::Files {
+            &mut self.files
+        } else {
+            &mut self.servers
+        };
         pool.submit(move || {
             let _ = sender.send(Message::Began(id, Instant::now()));
             if let Some(watcher) = watcher {
@@ -196,13 +202,11 @@ impl Probes {
     }
 
     pub(super) fn next_timeout(&self) -> Option<Instant> {
-        let pool = self.pool.as_ref().filter(|_| self.under_way > 0)?;
-        earliest(
-            self.slots
-                .iter()
-                .map(Slot::give_up_at)
-                .chain([pool.next_timeout()]),
-        )
+        if self.under_way == 0 {
+            return None;
+        }
+        let reviews = [self.files.next_timeout(), self.servers.next_timeout()];
+        earliest(self.slots.iter().map(Slot::give_up_at).chain(reviews))
     }
 
     pub(super) fn tend(&mut self, news: &mut Vec<Input>) {
@@ -224,7 +228,8 @@ impl Probes {
                 self.cancel(id, Cut::TimedOut, news);
             }
         }
-        self.pool.iter_mut().for_each(Pool::tend);
+        self.files.tend();
+        self.servers.tend();
     }
 
     fn take_back(

@@ -239,7 +239,8 @@ impl Worker {
         if !self.command.is_idle() || !run.hook.is_idle() {
             return None;
         }
-        load(run);
+        // A worker reports its totals, even if it never ran.
+        run.record.load.get_or_insert_default();
         run.order(Order::Finish(run.aborted.clone().unwrap_or(outcome)));
         Some(Phase::Done)
     }

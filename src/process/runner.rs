@@ -106,6 +106,7 @@ impl Runner {
             streams: [self.input.begin()?, stdout, stderr],
             limit: self.timeout.map(|timeout| Instant::now() + timeout),
             stop_signal: self.stop_signal,
+            helper: self.input.helper(),
             ..Launch::new(&self.argv, vec![attempt_variable(attempt)])
         };
         self.stage = Stage::Running(supervisor.start(launch)?);

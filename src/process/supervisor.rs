@@ -28,6 +28,8 @@ pub struct Launch<'a> {
     /// When it is stopped.
     pub limit: Option<Instant>,
     pub stop_signal: Signal,
+    /// A child of ours that serves the job, and is not to be stopped with it.
+    pub helper: Option<Pid>,
 }
 
 impl<'a> Launch<'a> {
@@ -39,6 +41,7 @@ impl<'a> Launch<'a> {
             streams: [None, None, None],
             limit: None,
             stop_signal: signals::TERM,
+            helper: None,
         }
     }
 }
@@ -88,12 +91,13 @@ impl Supervisor {
     /// A command that cannot be run is no error, but a job that ends as [`Ending::NeverStarted`].
     pub fn start(&mut self, launch: Launch) -> Result<JobId> {
         let orphans = children::adopt_orphans(true);
-        let bystanders = self.bystanders();
+        let bystanders = self.bystanders(launch.helper);
         let modes = terminal::Modes::save();
         let variables = [self.variables.clone(), launch.variables].concat();
         let child =
             spawn(launch.argv, &variables, launch.streams).context("cannot start a process")?;
-        let tree = Tree::new(child.pid, bystanders, orphans);
+        let mut tree = Tree::new(child.pid, bystanders, orphans);
+        tree.helper = launch.helper;
         self.started += 1;
         let id = JobId(self.started);
         let mut job = Job::new(child, tree, launch.stop_signal, self.grace);
@@ -106,11 +110,11 @@ impl Supervisor {
 
     /// What descends from us already, and so is no part of the next job: another job, an earlier
     /// one's daemon, or the caller's `>(cat)`.
-    fn bystanders(&mut self) -> HashSet<ProcessId> {
-        let is_witness = |pid: &Pid, witness: &Witness| witness.pid() == Some(*pid);
-        let has_others = self.reap()
-            && processes::our_children()
-                .is_none_or(|all| !all.iter().all(|pid| is_witness(pid, &self.witness)));
+    fn bystanders(&mut self, helper: Option<Pid>) -> HashSet<ProcessId> {
+        let has_children = self.reap();
+        let is_helper = |pid: &Pid| [helper, self.witness.pid()].contains(&Some(*pid));
+        let has_others =
+            has_children && processes::our_children().is_none_or(|all| !all.iter().all(is_helper));
         if has_others {
             tree::all_descendants()
         } else {

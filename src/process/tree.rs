@@ -18,6 +18,8 @@ pub(super) struct Tree {
     child: Option<Pid>,
     /// What descended from us before the child did.
     bystanders: HashSet<ProcessId>,
+    /// A child of ours that serves the job, and is no part of it.
+    pub helper: Option<Pid>,
     pub orphans: Orphans,
     /// As of the last walk. Parents come before their children, so that a shell is signalled before
     /// it can see its child die and run its next line.
@@ -71,6 +73,7 @@ impl Tree {
         Self {
             child: Some(child),
             bystanders,
+            helper: None,
             orphans,
             members: Vec::new(),
             immune: HashSet::new(),
@@ -91,6 +94,7 @@ impl Tree {
         // Where orphans are not adopted, only having seen them ties them to us.
         let known = self.ids();
         let is_root = |process: &Process| match process.parent == us {
+            true if Some(process.pid) == self.helper => false,
             true => !self.bystanders.contains(&process.id()) && !claims.cover(process),
             false => self.orphans != Orphans::Adopted && known.contains(&process.id()),
         };

@@ -59,11 +59,22 @@ impl Witness {
         }
     }
 
-    /// A job has just started.
+    /// A job has just started. A signal that we have had already came too soon for it, whoever else
+    /// got that, so then the witness has nothing to tell.
     pub(super) fn expect_signals(&mut self) {
+        if signals::interrupt().is_some() {
+            self.dismiss();
+        }
         if self.pid().is_none() {
             self.state = State::StartsAt(Instant::now() + START_AFTER);
         }
+    }
+
+    fn dismiss(&mut self) {
+        if let Some(pid) = self.pid() {
+            children::kill_and_reap(pid);
+        }
+        self.state = State::Absent;
     }
 
     /// Drops the signals that have come so far.
@@ -142,8 +153,6 @@ fn start() -> io::Result<State> {
 impl Drop for Witness {
     /// The command that takes our place must not find a child that it never started.
     fn drop(&mut self) {
-        if let Some(pid) = self.pid() {
-            children::kill_and_reap(pid);
-        }
+        self.dismiss();
     }
 }

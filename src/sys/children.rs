@@ -72,8 +72,13 @@ pub fn reap(mut ended: impl FnMut(Pid, Exit)) -> bool {
 
 /// Kills a child, and waits until it has gone. It may turn out to have died of something else.
 pub fn kill_and_reap(child: Pid) -> Option<Exit> {
-    send(child, signals::KILL).ok()?;
     let mut status = 0;
+    // If it has been reaped already, its ID may be another's by now.
+    // SAFETY: `status` is live.
+    match unsafe { libc::waitpid(child.0, &mut status, libc::WNOHANG) } {
+        0 => send(child, signals::KILL).ok()?,
+        pid => return (pid == child.0).then(|| exit_of(status)),
+    }
     // SAFETY: `status` is live.
     let pid = unsafe { libc::waitpid(child.0, &mut status, 0) };
     (pid == child.0).then(|| exit_of(status))

@@ -5,6 +5,7 @@ pub mod channel;
 pub mod children;
 pub mod detach;
 pub mod files;
+mod holder;
 mod inherited;
 mod poller;
 mod process_watch;
@@ -18,6 +19,7 @@ pub mod threads;
 mod time;
 pub mod watcher;
 
+pub use holder::Holder;
 pub use inherited::enter;
 pub use poller::{Interest, Poller, Ready, wake};
 pub use process_watch::ProcessWatch;

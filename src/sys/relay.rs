@@ -56,8 +56,8 @@ unsafe fn copy(from: RawFd, to: Option<RawFd>) -> ! {
 }
 
 /// # Safety
-/// As for [`copy`].
-unsafe fn close_from(first: RawFd) {
+/// Closes descriptors that others own, so it needs a process to itself.
+pub(super) unsafe fn close_from(first: RawFd) {
     // SAFETY: these calls take only integers.
     unsafe {
         #[cfg(target_os = "linux")]

@@ -110,18 +110,22 @@ fn redirect(streams: &Streams) -> nix::Result<()> {
     Ok(())
 }
 
+/// Has the kernel kill this process when `parent` ends. Tells whether it will.
 #[cfg(target_os = "linux")]
-fn die_with(parent: Pid) {
-    let _ = nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL);
+pub(super) fn die_with(parent: Pid) -> bool {
+    let is_set = nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL).is_ok();
     // The parent may have died before that took effect.
     if nix::unistd::getppid().as_raw() != parent.0 {
         // SAFETY: the call takes an integer.
         unsafe { libc::raise(libc::SIGKILL) };
     }
+    is_set
 }
 
 #[cfg(not(target_os = "linux"))]
-fn die_with(_: Pid) {}
+pub(super) fn die_with(_: Pid) -> bool {
+    false
+}
 
 /// A command, made ready so that its exec needs no allocation.
 struct Program {

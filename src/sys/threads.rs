@@ -63,13 +63,14 @@ pub fn within<T: Send + 'static>(
     }
 }
 
-/// How many probes may be under way at once, within `ulimit -n` and `ulimit -v`.
+/// How many probes of servers may be under way at once, within `ulimit -n` and `ulimit -v`.
 pub fn most_probes() -> usize {
     // What the rest of the program keeps for itself, and what a probe and its name lookup may take.
     let room = |resource, kept: u64, each: u64| {
         getrlimit(resource).map_or(MOST_PROBES, |(limit, _)| limit.saturating_sub(kept) / each)
     };
-    let descriptors = room(Resource::RLIMIT_NOFILE, 32, 3);
+    // A probe has one open at a time. A quarter is left for the checks of files.
+    let descriptors = room(Resource::RLIMIT_NOFILE, 32, 4) * 3;
     let address_space = room(Resource::RLIMIT_AS, 32 << 20, 6 << 20);
     let data = room(Resource::RLIMIT_DATA, 8 << 20, 4 << 20);
     descriptors

@@ -18,14 +18,26 @@ pub enum Change {
 /// The most that has happened to each owner of a watch.
 pub type Changes = BTreeMap<usize, Change>;
 
-/// Given an entry's name and whether it is a folder, says the most that its events can mean.
-pub type Filter = Arc<dyn Fn(&OsStr, bool) -> Option<Change> + Send + Sync>;
+/// What an entry of a folder is to the one who watches it.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Role {
+    /// Its events are only hints.
+    Detail,
+    /// A folder on the way. If that is moved, what is in it comes or goes. If it is made or
+    /// removed, it is empty.
+    Way,
+    /// The path that is cared about, or a link on the way.
+    Target,
+}
+
+/// Given an entry's name and whether it is a folder, gives its role, if it has one.
+pub type Filter = Arc<dyn Fn(&OsStr, bool) -> Option<Role> + Send + Sync>;
 
 /// What to watch at a path.
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
     /// This entry of a folder comes, goes or changes its attributes.
-    Entry(&'a OsStr),
+    Entry(&'a OsStr, Role),
     /// An entry that the filter accepts does.
     Entries(&'a Filter),
     /// That, or such an entry or the path itself is written to.
@@ -47,7 +59,7 @@ mod platform {
         AddWatchFlags as Flags, InitFlags, Inotify, InotifyEvent, WatchDescriptor,
     };
 
-    use super::{Change, Changes, Filter, Subject};
+    use super::{Change, Changes, Filter, Role, Subject};
     use crate::sys::Interest;
 
     const COMES_OR_GOES: Flags = Flags::IN_CREATE
@@ -57,31 +69,38 @@ mod platform {
     /// Who watches one path.
     #[derive(Default)]
     struct Owners {
-        by_entry: HashMap<OsString, BTreeSet<usize>>,
+        by_entry: HashMap<OsString, BTreeSet<(usize, Role)>>,
         by_filter: Vec<(usize, Filter)>,
     }
 
     impl Owners {
         fn all(&self) -> impl Iterator<Item = usize> {
             let by_filter = self.by_filter.iter().map(|(owner, _)| *owner);
-            self.by_entry.values().flatten().copied().chain(by_filter)
+            self.by_entry
+                .values()
+                .flatten()
+                .map(|(owner, _)| *owner)
+                .chain(by_filter)
         }
 
         fn tell(&self, event: &InotifyEvent, mut note: impl FnMut(usize, Change)) {
             let Some(name) = &event.name else {
                 return self.all().for_each(|owner| note(owner, Change::Hint));
             };
-            let change = if event.mask.intersects(COMES_OR_GOES) {
-                Change::CameOrWent
-            } else {
-                Change::Hint
+            let is_folder = event.mask.contains(Flags::IN_ISDIR);
+            let change = |role| match role {
+                Role::Target if event.mask.intersects(COMES_OR_GOES) => Change::CameOrWent,
+                Role::Way if is_folder && event.mask.intersects(Flags::IN_MOVE) => {
+                    Change::CameOrWent
+                }
+                _ => Change::Hint,
             };
-            for &owner in self.by_entry.get(name).into_iter().flatten() {
-                note(owner, change);
+            for &(owner, role) in self.by_entry.get(name).into_iter().flatten() {
+                note(owner, change(role));
             }
             for (owner, filter) in &self.by_filter {
-                if let Some(most) = filter(name, event.mask.contains(Flags::IN_ISDIR)) {
-                    note(*owner, change.min(most));
+                if let Some(role) = filter(name, is_folder) {
+                    note(*owner, change(role));
                 }
             }
         }
@@ -116,12 +135,12 @@ mod platform {
             let mut watches = self.watches();
             let owners = watches.entry(watch).or_default();
             match subject {
-                Subject::Entry(name) => {
+                Subject::Entry(name, role) => {
                     owners
                         .by_entry
                         .entry(name.into())
                         .or_default()
-                        .insert(owner);
+                        .insert((owner, role));
                 }
                 Subject::Entries(filter) | Subject::Contents(filter) => {
                     let is_same = |(other, known): &(usize, Filter)| {

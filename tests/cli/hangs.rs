@@ -76,6 +76,28 @@ fn a_fatal_line_is_noticed_while_a_server_hangs() {
 }
 
 #[test]
+fn a_lock_that_was_gone_for_a_moment_while_a_server_hung_does_not_pass() {
+    let fixture = Fixture::new();
+    fixture.write("lock", "");
+    let (mut run, mut server) = beside_a_hung_server(&fixture, "-n 1 -T 0 --gone lock");
+    fixture.sh("rm lock; sleep 0.2; touch lock").success();
+    std::io::Write::write_all(&mut server, b"hello").unwrap();
+    run.finish().code(1).stderr(contains("still there"));
+}
+
+#[test]
+fn more_hung_servers_than_threads_hold_up_no_file() {
+    let (fixture, (port, listener)) = (Fixture::new(), hung());
+    let servers = format!("--tcp {port} ").repeat(20);
+    let mut run = fixture.start(&format!(
+        "ulimit -n 36; sd {NO_HELP} --any --tcp-hold 1h {servers} -f x"
+    ));
+    let _hung = [(); 3].map(|()| listener.accept().unwrap());
+    fixture.write("x", "");
+    run.finish().success();
+}
+
+#[test]
 fn under_any_a_file_that_appears_stops_a_command_that_hangs() {
     let fixture = Fixture::new();
     fixture

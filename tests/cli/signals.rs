@@ -72,12 +72,20 @@ fn a_signal_that_was_ignored_at_the_start_stays_ignored() {
 
 #[test]
 fn the_command_dies_with_us_and_never_takes_a_part_of_its_input_for_the_whole() {
-    let fixture = Fixture::new();
-    let script = "echo $$ >pids; echo $PPID >parent; cat >tmp && mv tmp got";
-    let _run = fixture.start(&format!("{{ echo one; sleep 1000; }} | sd -c '{script}'"));
-    until("the first line", || fixture.read("tmp") == "one\n");
-    fixture.sh("kill -KILL $(cat parent); while grep -qs '^State:.[^Z]' /proc/$(cat pids)/status; do sleep 0.01; done").success();
-    assert!(!fixture.exists("got"));
+    // It is a race, so it is tried many times.
+    for _ in 0..20 {
+        let fixture = Fixture::new();
+        let script = "echo $$ >pids; echo $PPID >parent; while read line; do echo $line >tmp; done; echo >got";
+        let _run = fixture.start(&format!("{{ echo one; sleep 1000; }} | sd -c '{script}'"));
+        until("the first line", || fixture.read("tmp") == "one\n");
+        let is_alive = "grep -qs '^State:.[^Z]' /proc/$(cat pids)/status";
+        fixture
+            .sh(&format!(
+                "kill -KILL $(cat parent); while {is_alive}; do sleep 0.01; done"
+            ))
+            .success();
+        assert!(!fixture.exists("got"));
+    }
 }
 
 #[test]
@@ -110,6 +118,22 @@ fn a_signal_to_the_group_is_passed_on_to_those_who_have_left_it() {
     fixture.write("go", "");
     run.finish_by(Signal::SIGTERM);
     assert!(fixture.exists("cleaned"));
+}
+
+#[test]
+fn a_signal_to_the_group_just_before_a_fork_still_reaches_the_new_command() {
+    if !available("strace", "strace -o /dev/null true") {
+        return;
+    }
+    // The third opening of the terminal comes just before the third fork, and is drawn out.
+    let slow = "strace -I never -o /dev/null -P /dev/tty -e inject=/^open:delay_enter=2s:when=3";
+    let fixture = Fixture::new();
+    let job = "[ $SMARTDELAY_ATTEMPT = 3 ] && exec sleep 1000; sleep 0.1; false";
+    let mut run = fixture.start(&format!("exec {slow} sd -d 1ms -c '{job}'"));
+    run.await_stderr("attempt 2 failed");
+    fixture.sh("sleep 0.2").success();
+    killpg(run.pid(), Signal::SIGINT).unwrap();
+    run.finish().stderr(contains("interrupted by INT"));
 }
 
 #[test]

@@ -51,3 +51,22 @@ fn a_log_that_has_matched_is_not_disturbed_by_its_rotation() {
     sh("echo ready >log; sd -d 10ms --stable 100ms --log log ready -c 'mv log old; touch log'")
         .success();
 }
+
+#[test]
+fn a_folder_that_brings_a_match_in_and_out_is_not_stable() {
+    assert_never_stable(
+        "mkdir t d; touch d/a.lock",
+        "--invert --glob 't/**/*.lock'",
+        "mv d t; mv t/d .",
+    );
+}
+
+#[test]
+fn an_empty_folder_on_the_way_that_comes_and_goes_disturbs_nothing() {
+    sh("sd -d 10ms --stable 100ms --gone d/lock -c 'mkdir d; rmdir d'").success();
+}
+
+#[test]
+fn a_file_where_a_glob_needs_a_folder_disturbs_nothing() {
+    sh("mkdir -p t/a; touch t/a/a.out; sd -d 10ms --stable 100ms --glob 't/*/*.out' -c 'touch t/s.tmp; mv t/s.tmp t/s'").success();
+}

@@ -18,6 +18,7 @@ test_each!(
     every_run_ends,
     the_engine_keeps_its_contract_with_the_driver,
     success_only_when_the_condition_held,
+    a_check_that_passes_late_in_a_round_is_confirmed_at_its_end,
     stable_succeeds_only_when_nothing_changed_for_that_long,
     an_event_disproves_stability_though_no_try_saw_the_change,
     no_timeout_when_it_held_a_delay_before_the_deadline,
@@ -84,6 +85,34 @@ fn success_only_when_the_condition_held(world: &World, trace: &Trace) -> Verdict
         trace.outcome != Some(Outcome::Success) || is_enough(world, held),
         "a false success"
     );
+    Ok(())
+}
+
+fn a_check_that_passes_late_in_a_round_is_confirmed_at_its_end(
+    world: &World,
+    trace: &Trace,
+) -> Verdict {
+    if trace.outcome != Some(Outcome::Success) || world.policy.need == Need::Any {
+        return Ok(());
+    }
+    let ids = (0..world.checks.len()).filter(|&id| world.checks[id].source != Source::Command);
+    let in_attempt = |id| {
+        trace.tries_of(id).filter(|one| {
+            one.began > trace.last_attempt_began || one.attempt == 1 && trace.attempts == 1
+        })
+    };
+    let slowest = ids
+        .clone()
+        .filter_map(|id| in_attempt(id).next()?.ends)
+        .max();
+    for id in ids.filter(|&id| {
+        in_attempt(id).any(|one| one.cancelled.is_none() && !has_passed(&world.checks[id], one))
+    }) {
+        require!(
+            last_passes(world, trace, id)[0].ends >= slowest,
+            "check {id} passed for a moment only"
+        );
+    }
     Ok(())
 }
 

@@ -99,7 +99,7 @@ impl Probe for Glob {
                     self.demands.judge(path, file, at_start.copied())
                 }
                 Visit::Trouble(error) => Finding::unknown(&error),
-                Visit::Way(_) | Visit::Folder(..) => return Continue(()),
+                Visit::Way(..) | Visit::Folder(..) => return Continue(()),
             };
             stamp = stamp.wrapping_add(finding.stamp);
             if best.truth == Truth::Fails || finding.truth == Truth::Holds {
@@ -123,7 +123,7 @@ impl Probe for Glob {
         let contents = self.demands.concern_contents();
         walk(&self.steps, Some(Instant::now() + WATCHING), |visit| {
             match visit {
-                Visit::Way(path) => watch.path(path, contents),
+                Visit::Way(path, role) => watch.path_as(role, path, contents),
                 Visit::Folder(path, filter) if contents => {
                     watch.add(path, Subject::Contents(filter))
                 }

@@ -16,7 +16,7 @@ use glob::{MatchOptions, Pattern};
 
 use crate::sys::files::is_absent;
 use crate::sys::is_past;
-use crate::sys::watcher::{Change, Filter};
+use crate::sys::watcher::{Filter, Role};
 
 /// One component of a pattern. A filter accepts the entries of a folder that the walk goes on to.
 pub(super) enum Step {
@@ -28,7 +28,7 @@ pub(super) enum Step {
 
 pub(super) enum Visit<'a> {
     /// A path that is about to be looked up.
-    Way(&'a Path),
+    Way(&'a Path, Role),
     /// A folder that is about to be listed, and which of its entries matter.
     Folder(&'a Path, &'a Filter),
     Match(&'a Path, &'a Metadata),
@@ -51,16 +51,27 @@ pub(super) fn parse(pattern: &Path) -> Result<Vec<Step>> {
     } else if parts.last().is_some_and(|&last| last == "**") {
         parts.push("*".as_ref());
     }
-    parts.into_iter().map(step).collect()
+    let last = parts.len().saturating_sub(1);
+    let role = |index| {
+        if index == last {
+            Role::Target
+        } else {
+            Role::Way
+        }
+    };
+    parts
+        .into_iter()
+        .enumerate()
+        .map(|(index, part)| step(part, role(index)))
+        .collect()
 }
 
-fn step(part: &OsStr) -> Result<Step> {
+fn step(part: &OsStr, role: Role) -> Result<Step> {
     let text = part.to_string_lossy();
     if text == "**" {
-        // A folder that comes or goes is no match in itself.
         return Ok(Step::Folders(Arc::new(|name, is_folder| {
             let is_hidden = name.as_encoded_bytes().starts_with(b".");
-            (is_folder && !is_hidden).then_some(Change::Hint)
+            (is_folder && !is_hidden).then_some(Role::Way)
         })));
     }
     if !text.contains(['*', '?', '[', '\\']) {
@@ -73,7 +84,7 @@ fn step(part: &OsStr) -> Result<Step> {
     };
     Ok(Step::Matching(Arc::new(move |name, _| {
         let matches = pattern.matches_with(&name.to_string_lossy(), options);
-        matches.then_some(Change::CameOrWent)
+        matches.then_some(role)
     })))
 }
 
@@ -131,7 +142,12 @@ impl Walk<'_> {
             },
             [Step::Name(name), rest @ ..] => {
                 let next = here.join(name);
-                self.visit(Visit::Way(&next))?;
+                let role = if rest.is_empty() {
+                    Role::Target
+                } else {
+                    Role::Way
+                };
+                self.visit(Visit::Way(&next, role))?;
                 match fs::symlink_metadata(&next) {
                     Ok(_) => self.go(&next, rest),
                     Err(error) => self.trouble(error),

@@ -21,6 +21,8 @@ pub(super) enum Turn {
 /// The last try that was answered.
 #[derive(Clone, Copy)]
 pub(super) struct Answer {
+    /// The number of the attempt that was open when it came, or else of the next.
+    pub attempt: u64,
     pub began: Time,
     pub ended: Time,
     pub truth: Truth,
@@ -35,6 +37,7 @@ pub(super) struct Streak {
     pub since: Time,
     /// It began because a file changed, rather than because the check began to pass.
     pub after_change: bool,
+    /// Stands for the state of the files: their identity, size and time.
     stamp: u64,
 }
 
@@ -57,14 +60,14 @@ pub(super) struct Check {
     pub streak: Option<Streak>,
     /// A file event has come since its last try began.
     pub has_event: bool,
-    /// When it may be asked again, if it has answered out of step with the round.
+    /// If it has answered out of step with the round: when to ask it again, and not before.
     pub repeat_at: Option<Time>,
     /// How often it has been repeated in this round.
     pub repeats: u32,
     /// It has not yet brought an attempt forward.
-    pub may_hurry: bool,
+    pub may_bring_forward: bool,
     /// A try of it had to be cut because the run was ending. Another would only hang again.
-    pub is_spent: bool,
+    pub was_cut_off: bool,
     has_ever_passed: bool,
 }
 
@@ -80,8 +83,8 @@ impl Check {
             has_event: false,
             repeat_at: None,
             repeats: 0,
-            may_hurry: true,
-            is_spent: false,
+            may_bring_forward: true,
+            was_cut_off: false,
             has_ever_passed: false,
         }
     }
@@ -134,9 +137,13 @@ impl Check {
             self.turn = Turn::Done;
         } else if was_cancelled && self.source() != Source::Command {
             // No round needs this try, and being cut says less than the answer before it did.
+            if self.last.is_none() {
+                self.fail(finding.reason);
+            }
             return News::default();
         }
         self.last = Some(Answer {
+            attempt: run.record.attempts + 1,
             began: activity.began().unwrap_or(now),
             ended: now,
             truth: finding.truth,
@@ -199,7 +206,7 @@ impl Check {
     }
 
     /// Ends its turn without asking it. What it answered in an earlier round cannot pass this one.
-    pub(super) fn leave_out(&mut self) {
+    pub(super) fn skip(&mut self) {
         self.turn = Turn::Done;
         if self.passes() || self.source() == Source::Command {
             self.fail(Reason::NotTried);

@@ -24,7 +24,7 @@ impl Wait {
                 .began()
                 .and_then(|began| cut_check(check, began, patience, run))
             {
-                check.is_spent = true;
+                check.was_cut_off = true;
                 check.cancel(cut, run);
             }
         }

@@ -15,7 +15,7 @@ pub(super) struct Room {
     /// How long a round takes. `None` for files, which can be asked at the deadline itself.
     pub took: Option<Duration>,
     /// A server's `Retry-After`, which nothing shortens.
-    pub asked: Duration,
+    pub retry_after: Duration,
     pub stable: Option<Duration>,
     /// The attempt was itself brought forward, so the next one is not.
     pub was_fitted: bool,
@@ -33,8 +33,8 @@ pub(super) struct Fit {
 impl Room {
     /// `None` if no other attempt fits.
     pub(super) fn fit(self, delay: Duration) -> Option<Fit> {
-        let delay = delay.max(self.asked);
-        let shortest = self.asked.max(SHORTEST);
+        let delay = delay.max(self.retry_after);
+        let shortest = self.retry_after.max(SHORTEST);
         let within = |reserve: Duration| {
             let room = self.left.saturating_sub(reserve);
             let fitted = delay >= room;
@@ -75,12 +75,12 @@ impl Room {
     /// As [`Self::fit`], for a check that is repeated on its own. It is brought forward only if
     /// that leaves it some rest, so that a quick check cannot spin in the last moments.
     pub(super) fn fit_repeat(self, delay: Duration) -> Duration {
-        let delay = delay.max(self.asked);
+        let delay = delay.max(self.retry_after);
         let reserves = [self.stable_reserve(), Some(self.reserve())]
             .into_iter()
             .flatten();
         let mut rooms = reserves.map(|reserve| self.left.saturating_sub(reserve));
-        let room = rooms.find(|&room| room >= self.asked.max(MARGIN));
+        let room = rooms.find(|&room| room >= self.retry_after.max(MARGIN));
         room.map_or(delay, |room| delay.min(room))
     }
 
@@ -105,7 +105,7 @@ mod tests {
     const ROOM: Room = Room {
         left: ms(1000),
         took: Some(ms(10)),
-        asked: Duration::ZERO,
+        retry_after: Duration::ZERO,
         stable: None,
         was_fitted: false,
     };
@@ -206,13 +206,13 @@ mod tests {
 
     #[test]
     fn retry_after_is_never_shortened() {
-        let asked = |millis| Room {
-            asked: ms(millis),
+        let retry_after = |millis| Room {
+            retry_after: ms(millis),
             ..ROOM
         };
-        assert_eq!(fit(asked(500), 100), Some((500, false)));
-        assert_eq!(fit(asked(500), 5000), Some((940, true)));
-        assert_eq!(fit(asked(2000), 100), None);
+        assert_eq!(fit(retry_after(500), 100), Some((500, false)));
+        assert_eq!(fit(retry_after(500), 5000), Some((940, true)));
+        assert_eq!(fit(retry_after(2000), 100), None);
     }
 
     #[test]

@@ -64,18 +64,18 @@ impl Wait {
             return;
         };
         let delay = run.schedule.preview(check.repeats, now);
-        let asked = check
+        let retry_after = check
             .retry_after(now)
             .map(|(_, left)| left)
             .unwrap_or_default();
         check.repeats += 1;
         let delay = match run.deadline() {
-            None => delay.max(asked),
+            None => delay.max(retry_after),
             Some(deadline) => {
                 let room = Room {
                     left: deadline.saturating_sub(now),
                     took: Some(last.ended - last.began),
-                    asked,
+                    retry_after,
                     stable: run.policy.stable,
                     was_fitted: false,
                 };
@@ -87,10 +87,10 @@ impl Wait {
 
     /// Begins an early attempt if all checks must pass, and the last that we knew to fail has just
     /// begun to. The checks that passed in that same look are not asked again.
-    pub(super) fn act_on_hopes(&mut self, rest: Rest, run: &mut Run) -> Option<Phase> {
+    pub(super) fn begin_early(&mut self, rest: Rest, run: &mut Run) -> Option<Phase> {
         let now = run.clock.now();
-        let hopes = std::mem::take(&mut self.hopes);
-        let began = self.checks[*hopes.last()?].last?.began;
+        let newly_passing = std::mem::take(&mut self.newly_passing);
+        let began = self.checks[*newly_passing.last()?].last?.began;
         if run.policy.need == Need::Any
             || self
                 .checks
@@ -102,12 +102,15 @@ impl Wait {
         let costs_nothing =
             |check: &Check| check.source() == Source::Files || has_just_passed(check, began);
         if !self.checks.iter().all(costs_nothing) {
-            // Servers and the command are spared a file that comes and goes: it hurries them once.
-            let Some(id) = hopes.into_iter().find(|&id| self.checks[id].may_hurry) else {
+            // Servers and the command are spared a file that comes and goes: it does this once.
+            let Some(id) = newly_passing
+                .into_iter()
+                .find(|&id| self.checks[id].may_bring_forward)
+            else {
                 self.forget_old_passes(began);
                 return None;
             };
-            self.checks[id].may_hurry = false;
+            self.checks[id].may_bring_forward = false;
         }
         let trying = self.begin_attempt(began, Why::Early(rest), run);
         for check in &mut self.checks {
@@ -125,10 +128,7 @@ impl Wait {
             let is_old = |check: &&mut Check| {
                 check.source() != Source::Files && !has_just_passed(check, began)
             };
-            self.checks
-                .iter_mut()
-                .filter(is_old)
-                .for_each(Check::leave_out);
+            self.checks.iter_mut().filter(is_old).for_each(Check::skip);
         }
     }
 
@@ -161,12 +161,12 @@ fn wants_closing_look(check: &Check, run: &Run) -> bool {
     let is_older = |deadline| check.last.is_some_and(|last| last.ended < deadline);
     run.policy.need == Need::Any
         && check.source() == Source::Files
-        && !check.is_spent
+        && !check.was_cut_off
         && run.is_past_deadline()
         && run.deadline().is_some_and(is_older)
 }
 
-/// Whether `check` passed in the same breath as the look that `began` then.
+/// Whether `check` has answered since the look that `began` then, and passes.
 fn has_just_passed(check: &Check, began: Time) -> bool {
     let is_current = check.activity.is_idle() && check.answer_since(began).is_some();
     check.passes() && is_current && check.source() != Source::Command

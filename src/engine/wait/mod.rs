@@ -5,14 +5,15 @@
 //! - A **round** asks every check once: files, then servers, then the command. See [`round`].
 //! - An **attempt** is a round, and under `--stable` the rounds that confirm it. See [`stable`].
 //!   Attempts are what the schedule spaces, and what `-n` counts.
-//! - A **look** tries one check outside of any round's order, because of a file event, a knock, or
-//!   a round that another check keeps open. See [`looks`].
+//! - A **look** tries one check outside of any round's order, because of a file event, because
+//!   another check keeps a round open, or as a **knock**: a connect every 20 ms to a local port
+//!   that refuses, which loads no one. See [`looks`].
 //!
 //! ```text
 //!                 ┌─ passed, but --stable ─→ Holding ─┐
 //! Starting → Trying ←─────────────────────────────────┘ time to confirm, or no longer passing
 //!              ↑  └─ failed → Hook → Resting ─┐
-//!              └──────────────────────────────┘ the delay is over, or a look gives hope
+//!              └──────────────────────────────┘ the delay is over, or a look brings it forward
 //!
 //! any phase → Stopping → Done
 //! ```
@@ -32,7 +33,7 @@ use std::time::Duration;
 
 use self::check::{Check, Turn};
 use self::rest::{Delay, Rest};
-use self::round::{Result, Round};
+use self::round::{Round, RoundResult};
 use self::stable::Hold;
 use super::run::Run;
 use super::{CheckId, Order, Time};
@@ -78,11 +79,17 @@ impl Attempt {
 
 #[derive(Clone, Copy)]
 enum Why {
-    /// The delay was over. If it had been `fitted` in before the deadline, the next is not.
+    /// The delay was over. It is `fitted` if it had been shortened so that this attempt would fit
+    /// in before the deadline. That is not done to two delays in a row.
     Scheduled { fitted: bool },
-    /// A look gave hope, or a `--while-pid` process ended. Unless this attempt ends the wait or
+    /// A look found the last missing check passing, or a `--while-pid` process ended. Unless this attempt ends the wait or
     /// runs the command, it does not count, and the rest that it interrupted goes on.
     Early(Rest),
+}
+
+impl Why {
+    /// An early attempt that no other will follow.
+    const LAST_LOOK: Self = Self::Early(Rest::UntilDeadline);
 }
 
 pub(super) struct Wait {
@@ -91,8 +98,9 @@ pub(super) struct Wait {
     phase_began: Time,
     /// The round that is open, or else the last one.
     round: Round,
-    /// The checks that have begun to pass since the last round, and may bring the next forward.
-    hopes: Vec<CheckId>,
+    /// The checks that a look has found passing. Between rounds they may bring the next one
+    /// forward. Within a round they have to be confirmed at its end.
+    newly_passing: Vec<CheckId>,
     /// The attempts that count toward the limit.
     counted: u64,
     /// Something has happened since the last attempt that the run had not seen before.
@@ -110,7 +118,7 @@ impl Wait {
             phase: Phase::Starting,
             phase_began: Time::ZERO,
             round: Round::default(),
-            hopes: Vec::new(),
+            newly_passing: Vec::new(),
             counted: 0,
             progress: false,
             watching: false,
@@ -149,9 +157,9 @@ impl Wait {
             self.note_readiness(id, news.began_to_pass, run);
         }
         match self.phase {
-            Phase::Trying(_) if was_look && news.began_to_pass => self.ask_files_again(id, run),
+            Phase::Trying(_) if was_look && news.began_to_pass => self.newly_passing.push(id),
             Phase::Trying(_) => self.plan_repeat(id, run),
-            Phase::Hook(_) | Phase::Resting(_) if news.began_to_pass => self.hopes.push(id),
+            Phase::Hook(_) | Phase::Resting(_) if news.began_to_pass => self.newly_passing.push(id),
             Phase::Hook(_) | Phase::Resting(_) if self.is_late_server(id) => {
                 self.plan_repeat(id, run)
             }
@@ -219,7 +227,7 @@ impl Wait {
             None => Outcome::Stopped(FAILED),
         };
         // A look that ends the wait goes on record as an attempt.
-        let look = Attempt::new(decider.last?.began, Why::Early(Rest::UntilDeadline));
+        let look = Attempt::new(decider.last?.began, Why::LAST_LOOK);
         Some(Phase::Stopping(outcome, self.open_attempt().or(Some(look))))
     }
 
@@ -228,11 +236,11 @@ impl Wait {
         let result = self.result(run)?;
         self.close_round(run);
         Some(match (result, run.policy.stable) {
-            (Result::Failed, _) => self.after_failure(attempt, run),
-            (Result::Passed, Some(stable)) if !self.is_proven(stable, run) => {
+            (RoundResult::Failed, _) => self.after_failure(attempt, run),
+            (RoundResult::Passed, Some(stable)) if !self.is_proven(stable, run) => {
                 self.begin_hold(attempt, stable, run)
             }
-            (Result::Passed, _) => self.stop(Outcome::Success),
+            (RoundResult::Passed, _) => self.stop(Outcome::Success),
         })
     }
 
@@ -254,12 +262,11 @@ impl Wait {
 
     fn after_failure(&mut self, attempt: Attempt, run: &mut Run) -> Phase {
         self.readiness.failed = self.readiness.failed.max(attempt.began);
-        let command_runs = self
-            .commands()
-            .filter_map(|command| command.answer_since(attempt.began));
-        let command_run = command_runs.max_by_key(|answer| answer.ended);
+        let answers = self.commands().filter_map(|command| command.last);
+        let this_attempts = answers.filter(|answer| answer.attempt > run.record.attempts);
+        let command_answer = this_attempts.max_by_key(|answer| answer.ended);
         let fitted = match attempt.why {
-            Why::Early(rest) if command_run.is_none() => return Phase::Resting(rest),
+            Why::Early(rest) if command_answer.is_none() => return Phase::Resting(rest),
             Why::Early(_) => false,
             Why::Scheduled { fitted } => fitted,
         };
@@ -267,9 +274,9 @@ impl Wait {
             .add(attempt.began, run.clock.now(), Some(self.failure()));
         let progress = self.count_attempt(run);
 
-        let status = command_run.map_or(FAILED, |run| run.status);
+        let status = command_answer.map_or(FAILED, |answer| answer.status);
         run.last_status = status;
-        let is_final = command_run.is_some_and(|run| run.again == Again::Never);
+        let is_final = command_answer.is_some_and(|answer| answer.again == Again::Never);
         if is_final && !(status == TIMED_OUT && run.is_past_deadline()) {
             Phase::Stopping(Outcome::Stopped(status), None)
         } else if Self::is_winding_down(run) {

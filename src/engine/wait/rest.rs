@@ -8,14 +8,14 @@ use super::{Attempt, Phase, Wait, Why};
 use crate::engine::Time;
 use crate::engine::run::{Pause, Run};
 use crate::model::{Event, Need, Outcome, Pid, Source, TIMED_OUT};
-use crate::schedule::Round;
+use crate::schedule::Round as Feedback;
 
 /// A delay that has been chosen, and that begins when the hook has ended.
 #[derive(Clone, Copy)]
 pub(super) struct Delay {
     length: Duration,
     /// What servers have asked for with `Retry-After`.
-    asked: Duration,
+    retry_after: Duration,
     /// The next attempt must begin by then, however long the hook takes.
     latest: Option<Time>,
     /// It was shortened for the sake of the deadline.
@@ -44,7 +44,7 @@ impl Rest {
 impl Delay {
     pub(super) fn begin(self, run: &Run) -> Rest {
         Rest::UntilAttempt {
-            pause: run.pause(self.length, self.asked, self.latest),
+            pause: run.pause(self.length, self.retry_after, self.latest),
             fitted: self.fitted,
         }
     }
@@ -61,17 +61,17 @@ impl Wait {
         run: &mut Run,
     ) -> Phase {
         let now = run.clock.now();
-        let round = Round {
+        let feedback = Feedback {
             work: progress.into(),
             error: false,
             elapsed: now,
         };
-        let scheduled = run.schedule.next(round).drawn;
-        let asked = self.asked_delay(attempt, run);
+        let scheduled = run.schedule.next(feedback).drawn;
+        let retry_after = self.decisive_retry_after(attempt, run);
         let delay = match run.deadline() {
             None => Some(Delay {
-                length: scheduled.max(asked),
-                asked,
+                length: scheduled.max(retry_after),
+                retry_after,
                 latest: None,
                 fitted: false,
             }),
@@ -79,13 +79,13 @@ impl Wait {
                 let room = Room {
                     left: deadline - now,
                     took: (!self.asks_only_files()).then_some(self.round.took),
-                    asked,
+                    retry_after,
                     stable: run.policy.stable,
                     was_fitted,
                 };
                 room.fit(scheduled).map(|fit| Delay {
                     length: fit.after,
-                    asked,
+                    retry_after,
                     latest: Some(deadline - fit.reserve),
                     fitted: fit.fitted,
                 })
@@ -105,19 +105,19 @@ impl Wait {
     }
 
     /// How long `Retry-After` keeps another attempt from being of use.
-    fn asked_delay(&self, attempt: Attempt, run: &Run) -> Duration {
-        let asked = self
-            .checks
-            .iter()
-            .map(|check| match check.retry_after(run.clock.now()) {
-                Some((whole, _)) if check.answer_since(attempt.began).is_some() => whole,
-                Some((_, left)) => left,
-                None => Duration::ZERO,
-            });
+    fn decisive_retry_after(&self, attempt: Attempt, run: &Run) -> Duration {
+        let retry_after =
+            self.checks
+                .iter()
+                .map(|check| match check.retry_after(run.clock.now()) {
+                    Some((whole, _)) if check.answer_since(attempt.began).is_some() => whole,
+                    Some((_, left)) => left,
+                    None => Duration::ZERO,
+                });
         let decisive = if Self::are_checks_independent(run) {
-            asked.min()
+            retry_after.min()
         } else {
-            asked.max()
+            retry_after.max()
         };
         decisive.unwrap_or_default()
     }
@@ -141,7 +141,7 @@ impl Wait {
         {
             return Some(self.begin_scheduled(fitted && pause.has_run_out(run), run));
         }
-        if let Some(trying) = self.act_on_hopes(rest, run) {
+        if let Some(trying) = self.begin_early(rest, run) {
             return Some(trying);
         }
         if is_late {
@@ -161,13 +161,14 @@ impl Wait {
             return self.give_up(Outcome::ProcessEnded(pid), run);
         }
         // What has just had to be cut would only hang again.
-        let only_files = self.is_exhausted(run) || self.checks.iter().any(|check| check.is_spent);
-        let trying = self.begin_attempt(run.clock.now(), Why::Early(Rest::UntilDeadline), run);
+        let only_files =
+            self.is_exhausted(run) || self.checks.iter().any(|check| check.was_cut_off);
+        let trying = self.begin_attempt(run.clock.now(), Why::LAST_LOOK, run);
         let is_left_out =
-            |check: &&mut Check| check.is_spent || only_files && check.source() != Source::Files;
+            |check: &&mut Check| check.was_cut_off || only_files && check.source() != Source::Files;
         for check in self.checks.iter_mut().filter(is_left_out) {
             if check.turn == Turn::Due && check.passes() {
-                check.leave_out();
+                check.skip();
             }
             if check.activity.is_idle() {
                 check.turn = Turn::Done;

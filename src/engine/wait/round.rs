@@ -23,7 +23,7 @@ pub(super) struct Round {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Result {
+pub(super) enum RoundResult {
     Passed,
     Failed,
 }
@@ -40,14 +40,14 @@ fn head_start(later: Source, run: &Run) -> Duration {
 }
 
 /// Whether the round still needs `check`, and it has been under way for less than `time`.
-fn is_awaited_for(time: Duration, check: &Check, run: &Run) -> bool {
+fn is_within_head_start(time: Duration, check: &Check, run: &Run) -> bool {
     // One that is due and idle is about to be asked.
     let began = check.activity.began().unwrap_or(run.clock.now());
-    check.turn != Turn::Done && !is_spared(check, run) && !run.clock.reached(began + time)
+    check.turn != Turn::Done && !is_cooling_down(check, run) && !run.clock.reached(began + time)
 }
 
-/// Whether `check` is a server that answered too lately to be asked again yet.
-fn is_spared(check: &Check, run: &Run) -> bool {
+/// Whether `check` is a server that answered too recently to be asked again yet.
+fn is_cooling_down(check: &Check, run: &Run) -> bool {
     let is_too_soon = |moment| run.ended_process.is_none() && !run.clock.reached(moment);
     check.source() == Source::Server && check.repeat_at.is_some_and(is_too_soon)
 }
@@ -56,7 +56,7 @@ impl Wait {
     pub(super) fn open_round(&mut self, began: Time, run: &mut Run) {
         self.round.began = began;
         self.round.is_open = true;
-        self.hopes.clear();
+        self.newly_passing.clear();
         if run.policy.stable.is_some() {
             // An event during the very first try may already disprove stability.
             self.watch(run);
@@ -73,11 +73,12 @@ impl Wait {
         if std::mem::take(&mut self.round.is_open) {
             self.round.took = run.clock.now() - self.round.began;
         }
+        self.newly_passing.clear();
         for check in &mut self.checks {
             check.repeat_at = None;
             check.repeats = 0;
             match (check.turn, check.source()) {
-                (Turn::Due, Source::Command) => check.leave_out(),
+                (Turn::Due, Source::Command) => check.skip(),
                 (Turn::Due, _) => check.turn = Turn::Done,
                 _ => {}
             }
@@ -93,6 +94,7 @@ impl Wait {
 
     /// Starts the checks whose step has come.
     pub(super) fn ask_due(&mut self, run: &mut Run) {
+        self.confirm_late_passes(run);
         for source in [Source::Files, Source::Server] {
             if !self.has_step_come(source, run) {
                 return;
@@ -130,7 +132,7 @@ impl Wait {
             // A file that passes may never prove stable, so the servers are needed regardless.
             (Need::Any, Source::Server) if run.policy.stable.is_some() => true,
             (Need::Any, _) => {
-                !earlier.any(|check| is_awaited_for(head_start(source, run), check, run))
+                !earlier.any(|check| is_within_head_start(head_start(source, run), check, run))
             }
         }
     }
@@ -138,11 +140,11 @@ impl Wait {
     /// Whether the round is waiting for a check of `source` that has only just been asked.
     pub(super) fn has_head_start(&self, source: Source, run: &Run) -> bool {
         let mut checks = self.checks.iter().filter(|check| check.source() == source);
-        checks.any(|check| is_awaited_for(head_start(source, run), check, run))
+        checks.any(|check| is_within_head_start(head_start(source, run), check, run))
     }
 
     /// `None` while the round is open.
-    pub(super) fn result(&self, run: &Run) -> Option<Result> {
+    pub(super) fn result(&self, run: &Run) -> Option<RoundResult> {
         let passed = match run.policy.need {
             Need::All => self.checks.iter().all(passes_this_round),
             // Without --stable, a check that passes has ended the run, or is just about to.
@@ -152,11 +154,11 @@ impl Wait {
             Need::Any => self.checks.iter().any(passes_this_round),
         };
         if passed {
-            Some(Result::Passed)
+            Some(RoundResult::Passed)
         } else if self.checks.iter().all(|check| check.turn == Turn::Done)
             || self.command_ends_round(run)
         {
-            Some(Result::Failed)
+            Some(RoundResult::Failed)
         } else {
             None
         }
@@ -180,21 +182,24 @@ impl Wait {
         run.policy.need == Need::Any && run.policy.limits.attempts.is_none()
     }
 
-    /// The check `id` has begun to pass late in the round. The files that passed earlier must
-    /// still do so, or two that are never there together could pass as a pair.
-    pub(super) fn ask_files_again(&mut self, id: CheckId, run: &Run) {
-        if run.policy.need == Need::Any {
+    /// When all must pass, one that a look found passing earlier in the round may have stopped
+    /// again while a slow server was awaited. So once all else has answered, it and the files are
+    /// asked once more.
+    fn confirm_late_passes(&mut self, run: &Run) {
+        let mut others = self
+            .checks
+            .iter()
+            .filter(|check| check.source() != Source::Command);
+        if run.policy.need == Need::Any
+            || self.newly_passing.is_empty()
+            || !others.all(passes_this_round)
+        {
             return;
         }
-        let Some(look) = self.checks[id].last else {
-            return;
-        };
-        for check in self
-            .checks
-            .iter_mut()
-            .filter(|check| check.source() == Source::Files)
-        {
-            if passes_this_round(check) && check.answer_since(look.began).is_none() {
+        let late = std::mem::take(&mut self.newly_passing);
+        for (id, check) in self.checks.iter_mut().enumerate() {
+            let is_current = check.answer_since(run.clock.now()).is_some();
+            if !is_current && (check.source() == Source::Files || late.contains(&id)) {
                 check.turn = Turn::Due;
             }
         }
@@ -206,8 +211,8 @@ fn ask_if_due(check: &mut Check, is_wanted: bool, run: &mut Run) {
         return;
     }
     if !is_wanted || check.retry_after(run.clock.now()).is_some() {
-        check.leave_out();
-    } else if !is_spared(check, run) {
+        check.skip();
+    } else if !is_cooling_down(check, run) {
         check.turn = Turn::Asked;
         check.start(run);
     }

@@ -74,9 +74,9 @@ impl Wait {
             // A change only starts the time again. But then -n would not bound a wait for a file
             // that never settles, so with -n it fails the attempt.
             let has_restarted = streak.after_change && attempt.held_since < Some(streak.since);
-            let is_spent = has_restarted && run.policy.limits.attempts.is_some();
+            let change_fails_attempt = has_restarted && run.policy.limits.attempts.is_some();
             // A writer that has died leaves a stable file too, so that proves nothing.
-            if !is_spent && run.ended_process.is_none() {
+            if !change_fails_attempt && run.ended_process.is_none() {
                 let due = self.time_is_up_at(streak, hold, run).min(hold.confirm_at);
                 if run.deadline().is_none_or(|deadline| due <= deadline) && run.clock.reached(due) {
                     self.open_round(run.clock.now(), run);
