@@ -18,6 +18,7 @@ mod http;
 mod http_exchange;
 #[cfg(feature = "http")]
 mod http_json;
+mod journal;
 mod learn;
 mod logs;
 mod output;
@@ -33,12 +34,14 @@ mod recipes;
 mod report;
 mod rules;
 mod sandboxes;
+mod services;
 mod shells;
 mod signals;
 mod sockets;
 mod stable;
 mod stdin;
 mod targets;
+mod teardown;
 mod terminal;
 #[cfg(feature = "http")]
 mod tls;

@@ -177,3 +177,83 @@ fn closed_or_full_streams_cause_no_panic() {
     sh("sd --output clean echo lost >&-").code(125);
     sh("sd -n 1 sh -c 'echo lost' >&-").code(1);
 }
+
+#[test]
+fn the_json_says_when_the_run_started_and_when_each_check_was_ready() {
+    let report = Fixture::new()
+        .report("--name db -s fixed -d 200ms --no-watch -f . -f x --on-retry 'touch x'");
+    let started = humantime::parse_rfc3339(report["started_at"].as_str().unwrap()).unwrap();
+    assert!(started.elapsed().unwrap().as_millis() >= 200 && report["name"] == "db");
+    let [first, second] = [0, 1].map(|index| report["checks"][index]["ready_ms"].as_f64().unwrap());
+    assert!(first + 200.0 <= second && second <= report["elapsed_ms"].as_f64().unwrap());
+}
+
+#[test]
+fn with_start_the_outcome_is_the_waits_and_the_status_the_runs() {
+    let report = Fixture::new().report(
+        "--start true -c 'sleep 0.3' --next --start 'sleep 1000' -f . -- sh -c 'sleep 0.2; exit 6'",
+    );
+    assert_eq!(
+        json!([
+            report["outcome"],
+            report["exit_code"],
+            report["command"]["exit_code"]
+        ]),
+        json!(["success", 6, 6])
+    );
+    assert!(report["command"]["elapsed_ms"].as_f64().unwrap() >= 200.0);
+    assert_eq!(
+        report["services"],
+        json!([{"group": 1, "reused": false, "exit_code": 0}, {"group": 2, "reused": false, "exit_code": null}])
+    );
+}
+
+#[test]
+fn a_failed_service_is_reported_as_stopped_with_no_command() {
+    let report = Fixture::new().report("--start 'exit 3' -f never -- true");
+    assert_eq!(
+        json!([
+            report["outcome"],
+            report["exit_code"],
+            report["services"][0]["exit_code"]
+        ]),
+        json!(["stopped", 1, 3])
+    );
+    assert_eq!(report.get("command"), Some(&Value::Null));
+}
+
+#[test]
+fn no_script_or_captured_text_is_in_a_report_or_a_journal() {
+    for rest in [
+        "--says 'token (?<T>.*)' -- true",
+        "--stop-match token -f never -- true",
+    ] {
+        sh(&format!("sd -vv --report r --journal j --start 'echo token hunter2; sleep 1000' --teardown ': hunter2' {rest}; cat r j"))
+            .stdout(contains("services").and(contains("hunter2").not()).and(contains("echo").not()));
+    }
+}
+
+#[test]
+fn twice_verbose_shows_the_last_lines_of_a_log_after_a_failure() {
+    let lines = "log log last had:\nsmartdelay:   | 5\nsmartdelay:   | 6\nsmartdelay:   | 7\nsmartdelay:   | 8\nsmartdelay:   | 9\n";
+    sh("seq 9 >log; sd -vv -n 2 -d 1ms --log log ready")
+        .code(1)
+        .stderr(contains(lines));
+    sh("seq 9 >log; sd -v -n 1 --log log ready")
+        .code(1)
+        .stderr(contains("last had").not());
+}
+
+#[test]
+#[cfg(feature = "http")]
+fn twice_verbose_shows_the_start_of_the_last_body_and_keeps_it_out_of_the_report() {
+    for (status, demand) in [("503", ""), ("200", "--http-body ready")] {
+        let port =
+            crate::web::web(&[crate::web::reply(status, "migrations \x1b[2J pending\n")]).port;
+        sh(&format!(
+            "sd -vv -n 1 --report - --http localhost:{port} {demand}"
+        ))
+        .stdout(contains("migrations").not())
+        .stderr(contains(r"  | migrations \u{1b}[2J pending"));
+    }
+}

@@ -104,3 +104,78 @@ fn the_hook_runs_between_attempts_only() {
         .code(124)
         .stderr(contains("after 1 attempt"));
 }
+
+#[test]
+fn the_hook_finds_the_last_status() {
+    sh("sd -q -n 3 -d 1ms --on-retry 'echo $SMARTDELAY_STATUS' -c 'exit $((4 + SMARTDELAY_ATTEMPT))'").stderr("5\n6\n");
+}
+
+#[test]
+fn an_attempt_that_falls_silent_is_stopped_and_counts_as_timed_out() {
+    let report = Fixture::new()
+        .report("-n 2 -d 1ms --stall 200ms --retry-on 9 -c 'echo working; sleep 1000'");
+    assert_eq!(report["exit_code"], 124);
+    assert_eq!(
+        history(&report, "reason"),
+        json!(vec!["timed out: no output for 200ms"; 2])
+    );
+}
+
+#[test]
+fn output_on_either_stream_puts_the_stall_off() {
+    sh("sd -n 1 --stall 2s -c 'for i in 1 2 3 4 5 6; do sleep 0.5; echo >&$((i % 2 + 1)); done'")
+        .success();
+}
+
+#[test]
+fn waiting_for_a_slow_reader_is_no_stall() {
+    sh("sd -n 1 --stall 1s seq 200000 | { sleep 2.5; wc -l; }")
+        .stdout("200000\n")
+        .stderr(contains("succeeded"));
+}
+
+const ASKS: &str = r"--retry-after-match 'retry after (\S+)'";
+
+#[test]
+fn the_last_delay_that_the_output_asks_for_is_kept_beyond_the_longest() {
+    let report = Fixture::new().report(&format!(
+        "-n 2 --max-delay 1ms {ASKS} -c 'echo retry after 1h; echo retry after 0.3 >&1; false'"
+    ));
+    assert_eq!(history(&report, "delay_ms"), json!([300.0, null]));
+    assert!(report["history"][1]["started_ms"].as_f64().unwrap() >= 300.0);
+}
+
+#[test]
+fn a_delay_that_the_output_asks_for_is_not_shortened_for_the_deadline() {
+    let report = Fixture::new().report(&format!("-t 1s {ASKS} -c 'echo retry after 1h; false'"));
+    assert_eq!(
+        (&report["outcome"], &report["attempts"]),
+        (&json!("timeout"), &json!(1))
+    );
+}
+
+#[test]
+fn a_worker_too_waits_as_long_as_its_output_asks() {
+    let report = Fixture::new().report(&format!(
+        "--worker --idle-on 3 -n 2 -d 1ms {ASKS} -c 'echo retry after 200ms; false'"
+    ));
+    assert_eq!(history(&report, "delay_ms"), json!([200.0, null]));
+}
+
+#[test]
+fn a_capture_that_is_no_duration_gets_a_warning_and_the_usual_delay() {
+    sh(&format!(
+        "sd -n 2 -d 1ms {ASKS} -c 'echo retry after lunch; false'"
+    ))
+    .code(1)
+    .stderr(contains("captured 'lunch', which is no duration"));
+}
+
+#[test]
+fn stall_and_retry_after_match_need_what_they_work_on() {
+    assert_refused("sd --stall 1s -f . -- ran", "--stall needs a command");
+    assert_refused(
+        "sd --retry-after-match later ran",
+        "needs a group that captures the delay",
+    );
+}

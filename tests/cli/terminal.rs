@@ -223,3 +223,23 @@ fn the_live_line_spares_output_that_has_no_line_end() {
     terminal.send("stty cols 60; sd -c 'printf %s%s half way; false' -- true\n");
     terminal.expect(&format!("halfway{:60}\r", ""));
 }
+
+#[test]
+fn the_live_line_accounts_for_every_pending_check_at_80_columns() {
+    let fixture = Fixture::new();
+    let mut terminal = Terminal::bash(&fixture);
+    terminal.send(
+        "stty cols 80; sd -f build/one -f build/two -f build/three -f build/four -f build/five\n",
+    );
+    terminal.expect("): file build/one: not found; +4");
+}
+
+#[test]
+fn the_live_line_counts_a_long_delay_down() {
+    for arguments in ["-f never", "false"] {
+        let fixture = Fixture::new();
+        let mut terminal = Terminal::bash(&fixture);
+        terminal.send(&format!("sd -n 2 -s fixed -d 90s {arguments}\n"));
+        terminal.expect("s, next in 8");
+    }
+}

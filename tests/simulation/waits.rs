@@ -186,6 +186,15 @@ fn longest_round(checks: &[&Check], world: &World) -> Option<Duration> {
     is_reliable.then(|| checks.iter().map(|check| check.takes).sum())
 }
 
+/// How long files may have to wait for a command that has just begun.
+fn commands_head_start(world: &World) -> Duration {
+    let has_command = world
+        .checks
+        .iter()
+        .any(|check| check.source == Source::Command);
+    if has_command { ms(500) } else { Duration::ZERO }
+}
+
 /// Whether only the checks and the deadline decide how this world's run ends.
 fn is_undisturbed(world: &World) -> bool {
     let is_fatal = |check: &Check| check.is_ever(|state| state == State::Fatal);
@@ -296,7 +305,7 @@ fn under_any_an_event_or_a_knock_is_acted_on_at_once_whatever_hangs(
             check.settles_at(),
             longest_round(&[check], world),
         ) {
-            let seen_by = settled + 2 * takes + ms(120);
+            let seen_by = settled + 2 * takes + ms(120) + commands_head_start(world);
             if world
                 .policy
                 .limits
@@ -333,7 +342,7 @@ fn a_fatal_line_ends_the_wait_at_once_whatever_hangs(world: &World, trace: &Trac
         if let Some(&(from, State::Fatal)) =
             check.timeline.last().filter(|_| is_waiting && is_in_time)
         {
-            let by = from + 2 * check.takes + ms(100) + world.stopping;
+            let by = from + 2 * check.takes + ms(100) + world.stopping + commands_head_start(world);
             require!(trace.ended <= by, "the line came at {from:?}");
         }
     }

@@ -27,8 +27,12 @@ impl Wait {
         if !self.watching && self.checks.iter().any(has_failed) {
             self.watch(run);
         }
+        // A command may be writing the very file that is awaited, so a quick one gets to finish.
+        let files_wait = in_round && self.has_head_start(Source::Command, run);
         for check in &mut self.checks {
-            let is_free = check.activity.is_idle() && check.turn == Turn::Done;
+            let has_to_wait =
+                files_wait && check.source() == Source::Files && !Self::is_winding_down(run);
+            let is_free = check.activity.is_idle() && check.turn == Turn::Done && !has_to_wait;
             // Within a round a pass stands, even if the command goes on to remove the file.
             if is_free && !(in_round && check.passes()) && wants_look(check, in_round, run) {
                 check.start(run);

@@ -140,7 +140,10 @@ impl Wait {
     /// Whether the round is waiting for a check of `source` that has only just been asked.
     pub(super) fn has_head_start(&self, source: Source, run: &Run) -> bool {
         let mut checks = self.checks.iter().filter(|check| check.source() == source);
-        checks.any(|check| is_within_head_start(head_start(source, run), check, run))
+        let has_begun = |check: &Check| source != Source::Command || !check.activity.is_idle();
+        checks.any(|check| {
+            has_begun(check) && is_within_head_start(head_start(source, run), check, run)
+        })
     }
 
     /// `None` while the round is open.

@@ -10,6 +10,7 @@ mod mysql;
 mod nats;
 mod postgres;
 mod redis;
+mod services;
 mod stack;
 
 use std::io::PipeWriter;
