@@ -59,12 +59,16 @@ impl Settings {
     /// Whether a certificate's file may appear during the wait, and so need not be there yet.
     #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub(super) fn may_appear(&self, path: &Path) -> bool {
+        self.has_services || self.is_awaited(path)
+    }
+
+    /// Whether a check waits for this file.
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    pub(super) fn is_awaited(&self, path: &Path) -> bool {
         let absolute = |path: &Path| std::path::absolute(path).ok();
-        self.has_services
-            || self
-                .awaited
-                .iter()
-                .any(|file| absolute(file) == absolute(path))
+        self.awaited
+            .iter()
+            .any(|file| absolute(file) == absolute(path))
     }
 }
 

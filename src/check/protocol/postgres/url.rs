@@ -233,11 +233,14 @@ fn roots_to_use(named: NamedFile, mode: Mode, group: &Group) -> Result<NamedFile
             text_variable("HOME")? + "/.postgresql/root.crt",
         ))
     };
+    let is_named = named.is_some();
     let Some((name, path)) = named.or_else(by_default) else {
         return Ok(None);
     };
     let file = Path::new(&path).to_owned();
-    let is_there = group.settings.may_appear(&file)
+    // A service may make a file that was named, but hardly the one in the home folder.
+    let is_there = group.settings.is_awaited(&file)
+        || is_named && group.settings.may_appear(&file)
         || threads::within(group.settings.deadline, move || file.exists()).context(name)?;
     Ok(is_there.then_some((name, path)))
 }
