@@ -2,6 +2,7 @@
 
 mod args;
 mod group;
+mod plain;
 
 pub mod help;
 
@@ -27,9 +28,9 @@ pub enum Request {
 /// What the command line says beyond its values.
 #[derive(Default)]
 pub struct Given {
-    /// The whole command line. `None` if there was no option at all.
+    /// The whole command line. `None` for a [`plain`] one, where no option's presence matters.
     pub matches: Option<ArgMatches>,
-    /// One, and one more for each `--next`. Empty if there was no option at all.
+    /// One, and one more for each `--next`. Empty for a [`plain`] command line.
     pub groups: Vec<Group>,
     /// COMMAND came after `--`.
     pub separated: bool,
@@ -47,15 +48,7 @@ impl Given {
 }
 
 pub fn parse(argv: &[OsString]) -> Result<Request> {
-    // With no option to read, setting up the parser would only be a tenth of the time that a start takes.
-    if argv
-        .get(1)
-        .is_some_and(|word| !word.as_encoded_bytes().starts_with(b"-"))
-    {
-        let args = Args {
-            command: argv[1..].to_vec(),
-            ..Args::default()
-        };
+    if let Some(args) = plain::parse(argv) {
         return Ok(Request::Run(Box::new(args), Given::default()));
     }
     let matches = match group::parser_for_whole(argv).try_get_matches_from(argv) {
