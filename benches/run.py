@@ -18,6 +18,8 @@ import herd
 import learning
 import noticing
 import servers
+import services
+import soak
 import startup
 import volume
 import worker
@@ -27,6 +29,8 @@ TOPICS: dict[str, Callable[[], None]] = {
     "startup": startup.run,
     "noticing": noticing.run,
     "servers": servers.run,
+    "services": services.run,
+    "soak": soak.run,
     "volume": volume.run,
     "herd": herd.run,
     "worker": worker.run,
@@ -53,8 +57,9 @@ def prepare() -> None:
     subprocess.run(["cargo", "build", "--quiet", "--release", "--locked"], cwd=ROOT, check=True)
     if not (PEERS / "bin/attempt").exists():
         subprocess.run(["cargo", "install", "--quiet", "--root", PEERS, "attempt-cli@1.1.1"], check=True)
-    if not (PEERS / "node_modules/.bin/wait-on").exists():
-        subprocess.run(["npm", "install", "--silent", "--prefix", PEERS, "wait-on@9.5.1"], check=True)
+    if not (PEERS / "node_modules/.bin/start-server-and-test").exists():
+        peers = ["wait-on@9.5.1", "start-server-and-test@3.0.13"]
+        subprocess.run(["npm", "install", "--silent", "--prefix", PEERS, *peers], check=True)
     folders = [RELEASE, PEERS / "bin", PEERS / "node_modules/.bin", os.environ["PATH"]]
     os.environ["PATH"] = os.pathsep.join(map(str, folders))
 

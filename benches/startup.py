@@ -20,6 +20,7 @@ def run() -> None:
     subjects = {peer: [shutil.which(peer.split()[0]), *peer.split()[1:]] for peer in peers}
     subjects |= {build: [str(binary), "true"] for build, binary in binaries.items()}
     subjects["options"] = [str(binaries["default"]), "-t", "5", "true"]
+    subjects["all options"] = [str(binaries["default"]), "-t", "5", "-d", "1s", "true"]
     took = in_turns(seconds, subjects, 3000)
     targets = {"default": ("timeout 5 true", 1.1), "static": ("retry true", 1.0)}
     rows = [(f"`{peer}`", ms(took[peer]), "", "", "") for peer in peers]
@@ -30,6 +31,8 @@ def run() -> None:
         rows.append((f"`smartdelay true`, {build} build", ms(took[build]), ratio, memory, size))
     ratio = f"{against(took['options'] / took['timeout 5 true'], 1.1)} × `timeout`"
     rows.append(("`smartdelay -t 5 true`, default build", ms(took["options"]), ratio, "", ""))
+    ratio = f"{took['all options'] / took['timeout 5 true']:.3g} × `timeout`"
+    rows.append(("`smartdelay -t 5 -d 1s true`, default build", ms(took["all options"]), ratio, "", ""))
     table("Wrapping `true`", "command | time | ratio | peak MiB | file MiB", rows)
 
     errors = []

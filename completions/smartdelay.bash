@@ -23,12 +23,16 @@ _smartdelay() {
 
     case "${cmd}" in
         smartdelay)
-            opts="-c -f -t -n -T -k -s -d -q -v -h -V --shell --file --glob --gone --log --tcp --tcp-hold --tcp-reply --unix --for --http --http-status --http-body --http-json --http-header --http-method --http-data --ca-cert --insecure --client-cert --client-key --any --stable --invert --non-empty --fresh --next --no-watch --wake-on --timeout --max-attempts --attempt-timeout --kill-after --while-pid --success-on --expect --retry-on --retry-match --stop-on --stop-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --plan --worker --idle-on --work-count --target --idle-exit --stdin --output --quiet --verbose --report --help --version --completions --man"
+            opts="-c -f -t -n -T -k -s -d -q -v -h -V --then --shell --file --glob --gone --log --says --tcp --tcp-hold --tcp-reply --unix --for --http --http-status --http-body --http-json --http-header --http-method --http-data --ca-cert --insecure --client-cert --client-key --any --stable --invert --non-empty --fresh --match-count --next --start --reuse --teardown --signal --no-watch --wake-on --timeout --max-attempts --attempt-timeout --stall --kill-after --while-pid --success-on --expect --retry-on --retry-match --stop-on --stop-match --retry-after-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --plan --worker --idle-on --work-count --target --idle-exit --stdin --output --quiet --verbose --name --report --journal --summarize --help --version --completions --man"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --then)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --shell)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -66,6 +70,10 @@ _smartdelay() {
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o filenames
                     fi
+                    return 0
+                    ;;
+                --says)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --tcp)
@@ -165,6 +173,22 @@ _smartdelay() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --match-count)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --start)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --teardown)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --signal)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --wake-on)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -190,6 +214,10 @@ _smartdelay() {
                     return 0
                     ;;
                 -T)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stall)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -226,6 +254,10 @@ _smartdelay() {
                     return 0
                     ;;
                 --stop-match)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --retry-after-match)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -328,7 +360,41 @@ _smartdelay() {
                     COMPREPLY=($(compgen -W "live clean last" -- "${cur}"))
                     return 0
                     ;;
+                --name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --report)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --journal)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --summarize)
                     local oldifs
                     if [ -n "${IFS+x}" ]; then
                         oldifs="$IFS"

@@ -1,8 +1,10 @@
+complete -c smartdelay -l then -d 'In place of --: run COMMAND once, even if no check was named' -r -f -a "(__fish_complete_command)"
 complete -c smartdelay -s c -l shell -d 'Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass' -r
 complete -c smartdelay -s f -l file -d 'Pass when PATH exists. Its folders need not exist yet' -r -F
 complete -c smartdelay -l glob -d 'Pass when some path matches. ** spans folders, and * skips dot files' -r -F
 complete -c smartdelay -l gone -d 'Pass when nothing is at PATH, not even a dangling link' -r -F
 complete -c smartdelay -l log -d 'Pass once a line of PATH has matched. Follows truncation and rotation' -r -F
+complete -c smartdelay -l says -d 'Pass once a line of the output of the group\'s services has matched' -r
 complete -c smartdelay -l tcp -d 'Pass when some address of HOST accepts. A bare PORT is on localhost' -r
 complete -c smartdelay -l tcp-hold -d 'With --tcp: the peer must send data, or keep the connection open for DUR' -r
 complete -c smartdelay -l tcp-reply -d 'With --tcp: a line of what the peer sends unasked must match, as an SSH or SMTP banner does' -r
@@ -19,18 +21,24 @@ complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, i
 complete -c smartdelay -l client-cert -d 'Show the server the certificate in this PEM file' -r -F
 complete -c smartdelay -l client-key -d 'The key of --client-cert, if it is not in that file' -r -F
 complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and files keep their size and modification time' -r
+complete -c smartdelay -l match-count -d '--says and --log need N matching lines' -r
+complete -c smartdelay -l start -d 'Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all that it started, after COMMAND. Repeatable' -r
+complete -c smartdelay -l teardown -d 'Run SCRIPT before the group\'s services are stopped' -r
+complete -c smartdelay -l signal -d 'Stop the group\'s services and command with SIG [default: TERM]' -r
 complete -c smartdelay -l wake-on -d 'Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable' -r -F
 complete -c smartdelay -s t -l timeout -d 'Limit the whole run, stopping a command if need be. 0 is none [a wait with no -n: 60s]' -r
 complete -c smartdelay -s n -l max-attempts -d 'Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]' -r
 complete -c smartdelay -s T -l attempt-timeout -d 'Limit one attempt, which then counts as failed. 0 is none [a network check: 5s]' -r
-complete -c smartdelay -s k -l kill-after -d 'The time from TERM to KILL when a command is stopped. 0 kills at once [default: 5s]' -r
+complete -c smartdelay -l stall -d 'Stop an attempt that has written nothing for DUR, which then counts as timed out. 0 is none' -r
+complete -c smartdelay -s k -l kill-after -d 'The time from TERM to KILL when a command or service is stopped. 0 kills at once [default: 5s]' -r
 complete -c smartdelay -l while-pid -d 'Give up, after one last look, when that process has ended. Repeatable' -r
 complete -c smartdelay -l success-on -d 'These statuses succeed, instead of 0' -r
 complete -c smartdelay -l expect -d 'Success also needs a matching line on stdout or stderr' -r
 complete -c smartdelay -l retry-on -d 'Retry only these statuses, a --retry-match or a timeout' -r
 complete -c smartdelay -l retry-match -d 'Retry only a failure with a matching line, a --retry-on status or a timeout' -r
 complete -c smartdelay -l stop-on -d 'Never retry these statuses. A timeout counts as 124' -r
-complete -c smartdelay -l stop-match -d 'Never retry a failure with a matching line. Such a line also ends a --log wait' -r
+complete -c smartdelay -l stop-match -d 'Never retry a failure with a matching line. Such a line in a --log or from a service ends the wait' -r
+complete -c smartdelay -l retry-after-match -d 'Wait at least as long as the first group of its last match in a failed attempt\'s output says' -r
 complete -c smartdelay -l on-retry -d 'Run SCRIPT between a failed attempt and the next' -r
 complete -c smartdelay -s s -l schedule -d 'How the delays go on [default: fibonacci; a worker: adaptive]' -r -f -a "fibonacci\t''
 adaptive\t''
@@ -61,7 +69,10 @@ inherit\t''"
 complete -c smartdelay -l output -d 'live shows all output as it comes; clean sends that of failed attempts to stderr; last shows the final attempt\'s only [default: live]' -r -f -a "live\t''
 clean\t''
 last\t''"
+complete -c smartdelay -l name -d 'Begin each line with smartdelay[NAME]:, and put NAME in the report and the journal' -r
 complete -c smartdelay -l report -d 'Also write the report to FILE as JSON. - is stdout' -r -F
+complete -c smartdelay -l journal -d 'Add the report, less its history, to FILE as one line' -r -F
+complete -c smartdelay -l summarize -d 'Print where the time went in a journal, as a Markdown table, and run nothing. - is stdin' -r -F
 complete -c smartdelay -l completions -d 'Print the completion script for a shell' -r -f -a "bash\t''
 zsh\t''
 fish\t''"
@@ -70,11 +81,12 @@ complete -c smartdelay -l any -d 'One passing check is enough'
 complete -c smartdelay -l invert -d 'A check passes when it would fail, though never when it could not be made'
 complete -c smartdelay -l non-empty -d 'Files must hold at least one byte'
 complete -c smartdelay -l fresh -d 'Files must be created or changed, and log lines written, after smartdelay started'
-complete -c smartdelay -l next -d 'Begin a new group of checks, with its own --invert, --non-empty, --fresh, and HTTP, TCP and TLS options'
+complete -c smartdelay -l next -d 'Begin a new group of checks, with its own services, --invert, --non-empty, --fresh, --match-count, and HTTP, TCP and TLS options'
+complete -c smartdelay -l reuse -d 'If the group\'s servers answer already, use them and start nothing'
 complete -c smartdelay -l no-watch -d 'Look only when the schedule says: no file events, and no knocking on a local port'
 complete -c smartdelay -l worker -d 'Run the command again at once while it finds work, and sleep when it finds none'
 complete -c smartdelay -s q -l quiet -d 'Say nothing but smartdelay\'s own errors and warnings'
-complete -c smartdelay -s v -l verbose -d 'Log every attempt, and end with a timeline'
+complete -c smartdelay -s v -l verbose -d 'Log every attempt, and end with a timeline. Twice: after a failed wait, also show a log\'s last lines and the start of a body'
 complete -c smartdelay -s h -d 'Print a summary'
 complete -c smartdelay -l help -d 'Print the whole help'
 complete -c smartdelay -s V -l version -d 'Print the version'

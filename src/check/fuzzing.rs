@@ -1,4 +1,4 @@
-//! Ways in to the parsers, for the property tests and for `fuzz/`. None touches the network.
+//! Ways in to the parsers, for the property tests and for the fuzzer. None touches the network.
 //!
 //! Each takes any bytes, and must return without a panic.
 

@@ -5,6 +5,7 @@ pub const ABOUT: &str = "Retry a command, or wait for a file, port or URL, with 
 pub const USAGE: &str = "\
 smartdelay [OPTIONS] COMMAND...
        smartdelay [OPTIONS] CHECK... [-- COMMAND...]
+       smartdelay [OPTIONS] --start SCRIPT CHECK... -- COMMAND...
        smartdelay [OPTIONS] --worker COMMAND...";
 
 pub const DESCRIPTION: &str = "\
@@ -13,7 +14,7 @@ limit ends the run. A line on stderr then reports the outcome and the timing.
 
 A lone command is retried, 10 times by default. Other checks are waited for, 60s by default; all but -c may \
 be repeated, and all must pass in the same attempt. A COMMAND after them runs once they have, in \
-smartdelay's place. A worker polls with its command for good, at a pace that follows the load.
+smartdelay's place. With --start it runs as a child, and the services are stopped after it. A worker polls with its command for good, at a pace that follows the load.
 
 DUR is a duration such as 500ms, 1.5s or 1m30s; a bare number is seconds. CODES is a list such as \
 1,7,20-29. REGEX has the syntax of Rust's regex crate, with ASCII classes, and is matched line by line.";
@@ -24,7 +25,8 @@ Retry a command, or wait for a file, port or URL, with backoff.
 
   smartdelay curl -fsS https://example.com/app.tgz -o app.tgz   # retry
   smartdelay -t 30s --file build/done                           # wait
-  smartdelay --for \"$DATABASE_URL\" --while-pid $! -- ./migrate  # wait, then run
+  smartdelay --for \"$DATABASE_URL\" -- ./migrate                 # wait, then run
+  smartdelay --start ./server --for 8080 -- ./run-tests         # start and stop
   smartdelay --worker --idle-on 3 ./send-one-mail               # poll for work
 
 Usage: smartdelay [OPTIONS] [CHECK...] [--] [COMMAND...]
@@ -68,6 +70,10 @@ pub const SECTIONS: [Section; 3] = [
                 "Wait for a service to be up, and for another port to be closed.",
             ),
             (
+                "smartdelay --start 'npm run dev' --for http://localhost:5173 -- npm run e2e",
+                "Start a server, wait for it, run the tests, and stop it.",
+            ),
+            (
                 "smartdelay --worker --idle-on 3 --wake-on spool ./send-one",
                 "Drain a folder, for good.",
             ),
@@ -80,11 +86,11 @@ pub const SECTIONS: [Section; 3] = [
             ("0", "Success."),
             (
                 "the command's",
-                "The attempts ran out, or a rule stopped them. 128 + N for signal N.",
+                "The attempts ran out, a rule stopped them, or COMMAND ran after the checks. 128 + N for signal N.",
             ),
             (
                 "1",
-                "The same with no failing status to pass on, or a --while-pid process ended.",
+                "The same with no failing status to pass on, or a --while-pid process ended, or a service failed.",
             ),
             (
                 "124",
@@ -106,10 +112,19 @@ pub const SECTIONS: [Section; 3] = [
                 "Defaults for those options, except in a worker. Ignored if empty or at odds with a flag.",
             ),
             ("SMARTDELAY_MAX_ATTEMPTS", "The default for -n in a retry."),
+            ("SMARTDELAY_JOURNAL", "The default for --journal."),
             ("SMARTDELAY_QUIET", "1 makes -q the default."),
             (
                 "SMARTDELAY_ATTEMPT",
                 "Set for commands: the number of the attempt, from 1.",
+            ),
+            (
+                "SMARTDELAY_STATUS",
+                "Set for --on-retry and --teardown: the last status.",
+            ),
+            (
+                "SMARTDELAY_MATCH_NAME",
+                "Set for what follows: the text of the group (?<NAME>...) in --says or --log.",
             ),
             ("NO_COLOR", "Turns colour off."),
             (

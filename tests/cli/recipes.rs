@@ -1,7 +1,8 @@
 //! Runs the examples in the README and docs/recipes.md as they are written, against stand-ins.
 
 use crate::fixture::*;
-use crate::web::{reply, web};
+use crate::server::Port;
+use crate::web::reply;
 
 /// A folder with the programs that the recipes call. Each notes what it did in `calls`.
 fn stage() -> Fixture {
@@ -18,7 +19,10 @@ fn stage() -> Fixture {
         &format!("[ $1 = merge ] || {flaky} exit 1; echo git $1 >>calls"),
     );
     fixture.program("pg_isready", &format!("{flaky} exit 2; echo ready >>calls"));
-    fixture.program("server", "echo listening on PORT >&2; exec sleep 1000");
+    fixture.program(
+        "server",
+        "echo $$ >server.pid; echo listening on PORT >&2; exec sleep 1000",
+    );
     fixture.program("export", "seq 3 >$1");
     for program in ["run-tests", "migrate", "cmd"] {
         fixture.program(program, &format!("echo {program} >>calls"));
@@ -29,19 +33,36 @@ fn stage() -> Fixture {
     fixture
 }
 
-/// Points a recipe's addresses at a server of ours.
-fn localise(recipe: &str) -> String {
-    let port = web(&[reply("200", "")]).port.to_string();
+/// Points a recipe's addresses at a server of ours. If the recipe starts the server, it answers only then.
+fn localise(recipe: &str, fixture: &Fixture) -> String {
+    let port = Port::closed();
+    let number = port.number.to_string();
+    if recipe.contains("--start") {
+        let started = fixture.path("server.pid");
+        std::thread::spawn(move || {
+            until("the server's start", || {
+                started.exists() || !started.parent().unwrap().exists()
+            });
+            port.serve_http(&[reply("200", "")]);
+        });
+    } else {
+        port.serve_http(&[reply("200", "")]);
+    }
     recipe
         .replace("db:", "localhost:")
-        .replace("5432", &port)
-        .replace("8080", &port)
+        .replace("5432", &number)
+        .replace("8080", &number)
+}
+
+fn assert_no_server_is_left(fixture: &Fixture) {
+    assert!(fixture.read("server.pid").is_empty() || !fixture.any_alive("server.pid"));
 }
 
 /// What each fenced recipe in `page` prints and calls.
 fn run_all(page: &str) -> Vec<String> {
     let run = |block: &str| {
-        let (fixture, block) = (stage(), localise(block));
+        let fixture = stage();
+        let block = localise(block, &fixture);
         let script = match block.split_once('\n').unwrap() {
             ("sh", script) => script.into(),
             ("yaml", step) => step.strip_prefix("- run: |\n").unwrap().into(),
@@ -63,6 +84,7 @@ fn run_all(page: &str) -> Vec<String> {
             .get_output()
             .stdout
             .clone();
+        assert_no_server_is_left(&fixture);
         Some(
             (String::from_utf8(output).unwrap() + &fixture.read("calls"))
                 .trim()
@@ -93,6 +115,7 @@ fn the_recipes_work() {
             "git fetch, git merge",
             "3 data.csv",
             "run-tests",
+            "git fetch",
             "ready",
             "run-tests",
             "migrate",
@@ -119,7 +142,7 @@ fn the_translations_from_other_tools_work() {
             },
         );
         fixture
-            .sh(&format!("{setup}; {}", localise(command)))
+            .sh(&format!("{setup}; {}", localise(command, &fixture)))
             .success();
         assert_eq!(
             fixture.lines("calls"),

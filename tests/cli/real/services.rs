@@ -53,7 +53,7 @@ fn a_vite_dev_server_through_npm_run() {
     let vite = format!("{INSTALLED}/node/node_modules");
     if !available(
         "npm and Vite",
-        &format!("npm --version && ls {vite}/.bin/vite"),
+        &format!("PATH={INSTALLED}/nodejs/bin:$PATH npm --version && ls {vite}/.bin/vite"),
     ) {
         return;
     }
@@ -65,7 +65,7 @@ fn a_vite_dev_server_through_npm_run() {
     fixture.write("index.html", "<h1>It works</h1>");
     let fetch = "sd -n 1 -T 0 --http 127.0.0.1:$SMARTDELAY_MATCH_PORT --http-body \"It works\"";
     let script = format!(
-        r"export PATH={vite}/.bin:$PATH FORCE_COLOR=1 npm_config_update_notifier=false
+        r"export PATH={vite}/.bin:{INSTALLED}/nodejs/bin:$PATH FORCE_COLOR=1 npm_config_update_notifier=false
         sd -t 0 --start 'npm run dev' --says 'Local: +http://127.0.0.1:(?<PORT>\d+)/' -- sh -c '{fetch}'"
     );
     fixture.sh(&script).success();
