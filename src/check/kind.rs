@@ -63,7 +63,6 @@ impl Settings {
     }
 
     /// Whether a check waits for this file.
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub(super) fn is_awaited(&self, path: &Path) -> bool {
         let absolute = |path: &Path| std::path::absolute(path).ok();
         self.awaited

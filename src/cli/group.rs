@@ -25,10 +25,12 @@ pub struct Group {
 
 impl Group {
     fn new(matches: ArgMatches) -> Result<Self, clap::Error> {
+        // Reading a value takes it out, so one copy serves all three.
+        let values = &mut matches.clone();
         Ok(Self {
-            args: GroupArgs::from_arg_matches(&matches)?,
-            services: ServiceArgs::from_arg_matches(&matches)?,
-            script: Script::from_arg_matches(&matches)?,
+            args: GroupArgs::from_arg_matches_mut(values)?,
+            services: ServiceArgs::from_arg_matches_mut(values)?,
+            script: Script::from_arg_matches_mut(values)?,
             matches,
         })
     }

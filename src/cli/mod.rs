@@ -7,6 +7,7 @@ mod plain;
 pub mod help;
 
 use std::ffi::OsString;
+use std::mem::ManuallyDrop;
 
 use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ErrorKind};
@@ -51,7 +52,9 @@ pub fn parse(argv: &[OsString]) -> Result<Request> {
     if let Some(args) = plain::parse(argv) {
         return Ok(Request::Run(Box::new(args), Given::default()));
     }
-    let matches = match group::parser_for_whole(argv).try_get_matches_from(argv) {
+    // Freeing the parser would only lengthen every start.
+    let mut parser = ManuallyDrop::new(group::parser_for_whole(argv));
+    let matches = match parser.try_get_matches_from_mut(argv) {
         Ok(matches) => matches,
         Err(error) if error.kind() == ErrorKind::DisplayVersion => {
             return Ok(Request::Print(error.to_string()));

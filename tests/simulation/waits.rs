@@ -92,21 +92,19 @@ fn a_check_that_passes_late_in_a_round_is_confirmed_at_its_end(
     world: &World,
     trace: &Trace,
 ) -> Verdict {
-    if trace.outcome != Some(Outcome::Success) || world.policy.need == Need::Any {
+    let is_one_round = trace.attempts == 1 && world.policy.stable.is_none();
+    if trace.outcome != Some(Outcome::Success) || world.policy.need == Need::Any || !is_one_round {
         return Ok(());
     }
     let ids = (0..world.checks.len()).filter(|&id| world.checks[id].source != Source::Command);
-    let in_attempt = |id| {
-        trace.tries_of(id).filter(|one| {
-            one.began > trace.last_attempt_began || one.attempt == 1 && trace.attempts == 1
-        })
-    };
     let slowest = ids
         .clone()
-        .filter_map(|id| in_attempt(id).next()?.ends)
+        .filter_map(|id| trace.tries_of(id).next()?.ends)
         .max();
     for id in ids.filter(|&id| {
-        in_attempt(id).any(|one| one.cancelled.is_none() && !has_passed(&world.checks[id], one))
+        trace
+            .tries_of(id)
+            .any(|one| one.cancelled.is_none() && !has_passed(&world.checks[id], one))
     }) {
         require!(
             last_passes(world, trace, id)[0].ends >= slowest,

@@ -118,7 +118,13 @@ impl Wait {
         }
         let trying = self.begin_attempt(began, Why::Early(rest), run);
         for check in &mut self.checks {
-            if has_just_passed(check, began) {
+            // A file costs nothing, so only its very latest answer will do.
+            let since = if check.source() == Source::Files {
+                now
+            } else {
+                began
+            };
+            if has_just_passed(check, since) {
                 check.turn = Turn::Done;
             }
         }
