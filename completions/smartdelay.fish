@@ -23,10 +23,10 @@ complete -c smartdelay -l client-key -d 'The key of --client-cert, if it is not 
 complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and files keep their size and modification time' -r
 complete -c smartdelay -l match-count -d '--says and --log need N matching lines' -r
 complete -c smartdelay -l start -d 'Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all that it started, after COMMAND. Repeatable' -r
-complete -c smartdelay -l teardown -d 'Run SCRIPT before the group\'s services are stopped' -r
+complete -c smartdelay -l teardown -d 'Run SCRIPT before the group\'s services are stopped. Repeatable' -r
 complete -c smartdelay -l signal -d 'Stop the group\'s services and command with SIG [default: TERM]' -r
 complete -c smartdelay -l wake-on -d 'Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable' -r -F
-complete -c smartdelay -s t -l timeout -d 'Limit the whole run, stopping a command if need be. 0 is none [a wait with no -n: 60s]' -r
+complete -c smartdelay -s t -l timeout -d 'Limit the run, except a COMMAND after the checks, stopping a command if need be. 0 is none [a wait with no -n: 60s]' -r
 complete -c smartdelay -s n -l max-attempts -d 'Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]' -r
 complete -c smartdelay -s T -l attempt-timeout -d 'Limit one attempt, which then counts as failed. 0 is none [a network check: 5s]' -r
 complete -c smartdelay -l stall -d 'Stop an attempt that has written nothing for DUR, which then counts as timed out. 0 is none' -r
@@ -81,7 +81,7 @@ complete -c smartdelay -l any -d 'One passing check is enough'
 complete -c smartdelay -l invert -d 'A check passes when it would fail, though never when it could not be made'
 complete -c smartdelay -l non-empty -d 'Files must hold at least one byte'
 complete -c smartdelay -l fresh -d 'Files must be created or changed, and log lines written, after smartdelay started'
-complete -c smartdelay -l next -d 'Begin a new group of checks, with its own services, --invert, --non-empty, --fresh, --match-count, and HTTP, TCP and TLS options'
+complete -c smartdelay -l next -d 'Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh, --match-count, and HTTP, TCP and TLS options'
 complete -c smartdelay -l reuse -d 'If the group\'s servers answer already, use them and start nothing'
 complete -c smartdelay -l no-watch -d 'Look only when the schedule says: no file events, and no knocking on a local port'
 complete -c smartdelay -l worker -d 'Run the command again at once while it finds work, and sleep when it finds none'

@@ -95,7 +95,7 @@ pub struct GroupArgs {
     /// --says and --log need N matching lines
     #[arg(long, value_name = "N", allow_hyphen_values = true, value_parser = values::match_count)]
     pub match_count: Option<u64>,
-    /// Begin a new group of checks, with its own services, --invert, --non-empty, --fresh,
+    /// Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh,
     /// --match-count, and HTTP, TCP and TLS options
     #[arg(long)]
     pub(super) next: bool,
@@ -113,9 +113,9 @@ pub struct ServiceArgs {
     /// If the group's servers answer already, use them and start nothing
     #[arg(long)]
     pub reuse: bool,
-    /// Run SCRIPT before the group's services are stopped
+    /// Run SCRIPT before the group's services are stopped. Repeatable
     #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
-    pub teardown: Option<OsString>,
+    pub teardown: Vec<OsString>,
     /// Stop the group's services and command with SIG [default: TERM]
     #[arg(long, value_name = "SIG", value_parser = values::signal)]
     pub signal: Option<Signal>,
@@ -135,7 +135,7 @@ pub struct WatchArgs {
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct LimitArgs {
-    /// Limit the whole run, stopping a command if need be. 0 is none [a wait with no -n: 60s]
+    /// Limit the run, except a COMMAND after the checks, stopping a command if need be. 0 is none [a wait with no -n: 60s]
     #[arg(short, long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub timeout: Option<Duration>,
     /// Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]

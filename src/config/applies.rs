@@ -38,7 +38,11 @@ pub(super) fn verify(
         let mut ids = Rules::NEED_A_COMMAND
             .into_iter()
             .chain(stop_match)
-            .chain(LimitArgs::NEED_A_COMMAND)
+            .chain(
+                LimitArgs::NEED_A_COMMAND
+                    .into_iter()
+                    .filter(|_| !given.has("then")),
+            )
             .chain(ScheduleArgs::NEED_A_COMMAND)
             .chain(StreamArgs::NEED_A_COMMAND);
         if let Some(id) = ids.find(|id| given.has(id)) {

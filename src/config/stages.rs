@@ -26,7 +26,7 @@ pub struct ServiceGroup {
     pub number: usize,
     pub scripts: Vec<OsString>,
     pub reuse: bool,
-    pub teardown: Option<Argv>,
+    pub teardowns: Vec<Argv>,
     pub signal: Signal,
     pub stop_match: Option<Pattern>,
 }
@@ -88,7 +88,7 @@ fn verify(group: &cli::Group, checks: Vec<&CheckSpec>, has_command: bool) -> Res
     let needs_start = [
         ("--says", checks.iter().any(|check| check.kind == "says")),
         ("--reuse", services.reuse),
-        ("--teardown", services.teardown.is_some()),
+        ("--teardown", !services.teardown.is_empty()),
     ];
     if let Some((flag, _)) = needs_start.into_iter().find(|(_, is_given)| *is_given) {
         bail!("{flag} needs --start in its group");
@@ -106,7 +106,11 @@ fn service_group(number: usize, group: &cli::Group, args: &Args) -> ServiceGroup
         number,
         scripts: services.start.clone(),
         reuse: services.reuse,
-        teardown: services.teardown.as_deref().map(shell),
+        teardowns: services
+            .teardown
+            .iter()
+            .map(|script| shell(script))
+            .collect(),
         signal: services.signal.unwrap_or(signals::TERM),
         stop_match: args.rules.stop_match.clone(),
     }

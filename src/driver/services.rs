@@ -1,5 +1,6 @@
 //! The services of a run: starting them, watching them, and stopping them, last group first.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,12 +13,15 @@ use crate::process::service::{Listener, Outflow, Service, Setting};
 use crate::process::{Ending, script_name};
 use crate::report::Console;
 use crate::sys::channel::STDERR;
-use crate::sys::{Interest, is_past, last_call, signals};
+use crate::sys::{Interest, is_past, signals};
 
 /// Output goes to the console a page at a time, so that even a slow reader is seen to move.
 const PAGE: usize = 4096;
 /// So many pages are passed on before the rest of the run gets its turn.
 const PAGES_AT_ONCE: usize = 64;
+/// How long the services' last output may keep us. Their pipes end just after they do, unless a
+/// process that we may not stop holds one.
+const LAST_OUTPUT: Duration = Duration::from_millis(500);
 /// `timeout` signals us, and then our whole group. The second must not count as a further signal.
 const ECHO: Duration = Duration::from_millis(50);
 
@@ -192,7 +196,9 @@ impl Site<'_> {
         self.services.end_wait();
         self.services.period = Period::Stopping;
         while let Some(group) = self.services.started.pop() {
-            self.tear_down(&group, attempt, status);
+            for argv in &group.teardowns {
+                self.tear_down(argv, attempt, status);
+            }
             for entry in self.services.of_group(group.number) {
                 if let State::Started(service) = &mut entry.state {
                     service.stop();
@@ -210,10 +216,7 @@ impl Site<'_> {
         Some(took)
     }
 
-    fn tear_down(&mut self, group: &ServiceGroup, attempt: u64, status: u8) {
-        let Some(argv) = &group.teardown else {
-            return;
-        };
+    fn tear_down(&mut self, argv: &[OsString], attempt: u64, status: u8) {
         if signals::interrupt().is_some() {
             std::thread::sleep(ECHO);
             self.supervisor.forget_signals();
@@ -226,28 +229,19 @@ impl Site<'_> {
         self.console.warn(&format!("--teardown failed: {failure}"));
     }
 
-    /// Waits for the reader for as long as it goes on taking something.
+    /// Gives the reader a moment. What it has not taken by then goes out with our closing line.
     fn pass_on_last_output(&mut self, outflow: &Outflow) {
-        // A pipe ends just after its service, unless a process that we may not stop still holds it.
-        let pipes_end = last_call(None);
-        let mut limit = None;
-        while !outflow.is_over() {
-            if signals::interrupt().is_some() {
-                limit = last_call(limit);
-            }
-            let patience = Some(outflow.stalls_at()).max(pipes_end);
-            let until = crate::sys::earliest([patience, limit]);
-            if is_past(until) {
-                break;
-            }
+        outflow.stop_holding_back();
+        let until = Some(Instant::now() + LAST_OUTPUT);
+        while !outflow.is_over() && !is_past(until) {
             self.sleep(Vec::new(), until);
             self.tend();
         }
-        match outflow.abandon() {
-            0 => {}
-            lost => self.console.warn(&format!(
+        if let lost @ 1.. = outflow.dropped() {
+            self.console.warn(&format!(
                 "stderr was not being read, so {lost} bytes of the services' output were dropped"
-            )),
+            ));
         }
+        self.console.pass_on(&outflow.take(usize::MAX));
     }
 }

@@ -24,7 +24,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 pub use matcher::{Patterns, Seen};
-pub use outbox::{Loss, deliver};
+pub use outbox::{Loss, deliver, deliver_or_leave};
 pub use output::OutputMode;
 pub use runner::{Runner, Spec};
 pub use stdin::StdinMode;

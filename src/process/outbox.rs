@@ -1,7 +1,7 @@
 //! Writes to the caller's stdout or stderr, for as long as the deadline and signals allow.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use super::spool::Spool;
 use crate::model::TIMED_OUT;
 use crate::sys::channel::{CHUNK, Channel};
-use crate::sys::{Interest, Poller, is_past, last_call, signals, with_last_call};
+use crate::sys::files::temporary_folder;
+use crate::sys::{Interest, Poller, is_past, last_call, relay, signals, with_last_call};
 
 /// Why some of a command's output did not reach the caller. The command has then not succeeded,
 /// whatever its status.
@@ -74,10 +75,34 @@ pub fn deliver(
     until: Option<Instant>,
     poller: &mut Poller,
 ) -> io::Result<()> {
+    write_until(to, &mut bytes, until, poller)
+}
+
+/// As [`deliver`], but waits only for a last call. What the reader has not taken by then is left
+/// with a small process, which ends when the reader has taken it or has gone.
+pub fn deliver_or_leave(to: Channel, mut bytes: &[u8], poller: &mut Poller) -> io::Result<()> {
+    match write_until(to, &mut bytes, Some(Instant::now()), poller) {
+        Err(error) if error.kind() == ErrorKind::TimedOut => {
+            let mut rest = tempfile::tempfile_in(temporary_folder())?;
+            rest.write_all(bytes)?;
+            rest.rewind()?;
+            relay(rest, Some(to))
+        }
+        written => written,
+    }
+}
+
+/// Leaves in `bytes` what was not written.
+fn write_until(
+    to: Channel,
+    bytes: &mut &[u8],
+    until: Option<Instant>,
+    poller: &mut Poller,
+) -> io::Result<()> {
     let mut patience = Patience::new(until);
     while !bytes.is_empty() {
         let written = to.try_write(bytes)?;
-        bytes = &bytes[written..];
+        *bytes = &bytes[written..];
         if !bytes.is_empty() && patience.has_run_out() {
             return Err(ErrorKind::TimedOut.into());
         } else if written == 0 {

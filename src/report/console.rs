@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::status::{Status, cut};
 use crate::model::{Mode, Policy, words};
-use crate::process::deliver;
+use crate::process::{deliver, deliver_or_leave};
 use crate::sys::channel::STDERR;
 use crate::sys::{Interest, Poller, earliest, is_past, terminal};
 
@@ -244,6 +244,20 @@ impl Console {
 
     pub(super) fn deadline(&self) -> Option<Instant> {
         Some(self.started + self.timeout?)
+    }
+
+    /// Writes a table. With `--name` its lines need the prefix too.
+    pub(super) fn show_table(&mut self, table: &str) {
+        if self.prefix == prefix(None) {
+            return self.pass_on(table.as_bytes());
+        }
+        table.lines().for_each(|line| self.say(Tone::Plain, line));
+    }
+
+    /// As [`Self::flush`], but a reader that has paused neither keeps us nor loses anything.
+    pub(super) fn flush_without_waiting(&mut self, poller: &mut Poller) {
+        self.end_status();
+        let _ = deliver_or_leave(STDERR, &std::mem::take(&mut self.backlog), poller);
     }
 
     /// Writes what is left over, before we exit. In a `hurry` it does not wait for the deadline.

@@ -86,8 +86,10 @@ pub fn close(
         write_report(&mut summary, &to, console, poller);
     }
     if let Some(path) = journal {
+        // Under --start the deadline is the wait's alone, and may be long past.
+        let deadline = console.deadline().filter(|_| summary.lifecycle.is_none());
         let line = json::render(&summary, History::LeftOut);
-        if let Err(error) = line.and_then(|line| journal::append(path, line, console.deadline())) {
+        if let Err(error) = line.and_then(|line| journal::append(path, line, deadline)) {
             console.warn(&format!(
                 "cannot add to the journal {}: {}",
                 words::path(path),
@@ -96,7 +98,7 @@ pub fn close(
         }
     }
     if console.verbosity >= Verbosity::Verbose && summary.record.attempts > 0 {
-        console.pass_on(timeline::render(&summary.record, summary.elapsed).as_bytes());
+        console.show_table(&timeline::render(&summary.record, summary.elapsed));
     }
     if console.verbosity == Verbosity::Evidence && summary.outcome != Outcome::Success {
         console.show_evidence(&summary.checks);
@@ -112,7 +114,10 @@ pub fn close(
         let tone = if status == 0 { Tone::Good } else { Tone::Bad };
         console.say(tone, &messages::closing_line(&summary));
     }
-    console.flush(status == TIMED_OUT || summary.lifecycle.is_some(), poller);
+    match summary.lifecycle {
+        Some(_) => console.flush_without_waiting(poller),
+        None => console.flush(status == TIMED_OUT, poller),
+    }
     (summary.outcome, status)
 }
 

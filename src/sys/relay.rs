@@ -1,4 +1,5 @@
-//! A small detached reader for a pipe that a daemon still holds, so that SIGPIPE does not kill it later.
+//! A small detached process that goes on copying after we have gone: from a pipe that a daemon still
+//! holds, so that SIGPIPE does not kill it later, or to a reader that has paused.
 
 use std::fs::File;
 use std::io;
@@ -9,7 +10,7 @@ use nix::sys::signal::{SigSet, SigmaskHow};
 
 use super::channel::Channel;
 
-/// Copies `pipe` to `to`, or to nowhere, until its last writer has gone.
+/// Copies `pipe` to `to`, or to nowhere, until it ends.
 pub fn relay(pipe: File, to: Option<Channel>) -> io::Result<()> {
     // The relay keeps this mask: it has to last exactly as long as the daemon does.
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;

@@ -54,10 +54,6 @@ impl Lines {
         }
     }
 
-    pub fn has_open_line(&self) -> bool {
-        !self.open.is_empty()
-    }
-
     /// Shows `visit` the last line as far as it has come.
     pub fn peek(&mut self, mut visit: impl FnMut(Block)) {
         if !self.open.is_empty() {

@@ -30,10 +30,10 @@ fn entries(fixture: &Fixture) -> Vec<Value> {
 
 #[test]
 fn a_name_begins_every_line() {
-    let run = sh("sd --name db -n 2 -d 1ms --on-retry false false; sd --name db --fresh true");
+    let run = sh("sd --name db -v -n 2 -d 1ms --on-retry false false; sd --name db --fresh true");
     let log = String::from_utf8_lossy(&run.get_output().stderr);
     assert!(
-        log.lines().count() == 4 && log.lines().all(|line| line.starts_with("smartdelay[db]: ")),
+        log.lines().count() == 7 && log.lines().all(|line| line.starts_with("smartdelay[db]: ")),
         "{log}"
     );
 }

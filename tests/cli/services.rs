@@ -278,13 +278,24 @@ fn output_that_had_to_be_dropped_is_owned_up_to() {
 }
 
 #[test]
+fn a_reader_that_pauses_until_after_the_end_loses_nothing() {
+    sh("{ sd --start 'seq 100000; exit 3' -f never -- true; touch ended; } 2>&1 | { await ended; tail -n 2; }")
+        .stdout(contains("100000\n").and(contains("failed: exit 3")));
+}
+
+#[test]
+fn the_closing_line_starts_a_line_of_its_own() {
+    sh("sd --start 'await go; printf partial; touch said; sleep 1000' -f . -- sh -c 'touch go; await said'").stderr(contains("partial\nsmartdelay: ready"));
+}
+
+#[test]
 fn a_flood_takes_little_memory() {
     sh("ulimit -d 32768; sd --start 'head -c 300M /dev/zero; echo ready' --says ready -- true 2>/dev/null").success();
 }
 
 #[test]
 fn then_runs_its_command_once_even_with_no_check() {
-    sh("sd -t 1ms -n 5 -s fixed --then sh -c 'sleep 0.1; echo once \"$@\"; exit 3' sh -- --next -n").code(3).stdout("once -- --next -n\n");
+    sh("sd -t 1ms --stall 1ms -n 5 -s fixed --then sh -c 'sleep 0.1; echo once \"$@\"; exit 3' sh -- --next -n").code(3).stdout("once -- --next -n\n");
 }
 
 #[test]

@@ -212,6 +212,12 @@ fn signal_is_what_a_command_that_times_out_is_stopped_with() {
 }
 
 #[test]
+fn each_teardown_of_a_group_runs_in_order() {
+    sh("sd -q --start true --teardown 'echo one' --teardown 'echo two' -f . -- true")
+        .stderr("one\ntwo\n");
+}
+
+#[test]
 fn a_group_that_never_started_has_no_teardown() {
     sh("sd -n 1 --start true -f never --next --start true --teardown 'touch torn' -f . -- true; ls").stdout("");
 }

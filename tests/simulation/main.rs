@@ -53,10 +53,13 @@ fn check(make_world: fn(u64) -> World, runs: u64, properties: &[fn(&World, &Trac
     for seed in seeds {
         let world = make_world(seed);
         let trace = simulate(&world);
-        if let Err(complaint) = properties
-            .iter()
-            .try_for_each(|holds| holds(&world, &trace))
-        {
+        // Nothing else can be said of a run that has not ended.
+        let ended = trace.outcome.as_ref().ok_or("it hangs or spins".to_owned());
+        if let Err(complaint) = ended.and_then(|_| {
+            properties
+                .iter()
+                .try_for_each(|holds| holds(&world, &trace))
+        }) {
             panic!("{world:#?}\n{trace}\nseed {seed}: {complaint}");
         }
     }

@@ -4,7 +4,7 @@
 //!
 //! - A **round** asks every check once: files, then servers, then the command. See [`round`].
 //! - An **attempt** is a round, and under `--stable` the rounds that confirm it. See [`stable`].
-//!   Attempts are what the schedule spaces, and what `-n` counts.
+//!   Attempts are what the schedule spaces, and what `-n` counts. See [`attempt`].
 //! - A **look** tries one check outside of any round's order, because of a file event, because
 //!   another check keeps a round open, or as a **knock**: a connect every 20 ms to a local port
 //!   that refuses, which loads no one. See [`looks`].
@@ -21,6 +21,7 @@
 //! No phase blocks. A check that hangs stays under way while the others are looked at, and
 //! [`Wait::verdict`] can end the run without it. What is under way is then cancelled.
 
+mod attempt;
 mod check;
 mod cutoff;
 mod fit;
@@ -28,19 +29,18 @@ mod looks;
 mod rest;
 mod round;
 mod stable;
+mod stop;
 
 use std::time::Duration;
 
+use self::attempt::{Attempt, Why};
 use self::check::{Check, Turn};
 use self::rest::{Delay, Rest};
-use self::round::{Round, RoundResult};
+use self::round::Round;
 use self::stable::Hold;
 use super::run::Run;
-use super::{CheckId, Order, Time};
-use crate::model::{
-    self, Again, CheckSpec, Event, FAILED, Finding, Need, Outcome, Reason, Source, Standing,
-    TIMED_OUT,
-};
+use super::{CheckId, Time};
+use crate::model::{CheckSpec, Event, FAILED, Finding, Need, Outcome, Source, Standing};
 use crate::schedule::Readiness;
 
 #[derive(Clone)]
@@ -59,39 +59,6 @@ enum Phase {
     Done,
 }
 
-#[derive(Clone, Copy)]
-struct Attempt {
-    began: Time,
-    why: Why,
-    /// When it first passed, under `--stable`.
-    held_since: Option<Time>,
-}
-
-impl Attempt {
-    fn new(began: Time, why: Why) -> Self {
-        Self {
-            began,
-            why,
-            held_since: None,
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Why {
-    /// The delay was over. It is `fitted` if it had been shortened so that this attempt would fit
-    /// in before the deadline. That is not done to two delays in a row.
-    Scheduled { fitted: bool },
-    /// A look found the last missing check passing, or a `--while-pid` process ended. Unless this attempt ends the wait or
-    /// runs the command, it does not count, and the rest that it interrupted goes on.
-    Early(Rest),
-}
-
-impl Why {
-    /// An early attempt that no other will follow.
-    const LAST_LOOK: Self = Self::Early(Rest::UntilDeadline);
-}
-
 pub(super) struct Wait {
     checks: Vec<Check>,
     phase: Phase,
@@ -105,7 +72,7 @@ pub(super) struct Wait {
     counted: u64,
     /// Something has happened since the last attempt that the run had not seen before.
     progress: bool,
-    /// [`Order::Watch`] has been given.
+    /// The order to watch files has been given.
     watching: bool,
     readiness: Readiness,
 }
@@ -231,82 +198,6 @@ impl Wait {
         Some(Phase::Stopping(outcome, self.open_attempt().or(Some(look))))
     }
 
-    fn try_round(&mut self, attempt: Attempt, run: &mut Run) -> Option<Phase> {
-        self.ask_due(run);
-        let result = self.result(run)?;
-        self.close_round(run);
-        Some(match (result, run.policy.stable) {
-            (RoundResult::Failed, _) => self.after_failure(attempt, run),
-            (RoundResult::Passed, Some(stable)) if !self.is_proven(stable, run) => {
-                self.begin_hold(attempt, stable, run)
-            }
-            (RoundResult::Passed, _) => self.stop(Outcome::Success),
-        })
-    }
-
-    fn begin_scheduled(&mut self, fitted: bool, run: &mut Run) -> Phase {
-        run.forget_wakes();
-        self.begin_attempt(run.clock.now(), Why::Scheduled { fitted }, run)
-    }
-
-    fn begin_attempt(&mut self, began: Time, why: Why, run: &mut Run) -> Phase {
-        if let Why::Early(_) = why {
-            self.checks
-                .iter_mut()
-                .for_each(|check| check.repeat_at = None);
-        }
-        self.readiness.passed = began;
-        self.open_round(began, run);
-        Phase::Trying(Attempt::new(began, why))
-    }
-
-    fn after_failure(&mut self, attempt: Attempt, run: &mut Run) -> Phase {
-        self.readiness.failed = self.readiness.failed.max(attempt.began);
-        let answers = self.commands().filter_map(|command| command.last);
-        let this_attempts = answers.filter(|answer| answer.attempt > run.record.attempts);
-        let command_answer = this_attempts.max_by_key(|answer| answer.ended);
-        let fitted = match attempt.why {
-            Why::Early(rest) if command_answer.is_none() => return Phase::Resting(rest),
-            Why::Early(_) => false,
-            Why::Scheduled { fitted } => fitted,
-        };
-        run.record
-            .add(attempt.began, run.clock.now(), Some(self.failure()));
-        let progress = self.count_attempt(run);
-
-        let status = command_answer.map_or(FAILED, |answer| answer.status);
-        run.last_status = status;
-        let is_final = command_answer.is_some_and(|answer| answer.again == Again::Never);
-        if is_final && !(status == TIMED_OUT && run.is_past_deadline()) {
-            Phase::Stopping(Outcome::Stopped(status), None)
-        } else if Self::is_winding_down(run) {
-            Phase::Resting(Rest::UntilDeadline)
-        } else if self.is_exhausted(run) {
-            Phase::Stopping(Outcome::MaxAttempts(status), None)
-        } else {
-            self.plan_next(attempt, fitted, progress, run)
-        }
-    }
-
-    /// Counts a failed attempt, and tells whether it showed an adaptive schedule any progress.
-    fn count_attempt(&mut self, run: &Run) -> bool {
-        // To the first attempt everything is new.
-        let progress = std::mem::take(&mut self.progress)
-            && run.schedule.is_adaptive()
-            && run.record.attempts > 1;
-        if !(progress && run.policy.limits.progress_is_free) {
-            self.counted += 1;
-        }
-        progress
-    }
-
-    fn is_exhausted(&self, run: &Run) -> bool {
-        run.policy
-            .limits
-            .attempts
-            .is_some_and(|limit| self.counted >= limit)
-    }
-
     /// Whether the deadline has passed or a `--while-pid` process has ended. Only a last look at
     /// the checks may follow.
     fn is_winding_down(run: &Run) -> bool {
@@ -319,74 +210,8 @@ impl Wait {
             .filter(|check| check.source() == Source::Command)
     }
 
-    fn open_attempt(&self) -> Option<Attempt> {
-        match self.phase {
-            Phase::Trying(attempt) | Phase::Holding(attempt, _) => Some(attempt),
-            _ => None,
-        }
-    }
-
-    fn stop(&self, outcome: Outcome) -> Phase {
-        Phase::Stopping(outcome, self.open_attempt())
-    }
-
-    /// Cancels all that is under way, and ends the run once it has answered.
-    fn finish(
-        &mut self,
-        outcome: Outcome,
-        attempt: Option<Attempt>,
-        run: &mut Run,
-    ) -> Option<Phase> {
-        let cut = run.closing_cut();
-        for check in &mut self.checks {
-            if run.aborted.is_none() {
-                // Its reason stays as it was, since being cancelled says nothing about it.
-                check.turn = Turn::Done;
-            }
-            check.cancel(cut, run);
-        }
-        run.cancel_hook(cut);
-        if !self.is_idle() || !run.hook.is_idle() {
-            return None;
-        }
-        if let Some(attempt) = attempt {
-            self.record_last(attempt, &outcome, run);
-        }
-        run.order(Order::Finish(run.aborted.clone().unwrap_or(outcome)));
-        Some(Phase::Done)
-    }
-
-    fn record_last(&mut self, attempt: Attempt, outcome: &Outcome, run: &mut Run) {
-        let failure = match outcome {
-            Outcome::Success => None,
-            Outcome::Error(cause) => Some(cause.clone()),
-            _ => {
-                self.fail_unproven(run);
-                Some(self.failure())
-            }
-        };
-        if failure.is_none() {
-            let number = run.record.attempts + 1;
-            run.tell(Event::AttemptPassed { number });
-        }
-        run.record.add(attempt.began, run.clock.now(), failure);
-    }
-
     fn is_idle(&self) -> bool {
         self.checks.iter().all(|check| check.activity.is_idle())
-    }
-
-    /// Why the attempt failed. A lone check needs no name.
-    fn failure(&self) -> String {
-        match &self.checks[..] {
-            [only] => only
-                .standing
-                .failure
-                .as_ref()
-                .map(Reason::to_string)
-                .unwrap_or_default(),
-            _ => model::pending(self.standings(), model::NAMED),
-        }
     }
 
     /// A look narrows down when the checks began to pass, which `--learn` wants to know.

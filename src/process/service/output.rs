@@ -87,6 +87,8 @@ impl Search {
 
 struct Queue {
     bytes: VecDeque<u8>,
+    /// While there are so many, no more are read.
+    limit: usize,
     /// When the reader last took something, or else when there was last nothing for it.
     last_moved: Instant,
     dropped: u64,
@@ -107,6 +109,7 @@ impl Outflow {
         Arc::new(Self {
             queue: Mutex::new(Queue {
                 bytes: VecDeque::new(),
+                limit: MOST_QUEUED,
                 last_moved: Instant::now(),
                 dropped: 0,
                 open_pipes: 0,
@@ -132,12 +135,14 @@ impl Outflow {
         let mut buffer = vec![0; CHUNK];
         let mut lines = Lines::default();
         let mut unsent = Vec::new();
+        let mut last_byte = b'\n';
         loop {
             let length = match unless_blocked(pipe.read(&mut buffer)) {
                 Ok(None) => continue,
                 Ok(Some(length @ 1..)) => length,
                 Ok(Some(0)) | Err(_) => break,
             };
+            last_byte = buffer[length - 1];
             // It is queued before it is searched, so that it is shown before what it brings about.
             unsent.extend_from_slice(&buffer[..length]);
             let whole_lines = memchr::memrchr(b'\n', &unsent).map_or(0, |end| end + 1);
@@ -156,7 +161,7 @@ impl Outflow {
             }
         }
         // What follows, be it only our own closing line, starts on a line of its own.
-        if lines.has_open_line() || !unsent.is_empty() {
+        if last_byte != b'\n' {
             unsent.push(b'\n');
         }
         self.push(&unsent);
@@ -167,7 +172,7 @@ impl Outflow {
             return;
         }
         let mut queue = lock(&self.queue);
-        while queue.bytes.len() >= MOST_QUEUED {
+        while queue.bytes.len() >= queue.limit {
             let Some(patience) = STALL.checked_sub(queue.last_moved.elapsed()) else {
                 let excess = queue.bytes.len() - MOST_QUEUED / 2;
                 queue.bytes.drain(..excess);
@@ -205,18 +210,18 @@ impl Outflow {
         queue.bytes.is_empty() && queue.open_pipes == 0
     }
 
-    /// When the reader will count as stalled, if it takes nothing more.
-    pub fn stalls_at(&self) -> Instant {
-        lock(&self.queue).last_moved + STALL
+    /// The services are gone, so the little that is left in their pipes is let through.
+    pub fn stop_holding_back(&self) {
+        lock(&self.queue).limit = 4 * MOST_QUEUED;
+        self.has_room.notify_all();
     }
 
     pub fn stop_searching(&self) {
         self.is_searched.store(false, SeqCst);
     }
 
-    /// How many bytes the reader has not had. Call this at the end.
-    pub fn abandon(&self) -> u64 {
-        let mut queue = lock(&self.queue);
-        queue.dropped + std::mem::take(&mut queue.bytes).len() as u64
+    /// How many bytes have been dropped.
+    pub fn dropped(&self) -> u64 {
+        lock(&self.queue).dropped
     }
 }

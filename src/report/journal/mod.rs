@@ -16,7 +16,7 @@ use crate::sys::{earliest, files, threads, with_last_call};
 
 /// How long to wait for other runs. After that the line is added without the lock, which on a
 /// local disk is still safe.
-const LOCK_PATIENCE: Duration = Duration::from_millis(250);
+const LOCK_PATIENCE: Duration = Duration::from_millis(150);
 /// How long a journal on a hung file system may delay the run.
 const PATIENCE: Duration = Duration::from_secs(3);
 
