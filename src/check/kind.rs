@@ -1,6 +1,7 @@
 //! Turns the table of kinds into options for the parser, and what was typed into probes.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -11,6 +12,7 @@ use super::group::Group;
 use super::{KINDS, Probe, tls};
 use crate::model::words;
 use crate::text::{Awaited, Pattern};
+use crate::values::PatternReader;
 
 pub(super) type Probes = Vec<Box<dyn Probe>>;
 
@@ -33,6 +35,7 @@ pub struct Settings {
     pub non_empty: bool,
     pub fresh: bool,
     pub stable: bool,
+    pub patterns: Rc<PatternReader>,
     pub stop_match: Option<Pattern>,
     /// `-T`, if it was given as a flag and is not 0.
     pub attempt_timeout: Option<Duration>,

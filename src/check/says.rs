@@ -1,5 +1,6 @@
 //! `--says`.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,15 +10,14 @@ use super::kind::{Kind, Probes, each};
 use super::{Moment, Probe, Settings};
 use crate::model::{Finding, Source, Truth};
 use crate::process::service::Listener;
-use crate::text::Pattern;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Options {
     /// Pass once a line of the output of the group's services has matched
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     #[arg(conflicts_with = "invert")]
-    says: Vec<Pattern>,
+    says: Vec<OsString>,
 }
 
 impl Kind for Options {
@@ -25,7 +25,8 @@ impl Kind for Options {
     const MODIFIERS: &[&str] = &["match_count"];
 
     fn probes(self, settings: &Settings) -> Result<Probes> {
-        each(self.says, |pattern| {
+        each(self.says, |text| {
+            let pattern = settings.patterns.read("--says", &text)?;
             Ok(Says {
                 target: pattern.to_string(),
                 listener: Arc::new(Listener::new(settings.awaiting(pattern))),

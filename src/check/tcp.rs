@@ -1,5 +1,6 @@
 //! `--tcp`.
 
+use std::ffi::OsString;
 use std::io::{ErrorKind, Read};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use super::{Probe, Settings};
 use crate::model::{Finding, Source, Truth, words};
 use crate::net::connection::Timed;
 use crate::net::dial::{Dialler, Endpoint, accepted, broken};
-use crate::text::{Block, Lines, Pattern};
+use crate::text::{Block, Lines, Pattern, Search, aside};
 use crate::values::duration;
 
 const REPLY_SEARCHED: usize = 64 * 1024;
@@ -26,8 +27,8 @@ pub(super) struct Options {
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     tcp_hold: Option<Duration>,
     /// With --tcp: a line of what the peer sends unasked must match, as an SSH or SMTP banner does
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    tcp_reply: Option<Pattern>,
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    tcp_reply: Option<OsString>,
 }
 
 impl Kind for Options {
@@ -53,7 +54,7 @@ impl Options {
         }
         let demand = match (&self.tcp_reply, self.tcp_hold) {
             // A peer that has replied has met --tcp-hold too.
-            (Some(pattern), _) => Demand::Reply(pattern.clone()),
+            (Some(text), _) => Demand::Reply(settings.patterns.read("--tcp-reply", text)?),
             (None, Some(hold)) if !hold.is_zero() => Demand::Hold(hold),
             (None, _) => Demand::Accept,
         };
@@ -75,7 +76,7 @@ pub(super) fn parse(text: &str) -> Result<Endpoint> {
         "the address is empty (is a variable unset?)"
     );
     ensure!(
-        !address.contains(['/', ',']),
+        !address.contains(['/', ',', ' ', '@']),
         "write one HOST:PORT, or use --for with a URL or a list"
     );
     if address.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -150,9 +151,9 @@ fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Find
     let mut reply = Vec::new();
     let mut lines = Lines::default();
     let mut buffer = [0; 4096];
-    let mut found = false;
-    while !found && reply.len() < REPLY_SEARCHED {
-        let mut visit = |block: Block| found |= pattern.is_in(block);
+    let mut search = Search::new(pattern.clone());
+    while !search.is_found() && reply.len() < REPLY_SEARCHED {
+        let mut visit = |block: Block| _ = search.scan(block);
         match peer.read(&mut buffer) {
             Ok(0) if reply.is_empty() => return broken(&ErrorKind::UnexpectedEof.into()),
             Ok(0) => {
@@ -167,25 +168,26 @@ fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Find
             Err(error) if reply.is_empty() => return broken(&error),
             // The rest of the line might have matched.
             Err(error) if !reply.ends_with(b"\n") => {
-                return Finding::new(broken(&error).truth, mismatch(&reply));
+                return Finding::new(broken(&error).truth, mismatch(&reply, &search));
             }
             Err(_) => break,
         }
     }
-    if found {
+    if search.is_found() {
         Finding::new(Truth::Holds, "its reply matches")
     } else {
-        Finding::new(Truth::Fails, mismatch(&reply))
+        Finding::new(Truth::Fails, mismatch(&reply, &search))
     }
 }
 
-fn mismatch(reply: &[u8]) -> String {
+fn mismatch(reply: &[u8], search: &Search) -> String {
     let first_line = reply
         .split(|&byte| byte == b'\n')
         .next()
         .unwrap_or_default();
     format!(
-        "no match for --tcp-reply in: {}",
-        words::excerpt(first_line)
+        "no match for --tcp-reply in: {}{}",
+        words::excerpt(first_line),
+        aside(search.clue())
     )
 }

@@ -16,7 +16,6 @@ use crate::check::{self, command};
 use crate::model::{Pid, Signal};
 use crate::process::{OutputMode, StdinMode};
 use crate::schedule::{Start, Style, Target};
-use crate::text::Pattern;
 use crate::values::{self, Attempts, Codes, Rounds, duration};
 
 #[derive(Default, Parser)]
@@ -77,6 +76,9 @@ pub struct CheckArgs {
     /// The checks must keep passing for DUR, and files keep their size and modification time
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub stable: Option<Duration>,
+    /// Every REGEX is plain text
+    #[arg(short = 'F', long, conflicts_with_all = ["work_count", "retry_after_match"])]
+    pub literal: bool,
 }
 
 /// The options that apply to the checks of one group, beside those that the kinds of check declare.
@@ -194,8 +196,8 @@ pub struct ScheduleArgs {
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub step: Option<Duration>,
     /// Adaptive: matching output that this run has not seen before is progress, and shortens the delay
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    pub progress: Option<Pattern>,
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub progress: Option<OsString>,
     /// Adaptive: keep in FILE when runs became ready, and spend the attempts around that time
     #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
     #[arg(conflicts_with = "max_attempts")]
@@ -240,8 +242,8 @@ pub struct WorkerArgs {
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub idle_on: Option<Codes>,
     /// A run's work is the sum of the numbers that the first group captures. 0 or nothing is idle
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = values::counter)]
-    pub work_count: Option<Pattern>,
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub work_count: Option<OsString>,
     /// Hold the delay while a round's work is in this range
     #[arg(long, value_name = "LOW-HIGH", allow_hyphen_values = true, value_parser = values::target)]
     pub target: Option<Target>,

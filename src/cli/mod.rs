@@ -2,6 +2,7 @@
 
 mod args;
 mod group;
+mod mistakes;
 mod plain;
 
 pub mod help;
@@ -9,17 +10,18 @@ pub mod help;
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 
-use anyhow::{Result, anyhow};
-use clap::error::{ContextKind, ErrorKind};
+use anyhow::Result;
+use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 pub use args::*;
 pub use group::Group;
+pub use mistakes::misplaced_options;
 
 pub use crate::values::{self, duration};
 
-use crate::model::words::escape;
+use mistakes::reword;
 
 pub enum Request {
     Print(String),
@@ -35,6 +37,8 @@ pub struct Given {
     pub groups: Vec<Group>,
     /// COMMAND came after `--`.
     pub separated: bool,
+    /// About words that were probably not meant as they were read.
+    pub warnings: Vec<String>,
 }
 
 impl Given {
@@ -50,7 +54,11 @@ impl Given {
 
 pub fn parse(argv: &[OsString]) -> Result<Request> {
     if let Some(args) = plain::parse(argv) {
-        return Ok(Request::Run(Box::new(args), Given::default()));
+        let given = Given {
+            separated: before_separator(argv, &args).is_some(),
+            ..Given::default()
+        };
+        return Ok(Request::Run(Box::new(args), given));
     }
     // Freeing the parser would only lengthen every start.
     let mut parser = ManuallyDrop::new(group::parser_for_whole(argv));
@@ -70,17 +78,24 @@ pub fn parse(argv: &[OsString]) -> Result<Request> {
     if let Some(text) = wanted_text(&args.help) {
         return Ok(Request::Print(text));
     }
-    let separated = argv
-        .iter()
-        .rev()
-        .nth(args.command.len())
-        .is_some_and(|word| word == "--");
+    let options = before_separator(argv, &args);
+    let precedes_command = !args.command.is_empty() && !matches.contains_id("then");
+    if let Some(options) = options.filter(|_| precedes_command) {
+        mistakes::refuse_separator_as_value(options, &matches)?;
+    }
     let given = Given {
         groups: group::split(argv, &matches).map_err(|error| reword(&error))?,
+        warnings: mistakes::swallowed_options(argv, &matches),
         matches: Some(matches),
-        separated,
+        separated: options.is_some(),
     };
     Ok(Request::Run(Box::new(args), given))
+}
+
+/// What stands before the `--` that COMMAND follows, if it follows one.
+fn before_separator<'a>(argv: &'a [OsString], args: &Args) -> Option<&'a [OsString]> {
+    let (last, options) = argv[..argv.len() - args.command.len()].split_last()?;
+    (last == "--").then_some(options)
 }
 
 fn wanted_text(wanted: &HelpArgs) -> Option<String> {
@@ -100,45 +115,4 @@ fn wanted_text(wanted: &HelpArgs) -> Option<String> {
         Some(Shell::Fish) => include_str!("../../completions/smartdelay.fish"),
         None => return None,
     }))
-}
-
-/// clap's complaint as one line of ours.
-fn reword(error: &clap::Error) -> anyhow::Error {
-    if let Some(conflict) = conflict(error) {
-        return anyhow!(conflict);
-    }
-    let mut text = error.to_string();
-    // Several options that were quoted as one word may hold a password.
-    if let (ErrorKind::UnknownArgument, Some(word)) =
-        (error.kind(), error.get(ContextKind::InvalidArg))
-        && let Some((option, _)) = word.to_string().split_once(char::is_whitespace)
-    {
-        text = format!("unexpected argument '{option} ...': an option and its value are two words");
-    }
-    let lines = text.trim_start_matches("error: ").lines().map(str::trim);
-    // That tip would have a mistyped flag run as the command.
-    let lines = lines.filter(|line| !line.is_empty() && !line.starts_with("tip: to pass"));
-    let lines =
-        lines.take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
-    anyhow!(escape(
-        &lines.collect::<Vec<_>>().join(" ").replace(" tip: ", "; ")
-    ))
-}
-
-/// "--log does not go with --invert", if that is what the error is about.
-fn conflict(error: &clap::Error) -> Option<String> {
-    if error.kind() != ErrorKind::ArgumentConflict {
-        return None;
-    }
-    let flag = |role| {
-        let usage = error.get(role)?.to_string();
-        Some(usage.split([' ', ',']).next()?.to_owned())
-    };
-    let earlier = flag(ContextKind::InvalidArg)?;
-    let Some(later) = flag(ContextKind::PriorArg).filter(|flag| !flag.is_empty()) else {
-        return Some(format!(
-            "{earlier} goes with no other option, and with no COMMAND"
-        ));
-    };
-    Some(format!("{later} does not go with {earlier}"))
 }

@@ -1,5 +1,6 @@
 //! The commands that are checks, and the one that follows the checks.
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -12,7 +13,8 @@ use crate::model::{CheckSpec, Mode, Policy, Source, words};
 use crate::process::{self, OutputMode, Patterns, StdinMode};
 use crate::sys::signals;
 use crate::sys::spawn::shell;
-use crate::values::Codes;
+use crate::text::Pattern;
+use crate::values::{Codes, PatternReader};
 
 pub struct CommandConfig {
     pub spec: CheckSpec,
@@ -54,6 +56,14 @@ impl Commands {
                     "unexpected word: a COMMAND after checks must follow --, and a header needs quotes"
                 )
             }
+            Some(word) if words::is_address(&word.to_string_lossy()) => bail!(
+                "unexpected '{}': each address needs its own --for, and a COMMAND must follow --",
+                words::program(word)
+            ),
+            Some(word) if given.has("log") || given.has("says") || given.has("http_body") => bail!(
+                "unexpected '{}': a COMMAND after checks must follow --, and a REGEX with spaces needs quotes",
+                words::program(word)
+            ),
             Some(program) => bail!(
                 "unexpected '{}': a COMMAND after checks must follow --, and a pattern needs quotes and --glob",
                 words::program(program)
@@ -67,6 +77,7 @@ impl Commands {
         args: &Args,
         given: &Given,
         policy: &Policy,
+        patterns: &Patterns,
         attempt_timeout: Option<Duration>,
     ) -> Vec<CommandConfig> {
         let runs_once = policy.limits.attempts == Some(1) && args.checks.stable.is_none();
@@ -98,7 +109,7 @@ impl Commands {
                     stdin,
                     output: args.streams.output.unwrap_or(OutputMode::Live),
                     stdout_is_reserved: self.then.is_some(),
-                    patterns: patterns(args),
+                    patterns: patterns.clone(),
                 },
                 rules: args.rules.clone(),
                 idle_on: args.worker.idle_on.clone(),
@@ -131,13 +142,31 @@ fn scripts(given: &Given) -> Result<Vec<(usize, Argv)>> {
     Ok(scripts)
 }
 
-fn patterns(args: &Args) -> Patterns {
-    Patterns {
-        expect: args.rules.expect.clone(),
-        retry: args.rules.retry_match.clone(),
-        stop: args.rules.stop_match.clone(),
-        retry_after: args.rules.retry_after_match.clone(),
-        progress: args.schedule.progress.clone(),
-        work: args.worker.work_count.clone(),
-    }
+pub(super) fn patterns(args: &Args, reader: &PatternReader) -> Result<Patterns> {
+    let read = |flag, text: &Option<OsString>| {
+        let text = text.as_deref();
+        text.map(|text| reader.read(flag, text)).transpose()
+    };
+    let read_with_group = |flag, text: &Option<OsString>, what| {
+        let text = text.as_deref();
+        text.map(|text| reader.read_with_group(flag, text, what))
+            .transpose()
+    };
+    let delay = r"the delay, as in 'retry after (\d+)'";
+    let number = r"the number, as in 'sent (\d+)'";
+    Ok(Patterns {
+        expect: read("--expect", &args.rules.expect)?,
+        retry: read("--retry-match", &args.rules.retry_match)?,
+        stop: stop_match(args, reader)?,
+        retry_after: read_with_group("--retry-after-match", &args.rules.retry_after_match, delay)?,
+        progress: read("--progress", &args.schedule.progress)?,
+        work: read_with_group("--work-count", &args.worker.work_count, number)?,
+    })
+}
+
+/// It applies to logs and services too.
+pub(super) fn stop_match(args: &Args, reader: &PatternReader) -> Result<Option<Pattern>> {
+    let text = args.rules.stop_match.as_deref();
+    text.map(|text| reader.read("--stop-match", text))
+        .transpose()
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 
 use crate::model::Mode;
-use crate::model::words::escape;
+use crate::model::words::{self, escape};
 
 type Parser<T> = fn(&str) -> Result<T, String>;
 
@@ -15,6 +15,7 @@ pub(super) fn read<T>(name: &str, parse: Parser<T>) -> Result<Option<T>> {
     let value = std::env::var_os(&name).unwrap_or_default();
     match &*value.to_string_lossy() {
         value if value.trim().is_empty() => Ok(None),
+        value if words::may_hold_a_secret(value) => Err(anyhow!(words::misplaced_address(&name))),
         value => parse(value).map(Some).map_err(|cause| {
             anyhow!(escape(&format!(
                 "invalid value '{value}' for {name}: {cause}"

@@ -1,15 +1,17 @@
 //! The groups that `--next` divides a run into, and the checks of each.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Check;
 use super::limits::{self, unless_zero};
+use super::{Check, commands};
 use crate::check;
 use crate::cli::{self, Args, Given};
 use crate::model::CheckSpec;
 use crate::sys::with_last_call;
+use crate::values::PatternReader;
 
 /// Without `--next` or `--start`, COMMAND may be the check.
 pub(super) fn verify(given: &Given) -> Result<()> {
@@ -37,6 +39,7 @@ fn has_check(group: &cli::Group) -> bool {
 pub(super) fn checks(
     args: &Args,
     given: &Given,
+    patterns: &Rc<PatternReader>,
     attempt_timeout: Option<Duration>,
     deadline: Option<Instant>,
 ) -> Result<(Vec<Check>, Option<String>)> {
@@ -47,7 +50,8 @@ pub(super) fn checks(
             non_empty: group.args.non_empty,
             fresh: group.args.fresh,
             stable: args.checks.stable.is_some(),
-            stop_match: args.rules.stop_match.clone(),
+            patterns: patterns.clone(),
+            stop_match: commands::stop_match(args, patterns)?,
             attempt_timeout: unless_zero(args.limits.attempt_timeout),
             deadline: with_last_call(deadline),
             has_services: given.has("start"),

@@ -10,9 +10,10 @@ mod stages;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 pub use self::commands::CommandConfig;
 use self::commands::Commands;
@@ -24,7 +25,8 @@ use crate::model::{CheckSpec, Mode, Need, Pid, Policy};
 use crate::report::Verbosity;
 use crate::schedule::Spec;
 use crate::sys::spawn::shell;
-use crate::values;
+use crate::text::Syntax;
+use crate::values::{self, PatternReader};
 
 type Argv = Vec<OsString>;
 
@@ -36,6 +38,8 @@ pub struct Config {
     pub starts_services: bool,
     /// The command that runs once the checks have passed.
     pub then: Option<Argv>,
+    /// COMMAND, unless `--` or `--then` showed where our options end.
+    pub unseparated: Argv,
     pub on_retry: Option<Argv>,
     pub kill_after: Duration,
     pub while_pids: Vec<Pid>,
@@ -94,7 +98,13 @@ pub fn resolve(args: &Args, given: &Given, started: Instant) -> Result<(Config, 
     let attempt_timeout = limits::attempt_timeout(args, mode)?;
     let deadline = policy.limits.timeout.map(|timeout| started + timeout);
     groups::verify(given)?;
-    let (checks, warning) = groups::checks(args, given, attempt_timeout, deadline)?;
+    let reader = Rc::new(PatternReader::new(if args.checks.literal {
+        Syntax::Literal
+    } else {
+        Syntax::Regex
+    }));
+    let patterns = commands::patterns(args, &reader)?;
+    let (checks, warning) = groups::checks(args, given, &reader, attempt_timeout, deadline)?;
     let commands = Commands::sort(args, given, has_probes)?;
     applies::verify(
         args,
@@ -102,13 +112,26 @@ pub fn resolve(args: &Args, given: &Given, started: Instant) -> Result<(Config, 
         !commands.checks.is_empty(),
         commands.then.is_some(),
     )?;
+    ensure!(
+        !reader.is_literal_in_vain(),
+        "-F needs an option that takes a REGEX, such as --log or --expect"
+    );
+    let mut warnings = given.warnings.clone();
+    warnings.extend(reader.warnings());
+    warnings.extend(warning);
+    let is_separated = given.separated || given.has("then");
 
     let config = Config {
         started,
         policy,
         schedule: schedule::resolve(args, given, mode)?,
         starts_services: given.has("start"),
-        warnings: warning.into_iter().collect(),
+        warnings,
+        unseparated: if is_separated {
+            Argv::new()
+        } else {
+            args.command.clone()
+        },
         then: commands.then.clone(),
         on_retry: args.on_retry.as_deref().map(shell),
         kill_after: args.limits.kill_after.unwrap_or(limits::KILL_AFTER),
@@ -128,8 +151,9 @@ pub fn resolve(args: &Args, given: &Given, started: Instant) -> Result<(Config, 
     if let Some(report) = &config.report {
         applies::verify_report(report, &config, &checks)?;
     }
-    let commands = commands.configure(args, given, &policy, attempt_timeout);
-    Ok((config, stages::resolve(args, given, checks, commands)?))
+    let commands = commands.configure(args, given, &policy, &patterns, attempt_timeout);
+    let stages = stages::resolve(given, patterns.stop, checks, commands)?;
+    Ok((config, stages))
 }
 
 fn verbosity(args: &Args) -> Result<Verbosity> {

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Result, bail, ensure};
 
 use super::{Argv, Check, CommandConfig};
-use crate::cli::{self, Args, Given};
+use crate::cli::{self, Given};
 use crate::model::{CheckSpec, Signal};
 use crate::sys::signals;
 use crate::sys::spawn::shell;
@@ -46,8 +46,8 @@ impl Stage {
 
 /// There are none if no check was named, as `--then` allows.
 pub(super) fn resolve(
-    args: &Args,
     given: &Given,
+    stop_match: Option<Pattern>,
     checks: Vec<Check>,
     commands: Vec<CommandConfig>,
 ) -> Result<Vec<Stage>> {
@@ -60,7 +60,7 @@ pub(super) fn resolve(
         verify(group, own.map(|check| &check.spec).collect(), has_command)?;
         if !group.services.start.is_empty() {
             stages.push(Stage {
-                services: Some(service_group(number, group, args)),
+                services: Some(service_group(number, group, stop_match.clone())),
                 ..Stage::default()
             });
         }
@@ -100,7 +100,7 @@ fn verify(group: &cli::Group, checks: Vec<&CheckSpec>, has_command: bool) -> Res
     Ok(())
 }
 
-fn service_group(number: usize, group: &cli::Group, args: &Args) -> ServiceGroup {
+fn service_group(number: usize, group: &cli::Group, stop_match: Option<Pattern>) -> ServiceGroup {
     let services = &group.services;
     ServiceGroup {
         number,
@@ -112,6 +112,6 @@ fn service_group(number: usize, group: &cli::Group, args: &Args) -> ServiceGroup
             .map(|script| shell(script))
             .collect(),
         signal: services.signal.unwrap_or(signals::TERM),
-        stop_match: args.rules.stop_match.clone(),
+        stop_match,
     }
 }

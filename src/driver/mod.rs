@@ -19,6 +19,7 @@ use anyhow::{Context, Result};
 
 use self::history::History;
 use self::site::Site;
+use crate::cli;
 use crate::config::{Config, Stage};
 use crate::model::{CommandRecord, Outcome, Variables, words};
 use crate::process::{self, Ending, Launch};
@@ -70,7 +71,14 @@ fn run_with(
         elapsed: config.started.elapsed(),
         never_started: waited.never_started,
         lifecycle: None,
+        hints: waited.hints,
     };
+    if summary.outcome != Outcome::Success {
+        summary.hints.extend(site.services.hint());
+        summary
+            .hints
+            .extend(cli::misplaced_options(&config.unseparated));
+    }
     if let (Outcome::Success, Some(history), Some(readiness)) =
         (&summary.outcome, history, waited.readiness)
     {

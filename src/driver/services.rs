@@ -11,7 +11,7 @@ use crate::config::ServiceGroup;
 use crate::model::{ServiceRecord, words};
 use crate::process::service::{Listener, Outflow, Service, Setting};
 use crate::process::{Ending, script_name};
-use crate::report::Console;
+use crate::report::{self, Console, Verbosity};
 use crate::sys::channel::STDERR;
 use crate::sys::{Interest, is_past, signals};
 
@@ -142,6 +142,17 @@ impl Services {
         })
     }
 
+    /// Why `--stop-match` may have missed a line of some service's.
+    pub(super) fn hint(&self) -> Option<String> {
+        self.entries.iter().find_map(|entry| {
+            let clue = entry.service()?.stop_clue.get()?;
+            Some(format!(
+                "{}: no line matched --stop-match ({clue})",
+                entry.name
+            ))
+        })
+    }
+
     pub(super) fn end_wait(&mut self) {
         self.period = Period::Running;
         self.outflow
@@ -172,10 +183,12 @@ impl Site<'_> {
             .outflow
             .get_or_insert_with(Outflow::new)
             .clone();
+        let is_verbose = self.config.verbosity >= Verbosity::Verbose;
         let setting = Setting {
             variables: &self.supervisor.variables,
             stop_signal: group.signal,
             grace: self.config.kill_after,
+            log_prefix: is_verbose.then(|| report::prefix(self.config.name.as_deref())),
             listeners,
             stop_match: group.stop_match.as_ref(),
             outflow: &outflow,

@@ -9,7 +9,7 @@ use super::services::Services;
 use crate::config::Config;
 use crate::model::{Outcome, Variables};
 use crate::process::{Ending, Launch, Supervisor};
-use crate::report::Console;
+use crate::report::{Console, Verbosity};
 use crate::sys::channel::{self, STDERR};
 use crate::sys::{Interest, Poller, Ready, earliest, signals};
 
@@ -53,6 +53,11 @@ impl<'a> Site<'a> {
     pub(super) fn tend(&mut self) {
         self.console.tend();
         self.supervisor.tend();
+        for sent in self.supervisor.signals_sent.drain(..) {
+            if self.console.verbosity >= Verbosity::Verbose {
+                self.console.log(&sent);
+            }
+        }
         for warning in self.supervisor.take_warnings() {
             self.console.warn(&warning);
         }

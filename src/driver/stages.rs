@@ -22,6 +22,8 @@ pub(super) struct Waited {
     /// A command among the checks could not be started.
     pub never_started: bool,
     pub readiness: Option<Readiness>,
+    /// About the commands among the checks.
+    pub hints: Vec<String>,
 }
 
 /// A stage whose turn has not come.
@@ -47,6 +49,7 @@ pub(super) fn wait(site: &mut Site, stages: Vec<config::Stage>, past: &[Readines
         checks: specs.cloned().map(Standing::new).collect(),
         never_started: false,
         readiness: None,
+        hints: Vec::new(),
     };
     // What --fresh compares with must be known before any service can change it.
     if site.config.starts_services && stages.iter_mut().any(|stage| stage.prepare().is_err()) {
@@ -128,6 +131,7 @@ impl Pending {
             .zip(&mut waited.checks[first_command..])
         {
             waited.never_started |= command.never_started;
+            waited.hints.extend(command.hint.take());
             outcome = release_output(outcome, &mut command, standing, site.poller);
         }
         waited.readiness = engine.readiness();

@@ -77,8 +77,48 @@ pub fn error(error: &anyhow::Error) -> String {
     error.chain().map(cause).collect::<Vec<_>>().join(": ")
 }
 
+/// A URL may have been given in place of a path.
 pub fn path(path: &Path) -> String {
-    escape(&path.to_string_lossy())
+    let text = path.to_string_lossy();
+    if may_hold_a_secret(&text) {
+        url(&text)
+    } else {
+        escape(&text)
+    }
+}
+
+/// A pattern as it was typed, but for any password in it. To a regex, `?` begins no query.
+pub fn pattern(source: &[u8]) -> String {
+    let text = String::from_utf8_lossy(source);
+    let hidden = text.split_once("://").and_then(|(before, rest)| {
+        let (user, after) = rest.rsplit_once('@')?;
+        user.contains(':')
+            .then(|| format!("{before}://...@{after}"))
+    });
+    excerpt(hidden.as_deref().unwrap_or(&text).as_bytes())
+}
+
+/// Whether it reads as a URL, or as `user:password@host`.
+pub fn may_hold_a_secret(text: &str) -> bool {
+    let has_password = text
+        .split_once(':')
+        .is_some_and(|(user, rest)| !user.contains('/') && rest.contains('@'));
+    has_password || text.contains("://")
+}
+
+/// The error about an address that is the value of `option`. It does not quote the address.
+pub fn misplaced_address(option: &str) -> String {
+    format!(
+        "invalid value for {option}: it looks like an address, which belongs after --for (is a variable unset?)"
+    )
+}
+
+/// Whether it reads as a URL or as HOST:PORT, or as a list of them.
+pub fn is_address(text: &str) -> bool {
+    let first = text.split([',', ' ']).next().unwrap_or_default();
+    let authority = first.split('/').next().unwrap_or_default();
+    let port = authority.rsplit_once(':').map(|(_, port)| port);
+    first.contains("://") || port.is_some_and(|port| port.parse::<u16>().is_ok())
 }
 
 /// The beginning of a line of someone's output.
@@ -95,7 +135,14 @@ pub fn url(text: &str) -> String {
             .filter(|&at| !text[..at].contains(['?', '@']))
             .map_or(0, |at| at + 3),
     );
-    let end = rest.find(['?', '#']).unwrap_or(rest.len());
+    // JDBC puts its settings after a `;`, and libpq writes them as `password=...`.
+    let settings = rest.find('=').map(|at| at + 1);
+    let end = rest
+        .find(['?', '#', ';'])
+        .into_iter()
+        .chain(settings)
+        .min()
+        .unwrap_or(rest.len());
     let start = rest.rfind('@').map_or(0, |at| at + 1);
     escape(&format!(
         "{scheme}{}",

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
 use crate::model::words;
-use crate::text::{Block, Pattern};
+use crate::text::{Block, Clue, Pattern, Search};
 
 /// Texts of progress are remembered in two generations of this many, so that memory stays flat.
 const GENERATION: usize = 10_000;
@@ -19,12 +19,21 @@ pub struct Patterns {
     pub work: Option<Pattern>,
 }
 
+/// What came of looking for one pattern.
+#[derive(Clone, Copy, Default)]
+pub struct Sighting {
+    pub is_found: bool,
+    pub clue: Option<Clue>,
+}
+
 /// What one run's output held.
 #[derive(Default)]
 pub struct Seen {
-    pub expected: bool,
-    pub retry: bool,
-    pub stop: bool,
+    pub expected: Sighting,
+    pub retry: Sighting,
+    pub stop: Sighting,
+    /// Why `--progress` may have matched nothing.
+    pub progress_clue: Option<Clue>,
     pub progress: bool,
     /// What `--retry-after-match` captured last.
     pub retry_after: Option<String>,
@@ -40,6 +49,8 @@ pub struct Seen {
 
 pub(super) struct Matcher {
     patterns: Patterns,
+    /// For `--expect`, `--retry-match`, `--stop-match` and `--progress`.
+    searches: [Option<Search>; 4],
     seen: Seen,
     hasher: RandomState,
     known: [HashSet<u64>; 2],
@@ -59,7 +70,10 @@ impl Matcher {
         let wanted = [expect, retry, stop, retry_after, progress, work]
             .iter()
             .any(|pattern| pattern.is_some());
+        let searches =
+            [expect, retry, stop, progress].map(|pattern| pattern.clone().map(Search::new));
         wanted.then(|| Self {
+            searches,
             patterns,
             seen: Seen::default(),
             hasher: RandomState::new(),
@@ -69,13 +83,8 @@ impl Matcher {
 
     pub(super) fn scan(&mut self, block: Block) {
         let (patterns, seen) = (&self.patterns, &mut self.seen);
-        let flags = [&mut seen.expected, &mut seen.retry, &mut seen.stop];
-        for (flag, pattern) in
-            flags
-                .into_iter()
-                .zip([&patterns.expect, &patterns.retry, &patterns.stop])
-        {
-            *flag = *flag || pattern.as_ref().is_some_and(|pattern| pattern.is_in(block));
+        for search in self.searches.iter_mut().flatten() {
+            search.scan(block);
         }
         let delays = patterns
             .retry_after
@@ -116,9 +125,27 @@ impl Matcher {
     /// What the run that has just ended held.
     pub(super) fn take(&mut self) -> Seen {
         let seen = std::mem::take(&mut self.seen);
+        let [expected, retry, stop, progress] = self.searches.each_mut().map(end_search);
         Seen {
+            expected,
+            retry,
+            stop,
+            progress_clue: progress.clue,
             work: seen.work.or(self.patterns.work.as_ref().map(|_| 0)),
             ..seen
         }
     }
+}
+
+/// Also makes it ready for the next run.
+fn end_search(search: &mut Option<Search>) -> Sighting {
+    let Some(search) = search else {
+        return Sighting::default();
+    };
+    let sighting = Sighting {
+        is_found: search.is_found(),
+        clue: search.clue(),
+    };
+    search.restart();
+    sighting
 }

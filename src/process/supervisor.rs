@@ -58,6 +58,8 @@ pub struct Supervisor {
     /// The time from TERM to KILL.
     grace: Duration,
     warnings: Vec<String>,
+    /// Words for the signals that were sent to jobs, until they are taken.
+    pub signals_sent: Vec<String>,
 }
 
 impl Supervisor {
@@ -70,6 +72,7 @@ impl Supervisor {
             witness: Witness::default(),
             grace,
             warnings: Vec::new(),
+            signals_sent: Vec::new(),
         }
     }
 
@@ -189,6 +192,7 @@ impl Supervisor {
                 younger: younger.iter().map(|(_, job)| &job.tree).collect(),
             };
             job.tend(child_ended, interrupted, &claims, &mut self.warnings);
+            self.signals_sent.extend(job.tree.take_sent());
         }
     }
 

@@ -8,6 +8,7 @@ use super::witness::Heard;
 use crate::model::{Pid, Signal};
 use crate::sys::children::{self, Orphans, our_pid};
 use crate::sys::processes::{self, Process, ProcessId};
+use crate::sys::signals::KILL;
 
 /// How long a signal may wait for the tree to be quiet, and how often to look.
 const QUIET_PATIENCE: Duration = Duration::from_millis(100);
@@ -26,6 +27,10 @@ pub(super) struct Tree {
     members: Vec<Process>,
     /// Those that we may not signal.
     immune: HashSet<Pid>,
+    /// A line for each signal that was sent, until it is taken.
+    sent: Vec<String>,
+    /// KILL is sent again and again, but told of once.
+    has_been_killed: bool,
 }
 
 /// Who else a child of ours may belong to.
@@ -77,6 +82,8 @@ impl Tree {
             orphans,
             members: Vec::new(),
             immune: HashSet::new(),
+            sent: Vec::new(),
+            has_been_killed: false,
         }
     }
 
@@ -135,13 +142,28 @@ impl Tree {
 
     /// Signals the members of the last walk that are `wanted`.
     pub(super) fn signal(&mut self, signal: Signal, wanted: impl Fn(&Process) -> bool) {
+        let mut reached = Vec::new();
         for process in self.members.iter().filter(|process| wanted(process)) {
-            if children::send(process.pid, signal)
-                .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
-            {
-                self.immune.insert(process.pid);
+            match children::send(process.pid, signal) {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                    self.immune.insert(process.pid);
+                }
+                Ok(()) if !process.zombie => reached.push(process.pid),
+                _ => {}
             }
         }
+        if let Some((first, others)) = reached.split_first().filter(|_| !self.has_been_killed) {
+            self.has_been_killed = signal == KILL;
+            self.sent.push(match others.len() {
+                0 => format!("sent {signal} to process {first}"),
+                more => format!("sent {signal} to process {first} and {more} more"),
+            });
+        }
+    }
+
+    /// Words for the signals that were sent since the last call.
+    pub(super) fn take_sent(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.sent)
     }
 
     /// Gives a signal of ours to the members that have not had it.

@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 
 use crate::model::words;
 use crate::process::deliver;
-use crate::sys::channel::{Channel, Kind, STDERR, STDOUT};
+use crate::sys::channel::{self, Channel, Kind, STDERR, STDOUT};
 use crate::sys::{Poller, files, threads, with_last_call};
 
 const STDOUT_NAME: &str = "-";
@@ -70,6 +70,9 @@ fn open(path: &Path) -> io::Result<File> {
 
 /// Empties a file that is there, and proves that a new one can be made. Returns anything else open.
 fn prepare(path: &Path) -> io::Result<Option<File>> {
+    if let Some(shared) = channel::inherited_output(path) {
+        return shared.map(Some);
+    }
     let is_new = fs::symlink_metadata(path).is_err();
     let file = open(path)?;
     let kind @ Kind::File { .. } = Channel::of(&file).kind() else {

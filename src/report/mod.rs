@@ -2,6 +2,7 @@
 
 mod console;
 mod destination;
+mod hints;
 pub mod journal;
 mod json;
 mod messages;
@@ -38,6 +39,8 @@ pub struct Summary {
     pub never_started: bool,
     /// Only with `--start`.
     pub lifecycle: Option<Lifecycle>,
+    /// What the user may have meant instead.
+    pub hints: Vec<String>,
 }
 
 /// What followed the wait in a run with `--start`.
@@ -102,6 +105,9 @@ pub fn close(
     }
     if console.verbosity == Verbosity::Evidence && summary.outcome != Outcome::Success {
         console.show_evidence(&summary.checks);
+    }
+    for hint in summary.hints.iter().chain(&hints::about_paths(&summary)) {
+        console.log(&format!("hint: {hint}"));
     }
     let status = summary.status();
     // Nothing else would tell why a run has ended that its checks did not end.

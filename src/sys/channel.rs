@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::Path;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
@@ -128,6 +129,27 @@ pub fn unless_blocked(result: Result<usize, impl Into<io::Error>>) -> io::Result
 pub fn pipe() -> io::Result<(File, File)> {
     let (reader, writer) = io::pipe()?;
     Ok((OwnedFd::from(reader).into(), OwnedFd::from(writer).into()))
+}
+
+/// If `path` names a descriptor that the caller opened for output, as `/dev/fd/3` may: another
+/// handle on it. Opening the path itself would start the file over, whatever `>>` asked for.
+pub fn inherited_output(path: &Path) -> Option<io::Result<File>> {
+    let mut folders = ["/dev/fd", "/proc/self/fd"].into_iter();
+    let name = folders.find_map(|folder| path.strip_prefix(folder).ok())?;
+    let number: libc::c_int = name.to_str()?.parse().ok()?;
+    // SAFETY: both calls take integers, and give -1 for a number that is not open.
+    let (own_flags, mode) = unsafe {
+        (
+            libc::fcntl(number, libc::F_GETFD),
+            libc::fcntl(number, libc::F_GETFL),
+        )
+    };
+    // All that we open ourselves closes on exec.
+    let is_inherited = own_flags == 0;
+    let is_output = mode & libc::O_ACCMODE == libc::O_WRONLY || mode & libc::O_APPEND != 0;
+    // SAFETY: it is open, and we close nothing that we inherited.
+    (is_inherited && is_output)
+        .then(|| Channel(unsafe { BorrowedFd::borrow_raw(number) }).duplicate())
 }
 
 /// Has nothing to read, and takes whatever is written.

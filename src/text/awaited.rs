@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::{Block, Pattern};
+use super::search::Clues;
+use super::{Block, Clue, Pattern, aside};
 use crate::model::{Finding, Truth, Variables, words};
 
 /// So many of the last lines are evidence.
@@ -19,6 +20,7 @@ pub struct Awaited {
     pattern: Pattern,
     needed: u64,
     count: u64,
+    clues: Clues,
     /// From the line that made up the number.
     captures: Variables,
     /// `None` unless evidence is wanted.
@@ -37,6 +39,7 @@ impl Awaited {
             pattern,
             needed,
             count: 0,
+            clues: Clues::default(),
             captures: Variables::new(),
             last_lines: keeps_evidence.then(LastLines::default),
         }
@@ -70,6 +73,10 @@ impl Awaited {
                 return Some(index);
             }
         }
+        self.clues.gather(&self.pattern, block);
+        if open.is_counted {
+            self.clues.forget_line_end();
+        }
         None
     }
 
@@ -78,13 +85,18 @@ impl Awaited {
         self.count = self.needed;
     }
 
+    pub fn clue(&self) -> Option<Clue> {
+        self.clues.best()
+    }
+
     pub fn finding(&self) -> Finding {
+        let clue = aside(self.clue());
         let finding = match self.count {
             _ if self.is_complete() => Finding::new(Truth::Holds, "matched"),
-            0 => Finding::new(Truth::Fails, "no matching line"),
+            0 => Finding::new(Truth::Fails, format!("no matching line{clue}")),
             count => Finding::new(
                 Truth::Fails,
-                format!("{count} of {} matching lines", self.needed),
+                format!("{count} of {} matching lines{clue}", self.needed),
             ),
         };
         Finding {

@@ -90,6 +90,31 @@ pub struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
+    /// Of whole lines.
+    pub(super) fn of(bytes: &'a [u8]) -> Self {
+        Self {
+            bytes,
+            windowed: false,
+            unfinished: false,
+        }
+    }
+
+    /// Whether it begins in the middle of a very long line.
+    pub(super) fn is_window(self) -> bool {
+        self.windowed
+    }
+
+    /// If it is unfinished: its last `length` bytes, as a line that has ended there.
+    pub(super) fn as_if_ended(self, length: usize) -> Option<Line<'a>> {
+        let (_more, text) = self.bytes.split_last().filter(|_| self.unfinished)?;
+        let start = text.len().saturating_sub(length);
+        Some(Line(Self {
+            bytes: &text[start..],
+            windowed: self.windowed || start > 0,
+            unfinished: false,
+        }))
+    }
+
     pub(super) fn whole(self) -> Line<'a> {
         Line(self)
     }

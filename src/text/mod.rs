@@ -5,8 +5,10 @@ mod clean;
 mod decode;
 mod lines;
 mod pattern;
+mod search;
 
 pub use awaited::{Awaited, OpenLine};
 pub use decode::Decoder;
 pub use lines::{Block, Line, Lines};
-pub use pattern::Pattern;
+pub use pattern::{Doubt, Pattern, Refusal, Syntax};
+pub use search::{Clue, Search, aside};

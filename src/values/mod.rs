@@ -1,6 +1,7 @@
 //! Parsers for the values of options. Each error says what is wrong and shows a valid spelling.
 
 pub mod duration;
+mod patterns;
 
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
@@ -8,10 +9,10 @@ use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
+pub use self::patterns::PatternReader;
 use crate::model::{Pid, Signal};
 use crate::schedule::{Start, Target};
 use crate::sys::signals;
-use crate::text::Pattern;
 
 /// A set of exit or HTTP statuses.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,19 +77,6 @@ pub fn target(text: &str) -> Result<Target, String> {
         low: *range.start(),
         high: *range.end(),
     })
-}
-
-pub fn counter(text: &str) -> Result<Pattern, String> {
-    with_group(text, r"the number, as in 'sent (\d+)'")
-}
-
-pub fn delay_pattern(text: &str) -> Result<Pattern, String> {
-    with_group(text, r"the delay, as in 'retry after (\d+)'")
-}
-
-fn with_group(text: &str, what: &str) -> Result<Pattern, String> {
-    let pattern = Some(Pattern::new(text)?).filter(Pattern::has_group);
-    pattern.ok_or_else(|| format!("it needs a group that captures {what}"))
 }
 
 pub fn match_count(text: &str) -> Result<u64, String> {

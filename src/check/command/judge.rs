@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Rules;
 use crate::model::{Again, CANNOT_RUN, FAILED, Finding, Job, NOT_FOUND, Reason, Truth, words};
 use crate::process::{Ending, Loss, Seen};
+use crate::text::aside;
 use crate::values::{Codes, duration};
 
 /// A run that is over.
@@ -54,8 +55,9 @@ impl Run<'_> {
         let succeeded = self.exit().is_some_and(|exit| self.rules.succeeds(exit));
         let (truth, status) = match (succeeded, self.seen.loss) {
             (true, Some(loss)) => (Truth::Unknown, loss.status()),
-            (true, None) if self.rules.expect.is_some() && !self.seen.expected => {
-                reason = Reason::Found(format!("{reason}, but no line matched --expect"));
+            (true, None) if self.rules.expect.is_some() && !self.seen.expected.is_found => {
+                let clue = aside(self.seen.expected.clue);
+                reason = Reason::Found(format!("{reason}, but no line matched --expect{clue}"));
                 (Truth::Fails, FAILED)
             }
             (true, None) => (Truth::Holds, FAILED),
@@ -85,6 +87,23 @@ impl Run<'_> {
         }
     }
 
+    /// Why a pattern has had no effect on this run, whose `truth` is known, if it seems meant to.
+    pub(super) fn hint(&self, truth: Truth) -> Option<String> {
+        let Seen { stop, retry, .. } = self.seen;
+        let rules = [("--stop-match", stop), ("--retry-match", retry)];
+        if truth == Truth::Holds {
+            let (flag, _) = rules.iter().find(|(_, sighting)| sighting.is_found)?;
+            return Some(format!(
+                "the output matched {flag}, but that applies only to a command that fails; --expect can demand a line"
+            ));
+        }
+        let clues = rules.map(|(flag, sighting)| (flag, sighting.clue));
+        let mut clues = clues
+            .into_iter()
+            .chain([("--progress", self.seen.progress_clue)]);
+        clues.find_map(|(flag, clue)| Some(format!("no line matched {flag} ({})", clue?)))
+    }
+
     /// What `--retry-after-match` captured: a delay, or else the text that is none.
     pub(super) fn retry_after(&self) -> Option<Result<Duration, &str>> {
         let text = self.seen.retry_after.as_deref()?;
@@ -107,7 +126,7 @@ impl Run<'_> {
         let is_restricted = rules.retry_on.is_some() || rules.retry_match.is_some();
         match self.ending {
             Ending::Stopped { stuck: true, .. } => Some(Stop::Stuck),
-            _ if seen.stop => Some(Stop::Matched),
+            _ if seen.stop.is_found => Some(Stop::Matched),
             _ if lists(&rules.stop_on) => Some(Stop::Listed),
             _ if seen.loss == Some(Loss::ReaderGone) || self.reader_is_gone => {
                 Some(Stop::Lost(Loss::ReaderGone))
@@ -116,7 +135,7 @@ impl Run<'_> {
             _ if seen.loss.is_some() => seen.loss.map(Stop::Lost),
             _ if lists(&rules.retry_on) => None,
             _ if status == CANNOT_RUN || status == NOT_FOUND => Some(Stop::Unrunnable),
-            _ => (is_restricted && !seen.retry).then_some(Stop::Unlisted),
+            _ => (is_restricted && !seen.retry.is_found).then_some(Stop::Unlisted),
         }
     }
 

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 pub use self::options::{Rules, Script};
-use crate::model::{Finding, Job, Reason};
+use crate::model::{Finding, Job, Reason, Truth};
 use crate::process::{Ending, Runner, Seen, Supervisor};
 use crate::values::Codes;
 
@@ -35,6 +35,8 @@ pub struct Command {
     pub never_started: bool,
     /// What the user may want to know, though nothing has failed.
     pub advice: Vec<String>,
+    /// About the last run, for the end of ours.
+    pub hint: Option<String>,
 }
 
 impl Command {
@@ -47,6 +49,7 @@ impl Command {
             statuses_seen: HashSet::new(),
             never_started: false,
             advice: Vec::new(),
+            hint: None,
         }
     }
 
@@ -96,6 +99,7 @@ impl Command {
         match &self.role {
             Role::Check { inverted } => {
                 let mut finding = run.finding();
+                self.hint = run.hint(finding.truth);
                 finding.progress |= run
                     .exit()
                     .is_some_and(|exit| self.statuses_seen.insert(exit));
@@ -106,6 +110,9 @@ impl Command {
             }
             Role::Worker { idle_on } => {
                 let job = run.job(idle_on.as_ref());
+                if matches!(job, Job::Failed { .. } | Job::Fatal { .. }) {
+                    self.hint = run.hint(Truth::Fails);
+                }
                 match job {
                     Job::Worked(_) => self.runner.output.accept(),
                     _ => self.runner.output.reject(),

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 
-use crate::text::Pattern;
 use crate::values::{self, Codes};
 
 #[derive(clap::Args, Default)]
@@ -20,23 +19,23 @@ pub struct Rules {
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub success_on: Option<Codes>,
     /// Success also needs a matching line on stdout or stderr
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    pub expect: Option<Pattern>,
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub expect: Option<OsString>,
     /// Retry only these statuses, a --retry-match or a timeout
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub retry_on: Option<Codes>,
     /// Retry only a failure with a matching line, a --retry-on status or a timeout
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    pub retry_match: Option<Pattern>,
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub retry_match: Option<OsString>,
     /// Never retry these statuses. A timeout counts as 124
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub stop_on: Option<Codes>,
     /// Never retry a failure with a matching line. Such a line in a --log or from a service ends the wait
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    pub stop_match: Option<Pattern>,
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub stop_match: Option<OsString>,
     /// Wait at least as long as the first group of its last match in a failed attempt's output says
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = values::delay_pattern)]
-    pub retry_after_match: Option<Pattern>,
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub retry_after_match: Option<OsString>,
 }
 
 impl Rules {

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::json::{self, Condition};
 use crate::model::{Again, Finding, Truth, words};
 use crate::net::http::{Headers, Reply, Sender};
-use crate::text::{Block, Lines, Pattern};
+use crate::text::{Block, Lines, Pattern, Search, aside};
 use crate::values::Codes;
 
 const BODY_SEARCHED: usize = 16 * 1024 * 1024;
@@ -75,7 +75,7 @@ impl Demands {
         reply: &mut Reply<impl Read>,
         start: &mut Vec<u8>,
     ) -> Result<Option<(Truth, String)>, Finding> {
-        let mut awaited_line = self.line.as_ref();
+        let mut awaited_line = self.line.clone().map(Search::new);
         let keeps_body = !self.json.is_empty();
         let mut kept = Vec::new();
         let mut lines = Lines::default();
@@ -86,11 +86,7 @@ impl Demands {
             let piece = &buffer[..length.min(BODY_SEARCHED - total)];
             total += length;
             start.extend(piece.iter().take(EVIDENCE - start.len()));
-            if awaited_line
-                .is_some_and(|pattern| matches_now(pattern, &mut lines, piece, length == 0))
-            {
-                awaited_line = None;
-            }
+            awaited_line.take_if(|search| matches_now(search, &mut lines, piece, length == 0));
             if keeps_body {
                 kept.extend(piece);
             }
@@ -104,7 +100,10 @@ impl Demands {
                 Truth::Fails,
                 "no line matched --http-body in the first 16 MiB".into(),
             )),
-            Some(_) => Some((Truth::Fails, "no line matched --http-body".into())),
+            Some(search) => Some((
+                Truth::Fails,
+                format!("no line matched --http-body{}", aside(search.clue())),
+            )),
             None if !keeps_body => None,
             None if is_cut => Some((
                 Truth::Unknown,
@@ -133,16 +132,15 @@ fn evidence(mut start: Vec<u8>, reply: &mut Reply<impl Read>) -> Vec<String> {
     lines.filter(|line| !line.is_empty()).take(5).collect()
 }
 
-fn matches_now(pattern: &Pattern, lines: &mut Lines, piece: &[u8], has_ended: bool) -> bool {
-    let mut found = false;
-    let mut visit = |block: Block| found |= pattern.is_in(block);
+fn matches_now(search: &mut Search, lines: &mut Lines, piece: &[u8], has_ended: bool) -> bool {
+    let mut visit = |block: Block| _ = search.scan(block);
     lines.feed(piece, &mut visit);
     if has_ended {
         lines.finish(visit);
     } else {
         lines.peek(visit);
     }
-    found
+    search.is_found()
 }
 
 fn compression(headers: &Headers) -> Option<&'static str> {

@@ -1,7 +1,7 @@
 //! From a group's HTTP options to the probes of its URLs.
 
 use std::cell::RefCell;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -51,6 +51,12 @@ impl Maker {
             .http_data
             .as_deref()
             .map(|text| data(text, group.settings.deadline));
+        let read_line = |text: &OsString| group.settings.patterns.read("--http-body", text);
+        let mut lines: Vec<_> = options
+            .http_body
+            .iter()
+            .map(read_line)
+            .collect::<Result<_>>()?;
         let tls = group.tls()?;
         let verify = if tls.insecure {
             Verify::Nothing
@@ -63,7 +69,7 @@ impl Maker {
             data: data.transpose()?,
             demands: Demands {
                 statuses: options.http_status.last().cloned(),
-                line: options.http_body.last().cloned(),
+                line: lines.pop(),
                 json: json.context("invalid --http-json")?,
                 evidence: group.settings.evidence,
             },

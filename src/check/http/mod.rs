@@ -11,7 +11,7 @@ mod probe;
 
 use std::ffi::OsString;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use clap::{Args, ValueHint};
 
 #[cfg(feature = "http")]
@@ -20,7 +20,6 @@ use super::Probe;
 use super::group::Group;
 use super::kind::{Entry, Probes};
 use crate::model::words;
-use crate::text::Pattern;
 use crate::values::{self, Codes};
 
 pub(super) const ENTRY: Entry = Entry {
@@ -49,8 +48,8 @@ struct Options {
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::http_codes)]
     http_status: Vec<Codes>,
     /// A line of the body's first 16 MiB must match too
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
-    http_body: Vec<Pattern>,
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    http_body: Vec<OsString>,
     /// The body is JSON with VALUE at PATH, as in db.status=UP, or else anything but null or false. Repeatable
     #[arg(long, value_name = "PATH[=VALUE]")]
     http_json: Vec<String>,
@@ -67,9 +66,11 @@ struct Options {
 
 fn probes(group: &Group) -> Result<Vec<Probes>> {
     let of_url = |url: &String| {
-        let probe =
-            probe(url, group).with_context(|| format!("invalid --http: '{}'", words::url(url)))?;
-        Ok(vec![probe])
+        let invalid = |cause| {
+            let (shown, cause) = (words::url(url), words::error(&cause));
+            anyhow!("invalid --http: '{shown}': {cause}{}", advice(url))
+        };
+        Ok(vec![probe(url, group).map_err(invalid)?])
     };
     group
         .options::<Options>()?
@@ -77,6 +78,17 @@ fn probes(group: &Group) -> Result<Vec<Probes>> {
         .iter()
         .map(of_url)
         .collect()
+}
+
+/// What to add to the error about a value that `--for` would understand.
+fn advice(url: &str) -> &'static str {
+    match url.trim().split_once("://") {
+        Some((scheme, _)) if !scheme.to_ascii_lowercase().starts_with("ht") => {
+            "; for other servers, use --for"
+        }
+        None if url.contains(',') => "; for a list of HOST:PORT, use --for",
+        _ => "",
+    }
 }
 
 #[cfg(feature = "http")]

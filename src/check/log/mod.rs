@@ -8,18 +8,18 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueHint;
 
 use self::tail::Tail;
 use super::file::{is_record, missing};
 use super::kind::{Kind, Probes, each};
 use super::{Moment, Probe, Settings, Watch};
-use crate::model::{Finding, Source, Truth, words};
+use crate::model::{Finding, Reason, Source, Truth, words};
 use crate::sys::channel::CHUNK;
 use crate::sys::files::Stamp;
 use crate::sys::{Interest, is_past};
-use crate::text::{Awaited, Block, OpenLine, Pattern};
+use crate::text::{Awaited, Block, OpenLine, Search};
 
 const UNFINISHED: &str = "not yet read to its end";
 /// How long one try goes on reading a pipe that it has emptied. A fast writer is then read at its
@@ -41,7 +41,7 @@ impl Kind for Options {
 
     fn probes(self, settings: &Settings) -> Result<Probes> {
         let new = |pair: &[OsString]| Log::new(&pair[0], &pair[1], settings);
-        each(self.log.chunks(2), new).context("invalid --log")
+        each(self.log.chunks(2), new)
     }
 }
 
@@ -73,16 +73,16 @@ struct Log {
 
 struct Patterns {
     awaited: Awaited,
-    stop: Option<Pattern>,
+    stop: Option<Search>,
 }
 
 impl Patterns {
     fn decide(&mut self, block: Block, open_line: &mut OpenLine) -> Option<Finding> {
         let ready = self.awaited.scan(block, open_line);
-        let stop = self.stop.iter().flat_map(|stop| stop.lines(block)).next();
+        let stop = self.stop.as_mut().and_then(|stop| stop.scan(block));
         match stop.filter(|(index, _)| ready.is_none_or(|ready| *index <= ready)) {
             Some((_, line)) => {
-                let reason = format!("fatal line: {}", words::excerpt(line.bytes()));
+                let reason = format!("fatal line: {}", words::excerpt(line));
                 Some(Finding {
                     evidence: self.awaited.evidence(),
                     ..Finding::new(Truth::Fatal, reason)
@@ -91,18 +91,35 @@ impl Patterns {
             None => ready.map(|_| self.awaited.finding()),
         }
     }
+
+    /// The finding while no line has decided.
+    fn undecided(&self) -> Finding {
+        let mut finding = self.awaited.finding();
+        if let Some(clue) = self.stop.as_ref().and_then(Search::clue)
+            && Some(clue) != self.awaited.clue()
+        {
+            let reason = format!("{}, nor for --stop-match ({clue})", finding.reason);
+            finding.reason = Reason::Found(reason);
+        }
+        finding
+    }
 }
 
 impl Log {
     fn new(path: &OsString, regex: &OsString, settings: &Settings) -> Result<Self> {
-        ensure!(!path.is_empty(), "the path is empty (is a variable unset?)");
-        ensure!(regex != "--", "it takes a PATH and a REGEX");
-        let regex = regex.to_str().context("the regex is not UTF-8")?;
+        ensure!(
+            !path.is_empty(),
+            "invalid --log: the path is empty (is a variable unset?)"
+        );
+        ensure!(
+            path != "--" && regex != "--",
+            "--log takes a PATH and a REGEX before -- (is a variable unset?)"
+        );
         Ok(Self {
             path: path.into(),
             patterns: Patterns {
-                awaited: settings.awaiting(Pattern::new(regex).map_err(anyhow::Error::msg)?),
-                stop: settings.stop_match.clone(),
+                awaited: settings.awaiting(settings.patterns.read("--log", regex)?),
+                stop: settings.stop_match.clone().map(Search::new),
             },
             start: if settings.is_started {
                 Start::EndAtGroupStart
@@ -223,7 +240,7 @@ impl Probe for Log {
         self.prepare(Moment::RunStarts);
         let finding = match self.catch_up(until) {
             Ok(Progress::Decided(decision)) => self.decision.insert(decision).clone(),
-            Ok(Progress::AtEnd) => self.patterns.awaited.finding(),
+            Ok(Progress::AtEnd) => self.patterns.undecided(),
             Ok(Progress::OutOfTime) => Finding::new(Truth::Unknown, UNFINISHED),
             Err(error) => missing(&error),
         };

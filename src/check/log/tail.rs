@@ -11,6 +11,8 @@ use crate::text::{Lines, OpenLine};
 
 /// So many of the last bytes read are kept, to tell a log that grew from one that was replaced in place.
 const REMEMBERED: usize = 128;
+/// And so many of the first, since a status file that is written anew may end as it did before.
+const REMEMBERED_START: usize = 64 * 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Medium {
@@ -33,6 +35,7 @@ pub(super) struct Tail {
     pub id: FileId,
     medium: Medium,
     pub offset: u64,
+    first_bytes: Vec<u8>,
     /// The bytes just before `offset`.
     last_bytes: Vec<u8>,
     skipped: Option<Skipped>,
@@ -53,6 +56,7 @@ impl Tail {
                 Medium::Stream
             },
             offset: 0,
+            first_bytes: Vec::new(),
             last_bytes: Vec::new(),
             skipped: None,
             lines: Lines::default(),
@@ -68,9 +72,8 @@ impl Tail {
         {
             return Ok(());
         }
-        let mut head = [0; 2];
-        let length = files::read_at(&self.file, &mut head, 0)?.min(old.size as usize);
-        self.lines = Lines::after(&head[..length]);
+        self.first_bytes = self.bytes_at(0, REMEMBERED_START.min(old.size as usize))?;
+        self.lines = Lines::after(&self.first_bytes);
         self.offset = old.size;
         self.last_bytes = self.before_offset(REMEMBERED.min(old.size as usize))?;
         self.skipped = Some(Skipped {
@@ -81,8 +84,12 @@ impl Tail {
     }
 
     fn before_offset(&self, length: usize) -> io::Result<Vec<u8>> {
+        self.bytes_at(self.offset - length as u64, length)
+    }
+
+    fn bytes_at(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
-        let length = files::read_at(&self.file, &mut bytes, self.offset - length as u64)?;
+        let length = files::read_at(&self.file, &mut bytes, offset)?;
         bytes.truncate(length);
         Ok(bytes)
     }
@@ -94,8 +101,10 @@ impl Tail {
         }
         if self.is_rewritten_alike(&self.file.metadata()?)
             || self.before_offset(self.last_bytes.len())? != self.last_bytes
+            || self.bytes_at(0, self.first_bytes.len())? != self.first_bytes
         {
             self.offset = 0;
+            self.first_bytes.clear();
             self.last_bytes.clear();
             self.skipped = None;
             self.lines = Lines::default();
@@ -136,6 +145,11 @@ impl Tail {
         };
         let length = length.unwrap_or(0);
         if length > 0 {
+            if self.offset == self.first_bytes.len() as u64 {
+                let room = REMEMBERED_START - self.first_bytes.len();
+                self.first_bytes
+                    .extend_from_slice(&buffer[..length.min(room)]);
+            }
             self.offset += length as u64;
             self.skipped = None;
             self.last_bytes

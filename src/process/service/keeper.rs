@@ -22,6 +22,7 @@ pub(super) struct Keeper<'a> {
     pub variables: &'a Variables,
     pub stop_signal: Signal,
     pub grace: Duration,
+    pub log_prefix: Option<&'a str>,
     /// A byte in here is the order to stop. Its end means that smartdelay has died.
     pub orders: &'a File,
     /// Takes two bytes, [`Exit::to_bytes`], if the service's own process ends before it is stopped.
@@ -76,6 +77,11 @@ impl Keeper<'_> {
         loop {
             children::reap(|ended, exit| job.note_end(ended, exit));
             job.tend(child_ended, false, &claims, &mut warnings);
+            for sent in job.tree.take_sent() {
+                if let Some(prefix) = self.log_prefix {
+                    let _ = STDERR.try_write(format!("{prefix} {sent}\n").as_bytes());
+                }
+            }
             if job.take_ending().is_some() {
                 break;
             }

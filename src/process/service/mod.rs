@@ -16,7 +16,7 @@ use crate::model::{Pid, Signal, Variables};
 use crate::sys::channel::{self, Channel, unless_blocked};
 use crate::sys::children::{self, Exit};
 use crate::sys::{Interest, detach, signals, spawn};
-use crate::text::{OpenLine, Pattern};
+use crate::text::{self, Clue, OpenLine, Pattern};
 
 /// What the services of one group have in common.
 pub struct Setting<'a> {
@@ -24,6 +24,8 @@ pub struct Setting<'a> {
     pub stop_signal: Signal,
     /// The time from that signal to KILL.
     pub grace: Duration,
+    /// With `-v`: what the lines that name the signals sent to a service begin with.
+    pub log_prefix: Option<String>,
     pub listeners: &'a [Arc<Listener>],
     pub stop_match: Option<&'a Pattern>,
     pub outflow: &'a Arc<Outflow>,
@@ -45,6 +47,8 @@ pub struct Service {
     /// How the script itself ended, if it did before it was stopped. What it started may live on.
     pub exit: Option<Exit>,
     fatal_line: Arc<OnceLock<String>>,
+    /// Why `--stop-match` may have missed a line.
+    pub stop_clue: Arc<OnceLock<Clue>>,
 }
 
 impl Service {
@@ -58,6 +62,7 @@ impl Service {
             variables: setting.variables,
             stop_signal: setting.stop_signal,
             grace: setting.grace,
+            log_prefix: setting.log_prefix.as_deref(),
             orders: &keepers_orders,
             news: &keepers_news,
             output: &output,
@@ -68,13 +73,15 @@ impl Service {
         let keeper = detach::detach(&services_output, &kept, || keeper.keep())?;
 
         let fatal_line = Arc::new(OnceLock::new());
+        let stop_clue = Arc::new(OnceLock::new());
         let listeners = setting
             .listeners
             .iter()
             .map(|listener| (listener.clone(), OpenLine::default()));
         let search = Search {
             listeners: listeners.collect(),
-            stop_match: setting.stop_match.cloned(),
+            stop_match: setting.stop_match.cloned().map(text::Search::new),
+            stop_clue: stop_clue.clone(),
             fatal_line: fatal_line.clone(),
         };
         // On a failure here `orders` closes, and the keeper stops the service by itself.
@@ -86,6 +93,7 @@ impl Service {
             news,
             exit: None,
             fatal_line,
+            stop_clue,
         })
     }
 

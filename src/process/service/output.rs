@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use crate::model::{Finding, words};
 use crate::sys::channel::{CHUNK, Channel, unless_blocked};
 use crate::sys::{threads, wake};
-use crate::text::{Awaited, Block, Lines, OpenLine, Pattern};
+use crate::text::{self, Awaited, Block, Clue, Lines, OpenLine};
 
 const MOST_QUEUED: usize = 1024 * 1024;
 /// A reader that has taken nothing for so long has stalled.
@@ -63,21 +63,21 @@ impl Listener {
 /// What to look for in one service's output, and where to put what is found.
 pub(super) struct Search {
     pub listeners: Vec<(Arc<Listener>, OpenLine)>,
-    pub stop_match: Option<Pattern>,
+    pub stop_match: Option<text::Search>,
+    pub stop_clue: Arc<OnceLock<Clue>>,
     pub fatal_line: Arc<OnceLock<String>>,
 }
 
 impl Search {
     fn scan(&mut self, block: Block) {
         // First, so that a line that matches both is known to be fatal when it is heard.
-        if let Some((_, line)) = self
-            .stop_match
-            .iter()
-            .flat_map(|pattern| pattern.lines(block))
-            .next()
-        {
-            let _ = self.fatal_line.set(words::excerpt(line.bytes()));
-            wake();
+        if let Some(stop) = &mut self.stop_match {
+            if let Some((_, line)) = stop.scan(block) {
+                let _ = self.fatal_line.set(words::excerpt(line));
+                wake();
+            } else if stop.clue() == Some(Clue::AsWritten) {
+                let _ = self.stop_clue.set(Clue::AsWritten);
+            }
         }
         for (listener, open) in &mut self.listeners {
             listener.hear(block, open);
