@@ -19,6 +19,14 @@ CASES = [
         "LC_ALL=C grep -cE '(listening|bound) .* [0-9]+$' data >count",
         3,
     ),
+    ("`--log`, `-F`", "MEASURED smartdelay -q -F --log data 'café (pid 7)'", "`grep -cF`", "grep -cF 'café (pid 7)' data >count", 3),
+    (
+        "`--log`, a Unicode regex",
+        r"MEASURED smartdelay -q --log data '(?i)\bCAFÉ\b.*\w+'",
+        "`grep -ciE`",
+        r"LC_ALL=C.UTF-8 grep -ciE '\bCAFÉ\b.*\w+' data >count",
+        3,
+    ),
 ]
 
 
@@ -44,7 +52,7 @@ def https_peaks() -> dict[str, float]:
 
 
 def run() -> None:
-    subprocess.run(f"{{ yes '{LINE}' | head -c 1G; echo listening on 80; }} >data; sync", shell=True, check=True)
+    subprocess.run(f"{{ yes '{LINE}' | head -c 1G; echo 'café (pid 7) listening on 80'; }} >data; sync", shell=True, check=True)
     rows = []
     for name, ours, peer, theirs, target in CASES:
         took = in_turns(shell, {"ours": ours, "theirs": theirs}, 5)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use smartdelay::cli::{duration, values};
-use smartdelay::text::{Lines, Pattern};
+use smartdelay::text::{Lines, Pattern, Syntax};
 
 #[test]
 fn durations_as_people_write_them() {
@@ -56,8 +56,11 @@ fn refused_durations_name_the_cause_and_a_spelling() {
 
 /// The lines that match, when `text` comes in pieces of `size` and then ends or does not.
 fn matching(pattern: &str, text: &[u8], size: usize, ends: bool) -> Vec<String> {
-    let (pattern, mut lines, mut found) =
-        (Pattern::new(pattern).unwrap(), Lines::default(), Vec::new());
+    lines_matching(&Pattern::new(pattern).unwrap(), text, size, ends)
+}
+
+fn lines_matching(pattern: &Pattern, text: &[u8], size: usize, ends: bool) -> Vec<String> {
+    let (mut lines, mut found) = (Lines::default(), Vec::new());
     let mut visit = |block: smartdelay::text::Block| {
         found.extend(
             pattern
@@ -113,6 +116,50 @@ fn a_match_stays_within_one_line() {
     );
 }
 
+fn matches(pattern: &str, line: impl AsRef<[u8]>) -> bool {
+    !matching(pattern, line.as_ref(), 100, true).is_empty()
+}
+
+#[test]
+fn a_pattern_beyond_ascii_has_unicodes_classes_boundaries_and_case() {
+    for (pattern, hit, miss) in [
+        (r"\bcafé\b", "un café noir", "cafés"),
+        ("(?i)É", "é", "e"),
+        (r"[✓✔]\s+ready", "✔\u{A0}ready", "✗ ready"),
+        (r"^\p{L}+$", "Привет", "a1"),
+        (r"\p{Han}", "起動", "up"),
+        (r"(?u)^\w$", "é", "✓"),
+        ("^é.$", "é✓", "é✓✓"),
+        ("^[^é]+$", "è", "é"),
+        (r"café\W", "café!", "caféé"),
+    ] {
+        assert!(
+            matches(pattern, hit) && !matches(pattern, miss),
+            "{pattern}"
+        );
+    }
+}
+
+#[test]
+fn a_pattern_beyond_ascii_still_crosses_a_latin1_byte() {
+    let line = ["✓ caf".as_bytes(), b"\xE9 ready"].concat();
+    for pattern in [
+        "[✓✔].*ready",
+        r"✓ \S+ ready",
+        "✓[^!]+ready",
+        r"✓ caf\xE9",
+        r"✓ caf[\x80-\xFF] ",
+    ] {
+        assert!(matches(pattern, &line), "{pattern}");
+    }
+}
+
+#[test]
+fn an_ascii_pattern_has_asciis_classes_and_takes_bytes() {
+    assert!(matches("^..$", "é") && matches(r"caf\b", "café"));
+    assert!(!matches(r"\w", "é") && !matches(r"\d", "٣"));
+}
+
 #[test]
 fn an_unfinished_line_matches_but_has_no_end() {
     assert_eq!(matching("port 80", b"port 80", 100, false), ["port 80"]);
@@ -159,6 +206,30 @@ proptest! {
         let text: Vec<_> = ranges.iter().map(|(a, b)| format!("{}-{}", a.min(b), a.max(b))).collect();
         let listed = ranges.iter().any(|(a, b)| (a.min(b)..=a.max(b)).contains(&&code));
         prop_assert_eq!(values::exit_codes(&text.join(", ")).unwrap().contains(code), listed);
+    }
+
+    #[test]
+    fn under_literal_any_piece_of_a_line_matches_it(
+        parts in prop::array::uniform3(r"([ -~]|\t|[\p{Cyrillic}\p{Han}\p{Arabic}\p{Devanagari}\p{Mark}]|[^\n\r\x1B\u{FEFF}]){1,12}"),
+        cut in any::<(prop::sample::Index, prop::sample::Index)>(),
+        size in 1..40usize,
+    ) {
+        let line = parts.concat();
+        // Cut at any byte, so that a piece need not be whole characters.
+        let (one, other) = (cut.0.index(line.len()), cut.1.index(line.len()));
+        let bytes = &line.as_bytes()[one.min(other)..=one.max(other)];
+        for piece in [parts[1].as_bytes(), line.as_bytes(), bytes] {
+            let pattern = Pattern::with_syntax(piece, Syntax::Literal).unwrap();
+            let found = lines_matching(&pattern, line.as_bytes(), size, true);
+            prop_assert_eq!(found, [line.as_str()]);
+        }
+    }
+
+    #[test]
+    fn no_regex_makes_its_reader_panic(source in r"(\\[nrbwWSA]|\\xE9|\\pL|\(\?[uix]\)|[\[\]()|*?^$. aEé✓\n]){0,10}") {
+        if let Ok(pattern) = Pattern::new(&source) {
+            lines_matching(&pattern, b"a\xE9 \xC3\xA9\nE", 3, false);
+        }
     }
 
     #[test]

@@ -21,7 +21,9 @@ mod http_json;
 mod journal;
 mod learn;
 mod logs;
+mod mistakes;
 mod output;
+mod patterns;
 #[cfg(feature = "protocols")]
 mod peers;
 mod plan;

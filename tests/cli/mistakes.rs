@@ -1,0 +1,243 @@
+//! Command lines as people get them wrong. Each ends in a message with the cause and the way out.
+
+use nix::sys::signal::Signal;
+
+use crate::fixture::*;
+
+#[test]
+fn one_double_dash_is_never_both_a_value_and_the_separator() {
+    for options in [
+        "-c true --expect",
+        "--expect",
+        "-c true --stop-match",
+        "-c true --retry-match",
+        "-c true --progress",
+        "--start true --says",
+        "--tcp 1 --tcp-reply",
+        "--http 1 --http-body",
+        "-f . --next --log l",
+        "--log",
+        "-f . -t",
+        "-f",
+        "-f . --name",
+        "--for",
+    ] {
+        assert_refused(
+            &format!("sd {options} $UNSET -- ran"),
+            "is a variable unset?",
+        );
+    }
+}
+
+#[test]
+fn two_dashes_can_still_be_a_pattern() {
+    for options in ["--expect -- --", "--expect=-- --", "--expect -- --then --"] {
+        sh(&format!("sd -n 1 -c 'echo a--b' {options} echo ran"))
+            .success()
+            .stdout("ran\n");
+    }
+}
+
+#[test]
+fn an_option_that_is_taken_as_a_pattern_gets_a_warning() {
+    sh("sd --stop-match $UNSET -q true")
+        .success()
+        .stderr(contains("--stop-match has taken -q as its value"));
+    sh("sd -q --stop-match=-v --retry-match '--- FAIL' true")
+        .success()
+        .stderr("");
+}
+
+#[test]
+fn a_report_to_a_descriptor_is_added_to_what_is_there() {
+    let fixture = Fixture::new();
+    fixture
+        .sh("echo old >all; sd --report /dev/fd/3 true 3>>all")
+        .success();
+    assert!(fixture.read("all").starts_with("old\n{"));
+    fixture
+        .sh("exec 3>all; sd --report /dev/fd/3 true; sd --report /dev/fd/3 true")
+        .success();
+    assert_eq!(fixture.lines("all"), 2);
+}
+
+#[test]
+fn a_report_is_whole_or_absent_however_early_term_comes() {
+    let fixture = Fixture::new();
+    for step in 0..150 {
+        if step % 2 == 0 {
+            fixture.write("r", "{}");
+        }
+        let mut command = fixture.command(BINARY);
+        let mut child = command
+            .args(["-q", "--report", "r", "-f", "never"])
+            .spawn()
+            .unwrap();
+        // Any moment must do, so this only spreads the signals over the start.
+        std::thread::sleep(std::time::Duration::from_micros(step * 40));
+        nix::sys::signal::kill(
+            nix::unistd::Pid::from_raw(child.id() as i32),
+            Signal::SIGTERM,
+        )
+        .unwrap();
+        child.wait().unwrap();
+        if fixture.exists("r") {
+            assert!(fixture.json("r").is_object());
+            std::fs::remove_file(fixture.path("r")).unwrap();
+        }
+    }
+}
+
+#[test]
+fn no_message_shows_a_password_wherever_the_url_is_put() {
+    let places = [
+        "",
+        "-f",
+        "--glob",
+        "--gone",
+        "--unix",
+        "--tcp",
+        "--wake-on",
+        "--report",
+        "--journal",
+        "--learn",
+        "--summarize",
+        "-t",
+        "-s",
+        "--retry-on",
+        "--while-pid",
+        "-f x",
+        "--for 1",
+        "--http 1 --ca-cert",
+    ];
+    let urls = [
+        "http://u:SECRET@h/",
+        "http://u:20/SECRET@h/",
+        "u:SECRET@h:1",
+        "x://h/?key=SECRET",
+    ];
+    let fixture = Fixture::new();
+    for url in urls {
+        let scripts = places
+            .map(|place| format!("sd -v -n 1 {place} '{url}'"))
+            .join("; ");
+        let others = format!(
+            "sd -n 1 --log '{url}' x; SMARTDELAY_DELAY='{url}' sd true; sd --plan --http '{url}'"
+        );
+        fixture
+            .sh(&format!("{scripts}; {others}"))
+            .stdout(contains("SECRET").not())
+            .stderr(contains("SECRET").not());
+    }
+}
+
+#[test]
+fn an_address_in_the_wrong_place_gets_the_advice_for() {
+    for (arguments, status) in [
+        ("http://localhost:1/", 127),
+        ("db:5432", 127),
+        ("--tcp postgres://db/app", 125),
+        ("--tcp a:1,b:2", 125),
+        ("--tcp 'a:1 b:2'", 125),
+        ("--http postgres://db/app", 125),
+        ("--for 1 db:5432", 125),
+        ("-f http://localhost:1/", 1),
+        ("--unix db:5432", 1),
+    ] {
+        sh(&format!("sd -n 1 {arguments}"))
+            .code(status)
+            .stderr(contains("--for"));
+    }
+}
+
+#[test]
+fn a_guessed_option_is_answered_with_ours() {
+    for (guess, ours) in [
+        ("--retries 3", "--max-attempts"),
+        ("--tries=3", "--max-attempts"),
+        ("--interval 1", "--delay"),
+        ("--sleep 1", "--delay"),
+        ("--backoff 2", "--schedule"),
+        ("--dry-run", "--plan"),
+        ("--port 80", "--tcp"),
+        ("--url x", "--for"),
+        ("--zzz", "--help"),
+    ] {
+        assert_refused(&format!("sd {guess} ran"), ours);
+    }
+}
+
+#[test]
+fn options_after_a_command_that_fails_get_a_hint() {
+    sh("SMARTDELAY_MAX_DELAY=1ms sd false -n 2 -q")
+        .code(1)
+        .stderr(contains("after 10 attempts").and(contains("hint: -n went to false")));
+}
+
+#[test]
+fn a_path_that_was_meant_as_more_gets_a_hint() {
+    for (check, status, hint) in [
+        ("--glob '*.{js,css}'", 1, "a --glob for each"),
+        ("--file '*.js'", 1, "use --glob"),
+        ("--gone '*.js'", 0, "use --invert --glob"),
+        ("--invert --file '*.js'", 0, "use --glob"),
+        ("--log '*.js' x", 1, "name the one file"),
+        ("--file '~/a.js'", 1, "$HOME"),
+        ("--file '$PWD/a.js'", 1, "double quotes"),
+        (r"--file $'a.js\r'", 1, "CRLF"),
+    ] {
+        sh(&format!("touch a.js; sd -n 1 {check}"))
+            .code(status)
+            .stderr(contains("hint: ").and(contains(hint)));
+    }
+}
+
+#[test]
+fn a_stop_match_in_a_success_gets_a_hint() {
+    sh("sd --stop-match Failed echo Failed")
+        .success()
+        .stderr(contains("hint: the output matched --stop-match"));
+}
+
+#[test]
+fn no_hint_is_given_where_none_applies() {
+    for arguments in [
+        "true -n 2",
+        "-- false -n 2",
+        "false -n default",
+        "false -n 2 file",
+        "false -q",
+        "-q --file '*.js'",
+        "--any --file '*.js' --file .",
+        "--glob '*.js'",
+        "--gone absent",
+        "--stop-match Failed echo fine",
+    ] {
+        sh(&format!("sd -n 1 {arguments}")).stderr(contains("hint").not());
+    }
+}
+
+#[test]
+fn verbose_names_each_signal_that_stops_a_command() {
+    let fixture = Fixture::new();
+    let mut run =
+        fixture.start("exec sd -v -k 50ms -c 'trap \"\" TERM; touch up; exec sleep 1000'");
+    fixture.await_file("up");
+    run.signal(Signal::SIGTERM);
+    run.finish().stderr(
+        contains("sent TERM to process")
+            .count(1)
+            .and(contains("sent KILL to process").count(1)),
+    );
+    sh("sd -n 1 -T 10ms sleep 1000").stderr(contains("sent").not());
+}
+
+#[test]
+fn verbose_names_the_signal_that_stops_a_service() {
+    let service = crate::services::SERVER;
+    sh(&format!(
+        "sd -v --name n --start {service} --signal HUP --says ready -- true"
+    ))
+    .success()
+    .stderr(contains("smartdelay[n]: sent HUP to process"));
+}
