@@ -74,6 +74,10 @@ fn run_with(
         hints: waited.hints,
     };
     if summary.outcome != Outcome::Success {
+        let wake_on = config.wake_on.iter();
+        summary
+            .hints
+            .extend(wake_on.filter_map(|path| report::hints::about_wake_on(path)));
         summary.hints.extend(site.services.hint());
         summary
             .hints

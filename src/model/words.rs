@@ -80,8 +80,10 @@ pub fn error(error: &anyhow::Error) -> String {
 /// A URL may have been given in place of a path.
 pub fn path(path: &Path) -> String {
     let text = path.to_string_lossy();
-    if may_hold_a_secret(&text) {
+    if text.contains("://") {
         url(&text)
+    } else if may_hold_a_secret(&text) {
+        format!("...@{}", url(&text))
     } else {
         escape(&text)
     }

@@ -1,5 +1,7 @@
 //! Hints at the end of a run, for paths that were probably meant as something else.
 
+use std::path::Path;
+
 use super::Summary;
 use crate::model::{NAMED, Outcome, Reason, Standing, words};
 
@@ -15,6 +17,12 @@ pub(super) fn about_paths(summary: &Summary) -> Vec<String> {
     };
     let suspects = checks.filter(|check| may_have_found_nothing(check));
     suspects.filter_map(hint).take(NAMED).collect()
+}
+
+/// For a run that has failed, and that `path` may never have woken.
+pub fn about_wake_on(path: &Path) -> Option<String> {
+    let path = words::path(path);
+    Some(format!("--wake-on {path}: {}", advice("wake-on", &path)?))
 }
 
 /// A path that is misspelled makes `--gone` and an inverted check pass, and the others fail.
@@ -41,6 +49,7 @@ fn advice(kind: &str, path: &str) -> Option<&'static str> {
         "file" if has_wildcard => "--file takes no wildcards; use --glob",
         "gone" if has_wildcard => "--gone takes no wildcards; use --invert --glob",
         "log" | "unix" if has_wildcard => "wildcards are not expanded here; name the one file",
+        "wake-on" if has_wildcard => "wildcards are not expanded here; name the folder",
         _ if has_braces(path) => "{a,b} is not expanded; give the option once for each path",
         _ => return None,
     })

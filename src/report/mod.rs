@@ -2,7 +2,7 @@
 
 mod console;
 mod destination;
-mod hints;
+pub mod hints;
 pub mod journal;
 mod json;
 mod messages;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::search::Clues;
+use super::clues::Clues;
 use super::{Block, Clue, Pattern, aside};
 use crate::model::{Finding, Truth, Variables, words};
 
@@ -75,7 +75,7 @@ impl Awaited {
         }
         self.clues.gather(&self.pattern, block);
         if open.is_counted {
-            self.clues.forget_line_end();
+            self.clues.awaits_line_end = false;
         }
         None
     }
@@ -86,17 +86,17 @@ impl Awaited {
     }
 
     pub fn clue(&self) -> Option<Clue> {
-        self.clues.best()
+        self.clues.best(&self.pattern)
     }
 
     pub fn finding(&self) -> Finding {
-        let clue = aside(self.clue());
+        let clue = || aside(self.clue());
         let finding = match self.count {
             _ if self.is_complete() => Finding::new(Truth::Holds, "matched"),
-            0 => Finding::new(Truth::Fails, format!("no matching line{clue}")),
+            0 => Finding::new(Truth::Fails, format!("no matching line{}", clue())),
             count => Finding::new(
                 Truth::Fails,
-                format!("{count} of {} matching lines{clue}", self.needed),
+                format!("{count} of {} matching lines{}", self.needed, clue()),
             ),
         };
         Finding {

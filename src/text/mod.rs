@@ -2,13 +2,15 @@
 
 mod awaited;
 mod clean;
+mod clues;
 mod decode;
 mod lines;
 mod pattern;
 mod search;
 
 pub use awaited::{Awaited, OpenLine};
+pub use clues::{Clue, aside};
 pub use decode::Decoder;
 pub use lines::{Block, Line, Lines};
 pub use pattern::{Doubt, Pattern, Refusal, Syntax};
-pub use search::{Clue, Search, aside};
+pub use search::Search;

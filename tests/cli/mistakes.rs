@@ -136,6 +136,8 @@ fn an_address_in_the_wrong_place_gets_the_advice_for() {
     for (arguments, status) in [
         ("http://localhost:1/", 127),
         ("db:5432", 127),
+        ("8080", 127),
+        ("--http a:1,b:2", 125),
         ("--tcp postgres://db/app", 125),
         ("--tcp a:1,b:2", 125),
         ("--tcp 'a:1 b:2'", 125),
@@ -182,6 +184,7 @@ fn a_path_that_was_meant_as_more_gets_a_hint() {
         ("--gone '*.js'", 0, "use --invert --glob"),
         ("--invert --file '*.js'", 0, "use --glob"),
         ("--log '*.js' x", 1, "name the one file"),
+        ("--wake-on '*.js' -f never", 1, "name the folder"),
         ("--file '~/a.js'", 1, "$HOME"),
         ("--file '$PWD/a.js'", 1, "double quotes"),
         (r"--file $'a.js\r'", 1, "CRLF"),

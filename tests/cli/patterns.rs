@@ -176,7 +176,7 @@ fn a_last_line_with_no_end_is_named() {
 }
 
 #[test]
-fn an_encoding_that_hides_the_line_is_named() {
+fn a_spelling_that_hides_the_line_is_named() {
     for (text, pattern, cause) in [
         (r"u\0p\0\n\0", "up", "UTF-16 with no byte-order mark"),
         (r"caf\xe9 up\n", "café", "not UTF-8"),
@@ -186,6 +186,9 @@ fn an_encoding_that_hides_the_line_is_named() {
             "accents as characters of their own",
         ),
         (r"is\xc2\xa0up\n", "'is up'", "no-break space"),
+        (r"up \n", "'up$'", "ends in white space"),
+        (r#"{"a":1}\n"#, r#"'"a": 1' -F"#, "with other spacing"),
+        (r"caf\\u00E9\n", "café", r"\u escapes"),
     ] {
         log(text, pattern).code(1).stderr(contains(cause));
     }
@@ -201,6 +204,7 @@ fn a_body_that_cannot_be_searched_is_named() {
             reply("200\nContent-Encoding: gzip", "zz"),
             "compressed (gzip)",
         ),
+        (reply("200", ""), "the body is empty"),
         (reply("200", &long), "in the first 16 MiB"),
         (reply("200", "u\0p\0"), "UTF-16"),
     ] {
@@ -226,4 +230,14 @@ fn a_pattern_that_is_too_big_is_refused() {
 fn a_status_file_that_ends_as_before_is_read_again() {
     let write = |state| format!("{{ echo state={state}; seq 100; }} 1<>log");
     crate::files::assert_noticed(&write("init"), "--log log state=done", &write("done"));
+}
+
+#[test]
+#[cfg(feature = "http")]
+fn a_json_value_that_only_looks_the_same_is_spelled_out() {
+    let body = crate::web::reply("200", "{\"name\": \"cafe\u{301}\"}");
+    let port = crate::web::web(&[body]).port;
+    sh(&format!("sd -n 1 -T 0 --http {port} --http-json name=café"))
+        .code(1)
+        .stderr(contains(r#"name is "cafe\u0301""#));
 }

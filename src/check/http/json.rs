@@ -206,9 +206,18 @@ fn describe(found: &str) -> String {
     match found.char_indices().nth(SHOWN) {
         _ if found.starts_with('{') => "an object".into(),
         _ if found.starts_with('[') => "an array".into(),
-        Some((end, _)) => words::escape(&found[..end]) + "...",
-        None => words::escape(found),
+        Some((end, _)) => spell_out(&found[..end]) + "...",
+        None => spell_out(found),
     }
+}
+
+/// A no-break space or a separate accent would look just like the VALUE that it differs from.
+fn spell_out(text: &str) -> String {
+    let spell = |c: char| match c {
+        '\u{A0}' | '\u{202F}' | '\u{300}'..='\u{36F}' => format!(r"\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    words::escape(&text.chars().map(spell).collect::<String>())
 }
 
 #[cfg(test)]

@@ -100,6 +100,10 @@ impl Demands {
                 Truth::Fails,
                 "no line matched --http-body in the first 16 MiB".into(),
             )),
+            Some(_) if total == 0 => Some((
+                Truth::Fails,
+                "no line matched --http-body (the body is empty)".into(),
+            )),
             Some(search) => Some((
                 Truth::Fails,
                 format!("no line matched --http-body{}", aside(search.clue())),

@@ -67,8 +67,8 @@ struct Options {
 fn probes(group: &Group) -> Result<Vec<Probes>> {
     let of_url = |url: &String| {
         let invalid = |cause| {
-            let (shown, cause) = (words::url(url), words::error(&cause));
-            anyhow!("invalid --http: '{shown}': {cause}{}", advice(url))
+            let explanation = explain(url, words::error(&cause));
+            anyhow!("invalid --http: '{}': {explanation}", words::url(url))
         };
         Ok(vec![probe(url, group).map_err(invalid)?])
     };
@@ -80,14 +80,13 @@ fn probes(group: &Group) -> Result<Vec<Probes>> {
         .collect()
 }
 
-/// What to add to the error about a value that `--for` would understand.
-fn advice(url: &str) -> &'static str {
-    match url.trim().split_once("://") {
-        Some((scheme, _)) if !scheme.to_ascii_lowercase().starts_with("ht") => {
-            "; for other servers, use --for"
-        }
-        None if url.contains(',') => "; for a list of HOST:PORT, use --for",
-        _ => "",
+/// Why `url` is refused, and the way out if `--for` would understand it.
+fn explain(url: &str, cause: String) -> String {
+    let host = url.split('/').next().unwrap_or_default();
+    match url.trim().to_ascii_lowercase().split_once("://") {
+        Some((scheme, _)) if !scheme.starts_with("ht") => cause + "; for other servers, use --for",
+        None if host.contains(',') => "write one URL, or use --for with a list".into(),
+        _ => cause,
     }
 }
 

@@ -75,7 +75,7 @@ impl Search {
             if let Some((_, line)) = stop.scan(block) {
                 let _ = self.fatal_line.set(words::excerpt(line));
                 wake();
-            } else if stop.clue() == Some(Clue::AsWritten) {
+            } else if stop.has_passed_its_text() {
                 let _ = self.stop_clue.set(Clue::AsWritten);
             }
         }

@@ -9,7 +9,7 @@ use super::map_leaves;
 use super::syntax::{self, Refusal, nodes, spelling};
 
 /// Each takes up to milliseconds to work out, so more are refused before that begins.
-const MOST_CLASSES: usize = 500;
+const MOST_CLASSES: usize = 200;
 /// A class with more ranges than this, such as `\w`, makes a large automaton.
 const SMALL_CLASS: usize = 32;
 
@@ -25,7 +25,7 @@ pub(super) fn has_flag(ast: &Ast) -> bool {
 }
 
 pub(super) fn translate(source: &str, mut ast: Ast) -> Result<Hir, Refusal> {
-    let openings = ["[", r"\p", r"\P", r"\w", r"\W"];
+    let openings = ["[", r"\p", r"\P", r"\w", r"\W", r"\S", r"\D"];
     let counts = openings.map(|opening| source.matches(opening).count());
     if counts.iter().sum::<usize>() > MOST_CLASSES {
         return Err(Refusal::TooLarge);
