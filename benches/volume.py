@@ -52,7 +52,7 @@ def https_peaks() -> dict[str, float]:
 
 
 def run() -> None:
-    subprocess.run(f"{{ yes '{LINE}' | head -c 1G; echo 'café (pid 7) listening on 80'; }} >data; sync", shell=True, check=True)
+    subprocess.run(f"{{ yes '{LINE}' | head -c 1G; echo ' café (pid 7) listening on 80'; }} >data; sync", shell=True, check=True)
     rows = []
     for name, ours, peer, theirs, target in CASES:
         took = in_turns(shell, {"ours": ours, "theirs": theirs}, 5)

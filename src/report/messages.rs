@@ -24,7 +24,8 @@ impl Console {
             }
             Event::Waiting { next_attempt } => {
                 // A retry has logged its failure, and needs a live line only to count a delay down.
-                if self.count_down_to(next_attempt) || self.mode == Mode::Wait {
+                let counts_down = self.count_down_to(next_attempt);
+                if counts_down || self.mode == Mode::Wait {
                     self.show_status(Status::of(checks));
                 }
             }

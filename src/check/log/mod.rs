@@ -51,7 +51,7 @@ enum Start {
     /// `--fresh`: at the end that the file has when the run begins.
     CurrentEnd,
     /// At the end that it has when its group's services start.
-    EndAtGroupStart,
+    EndAtLaunch,
     /// After what the file held when it was in this state.
     After(Stamp),
 }
@@ -122,7 +122,7 @@ impl Log {
                 stop: settings.stop_match.clone().map(Search::new),
             },
             start: if settings.is_started {
-                Start::EndAtGroupStart
+                Start::EndAtLaunch
             } else if settings.fresh {
                 Start::CurrentEnd
             } else {
@@ -218,7 +218,7 @@ impl Probe for Log {
 
     fn prepare(&mut self, moment: Moment) {
         match (&self.start, moment) {
-            (Start::CurrentEnd, _) | (Start::EndAtGroupStart, Moment::GroupStarts) => {
+            (Start::CurrentEnd, _) | (Start::EndAtLaunch, Moment::GroupStarts) => {
                 self.skip_old_lines()
             }
             (_, Moment::GroupIsReused) => {
