@@ -78,6 +78,7 @@ zsh\t''
 fish\t''"
 complete -c smartdelay -l insecure -d 'Accept any certificate'
 complete -c smartdelay -l any -d 'One passing check is enough'
+complete -c smartdelay -s F -l literal -d 'Every REGEX is plain text'
 complete -c smartdelay -l invert -d 'A check passes when it would fail, though never when it could not be made'
 complete -c smartdelay -l non-empty -d 'Files must hold at least one byte'
 complete -c smartdelay -l fresh -d 'Files must be created or changed, and log lines written, after smartdelay started'

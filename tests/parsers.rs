@@ -125,6 +125,7 @@ fn a_pattern_beyond_ascii_has_unicodes_classes_boundaries_and_case() {
     for (pattern, hit, miss) in [
         (r"\bcafé\b", "un café noir", "cafés"),
         ("(?i)É", "é", "e"),
+        (r"^\w+é", "Ñandé", "Ñande"),
         (r"[✓✔]\s+ready", "✔\u{A0}ready", "✗ ready"),
         (r"^\p{L}+$", "Привет", "a1"),
         (r"\p{Han}", "起動", "up"),

@@ -29,6 +29,8 @@ pub struct Pattern {
     /// Stands in for `regex` where that cannot search many lines at once, or only slowly. It
     /// matches all that `regex` does, and maybe more.
     sieve: Option<Regex>,
+    /// Finds a text that every match has, where `regex` would not look for that first.
+    landmark: Option<Arc<Finder<'static>>>,
     /// Finds the source itself, if the regex would pass over it.
     as_written: Option<Arc<Finder<'static>>>,
     doubt: Option<Doubt>,
@@ -70,7 +72,8 @@ impl Pattern {
             source: source.into(),
             regex,
             sieve: sieve.transpose()?,
-            as_written: misses_itself.then(|| Arc::new(Finder::new(source).into_owned())),
+            landmark: landmark(&tree).map(finder),
+            as_written: misses_itself.then(|| finder(source)),
             doubt,
         })
     }
@@ -98,7 +101,10 @@ impl Pattern {
     pub fn lines<'a>(&self, block: Block<'a>) -> impl Iterator<Item = (usize, Line<'a>)> {
         // Most blocks hold no match, and one search of the whole shows that far sooner.
         let quickest = self.sieve.as_ref().unwrap_or(&self.regex);
-        let hopeful = quickest.is_match(block.whole().input());
+        let whole = block.whole();
+        let lacks = |landmark: &Arc<Finder>| landmark.find(whole.bytes()).is_none();
+        let hopeful =
+            !self.landmark.as_ref().is_some_and(lacks) && quickest.is_match(whole.input());
         let lines = hopeful.then(|| block.lines()).into_iter().flatten();
         lines.enumerate().filter(|(_, line)| self.matches(*line))
     }
@@ -167,6 +173,24 @@ fn build(tree: &Hir) -> Result<Regex, Refusal> {
         .hybrid_cache_capacity(cache);
     let built = Regex::builder().configure(limits).build_from_hir(tree);
     built.map_err(|_| Refusal::TooLarge)
+}
+
+fn finder(text: &[u8]) -> Arc<Finder<'static>> {
+    Arc::new(Finder::new(text).into_owned())
+}
+
+/// The longest plain text in a regex with Unicode's classes. The engine skips ahead to the `é` of
+/// `\w+é` only if `\w` cannot match it, and is otherwise eight times slower.
+fn landmark(tree: &Hir) -> Option<&[u8]> {
+    let HirKind::Concat(parts) = tree.kind() else {
+        return None;
+    };
+    let texts = parts.iter().filter_map(|part| match part.kind() {
+        HirKind::Literal(text) => Some(&*text.0),
+        _ => None,
+    });
+    let longest = texts.max_by_key(|text| text.len());
+    longest.filter(|_| unicode::has_large_class(tree))
 }
 
 fn without_looks(tree: &Hir) -> Hir {
