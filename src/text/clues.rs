@@ -9,6 +9,10 @@ use super::{Block, Pattern};
 
 /// So much of a text's beginning is kept, to be examined if nothing matches.
 const SAMPLE: usize = 64 * 1024;
+/// So much text is searched a second time, for the regex as it is written. Past that only small
+/// blocks are, which come at their writer's pace, so a huge log is read at full speed.
+const SEARCHED_TWICE: usize = 16 * 1024 * 1024;
+const SMALL_BLOCK: usize = 32 * 1024;
 /// So much of an unfinished line is tried as if it had ended.
 const LINE_TAIL: usize = 4096;
 
@@ -60,6 +64,7 @@ pub(super) struct Clues {
     pub is_written: bool,
     /// The unfinished line would match if it ended now.
     pub awaits_line_end: bool,
+    bytes_seen: usize,
     sample: Vec<u8>,
     /// How much of the sample is whole lines. The rest will be shown again.
     settled: usize,
@@ -72,7 +77,10 @@ impl Clues {
         let as_if_ended = block.as_if_ended(LINE_TAIL);
         self.awaits_line_end = as_if_ended.is_some_and(|line| pattern.matches(line));
         let bytes = block.whole().bytes();
-        self.is_written = self.is_written || pattern.is_written_in(bytes);
+        if self.bytes_seen < SEARCHED_TWICE || bytes.len() < SMALL_BLOCK {
+            self.is_written = self.is_written || pattern.is_written_in(bytes);
+        }
+        self.bytes_seen = self.bytes_seen.saturating_add(bytes.len());
         if self.settled < SAMPLE && !block.is_window() {
             self.sample.truncate(self.settled);
             self.sample
