@@ -83,7 +83,25 @@ const GUESSES: &[(&[&str], &str)] = &[
     ),
     (
         &["match", "pattern", "regex", "grep", "until", "contains"],
-        "--expect REGEX for a command's output, or --log PATH REGEX",
+        "--expect REGEX for a command's output, --http-body REGEX, or --log PATH REGEX",
+    ),
+    (
+        &[
+            "fail",
+            "fail-on",
+            "fail-if",
+            "abort-on",
+            "abort-if",
+            "stop-if",
+            "stop-on-output",
+            "reject",
+            "error",
+        ],
+        "--stop-match REGEX for text, or --stop-on CODES for an exit status",
+    ),
+    (
+        &["json", "jq", "jsonpath", "body"],
+        "--http-json PATH=VALUE or --http-body REGEX for the answer, or --http-data for the request",
     ),
     (&["fixed-strings", "no-regex"], "-F (--literal)"),
     (&["ignore-case"], "(?i) at the start of the REGEX"),
@@ -193,7 +211,25 @@ fn bad_value(error: &clap::Error) -> Option<String> {
         return Some(format!("{} (is a variable unset?)", as_one_line(error)));
     }
     // The cause would quote it too.
-    words::may_hold_a_secret(&value).then(|| words::misplaced_address(&flag))
+    if words::may_hold_a_secret(&value) {
+        return Some(words::misplaced_address(&flag));
+    }
+    let for_text = counterpart_for_text(&flag).filter(|_| value.contains(char::is_alphabetic))?;
+    Some(format!(
+        "{}, or for text use {for_text} REGEX",
+        as_one_line(error)
+    ))
+}
+
+/// The option that does with a pattern what `flag` does with a list of codes.
+fn counterpart_for_text(flag: &str) -> Option<&'static str> {
+    match flag {
+        "--stop-on" => Some("--stop-match"),
+        "--retry-on" => Some("--retry-match"),
+        "--success-on" => Some("--expect"),
+        "--http-status" => Some("--http-body"),
+        _ => None,
+    }
 }
 
 fn is_our_option(word: &OsStr) -> bool {

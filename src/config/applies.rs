@@ -46,8 +46,14 @@ pub(super) fn verify(
             .chain(ScheduleArgs::NEED_A_COMMAND)
             .chain(StreamArgs::NEED_A_COMMAND);
         if let Some(id) = ids.find(|id| given.has(id)) {
+            let way_out = match id {
+                "expect" if given.has("http") => {
+                    "; for the answer to --http, use --http-body REGEX"
+                }
+                _ => "",
+            };
             bail!(
-                "{} needs a command among the checks, such as -c SCRIPT",
+                "{} needs a command among the checks, such as -c SCRIPT{way_out}",
                 flag(id)
             );
         }

@@ -35,6 +35,10 @@ impl Endpoint {
     pub fn parse(text: &str, default_port: Option<u16>) -> Result<Self> {
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if !text.ends_with(']') => {
+                ensure!(
+                    !port.is_empty(),
+                    "the port must be a number, but is empty (is a variable unset?)"
+                );
                 let port = port.parse().ok().filter(|&port| port > 0);
                 (
                     host,

@@ -77,9 +77,14 @@ impl Url {
             authority.bytes().all(|byte| !byte.is_ascii_control()),
             "the host has a control character"
         );
+        let endpoint = Endpoint::parse(authority, Some(default_port));
+        ensure!(
+            endpoint.is_ok() || !rest.contains('@'),
+            "the host or port cannot be read; in a password, write # as %23, / as %2F and ? as %3F"
+        );
         Ok(Self {
             secure,
-            endpoint: Endpoint::parse(authority, Some(default_port))?,
+            endpoint: endpoint?,
             socket: None,
             authority: authority.into(),
             path: encode(&without_dots(path)),

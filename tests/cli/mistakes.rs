@@ -163,10 +163,38 @@ fn a_guessed_option_is_answered_with_ours() {
         ("--dry-run", "--plan"),
         ("--port 80", "--tcp"),
         ("--url x", "--for"),
+        ("--fail-on x", "--stop-match"),
+        ("--json a=1", "--http-json"),
         ("--zzz", "--help"),
     ] {
         assert_refused(&format!("sd {guess} ran"), ours);
     }
+}
+
+#[test]
+fn text_in_place_of_codes_is_answered_with_the_option_for_text() {
+    for (option, for_text) in [
+        ("--stop-on", "--stop-match"),
+        ("--retry-on", "--retry-match"),
+        ("--success-on", "--expect"),
+    ] {
+        assert_refused(&format!("sd {option} ERROR ran"), for_text);
+    }
+}
+
+#[test]
+fn expect_with_only_a_url_is_answered_with_http_body() {
+    assert_refused("sd --http 1 --expect UP -- ran", "--http-body");
+}
+
+#[test]
+fn a_password_that_cuts_a_url_short_is_answered_with_its_encoding() {
+    assert_refused("sd --http 'http://bob:se#cret@localhost:1/' -- ran", "%23");
+}
+
+#[test]
+fn an_empty_port_is_put_down_to_an_unset_variable() {
+    assert_refused("sd --tcp localhost:$UNSET -- ran", "is a variable unset?");
 }
 
 #[test]
