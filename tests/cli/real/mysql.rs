@@ -6,8 +6,8 @@ use super::{INSTALLED, Server, installed};
 use crate::certificates;
 use crate::fixture::*;
 
-const OPTIONS: &str =
-    "--no-defaults --user=$(id -un) --datadir=$PWD/data --innodb-flush-log-at-trx-commit=0";
+/// At its start a server deletes the temporary tables in `--tmpdir`, so none may share one.
+const OPTIONS: &str = "--no-defaults --user=$(id -un) --datadir=$PWD/data --innodb-flush-log-at-trx-commit=0 --tmpdir=$PWD";
 const SERVING: &str = "--bind-address=127.0.0.1 --port=$P --socket=$PWD/socket --pid-file=$PWD/pid --init-file=$PWD/init.sql \
     --ssl-ca=$PWD/ca.pem --ssl-cert=$PWD/server.pem --ssl-key=$PWD/server.key";
 
