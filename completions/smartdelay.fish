@@ -52,9 +52,10 @@ complete -c smartdelay -l jitter -d 'Shorten each delay at random by up to this 
 complete -c smartdelay -l seed -d 'Repeat the random draws of a run. The JSON report gives each run\'s seed' -r
 complete -c smartdelay -l fib-start -d 'Fibonacci: begin with the multiples K+1 and K+2. random draws K from 0 to 9 [default: 0]' -r
 complete -c smartdelay -l factor -d 'Exponential: multiply by F each time [default: 2]' -r
-complete -c smartdelay -l adapt -d 'Adaptive: halve or double, move by a step, or step only on a turn [default: binary; with --step: step]' -r -f -a "binary\t''
+complete -c smartdelay -l adapt -d 'Adaptive: halve or double, move by a step, step only on a turn or, in a worker, calculate the delay from the rate of work [default: binary; with --step: step]' -r -f -a "binary\t''
 step\t''
-hybrid\t''"
+hybrid\t''
+rate\t''"
 complete -c smartdelay -l step -d 'Adaptive: the size of a step [default: 100ms]' -r
 complete -c smartdelay -l progress -d 'Adaptive: matching output that this run has not seen before is progress, and shortens the delay' -r
 complete -c smartdelay -l learn -d 'Adaptive: keep in FILE when runs became ready, and spend the attempts around that time' -r -F
@@ -85,6 +86,7 @@ complete -c smartdelay -l fresh -d 'Files must be created or changed, and log li
 complete -c smartdelay -l next -d 'Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh, --match-count, and HTTP, TCP and TLS options'
 complete -c smartdelay -l reuse -d 'If the group\'s servers answer already, use them and start nothing'
 complete -c smartdelay -l no-watch -d 'Look only when the schedule says: no file events, and no knocking on a local port'
+complete -c smartdelay -l backpressure -d 'Rest at least 6 times as long as the slowest recent attempt took, up to a quarter of -t, so that a crowd of waiters spares a slow server'
 complete -c smartdelay -l worker -d 'Run the command again at once while it finds work, and sleep when it finds none'
 complete -c smartdelay -s q -l quiet -d 'Say nothing but smartdelay\'s own errors and warnings'
 complete -c smartdelay -s v -l verbose -d 'Log every attempt, and end with a timeline. Twice: after a failed wait, also show a log\'s last lines and the start of a body'

@@ -49,6 +49,7 @@ impl Waiter {
             jitter,
             seed,
             follows_load: false,
+            backpressure_limit: None,
         }
     }
 }

@@ -28,6 +28,7 @@ fn curve() -> impl Strategy<Value = Curve> {
             target
         })),
         (1.0..1e300).prop_map(|factor| Curve::Exponential { factor }),
+        Just(Curve::Rate),
         Just(Curve::Linear),
         Just(Curve::Fixed),
     ]
@@ -40,7 +41,7 @@ prop_compose! {
     ) -> Spec {
         three.sort();
         let [min, delay, max] = three;
-        Spec { curve, delay, bounds: Bounds { min, max }, learned_max: max, jitter, seed, follows_load }
+        Spec { curve, delay, bounds: Bounds { min, max }, learned_max: max, jitter, seed, follows_load, backpressure_limit: None }
     }
 }
 
@@ -58,6 +59,7 @@ fn drawn(spec: Spec, past: &[Readiness], work: &[u64]) -> Vec<Duration> {
                 work,
                 error: work == 9,
                 elapsed,
+                ..Round::default()
             })
             .drawn;
         elapsed += delay;
@@ -80,6 +82,7 @@ fn plain(curve: Curve, jitter: f64) -> Spec {
         jitter,
         seed: 7,
         follows_load: false,
+        backpressure_limit: None,
     }
 }
 
@@ -104,6 +107,30 @@ proptest! {
         for work in work {
             let round = Round { work, ..Round::default() };
             prop_assert_eq!(with.next(round).planned, without.next(round).drawn);
+        }
+    }
+
+    #[test]
+    fn backpressure_only_lengthens_a_delay_and_not_beyond_its_limit(
+        spec in spec(), past in past(), limit in duration(), attempts in prop::collection::vec(duration(), 50),
+    ) {
+        let mut with = Schedule::new(Spec { backpressure_limit: Some(limit), ..spec }, &past);
+        let mut without = Schedule::new(spec, &past);
+        for took in attempts {
+            let round = Round { took, ..Round::default() };
+            let (planned, usual) = (with.next(round).planned, without.next(round).planned);
+            let least = usual.max(limit.min(6 * took));
+            prop_assert!((least..=usual.max(limit)).contains(&planned), "{planned:?}");
+        }
+    }
+
+    #[test]
+    fn backpressure_changes_nothing_while_answers_are_quick(spec in spec(), work in prop::collection::vec(0..10u64, 50)) {
+        let mut with = Schedule::new(Spec { backpressure_limit: Some(Duration::MAX), ..spec }, &[]);
+        let mut without = Schedule::new(spec, &[]);
+        for work in work {
+            let round = Round { work, took: spec.bounds.min / 6, ..Round::default() };
+            prop_assert_eq!(with.next(round), without.next(round));
         }
     }
 }

@@ -15,7 +15,7 @@ use super::help;
 use crate::check::{self, command};
 use crate::model::{Pid, Signal};
 use crate::process::{OutputMode, StdinMode};
-use crate::schedule::{Start, Style, Target};
+use crate::schedule::{Start, Target};
 use crate::values::{self, Attempts, Codes, Rounds, duration};
 
 #[derive(Default, Parser)]
@@ -189,9 +189,10 @@ pub struct ScheduleArgs {
     /// Exponential: multiply by F each time [default: 2]
     #[arg(long, value_name = "F", allow_hyphen_values = true, value_parser = values::factor)]
     pub factor: Option<f64>,
-    /// Adaptive: halve or double, move by a step, or step only on a turn [default: binary; with --step: step]
+    /// Adaptive: halve or double, move by a step, step only on a turn or, in a worker, calculate the
+    /// delay from the rate of work [default: binary; with --step: step]
     #[arg(long, value_name = "STYLE")]
-    pub adapt: Option<Style>,
+    pub adapt: Option<StyleName>,
     /// Adaptive: the size of a step [default: 100ms]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub step: Option<Duration>,
@@ -202,6 +203,10 @@ pub struct ScheduleArgs {
     #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
     #[arg(conflicts_with = "max_attempts")]
     pub learn: Option<PathBuf>,
+    /// Rest at least 6 times as long as the slowest recent attempt took, up to a quarter of -t, so
+    /// that a crowd of waiters spares a slow server
+    #[arg(long, conflicts_with = "worker")]
+    pub backpressure: bool,
     /// Print the delays and run nothing. --plan=0,0,3 gives an adaptive schedule each round's work
     #[arg(long, value_name = "WORK", value_parser = values::rounds, require_equals = true)]
     pub plan: Option<Option<Rounds>>,
@@ -230,6 +235,14 @@ pub enum ScheduleName {
     Exponential,
     Linear,
     Fixed,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum StyleName {
+    Binary,
+    Step,
+    Hybrid,
+    Rate,
 }
 
 #[derive(clap::Args, Default)]

@@ -124,7 +124,7 @@ pub fn resolve(args: &Args, given: &Given, started: Instant) -> Result<(Config, 
     let config = Config {
         started,
         policy,
-        schedule: schedule::resolve(args, given, mode)?,
+        schedule: schedule::resolve(args, given, &policy)?,
         starts_services: given.has("start"),
         warnings,
         unseparated: if is_separated {

@@ -3,13 +3,12 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 
 use super::env;
-use crate::cli::{Args, Given, ScheduleArgs, ScheduleName, duration, values};
-use crate::model::Mode;
-use crate::model::words;
+use crate::cli::{Args, Given, ScheduleArgs, ScheduleName, StyleName, duration, values};
+use crate::model::{Mode, Policy, words};
 use crate::schedule::{Bounds, Curve, Pace, SHORTEST, Spec, Start, Style};
 
 const STEP: Duration = Duration::from_millis(100);
@@ -24,11 +23,12 @@ fn defaults(mode: Mode) -> (Duration, u32, u32) {
     }
 }
 
-pub(super) fn resolve(args: &Args, given: &Given, mode: Mode) -> Result<Spec> {
+pub(super) fn resolve(args: &Args, given: &Given, policy: &Policy) -> Result<Spec> {
+    let mode = policy.mode;
     let flags = &args.schedule;
     let curve = match name(flags, given, mode)? {
         ScheduleName::Fibonacci => Curve::Fibonacci(flags.fib_start.unwrap_or(Start::At(0))),
-        ScheduleName::Adaptive => Curve::Adaptive(pace(args)?),
+        ScheduleName::Adaptive => adaptive(args, mode)?,
         ScheduleName::Exponential => Curve::Exponential {
             factor: flags.factor.unwrap_or(2.0),
         },
@@ -52,7 +52,16 @@ pub(super) fn resolve(args: &Args, given: &Given, mode: Mode) -> Result<Spec> {
             .seed
             .unwrap_or_else(|| RandomState::new().hash_one(()) >> 32),
         follows_load: mode == Mode::Worker,
+        backpressure_limit: flags.backpressure.then(|| backpressure_limit(policy)),
     })
+}
+
+/// A quarter of `-t`, so that several attempts still fit in.
+fn backpressure_limit(policy: &Policy) -> Duration {
+    policy
+        .limits
+        .timeout
+        .map_or(Duration::MAX, |timeout| timeout / 4)
 }
 
 fn name(flags: &ScheduleArgs, given: &Given, mode: Mode) -> Result<ScheduleName> {
@@ -92,23 +101,40 @@ fn spell(name: ScheduleName) -> String {
         .unwrap_or_default()
 }
 
-fn pace(args: &Args) -> Result<Pace> {
+fn adaptive(args: &Args, mode: Mode) -> Result<Curve> {
     let style = match (args.schedule.adapt, args.schedule.step) {
+        (Some(StyleName::Rate), _) => return rate(args, mode),
         (_, Some(Duration::ZERO)) => {
             bail!("--step 0 would never move the delay; use -s fixed for that")
         }
-        (Some(Style::Binary), Some(_)) => {
+        (Some(StyleName::Binary), Some(_)) => {
             bail!("--step does not apply to --adapt binary; use step or hybrid")
         }
-        (Some(style), _) => style,
-        (None, Some(_)) => Style::Step,
-        (None, None) => Style::Binary,
+        (Some(StyleName::Hybrid), _) => Style::Hybrid,
+        (Some(StyleName::Step), _) | (None, Some(_)) => Style::Step,
+        (Some(StyleName::Binary) | None, None) => Style::Binary,
     };
-    Ok(Pace {
+    Ok(Curve::Adaptive(Pace {
         style,
         step: args.schedule.step.unwrap_or(STEP),
         target: args.worker.target,
-    })
+    }))
+}
+
+fn rate(args: &Args, mode: Mode) -> Result<Curve> {
+    ensure!(
+        mode == Mode::Worker,
+        "--adapt rate needs --worker: a retry or a wait has no stream of work to measure"
+    );
+    ensure!(
+        args.schedule.step.is_none(),
+        "--step does not apply to --adapt rate, which calculates the delay; use step or hybrid"
+    );
+    ensure!(
+        args.worker.target.is_none(),
+        "--target does not apply to --adapt rate, which calculates the delay; use binary, step or hybrid"
+    );
+    Ok(Curve::Rate)
 }
 
 /// Flags bind variables, and both bind the mode's defaults.

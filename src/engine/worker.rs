@@ -183,6 +183,7 @@ impl Worker {
             work: self.round_work,
             error: failed,
             elapsed: now,
+            ..Round::default()
         };
         let delay = run.schedule.next(round).drawn.max(self.retry_after());
         run.record.add_delay(delay);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Bounds, Round};
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
     Binary,
     Step,

@@ -1,9 +1,11 @@
 //! Feedback in, delay out. Nothing here reads a clock or does I/O, so a seed repeats a run exactly.
 
 mod adaptive;
+mod backpressure;
 mod fibonacci;
 mod jitter;
 mod learned;
+mod rate;
 
 use std::time::Duration;
 
@@ -12,9 +14,11 @@ use rand::rngs::Xoshiro256PlusPlus;
 
 use adaptive::Adaptive;
 pub use adaptive::{Pace, Style, Target};
+use backpressure::Backpressure;
 pub use fibonacci::Start;
 use learned::Learned;
 pub use learned::Readiness;
+use rate::Rate;
 
 /// No delay is shorter, so no schedule spins.
 pub const SHORTEST: Duration = Duration::from_millis(1);
@@ -25,7 +29,11 @@ const FARTHEST_PREVIEW: u32 = 64;
 pub enum Curve {
     Fibonacci(Start),
     Adaptive(Pace),
-    Exponential { factor: f64 },
+    /// `--adapt rate`
+    Rate,
+    Exponential {
+        factor: f64,
+    },
     Linear,
     Fixed,
 }
@@ -34,7 +42,7 @@ impl Curve {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Fibonacci(_) => "fibonacci",
-            Self::Adaptive(_) => "adaptive",
+            Self::Adaptive(_) | Self::Rate => "adaptive",
             Self::Exponential { .. } => "exponential",
             Self::Linear => "linear",
             Self::Fixed => "fixed",
@@ -66,6 +74,8 @@ pub struct Spec {
     pub seed: u64,
     /// A worker's first round already counts, and work takes a rising curve back to its start.
     pub follows_load: bool,
+    /// Under `--backpressure`: the longest delay that slow attempts may ask for, whatever `bounds` says.
+    pub backpressure_limit: Option<Duration>,
 }
 
 /// What the round before a delay came to.
@@ -76,6 +86,8 @@ pub struct Round {
     pub error: bool,
     /// Since the run began.
     pub elapsed: Duration,
+    /// How long its answers took to come.
+    pub took: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,7 +107,9 @@ pub struct Schedule {
     given: u64,
     shift: u32,
     adaptive: Adaptive,
+    rate: Rate,
     learned: Option<Learned>,
+    backpressure: Option<Backpressure>,
 }
 
 impl Schedule {
@@ -106,14 +120,16 @@ impl Schedule {
             Curve::Fibonacci(start) => start.shift(&mut rng),
             _ => 0,
         };
-        let (adaptive, learned) = (Adaptive::new(spec.delay), Learned::fit(past, spec.delay));
+
         Self {
             spec,
             rng,
             given: 0,
             shift,
-            adaptive,
-            learned,
+            adaptive: Adaptive::new(spec.delay),
+            rate: Rate::new(spec.delay),
+            learned: Learned::fit(past, spec.delay),
+            backpressure: spec.backpressure_limit.map(Backpressure::new),
         }
     }
 
@@ -128,7 +144,11 @@ impl Schedule {
             ),
             None => self.next_on_curve(round),
         };
-        self.draw(planned)
+        let least = match &mut self.backpressure {
+            Some(backpressure) => backpressure.least_delay(round.took),
+            None => Duration::ZERO,
+        };
+        self.draw(planned.max(least))
     }
 
     /// Applies the jitter to the delay that was `planned`.
@@ -141,12 +161,8 @@ impl Schedule {
         )
     }
 
-    /// The delay that would follow `skipped` more rounds without work. It changes nothing.
-    pub fn preview(&self, skipped: u32, elapsed: Duration) -> Duration {
-        let round = Round {
-            elapsed,
-            ..Round::default()
-        };
+    /// The delay that would follow `round`, if `skipped` rounds like it came first. It changes nothing.
+    pub fn preview(&self, skipped: u32, round: Round) -> Duration {
         let mut copy = self.clone();
         for _ in 0..skipped.min(FARTHEST_PREVIEW) {
             copy.next(round);
@@ -179,6 +195,7 @@ impl Schedule {
             Curve::Fibonacci(_) => scale(delay, fibonacci::multiple(self.shift, index)),
             Curve::Adaptive(_) if index == 0 && !follows_load => delay,
             Curve::Adaptive(pace) => self.adaptive.next(pace, round, bounds),
+            Curve::Rate => self.rate.next(round, bounds),
             Curve::Exponential { factor } => scale(delay, libm::pow(factor, index as f64)),
             Curve::Linear => scale(delay, index as f64 + 1.0),
             Curve::Fixed => delay,

@@ -7,6 +7,7 @@ mod web;
 
 mod arguments;
 mod attempts;
+mod backpressure;
 #[cfg(feature = "http")]
 mod certificates;
 mod files;

@@ -61,6 +61,39 @@ fn adaptive_in_each_style() {
 }
 
 #[test]
+fn rate_is_planned_with_its_own_delays_as_the_time_that_passed() {
+    // The roots of 100 × 100, 100 × (100 + 100) and 100 × (100 + 100 + 141.4), and then nine items
+    // in that time and 184.8 ms more.
+    let planned = delays("--worker --adapt rate -d 100ms --plan=0,0,0,8");
+    assert_eq!(planned, "100 141.421 184.775 76.463");
+}
+
+#[test]
+fn rate_keeps_within_the_bounds() {
+    let options = "--worker --adapt rate -d 100ms --min-delay 50ms --max-delay 120ms";
+    assert_eq!(delays(&format!("{options} --plan=0,0,999")), "100 120 50");
+}
+
+#[test]
+fn rate_is_refused_where_it_cannot_apply() {
+    for (options, cause) in [
+        ("", "--adapt rate needs --worker"),
+        ("--file x --", "--adapt rate needs --worker"),
+        ("--worker --idle-on 3 --step 1s", "--step does not apply"),
+        (
+            "--worker --idle-on 3 --target 1-2",
+            "--target does not apply",
+        ),
+        (
+            "--worker --idle-on 3 -s fixed",
+            "--adapt is for the adaptive",
+        ),
+    ] {
+        assert_refused(&format!("sd --adapt rate {options} ran"), cause);
+    }
+}
+
+#[test]
 fn the_plain_schedules() {
     assert_eq!(delays("-s exponential -n 5 true"), "100 200 400 800");
     assert_eq!(delays("--factor 1.5 -n 5 true"), "100 150 225 337.5");

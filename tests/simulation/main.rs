@@ -34,6 +34,7 @@ macro_rules! test_each {
 }
 
 mod driver;
+mod noticing;
 mod waits;
 mod workers;
 mod world;

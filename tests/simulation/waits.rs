@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use smartdelay::engine::{Task, Time};
+use smartdelay::engine::Task;
 use smartdelay::model::{Event, Need, Outcome, Source};
 use smartdelay::schedule::{Curve, Round, Schedule};
 
@@ -21,10 +21,6 @@ test_each!(
     a_check_that_passes_late_in_a_round_is_confirmed_at_its_end,
     stable_succeeds_only_when_nothing_changed_for_that_long,
     an_event_disproves_stability_though_no_try_saw_the_change,
-    no_timeout_when_it_held_a_delay_before_the_deadline,
-    no_timeout_when_it_held_early_enough_for_a_last_attempt,
-    under_any_an_event_or_a_knock_is_acted_on_at_once_whatever_hangs,
-    a_fatal_line_ends_the_wait_at_once_whatever_hangs,
     nothing_outlasts_the_deadline,
     a_timeout_is_never_early,
     never_more_attempts_than_n,
@@ -33,6 +29,7 @@ test_each!(
     no_server_is_asked_sooner_than_its_retry_after,
     no_server_is_asked_sooner_than_the_schedule_allows,
     a_seed_gives_the_schedules_own_delays_whatever_looks_are_made,
+    backpressure_rests_six_times_as_long_as_a_lone_check_took,
     a_signal_ends_the_run_and_nothing_starts_after_it,
     a_death_ends_the_run_after_a_last_look,
     a_failure_names_a_check_and_never_exits_0,
@@ -166,183 +163,6 @@ fn an_event_disproves_stability_though_no_try_saw_the_change(
             changed + stable <= trace.ended,
             "a file changed at {changed:?}"
         );
-    }
-    Ok(())
-}
-
-/// The longest that one round can take, or `None` if a check that it needs can hang or rest.
-fn longest_round(checks: &[&Check], world: &World) -> Option<Duration> {
-    let is_unruly = |state| matches!(state, State::Hanging | State::Busy(_) | State::Fatal);
-    let is_too_slow = |check: &Check| {
-        world
-            .attempt_timeout
-            .is_some_and(|limit| check.takes > limit)
-    };
-    let is_reliable = checks
-        .iter()
-        .all(|check| !check.is_ever(is_unruly) && !is_too_slow(check));
-    is_reliable.then(|| checks.iter().map(|check| check.takes).sum())
-}
-
-/// How long files may have to wait for a command that has just begun.
-fn commands_head_start(world: &World) -> Duration {
-    let has_command = world
-        .checks
-        .iter()
-        .any(|check| check.source == Source::Command);
-    if has_command { ms(500) } else { Duration::ZERO }
-}
-
-/// Whether only the checks and the deadline decide how this world's run ends.
-fn is_undisturbed(world: &World) -> bool {
-    let is_fatal = |check: &Check| check.is_ever(|state| state == State::Fatal);
-    world.signal.is_none()
-        && world.death.is_none()
-        && !world.policy.hook
-        && world.policy.limits.attempts.is_none()
-        && !world.checks.iter().any(is_fatal)
-}
-
-/// The checks that a success may rest on: all together, or under `--any` each alone.
-fn winning_sets(world: &World) -> Vec<Vec<&Check>> {
-    match world.policy.need {
-        Need::All => vec![world.checks.iter().collect()],
-        Need::Any => world.checks.iter().map(|check| vec![check]).collect(),
-    }
-}
-
-/// The schedule alone must find it, within a delay and a few rounds. Under `--any` that goes for
-/// each check whatever the others do, but for the command, which only runs when no other passes.
-fn no_timeout_when_it_held_a_delay_before_the_deadline(world: &World, trace: &Trace) -> Verdict {
-    let stable = world.policy.stable.unwrap_or_default();
-    for set in winning_sets(world)
-        .into_iter()
-        .filter(|_| is_undisturbed(world))
-    {
-        let settled: Option<Vec<Time>> = set.iter().map(|check| check.settles_at()).collect();
-        let (Some(settled), Some(round)) = (settled, longest_round(&set, world)) else {
-            continue;
-        };
-        let is_yielding = world.policy.need == Need::Any && set[0].source == Source::Command;
-        if is_yielding && !stable.is_zero() && world.checks.len() > 1 {
-            continue;
-        }
-        let head_starts = ms(600);
-        let delays = 2 * world.schedule.bounds.max + 2 * world.schedule.delay;
-        let seen_by =
-            settled.into_iter().max().unwrap() + delays + 5 * (round + head_starts) + 2 * stable;
-        if world
-            .policy
-            .limits
-            .timeout
-            .is_some_and(|deadline| seen_by < deadline)
-        {
-            require!(
-                trace.outcome == Some(Outcome::Success),
-                "it should have passed by {seen_by:?}"
-            );
-            require!(
-                trace.ended <= seen_by + world.stopping,
-                "it should have passed by {seen_by:?}"
-            );
-        }
-    }
-    Ok(())
-}
-
-/// However long the delay is, a last attempt is fitted in, with room for `--stable`.
-fn no_timeout_when_it_held_early_enough_for_a_last_attempt(
-    world: &World,
-    trace: &Trace,
-) -> Verdict {
-    let set: Vec<&Check> = world.checks.iter().collect();
-    let settled: Option<Vec<Time>> = set.iter().map(|check| check.settles_at()).collect();
-    let (Some(settled), Some(round), Some(deadline)) = (
-        settled,
-        longest_round(&set, world),
-        world.policy.limits.timeout,
-    ) else {
-        return Ok(());
-    };
-    // The engine can leave room only for what it has seen a round take.
-    let seen_by = settled.into_iter().max().unwrap()
-        + 8 * round
-        + ms(200)
-        + world.policy.stable.unwrap_or_default();
-    if is_undisturbed(world) && round <= ms(12) && seen_by < deadline {
-        require!(
-            trace.outcome == Some(Outcome::Success),
-            "it held from long enough before"
-        );
-    }
-    Ok(())
-}
-
-fn under_any_an_event_or_a_knock_is_acted_on_at_once_whatever_hangs(
-    world: &World,
-    trace: &Trace,
-) -> Verdict {
-    if world.policy.need != Need::Any
-        || world.policy.stable.is_some()
-        || !world.policy.watch
-        || !is_undisturbed(world)
-    {
-        return Ok(());
-    }
-    for check in &world.checks {
-        let gives_signs = match check.source {
-            Source::Files => world.has_events,
-            Source::Server => {
-                !check.inverted
-                    && !check.is_ever(|state| !matches!(state, State::Refusing | State::Up))
-            }
-            Source::Command => false,
-        };
-        if let (true, Some(settled), Some(takes)) = (
-            gives_signs,
-            check.settles_at(),
-            longest_round(&[check], world),
-        ) {
-            let seen_by = settled + 2 * takes + ms(120) + commands_head_start(world);
-            if world
-                .policy
-                .limits
-                .timeout
-                .is_some_and(|deadline| seen_by < deadline)
-            {
-                require!(
-                    trace.outcome == Some(Outcome::Success),
-                    "it passed from {settled:?}"
-                );
-                require!(
-                    trace.ended <= seen_by + world.stopping,
-                    "it passed from {settled:?}"
-                );
-            }
-        }
-    }
-    Ok(())
-}
-
-fn a_fatal_line_ends_the_wait_at_once_whatever_hangs(world: &World, trace: &Trace) -> Verdict {
-    let is_watched =
-        world.policy.watch && world.has_events && !world.policy.hook && world.death.is_none();
-    for check in world
-        .checks
-        .iter()
-        .filter(|check| is_watched && check.source == Source::Files)
-    {
-        // A log that has passed stays so, and cannot go on to be fatal.
-        let is_waiting = !check.is_ever(|state| state == State::Hanging || check.passes_in(state));
-        let is_in_time = world
-            .attempt_timeout
-            .is_none_or(|limit| check.takes <= limit);
-        if let Some(&(from, State::Fatal)) =
-            check.timeline.last().filter(|_| is_waiting && is_in_time)
-        {
-            let by = from + 2 * check.takes + ms(100) + world.stopping + commands_head_start(world);
-            require!(trace.ended <= by, "the line came at {from:?}");
-        }
     }
     Ok(())
 }
@@ -504,10 +324,11 @@ fn a_seed_gives_the_schedules_own_delays_whatever_looks_are_made(
     world: &World,
     trace: &Trace,
 ) -> Verdict {
-    if matches!(world.schedule.curve, Curve::Adaptive(_)) {
+    let spec = world.schedule;
+    if matches!(spec.curve, Curve::Adaptive(_)) || spec.backpressure_limit.is_some() {
         return Ok(());
     }
-    let mut schedule = Schedule::new(world.schedule, &[]);
+    let mut schedule = Schedule::new(spec, &[]);
     for (_, event) in &trace.events {
         if let Event::AttemptFailed {
             number, scheduled, ..
@@ -517,6 +338,26 @@ fn a_seed_gives_the_schedules_own_delays_whatever_looks_are_made(
                 *scheduled == schedule.next(Round::default()).drawn,
                 "after attempt {number}"
             );
+        }
+    }
+    Ok(())
+}
+
+fn backpressure_rests_six_times_as_long_as_a_lone_check_took(
+    world: &World,
+    trace: &Trace,
+) -> Verdict {
+    let (Some(limit), [_]) = (world.schedule.backpressure_limit, &world.checks[..]) else {
+        return Ok(());
+    };
+    for (at, event) in &trace.events {
+        let ends_it = |one: &&Try| one.ends == Some(*at) && one.began < *at;
+        if let Event::AttemptFailed { scheduled, .. } = event
+            && let Some(one) = trace.tries_of(0).find(ends_it)
+        {
+            let least = limit.min(6 * (*at - one.began));
+            let least = least.mul_f64(0.999 - world.schedule.jitter);
+            require!(*scheduled >= least, "{scheduled:?} after {one:?}");
         }
     }
     Ok(())

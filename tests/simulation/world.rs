@@ -168,7 +168,7 @@ impl Dice {
         }
     }
 
-    fn schedule(&mut self, follows_load: bool, has_deadline: bool) -> Spec {
+    fn schedule(&mut self, follows_load: bool, timeout: Option<Duration>) -> Spec {
         let adaptive = Curve::Adaptive(Pace {
             style: self.pick(&[Style::Binary, Style::Step, Style::Hybrid]),
             step: ms(100),
@@ -176,12 +176,12 @@ impl Dice {
         });
         let exponential = Curve::Exponential { factor: 2.0 };
         let fibonacci = Curve::Fibonacci(Start::At(0));
-        let longest = if has_deadline { 3_600_000 } else { 1_000 };
+        let longest = if timeout.is_some() { 3_600_000 } else { 1_000 };
         let delay = self.pick(&[20, 100, 100, 400, 3_000, longest].map(ms));
         let max = delay * self.pick(&[1, 10, 50]);
         Spec {
             curve: self.pick(&[
-                fibonacci,
+                if follows_load { Curve::Rate } else { fibonacci },
                 fibonacci,
                 adaptive,
                 exponential,
@@ -197,6 +197,8 @@ impl Dice {
             jitter: self.pick(&[0.0, 0.2]),
             seed: self.0.random(),
             follows_load,
+            backpressure_limit: (!follows_load && self.one_in(4))
+                .then(|| timeout.map_or(Duration::MAX, |timeout| timeout / 4)),
         }
     }
 
@@ -225,7 +227,7 @@ impl Dice {
                 watch: !self.one_in(4),
                 hook: self.one_in(4),
             },
-            schedule: self.schedule(!waits, has_timeout),
+            schedule: self.schedule(!waits, timeout),
             checks,
             attempt_timeout: (needs_limit || self.one_in(2))
                 .then(|| self.pick(&[100, 1_000, 5_000].map(ms))),

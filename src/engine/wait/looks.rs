@@ -12,6 +12,7 @@ use super::{Phase, Wait, Why};
 use crate::engine::run::Run;
 use crate::engine::{CheckId, Order, Time};
 use crate::model::{Again, Need, Source};
+use crate::schedule::Round as Feedback;
 
 const KNOCK_EVERY: Duration = Duration::from_millis(20);
 
@@ -67,7 +68,13 @@ impl Wait {
         let Some(last) = check.last.filter(|_| may_repeat && !check.passes()) else {
             return;
         };
-        let delay = run.schedule.preview(check.repeats, now);
+        let took = last.ended - last.began;
+        let feedback = Feedback {
+            elapsed: now,
+            took,
+            ..Feedback::default()
+        };
+        let delay = run.schedule.preview(check.repeats, feedback);
         let retry_after = check
             .retry_after(now)
             .map(|(_, left)| left)
@@ -78,7 +85,7 @@ impl Wait {
             Some(deadline) => {
                 let room = Room {
                     left: deadline.saturating_sub(now),
-                    took: Some(last.ended - last.began),
+                    took: Some(took),
                     retry_after,
                     stable: run.policy.stable,
                     was_fitted: false,

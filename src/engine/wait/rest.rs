@@ -65,6 +65,7 @@ impl Wait {
             work: progress.into(),
             error: false,
             elapsed: now,
+            took: self.round.took,
         };
         let scheduled = run.schedule.next(feedback).drawn;
         let retry_after = self.decisive_retry_after(attempt, run);
