@@ -149,7 +149,7 @@ impl Probe for Exists {
         }
     }
 
-    fn watch(&self, watch: &mut Watch) {
+    fn watch(&mut self, watch: &mut Watch) {
         watch.path(&self.path, self.demands.concern_contents());
     }
 }

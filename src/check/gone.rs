@@ -53,7 +53,7 @@ impl Probe for Gone {
         }
     }
 
-    fn watch(&self, watch: &mut Watch) {
+    fn watch(&mut self, watch: &mut Watch) {
         watch.path(&self.0, false);
     }
 }

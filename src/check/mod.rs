@@ -105,7 +105,7 @@ pub trait Probe: Send {
     fn probe(&mut self, until: Option<Instant>) -> Finding;
 
     /// Watches whatever could change the answer. Runs on the thread, just before a probe.
-    fn watch(&self, _: &mut Watch) {}
+    fn watch(&mut self, _: &mut Watch) {}
 
     /// Whether its answer is final, so that no event concerns it any more.
     fn is_decided(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Sets the watches that tell when a path may have changed.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -8,19 +9,22 @@ use crate::sys::watcher::{Filter, Role, Subject, Watcher};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
+/// All of a user's programs share one allowance of watches, and the awaited server may need some.
+const CROWD: usize = 32_768;
 
 static ANY_ENTRY: LazyLock<Filter> = LazyLock::new(|| Arc::new(|_, _| Some(Role::Detail)));
 
 /// The watcher, on behalf of one owner of its events.
-pub struct Watch<'a> {
-    watcher: &'a Watcher,
+#[derive(Clone)]
+pub struct Watch {
+    watcher: Arc<Watcher>,
     owner: usize,
     /// Whether any watch could be set.
     pub works: bool,
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(watcher: &'a Watcher, owner: usize) -> Self {
+impl Watch {
+    pub fn new(watcher: Arc<Watcher>, owner: usize) -> Self {
         Self {
             watcher,
             owner,
@@ -30,6 +34,26 @@ impl<'a> Watch<'a> {
 
     pub(super) fn add(&mut self, path: &Path, subject: Subject) {
         self.works |= self.watcher.add(self.owner, path, subject);
+    }
+
+    /// As [`Watcher::add_with_paths`].
+    pub(super) fn add_with_paths(&self, folder: &Path, subject: Subject) -> bool {
+        self.watcher.add_with_paths(self.owner, folder, subject)
+    }
+
+    /// As [`Watcher::take_changed_paths`].
+    pub(super) fn take_changed_paths(&self) -> Option<BTreeSet<PathBuf>> {
+        self.watcher.take_changed_paths(self.owner)
+    }
+
+    /// Whether there are so many watches that a walk through a tree should set no more.
+    pub(super) fn is_crowded(&self) -> bool {
+        self.watcher.count() >= CROWD
+    }
+
+    /// Watches for writes to the file at `path` or, if that is a folder, for changes to its entries.
+    pub(super) fn contents(&mut self, path: &Path) {
+        self.add(path, Subject::Contents(&ANY_ENTRY));
     }
 
     /// Watches every step on the way to `path`, through links, as far as the way exists. Any of
@@ -69,7 +93,7 @@ impl<'a> Watch<'a> {
             };
         }
         if contents {
-            self.add(&here, Subject::Contents(&ANY_ENTRY));
+            self.contents(&here);
         }
     }
 }

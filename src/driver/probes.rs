@@ -178,7 +178,7 @@ impl Probes {
         pool.submit(move || {
             let _ = sender.send(Message::Began(id, Instant::now()));
             if let Some(watcher) = watcher {
-                probe.watch(&mut Watch::new(&watcher, id));
+                probe.watch(&mut Watch::new(watcher, id));
             }
             let finding = try_within(&mut *probe, limit(), timeout, deadline);
             let _ = sender.send(Message::Done(id, probe, finding));

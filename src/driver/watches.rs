@@ -61,7 +61,7 @@ impl Watches {
         self.watcher.open();
         let (watcher, paths) = (self.watcher.clone(), self.wake_on.clone());
         let set = move || {
-            let mut watch = Watch::new(&watcher, WAKE_ON);
+            let mut watch = Watch::new(watcher, WAKE_ON);
             paths.iter().for_each(|path| watch.path(path, true));
             watch.works
         };
@@ -120,7 +120,8 @@ impl Watches {
                     .inspect(|began| self.throttle.charge_look(began.elapsed()));
             }
         }
-        if ready.has(self.watcher.interest()) {
+        let is_open = self.throttle.closed_until().is_none();
+        if ready.has(self.watcher.interest()) || is_open && self.watcher.has_changes() {
             self.read_events();
             self.throttle.charge_events();
         } else if has_answers && self.events_come_first {
@@ -134,7 +135,7 @@ impl Watches {
                 .filter(|&id| !is_decided(id))
                 .map(Input::Disturbed),
         );
-        if ready.has(self.watcher.interest()) || self.throttle.closed_until().is_none() {
+        if ready.has(self.watcher.interest()) || is_open {
             self.announce(probes, news);
         }
         self.throttle.wake_at = self.throttle.closed_until();

@@ -161,7 +161,37 @@ fn files_that_cannot_match_cost_a_glob_no_walk() {
     run.await_stderr("waiting");
     fixture.sh("for i in $(seq 50); do touch t/$i.tmp; sleep 0.01; rm t/$i.tmp; done; touch t/sub/x.done").success();
     run.finish().success();
-    // A walk opens the folder twice, and there are five: the attempt, and two looks that each set watches.
+    // The attempt, the look that sets the watches, and the look that finds the file.
     let listings = fixture.read("calls").matches("t/sub\"").count();
-    assert!((1..=10).contains(&listings), "{listings}");
+    assert!((1..=3).contains(&listings), "{listings}");
+}
+
+/// Makes a tree that takes so long to walk that later walks go by events.
+const LARGE_TREE: &str = "mkdir t; (cd t; seq 2000 | xargs mkdir)";
+
+#[test]
+fn a_glob_finds_a_match_in_a_folder_that_is_moved_into_a_large_tree() {
+    let fixture = Fixture::new();
+    fixture
+        .sh(&format!(
+            "{LARGE_TREE}; mkdir -p out/deep; touch out/deep/x.done"
+        ))
+        .success();
+    let mut run = fixture.waiting("--glob 't/**/*.done'");
+    fixture.sh("mv out t/77").success();
+    run.finish().success();
+}
+
+#[test]
+fn a_match_that_comes_just_before_the_last_attempt_is_found_in_a_large_tree() {
+    let hook = "[ $SMARTDELAY_ATTEMPT != 3 ] || touch t/77/x.done";
+    let options = format!("-n 4 -s fixed -d 1ms --glob 't/**/*.done' --on-retry '{hook}'");
+    sh(&format!("{LARGE_TREE}; sd {options}")).success();
+}
+
+#[test]
+fn an_inverted_glob_sees_a_match_that_replaces_another_in_a_large_tree() {
+    let swap = "touch t/$((SMARTDELAY_ATTEMPT + 1))/x.lock; rm t/$SMARTDELAY_ATTEMPT/x.lock";
+    let options = format!("-n 5 -d 10ms --invert --glob 't/**/*.lock' --on-retry '{swap}'");
+    sh(&format!("{LARGE_TREE}; touch t/1/x.lock; sd {options}")).code(1);
 }

@@ -1,26 +1,27 @@
 //! `--glob`.
 
+mod scope;
 mod walk;
+mod watched;
 
 use std::collections::HashMap;
 use std::ops::ControlFlow::{Break, Continue};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use clap::ValueHint;
 
+use self::scope::Scope;
 use self::walk::{End, Step, Visit, walk};
+use self::watched::WatchedTree;
 use super::file::Demands;
 use super::kind::{Kind, Probes, each};
 use super::{Moment, Probe, Settings, Watch};
 use crate::model::{Cut, Finding, Source, Truth, words};
 use crate::sys::files::Stamp;
-use crate::sys::watcher::Subject;
-use crate::values;
 
-/// How long setting watches may take. The folders that are not reached are left to the schedule.
-const WATCHING: Duration = Duration::from_millis(200);
+use crate::values;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -44,6 +45,7 @@ impl Kind for Options {
                 steps,
                 demands: Demands::of(settings),
                 at_start: None,
+                watched: None,
             })
         })
     }
@@ -55,12 +57,13 @@ struct Glob {
     demands: Demands,
     /// With `--fresh`, the matches that there were when the run began.
     at_start: Option<HashMap<PathBuf, Stamp>>,
+    watched: Option<WatchedTree>,
 }
 
 /// This has no time limit: a match that it missed would pass as fresh.
 fn all_matches(steps: &[Step]) -> HashMap<PathBuf, Stamp> {
     let mut matches = HashMap::new();
-    walk(steps, None, |visit| {
+    walk(steps, &Scope::Everywhere, None, |visit| {
         if let Visit::Match(path, file) = visit {
             matches.insert(path.to_owned(), Stamp::of(file));
         }
@@ -92,14 +95,14 @@ impl Probe for Glob {
         self.prepare(Moment::RunStarts);
         let mut best = Finding::new(Truth::Fails, "no match");
         let mut stamp = 0u64;
-        let end = walk(&self.steps, until, |visit| {
+        let judge = |visit: Visit| {
             let finding = match visit {
                 Visit::Match(path, file) => {
                     let at_start = self.at_start.as_ref().and_then(|matches| matches.get(path));
                     self.demands.judge(path, file, at_start.copied())
                 }
-                Visit::Trouble(error) => Finding::unknown(&error),
-                Visit::Way(..) | Visit::Folder(..) => return Continue(()),
+                Visit::Trouble(_, error) => Finding::unknown(&error),
+                _ => return Continue(()),
             };
             stamp = stamp.wrapping_add(finding.stamp);
             if best.truth == Truth::Fails || finding.truth == Truth::Holds {
@@ -111,7 +114,11 @@ impl Probe for Glob {
             } else {
                 Continue(())
             }
-        });
+        };
+        let end = match &mut self.watched {
+            Some(tree) => tree.walk(&self.steps, until, judge),
+            None => walk(&self.steps, &Scope::Everywhere, until, judge),
+        };
         match end {
             // What it did not reach may match, or may have changed.
             End::TimedOut => Finding::cut(Cut::TimedOut),
@@ -119,18 +126,10 @@ impl Probe for Glob {
         }
     }
 
-    fn watch(&self, watch: &mut Watch) {
+    /// The watches are set by the walk that follows.
+    fn watch(&mut self, watch: &mut Watch) {
         let contents = self.demands.concern_contents();
-        walk(&self.steps, Some(Instant::now() + WATCHING), |visit| {
-            match visit {
-                Visit::Way(path, role) => watch.path_as(role, path, contents),
-                Visit::Folder(path, filter) if contents => {
-                    watch.add(path, Subject::Contents(filter))
-                }
-                Visit::Folder(path, filter) => watch.add(path, Subject::Entries(filter)),
-                Visit::Match(..) | Visit::Trouble(_) => {}
-            }
-            Continue(())
-        });
+        self.watched
+            .get_or_insert_with(|| WatchedTree::new(watch.clone(), contents));
     }
 }

@@ -3,17 +3,18 @@
 //! The glob crate matches the names. The walk is ours, since it has to stop at a time limit, stay
 //! out of link loops, and tell the watcher which folders it went through.
 
-use std::ffi::OsStr;
-use std::fs::{self, Metadata};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, FileType, Metadata};
 use std::io;
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 use glob::{MatchOptions, Pattern};
 
+use super::scope::Scope;
 use crate::sys::files::is_absent;
 use crate::sys::is_past;
 use crate::sys::watcher::{Filter, Role};
@@ -27,12 +28,16 @@ pub(super) enum Step {
 }
 
 pub(super) enum Visit<'a> {
-    /// A path that is about to be looked up.
-    Way(&'a Path, Role),
+    /// A folder, and the name that is about to be looked up in it.
+    Lookup(&'a Path, &'a OsStr, Role),
     /// A folder that is about to be listed, and which of its entries matter.
     Folder(&'a Path, &'a Filter),
+    /// A link that is about to be followed.
+    Link(&'a Path, Role),
+    /// The pattern's last name has been found here, and is about to be looked at.
+    Named(&'a Path),
     Match(&'a Path, &'a Metadata),
-    Trouble(io::Error),
+    Trouble(&'a Path, io::Error),
 }
 
 /// How a walk came to an end.
@@ -116,10 +121,12 @@ fn respell(text: &str) -> Result<String> {
 
 pub(super) fn walk(
     steps: &[Step],
+    scope: &Scope,
     until: Option<Instant>,
     mut visitor: impl FnMut(Visit) -> ControlFlow<()>,
 ) -> End {
     let mut walk = Walk {
+        scope,
         until,
         visitor: &mut visitor,
     };
@@ -129,73 +136,134 @@ pub(super) fn walk(
 }
 
 struct Walk<'a> {
+    scope: &'a Scope,
     until: Option<Instant>,
     visitor: &'a mut dyn FnMut(Visit) -> ControlFlow<()>,
 }
+
+/// Which entries of a folder the walk goes on to, and with what steps.
+type Branch<'a> = (&'a Filter, &'a [Step]);
 
 impl Walk<'_> {
     fn go(&mut self, here: &Path, steps: &[Step]) -> ControlFlow<End> {
         match steps {
             [] => match fs::metadata(here) {
                 Ok(file) => self.visit(Visit::Match(here, &file)),
-                Err(error) => self.trouble(error),
+                Err(error) => self.trouble(here, error),
             },
-            [Step::Name(name), rest @ ..] => {
-                let next = here.join(name);
-                let role = if rest.is_empty() {
-                    Role::Target
-                } else {
-                    Role::Way
-                };
-                self.visit(Visit::Way(&next, role))?;
-                match fs::symlink_metadata(&next) {
-                    Ok(_) => self.go(&next, rest),
-                    Err(error) => self.trouble(error),
-                }
+            [Step::Name(name), rest @ ..] => self.go_to_name(here, name, rest),
+            [Step::Matching(filter), rest @ ..] => self.go_to_entries(here, &[(filter, rest)]),
+            // One listing serves both steps.
+            [Step::Folders(folders), Step::Matching(filter), rest @ ..] => {
+                self.go_to_entries(here, &[(filter, rest), (folders, steps)])
             }
-            [Step::Matching(filter), rest @ ..] => {
-                self.visit(Visit::Folder(here, filter))?;
-                self.go_into_entries(here, filter, rest)
-            }
-            [Step::Folders(filter), rest @ ..] => {
-                self.visit(Visit::Folder(here, filter))?;
+            [Step::Folders(folders), rest @ ..] => {
                 self.go(here, rest)?;
-                self.go_into_entries(here, filter, steps)
+                self.go_to_entries(here, &[(folders, steps)])
             }
         }
     }
 
-    fn go_into_entries(
-        &mut self,
-        here: &Path,
-        filter: &Filter,
-        steps: &[Step],
-    ) -> ControlFlow<End> {
-        let entries = match fs::read_dir(here) {
-            Ok(entries) => entries,
-            Err(error) => return self.trouble(error),
+    fn go_to_name(&mut self, here: &Path, name: &Path, rest: &[Step]) -> ControlFlow<End> {
+        let next = here.join(name);
+        if !self.scope.reaches(&next) {
+            return Continue(());
+        }
+        if let Some(Component::Normal(name)) = name.components().next()
+            && self.scope.covers(here)
+        {
+            self.visit(Visit::Lookup(here, name, role_before(rest)))?;
+        }
+        let kind = match fs::symlink_metadata(&next) {
+            Ok(file) => file.file_type(),
+            Err(error) => return self.trouble(&next, error),
         };
-        for entry in entries.flatten() {
+        if rest.is_empty() {
+            self.visit(Visit::Named(&next))?;
+        }
+        self.enter(&next, kind, rest)
+    }
+
+    /// The first branch is followed to its end before the others, so that a match in this folder
+    /// is found before the folders below it are walked.
+    fn go_to_entries(&mut self, here: &Path, branches: &[Branch]) -> ControlFlow<End> {
+        let mut later = Vec::new();
+        for (name, kind) in self.entries(here, branches)? {
             if is_past(self.until) {
                 return Break(End::TimedOut);
             }
-            // A link to a folder does not count as one, which keeps `**` out of loops.
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            if filter(&entry.file_name(), is_folder).is_some() {
-                self.go(&entry.path(), steps)?;
+            for (index, &(filter, steps)) in branches.iter().enumerate() {
+                // A link to a folder does not count as one, which keeps `**` out of loops.
+                match filter(&name, kind.is_dir()) {
+                    Some(_) if index == 0 => self.enter(&here.join(&name), kind, steps)?,
+                    Some(_) => later.push((here.join(&name), kind, steps)),
+                    None => {}
+                }
             }
         }
-        Continue(())
+        let mut later = later.into_iter();
+        later.try_for_each(|(path, kind, steps)| self.enter(&path, kind, steps))
     }
 
-    fn trouble(&mut self, error: io::Error) -> ControlFlow<End> {
+    /// The entries of the folder `here` that are in the scope, or on the way to it.
+    fn entries(&mut self, here: &Path, branches: &[Branch]) -> ControlFlow<End, Entries> {
+        let mut entries = Vec::new();
+        if !self.scope.covers(here) {
+            for name in self.scope.entries_of(here) {
+                let path = here.join(name);
+                match fs::symlink_metadata(&path) {
+                    // No listing has it, though a pattern that names it may have led there.
+                    Ok(_) if name == ".." => {}
+                    Ok(file) => entries.push((name.to_owned(), file.file_type())),
+                    Err(error) => self.trouble(&path, error)?,
+                }
+            }
+            return Continue(Box::new(entries.into_iter()));
+        }
+        for (filter, _) in branches {
+            self.visit(Visit::Folder(here, filter))?;
+        }
+        let name_and_kind =
+            |entry: fs::DirEntry| Some((entry.file_name(), entry.file_type().ok()?));
+        match fs::read_dir(here) {
+            Ok(listing) => Continue(Box::new(listing.flatten().filter_map(name_and_kind))),
+            Err(error) => {
+                self.trouble(here, error)?;
+                Continue(Box::new(std::iter::empty()))
+            }
+        }
+    }
+
+    fn enter(&mut self, path: &Path, kind: FileType, steps: &[Step]) -> ControlFlow<End> {
+        if kind.is_symlink() {
+            self.visit(Visit::Link(path, role_before(steps)))?;
+        } else if !kind.is_dir() && !steps.is_empty() {
+            // Nothing can be below a file.
+            return Continue(());
+        }
+        self.go(path, steps)
+    }
+
+    fn trouble(&mut self, path: &Path, error: io::Error) -> ControlFlow<End> {
         if is_absent(&error) {
             return Continue(());
         }
-        self.visit(Visit::Trouble(error))
+        self.visit(Visit::Trouble(path, error))
     }
 
     fn visit(&mut self, visit: Visit) -> ControlFlow<End> {
         (self.visitor)(visit).map_break(|()| End::Stopped)
+    }
+}
+
+/// Names, each with its kind.
+type Entries = Box<dyn Iterator<Item = (OsString, FileType)>>;
+
+/// The role of a path that has these steps still to follow it.
+fn role_before(rest: &[Step]) -> Role {
+    if rest.is_empty() {
+        Role::Target
+    } else {
+        Role::Way
     }
 }

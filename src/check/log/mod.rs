@@ -251,7 +251,7 @@ impl Probe for Log {
         }
     }
 
-    fn watch(&self, watch: &mut Watch) {
+    fn watch(&mut self, watch: &mut Watch) {
         watch.path(&self.path, true);
     }
 

@@ -1,0 +1,44 @@
+//! The watcher where we have no file events.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::{Changes, Subject};
+use crate::sys::Interest;
+
+#[derive(Default)]
+pub struct Watcher {}
+
+impl Watcher {
+    pub fn open(&self) {}
+
+    pub fn add(&self, _: usize, _: &Path, _: Subject) -> bool {
+        false
+    }
+
+    pub fn add_with_paths(&self, _: usize, _: &Path, _: Subject) -> bool {
+        false
+    }
+
+    pub fn take_changed_paths(&self, _: usize) -> Option<BTreeSet<PathBuf>> {
+        None
+    }
+
+    pub fn count(&self) -> usize {
+        0
+    }
+
+    pub fn has_changes(&self) -> bool {
+        false
+    }
+
+    pub fn interest(&self) -> Option<Interest> {
+        None
+    }
+
+    pub fn take(&self) -> Changes {
+        Changes::new()
+    }
+
+    pub fn remove_all(&self) {}
+}
