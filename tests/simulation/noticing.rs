@@ -6,7 +6,7 @@ use smartdelay::engine::Time;
 use smartdelay::model::{Need, Outcome, Source};
 
 use crate::Verdict;
-use crate::driver::Trace;
+use crate::driver::{Trace, simulate};
 use crate::world::{self, Check, HORIZON, State, World, ms};
 
 test_each!(
@@ -179,4 +179,41 @@ fn a_fatal_line_ends_the_wait_at_once_whatever_hangs(world: &World, trace: &Trac
         }
     }
     Ok(())
+}
+
+/// A hundred ports that refuse until `opens`, under a schedule that would never ask again.
+fn hundred_ports(need: Need, opens: Time) -> World {
+    let port = || Check {
+        source: Source::Server,
+        inverted: false,
+        timeline: vec![(Time::ZERO, State::Refusing), (opens, State::Up)],
+        takes: Duration::ZERO,
+    };
+    let mut world = world::calm((0..100).map(|_| port()).collect());
+    world.policy.need = need;
+    world
+}
+
+#[test]
+fn a_hundred_ports_share_three_hundred_knocks_a_second() {
+    for need in [Need::All, Need::Any] {
+        let trace = simulate(&hundred_ports(need, ms(10_000)));
+        let knocks = trace.tries.iter().filter(|one| one.began > Time::ZERO);
+        let refused = knocks.filter(|one| one.state == Some(State::Refusing));
+        assert!((2_000..=3_000).contains(&refused.count()), "{need:?}");
+    }
+}
+
+#[test]
+fn a_hundred_ports_that_must_all_open_are_noticed_as_soon_as_one_would_be() {
+    let trace = simulate(&hundred_ports(Need::All, ms(1_010)));
+    assert_eq!(trace.outcome, Some(Outcome::Success));
+    assert!(trace.ended <= ms(1_030), "{trace}");
+}
+
+#[test]
+fn any_of_a_hundred_ports_is_noticed_within_400_ms() {
+    let trace = simulate(&hundred_ports(Need::Any, ms(810)));
+    assert_eq!(trace.outcome, Some(Outcome::Success));
+    assert!(trace.ended <= ms(1_210), "{trace}");
 }

@@ -267,6 +267,47 @@ pub fn wait(seed: u64) -> World {
     world
 }
 
+/// A wait for `checks` in which nothing else happens, and whose schedule makes one attempt an hour.
+pub fn calm(checks: Vec<Check>) -> World {
+    let hour = ms(3_600_000);
+    World {
+        policy: Policy {
+            mode: Mode::Wait,
+            limits: Limits {
+                timeout: None,
+                attempts: None,
+                progress_is_free: false,
+                idle: None,
+            },
+            need: Need::All,
+            stable: None,
+            watch: true,
+            hook: false,
+        },
+        schedule: Spec {
+            curve: Curve::Fixed,
+            delay: hour,
+            bounds: Bounds {
+                min: hour,
+                max: hour,
+            },
+            learned_max: hour,
+            jitter: 0.0,
+            seed: 0,
+            follows_load: false,
+            backpressure_limit: None,
+        },
+        checks,
+        attempt_timeout: None,
+        stopping: Duration::ZERO,
+        hook_takes: Duration::ZERO,
+        has_events: true,
+        wakes: Vec::new(),
+        death: None,
+        signal: None,
+    }
+}
+
 /// A worker, whose command finds work while it is [`State::Up`] and is idle while it is down.
 pub fn worker(seed: u64) -> World {
     let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));

@@ -3,18 +3,15 @@
 //! They are made while resting, while holding, and while a round waits for another check. The
 //! command is never looked at, since each run of it belongs to an attempt.
 
-use std::time::Duration;
-
 use super::check::{Check, Turn};
 use super::fit::Room;
+use super::knocks::{Knocks, last_refusal};
 use super::rest::Rest;
 use super::{Phase, Wait, Why};
 use crate::engine::run::Run;
 use crate::engine::{CheckId, Order, Time};
 use crate::model::{Again, Need, Source};
 use crate::schedule::Round as Feedback;
-
-const KNOCK_EVERY: Duration = Duration::from_millis(20);
 
 impl Wait {
     pub(super) fn start_looks(&mut self, run: &mut Run) {
@@ -30,12 +27,14 @@ impl Wait {
         }
         // A command may be writing the very file that is awaited, so a quick one gets to finish.
         let files_wait = in_round && self.has_head_start(Source::Command, run);
-        for check in &mut self.checks {
+        let knocks = Knocks::among(&self.checks, run);
+        for (id, check) in self.checks.iter_mut().enumerate() {
             let has_to_wait =
                 files_wait && check.source() == Source::Files && !Self::is_winding_down(run);
             let is_free = check.activity.is_idle() && check.turn == Turn::Done && !has_to_wait;
             // Within a round a pass stands, even if the command goes on to remove the file.
-            if is_free && !(in_round && check.passes()) && wants_look(check, in_round, run) {
+            let may_look = is_free && !(in_round && check.passes());
+            if may_look && wants_look(check, knocks.next(id, check, run), in_round, run) {
                 check.start(run);
             }
         }
@@ -60,7 +59,7 @@ impl Wait {
         let check = &mut self.checks[id];
         let may_repeat = match check.source() {
             Source::Files => true,
-            Source::Server if next_knock(check, run).is_some() => false,
+            Source::Server if last_refusal(check, run).is_some() => false,
             // With -n, a server is asked no more often than that.
             Source::Server => run.policy.limits.attempts.is_none(),
             Source::Command => false,
@@ -157,20 +156,13 @@ impl Wait {
     }
 }
 
-fn wants_look(check: &Check, in_round: bool, run: &Run) -> bool {
+fn wants_look(check: &Check, next_knock: Option<Time>, in_round: bool, run: &Run) -> bool {
     if Wait::is_winding_down(run) {
         return wants_closing_look(check, run);
     }
     check.has_event
-        || run.clock.reached(next_knock(check, run))
+        || run.clock.reached(next_knock)
         || in_round && run.clock.reached(check.repeat_at)
-}
-
-fn next_knock(check: &Check, run: &Run) -> Option<Time> {
-    let refusal = check
-        .last
-        .filter(|last| run.policy.watch && last.again == Again::Knock)?;
-    Some(refusal.began + KNOCK_EVERY)
 }
 
 /// Under `--any`, a file that has come by the deadline passes, though no event told of it.

@@ -7,7 +7,7 @@
 //!   Attempts are what the schedule spaces, and what `-n` counts. See [`attempt`].
 //! - A **look** tries one check outside of any round's order, because of a file event, because
 //!   another check keeps a round open, or as a **knock**: a connect every 20 ms to a local port
-//!   that refuses, which loads no one. See [`looks`].
+//!   that refuses, which loads no one. See [`looks`] and [`knocks`].
 //!
 //! ```text
 //!                 ┌─ passed, but --stable ─→ Holding ─┐
@@ -25,6 +25,7 @@ mod attempt;
 mod check;
 mod cutoff;
 mod fit;
+mod knocks;
 mod looks;
 mod rest;
 mod round;
