@@ -26,7 +26,7 @@ use anyhow::Result;
 #[cfg(feature = "protocols")]
 pub use check::fuzzing;
 use cli::Request;
-pub use sys::enter;
+pub use sys::{enter, leave};
 
 /// Parses, runs, and gives the exit status. `argv` begins with our own name.
 pub fn main(argv: &[OsString]) -> u8 {

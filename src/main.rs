@@ -7,5 +7,5 @@ use std::ffi::{c_char, c_int};
 extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
     // SAFETY: these are the process's own arguments, and nothing has run yet.
     let argv = unsafe { smartdelay::enter(argc, argv) };
-    smartdelay::main(&argv).into()
+    smartdelay::leave(smartdelay::main(&argv))
 }

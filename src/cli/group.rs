@@ -4,6 +4,7 @@
 //! parsed alone, for the options that apply to that group's checks only.
 
 use std::ffi::OsString;
+use std::rc::Rc;
 
 use clap::builder::Resettable;
 use clap::error::ErrorKind;
@@ -20,13 +21,13 @@ pub struct Group {
     pub services: ServiceArgs,
     pub script: Script,
     /// The kinds of check read their options from this.
-    pub matches: ArgMatches,
+    pub matches: Rc<ArgMatches>,
 }
 
 impl Group {
-    fn new(matches: ArgMatches) -> Result<Self, clap::Error> {
+    fn new(matches: Rc<ArgMatches>) -> Result<Self, clap::Error> {
         // Reading a value takes it out, so one copy serves all three.
-        let values = &mut matches.clone();
+        let values = &mut ArgMatches::clone(&matches);
         Ok(Self {
             args: GroupArgs::from_arg_matches_mut(values)?,
             services: ServiceArgs::from_arg_matches_mut(values)?,
@@ -59,7 +60,7 @@ pub(super) fn parser_for_whole(argv: &[OsString]) -> Command {
 }
 
 /// The groups of `argv`, which has been parsed as `whole`.
-pub(super) fn split(argv: &[OsString], whole: &ArgMatches) -> Result<Vec<Group>, clap::Error> {
+pub(super) fn split(argv: &[OsString], whole: &Rc<ArgMatches>) -> Result<Vec<Group>, clap::Error> {
     if !may_have_groups(argv) {
         return Ok(vec![Group::new(whole.clone())?]);
     }
@@ -70,7 +71,7 @@ pub(super) fn split(argv: &[OsString], whole: &ArgMatches) -> Result<Vec<Group>,
         // The word may be an option's value, or one of COMMAND's. Only the parser can tell.
         match parser.try_get_matches_from_mut(&argv[start..=end]) {
             Ok(matches) if matches.get_flag("next") => {
-                groups.push(Group::new(matches)?);
+                groups.push(Group::new(matches.into())?);
                 start = end + 1;
             }
             Err(error) if error.kind() == ErrorKind::ArgumentConflict => return Err(error),
@@ -78,7 +79,7 @@ pub(super) fn split(argv: &[OsString], whole: &ArgMatches) -> Result<Vec<Group>,
         }
     }
     groups.push(Group::new(
-        parser.try_get_matches_from_mut(&argv[start..])?,
+        parser.try_get_matches_from_mut(&argv[start..])?.into(),
     )?);
     Ok(groups)
 }

@@ -9,6 +9,7 @@ pub mod help;
 
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
+use std::rc::Rc;
 
 use anyhow::Result;
 use clap::error::ErrorKind;
@@ -32,7 +33,7 @@ pub enum Request {
 #[derive(Default)]
 pub struct Given {
     /// The whole command line. `None` for a [`plain`] one, where no option's presence matters.
-    pub matches: Option<ArgMatches>,
+    pub matches: Option<Rc<ArgMatches>>,
     /// One, and one more for each `--next`. Empty for a [`plain`] command line.
     pub groups: Vec<Group>,
     /// COMMAND came after `--`.
@@ -63,7 +64,7 @@ pub fn parse(argv: &[OsString]) -> Result<Request> {
     // Freeing the parser would only lengthen every start.
     let mut parser = ManuallyDrop::new(group::parser_for_whole(argv));
     let matches = match parser.try_get_matches_from_mut(argv) {
-        Ok(matches) => matches,
+        Ok(matches) => Rc::new(matches),
         Err(error) if error.kind() == ErrorKind::DisplayVersion => {
             return Ok(Request::Print(error.to_string()));
         }

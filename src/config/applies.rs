@@ -66,7 +66,7 @@ pub(super) fn verify(
 }
 
 fn verify_worker(args: &Args, given: &Given, runs_after: bool) -> Result<()> {
-    if let Some(check) = given.matches.as_ref().and_then(check::first_flag) {
+    if let Some(check) = given.matches.as_deref().and_then(check::first_flag) {
         bail!("{check} does not go with --worker");
     }
     ensure!(!runs_after, "--worker takes -c or a COMMAND, not both");

@@ -61,7 +61,7 @@ pub(super) fn checks(
             awaited: given
                 .matches
                 .iter()
-                .flat_map(check::awaited_files)
+                .flat_map(|matches| check::awaited_files(matches))
                 .collect(),
         };
         let mut built = check::build(&group.matches, &settings);

@@ -72,7 +72,11 @@ impl Config {
 }
 
 pub fn resolve(args: &Args, given: &Given, started: Instant) -> Result<(Config, Vec<Stage>)> {
-    let has_probes = given.matches.as_ref().and_then(check::first_flag).is_some();
+    let has_probes = given
+        .matches
+        .as_deref()
+        .and_then(check::first_flag)
+        .is_some();
     let waits = has_probes
         || !args.script.shell.is_empty() && !args.command.is_empty()
         || given.has("then")

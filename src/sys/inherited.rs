@@ -38,6 +38,13 @@ pub unsafe fn enter(argc: c_int, argv: *const *const c_char) -> Vec<OsString> {
         .collect()
 }
 
+/// Ends the process without the C libraries' clean-up, which takes time and would free what a probe
+/// that was left behind may still be using. We buffer no output.
+pub fn leave(status: u8) -> ! {
+    // SAFETY: the call takes an integer.
+    unsafe { libc::_exit(status.into()) }
+}
+
 /// Each variable as `NAME=value`.
 pub(super) fn environment<'a>() -> impl Iterator<Item = &'a CStr> {
     unsafe extern "C" {

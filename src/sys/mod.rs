@@ -20,7 +20,7 @@ mod time;
 pub mod watcher;
 
 pub use holder::Holder;
-pub use inherited::enter;
+pub use inherited::{enter, leave};
 pub use poller::{Interest, Poller, Ready, wake};
 pub use process_watch::ProcessWatch;
 pub use relay::relay;

@@ -12,7 +12,8 @@ use crate::values::Codes;
 const BODY_SEARCHED: usize = 16 * 1024 * 1024;
 /// So much of a body is evidence, in at most five lines.
 const EVIDENCE: usize = 600;
-const PIECE: usize = 64 * 1024;
+/// Small, since a thousand checks may each be waiting for a body.
+const PIECE: usize = 4 * 1024;
 const LONGEST_REST: Duration = Duration::from_secs(365 * 86_400);
 
 pub struct Demands {
