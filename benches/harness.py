@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import resource
 import socket
 import subprocess
 import time
@@ -54,6 +55,11 @@ def peak_mib(script: str) -> float:
 
 def report(path: str) -> Any:
     return json.loads(Path(path).read_text())
+
+
+def allow_many_files() -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def closed_port() -> socket.socket:

@@ -1,79 +1,117 @@
-"""Does a schedule help a real server? 200 waiters start at once, and each probe delays what they wait for."""
+"""Does a schedule help a real server? Many waiters start at once, and each probe delays what they wait for."""
 
 import os
 import select
 import socket
 import subprocess
 import time
-from bisect import bisect_right
 from collections import deque
 from contextlib import suppress
 from statistics import median
+from typing import NamedTuple
 
-from harness import closed_port, table
+from harness import against, allow_many_files, closed_port, table
 
-WAITERS = 200
+CROWDS = [1, 200, 500, 1000]
 WRITE = 1.0
 PROBE = 0.002
 GIVE_UP = 20
+RUNS = 3
 SCHEDULES = {
-    "fixed 10ms": "-s fixed -d 10ms",
-    "fixed 500ms": "-s fixed -d 500ms",
+    "the default": "",
+    "`--backpressure`": "--backpressure",
+    "`--fib-start random`": "--fib-start random",
+    "`--jitter 0`": "--jitter 0",
+    "`-s adaptive`": "-s adaptive",
     "fixed 1s": "-s fixed -d 1s",
-    "Fibonacci": "--jitter 0",
-    "Fibonacci, `--fib-start random`": "--jitter 0 --fib-start random",
-    "Fibonacci with jitter (the default)": "",
-    "Fibonacci with both": "--fib-start random",
-    "adaptive": "-s adaptive",
+    "fixed 2s": "-s fixed -d 2s",
+    "fixed 3s": "-s fixed -d 3s",
+    "fixed 4s": "-s fixed -d 4s",
 }
 
 
-def stampede(options: str) -> tuple[int, int, int, float, float]:
-    """Gives the probes, their peak in 100 ms at first and later, and when the write and the last waiter ended."""
-    with closed_port() as server:
-        server.listen(2 * WAITERS)
-        server.setblocking(False)
-        queue: deque[socket.socket] = deque()
-        command = f"read go; exec smartdelay -q -t {GIVE_UP} -T 0 {options} --http 127.0.0.1:{server.getsockname()[1]}"
-        gate, opener = os.pipe()
-        waiters = [subprocess.Popen(["sh", "-c", command], stdin=gate) for _ in range(WAITERS)]
-        time.sleep(0.5)
-        os.close(gate)
-        os.close(opener)
-        began, probes, written, write_ended = time.monotonic(), [], 0.0, float("inf")
-        while waiters:
+class Herd(NamedTuple):
+    probes: float
+    last_done: float
+
+
+def serve(server: socket.socket, crowd: int) -> Herd | None:
+    """Answers until each waiter has been told that the write is done. None if that takes too long."""
+    queue: deque[socket.socket] = deque()
+    began, probes, written, waiting = time.monotonic(), 0, 0.0, crowd
+    while waiting:
+        if time.monotonic() - began > GIVE_UP:
+            return None
+        if not queue:
             # One thread: the write gets on only while no probe is waiting.
             writing_since = time.monotonic()
-            select.select([server], [], [], 0 if queue else 0.005)
-            written += 0 if queue else time.monotonic() - writing_since
-            if written >= WRITE:
-                write_ended = min(write_ended, time.monotonic() - began)
-            # Counted as they arrive. As they are served, no peak could exceed the server's own pace.
-            with suppress(BlockingIOError):
-                while True:
-                    queue.append(server.accept()[0])
-                    probes.append(time.monotonic() - began)
-            if not queue:
-                waiters = [waiter for waiter in waiters if waiter.poll() is None]
-                continue
-            with queue.popleft() as client, suppress(OSError):
+            select.select([server], [], [], 0.1)
+            written += time.monotonic() - writing_since
+        with suppress(BlockingIOError):
+            while True:
+                queue.append(server.accept()[0])
+        if queue:
+            with queue.popleft() as client:
                 client.recv(4096)
                 time.sleep(PROBE)
                 client.sendall(b"HTTP/1.1 %d X\r\nContent-Length: 0\r\n\r\n" % (200 if written >= WRITE else 503))
-        ended = time.monotonic() - began
-    bursts = [(at, bisect_right(probes, at + 0.1) - index) for index, at in enumerate(probes)]
-    peak, later = (max((count for at, count in bursts if at >= since), default=0) for since in (0, 2))
-    return len(probes), peak, later, write_ended, ended
+            probes += 1
+            waiting -= written >= WRITE
+    return Herd(probes, time.monotonic() - began)
+
+
+def stampede(crowd: int, options: str) -> Herd | None:
+    with closed_port() as server:
+        server.listen(2 * crowd)
+        server.setblocking(False)
+        command = f"read go; exec smartdelay -q {options} --http 127.0.0.1:{server.getsockname()[1]}"
+        gate, opener = os.pipe()
+        waiters = [subprocess.Popen(["sh", "-c", command], stdin=gate) for _ in range(crowd)]
+        time.sleep(0.3)
+        os.close(gate)
+        os.close(opener)
+        herd = serve(server, crowd)
+        if herd is None:
+            for waiter in waiters:
+                waiter.kill()
+        statuses = {waiter.wait() for waiter in waiters}
+    if herd and statuses != {0}:
+        raise RuntimeError(f"waiters ended with {statuses}")
+    return herd
+
+
+def medians(crowd: int, schedules: list[str]) -> dict[str, Herd]:
+    """Leaves out a schedule whose waiters were once not done in time."""
+    samples: dict[str, list[Herd]] = {name: [] for name in schedules}
+    for _ in range(RUNS):
+        for name in list(samples):
+            if herd := stampede(crowd, SCHEDULES[name]):
+                samples[name].append(herd)
+            else:
+                del samples[name]
+    return {name: Herd(*map(median, zip(*herds))) for name, herds in samples.items()}
 
 
 def run() -> None:
-    samples: dict[str, list[tuple[int, int, int, float, float]]] = {name: [] for name in SCHEDULES}
-    for _ in range(3):
-        for name, options in SCHEDULES.items():
-            samples[name].append(stampede(options))
-    rows = []
-    for name, runs in samples.items():
-        probes, peak, later, *times = map(median, zip(*runs))
-        rows.append((name, probes, peak, later, *(f"{at:.1f} s" if at < GIVE_UP else "never" for at in times)))
-    head = "schedule | probes | peak in 100 ms | the same after 2 s | write done | last waiter done"
-    table(f"{WAITERS} waiters on one server", head, rows)
+    allow_many_files()
+    results: dict[int, dict[str, Herd]] = {}
+    cells: dict[str, list[str]] = {name: [] for name in SCHEDULES}
+    coping = list(SCHEDULES)
+    for crowd in CROWDS:
+        results[crowd] = medians(crowd, coping)
+        for name in SCHEDULES:
+            herd = results[crowd].get(name)
+            cells[name].append(f"{herd.probes:.0f}, {herd.last_done:.1f} s" if herd else "never" * (name in coping))
+        # A larger crowd would only be worse.
+        coping = list(results[crowd])
+    head = " | ".join(["schedule", *(f"{crowd:,}" for crowd in CROWDS)])
+    table("Probes, and when the last waiter is done", head, [(name, *row) for name, row in cells.items()])
+
+    ours, default = results[200]["`--backpressure`"], results[200]["the default"]
+    best_fixed = min(herd.last_done for name, herd in results[1000].items() if name.startswith("fixed"))
+    ratios = [
+        ("probes of 200, against the default", against(ours.probes / default.probes, 0.6)),
+        ("time of 200, against the default", against(ours.last_done / default.last_done, 1)),
+        ("time of 1,000, against the best fixed interval", against(results[1000]["`--backpressure`"].last_done / best_fixed, 3)),
+    ]
+    table("`--backpressure`", "measure | ratio", ratios)

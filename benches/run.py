@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures smartdelay beside its peers, and prints the tables of docs/benchmarks.md.
 
-Usage: benches/run.py [TOPIC...]    With no topic it runs all, in about 20 minutes.
+Usage: benches/run.py [TOPIC...]    With no topic it runs all, in about 40 minutes.
 
 It needs Linux, 3 GiB of temporary space and a quiet machine, and talks to loopback only.
 """
@@ -17,6 +17,7 @@ from pathlib import Path
 import herd
 import learning
 import noticing
+import scale
 import servers
 import services
 import soak
@@ -32,6 +33,7 @@ TOPICS: dict[str, Callable[[], None]] = {
     "services": services.run,
     "soak": soak.run,
     "volume": volume.run,
+    "scale": scale.run,
     "herd": herd.run,
     "worker": worker.run,
     "learning": learning.run,

@@ -7,34 +7,37 @@ from statistics import median
 
 from harness import RELEASE, ROOT, against, in_turns, ms, peak_mib, report, seconds, table
 
+# Command lines, and the most that each is meant to take, as a ratio to `timeout 5 true`.
+TARGETS = {"-t 5 true": 1.05, "-t 5 -d 1s true": None, "-t 5 -f /": 0.8}
+
 
 def static_binary() -> Path:
     built = subprocess.run([ROOT / "scripts/build-static"], check=True, stdout=subprocess.PIPE, text=True)
     return Path(built.stdout.strip())
 
 
-def run() -> None:
-    binaries = {"default": RELEASE / "smartdelay", "static": static_binary()}
+def start_up() -> None:
+    builds = {"default": RELEASE / "smartdelay", "static": static_binary()}
     peers = ["timeout 5 true", "retry true", "attempt true"]
     # Full paths, so that no one pays for a longer search than another.
     subjects = {peer: [shutil.which(peer.split()[0]), *peer.split()[1:]] for peer in peers}
-    subjects |= {build: [str(binary), "true"] for build, binary in binaries.items()}
-    subjects["options"] = [str(binaries["default"]), "-t", "5", "true"]
-    subjects["all options"] = [str(binaries["default"]), "-t", "5", "-d", "1s", "true"]
+    for build, binary in builds.items():
+        subjects |= {f"{build} {options}": [str(binary), *options.split()] for options in TARGETS}
     took = in_turns(seconds, subjects, 3000)
-    targets = {"default": ("timeout 5 true", 1.1), "static": ("retry true", 1.0)}
-    rows = [(f"`{peer}`", ms(took[peer]), "", "", "") for peer in peers]
-    for build, (peer, target) in targets.items():
-        ratio = f"{against(took[build] / took[peer], target)} × `{peer.split()[0]}`"
-        memory = against(peak_mib(f"MEASURED {binaries[build]} -q true"), 6)
-        size = against(binaries[build].stat().st_size / 2**20, 6.5)
-        rows.append((f"`smartdelay true`, {build} build", ms(took[build]), ratio, memory, size))
-    ratio = f"{against(took['options'] / took['timeout 5 true'], 1.1)} × `timeout`"
-    rows.append(("`smartdelay -t 5 true`, default build", ms(took["options"]), ratio, "", ""))
-    ratio = f"{took['all options'] / took['timeout 5 true']:.3g} × `timeout`"
-    rows.append(("`smartdelay -t 5 -d 1s true`, default build", ms(took["all options"]), ratio, "", ""))
-    table("Wrapping `true`", "command | time | ratio | peak MiB | file MiB", rows)
 
+    def cell(name: str, target: float | None) -> str:
+        ratio = took[name] / took["timeout 5 true"]
+        return f"{ms(took[name])}, {against(ratio, target) if target else f'{ratio:.2f}'}"
+
+    rows = [(f"`{options}`", *(cell(f"{build} {options}", target) for build in builds)) for options, target in TARGETS.items()]
+    rows.append(("peak MiB", *(against(peak_mib(f"MEASURED {binary} -q -t 5 true"), 6) for binary in builds.values())))
+    rows.append(("file MiB", *(against(binary.stat().st_size / 2**20, 6.5) for binary in builds.values())))
+    table("Start-up, and its ratio to `timeout 5 true`", "smartdelay | default build | static build", rows)
+    table("The peers", " | ".join(f"`{peer}`" for peer in peers), [[cell(peer, None) for peer in peers]])
+
+
+def run() -> None:
+    start_up()
     errors = []
     for delay, attempts in [("1ms", 500), ("100ms", 40), ("5s", 4)]:
         options = f"-q -s fixed -d {delay} -n {attempts} --report r false"

@@ -1,56 +1,65 @@
-"""The worker's styles on a load that is quiet and then busy, and a worker's health over 100,000 runs."""
+"""The worker's schedules on clusters of work, and a worker's health over 100,000 runs."""
 
 import os
+import random
 import subprocess
 import time
 from pathlib import Path
-from statistics import median
+from statistics import mean
 
-from harness import ms, report, table
+from harness import against, ms, report, table
 
+# The load and the delays are those of "clusters" in tests/loads.rs, ten times as fast.
+CLUSTER, GAP, PAUSE = 2.0, 0.2, 18.0
+SECONDS = 240
+SEEDS = 8
 STYLES = {
-    "binary": "--adapt binary",
-    "step": "--adapt step",
-    "hybrid": "--adapt hybrid",
-    "fixed 128ms": "-s fixed",
-    "fixed 1s": "-s fixed -d 1s",
-    "binary, `--wake-on`": "--wake-on new",
+    "fixed": "-s fixed -d 100ms",
+    "binary": "--adapt binary -d 12.8ms",
+    "rate": "--adapt rate -d 12.8ms",
+    "binary, `--wake-on`": "--adapt binary -d 12.8ms --wake-on new",
 }
-QUIET_SECONDS = [16, 20, 24]
-ITEMS, ITEM_GAP = 200, 0.1
-JOB = 'for item in new/*; do [ -e "$item" ] && exec mv "$item" done; done; exit 3'
+JOB = 'set -- new/*; [ -e "$1" ] || exit 3; exec mv "$@" done'
 
 
-def quiet_then_busy(quiet: int) -> dict[str, tuple[int, int, float, float]]:
-    """For each style, side by side: empty polls when quiet and when busy, and the median and worst wait."""
-    folders = {name: Path(f"{quiet}-{index}") for index, name in enumerate(STYLES)}
+def arrivals(seed: int) -> list[float]:
+    rng, now, moments = random.Random(seed), 0.0, []
+    while now < SECONDS:
+        end = now + rng.expovariate(1 / CLUSTER)
+        while (now := now + rng.expovariate(1 / GAP)) < end:
+            moments.append(now)
+        now = end + rng.expovariate(1 / PAUSE)
+    return [moment for moment in moments if moment < SECONDS]
+
+
+def clusters() -> dict[str, tuple[float, float]]:
+    """For each style, side by side: its rounds in a minute, and the mean wait from an item's arrival to its handling."""
+    folders = {(name, seed): Path(f"{index}-{seed}") for index, name in enumerate(STYLES) for seed in range(SEEDS)}
     workers = []
-    for name, folder in folders.items():
+    for (name, _), folder in folders.items():
         (folder / "new").mkdir(parents=True)
         (folder / "done").mkdir()
-        # The report keeps only its last 1,000 runs, so the job keeps count.
-        job = JOB.replace("exit 3", "echo >>empty; exit 3")
-        argv = ["smartdelay", "-q", "--worker", "--idle-on", "3", *STYLES[name].split(), "-c", job]
+        argv = ["smartdelay", "-q", "--report", "report", "--worker", "--idle-on", "3", *STYLES[name].split(), "-c", JOB]
         workers.append(subprocess.Popen(argv, cwd=folder, stdin=subprocess.DEVNULL))
-    time.sleep(quiet)
-    when_quiet = {name: (folder / "empty").stat().st_size for name, folder in folders.items()}
-    for item in range(ITEMS):
-        for folder in folders.values():
-            (folder / f"new/{item:03}").touch()
-        time.sleep(ITEM_GAP)
-    when_busy = {name: (folder / "empty").stat().st_size - when_quiet[name] for name, folder in folders.items()}
-    give_up = time.monotonic() + 60
-    while any(os.listdir(folder / "new") for folder in folders.values()) and time.monotonic() < give_up:
+    began = time.monotonic()
+    for moment, seed in sorted((moment, seed) for seed in range(SEEDS) for moment in arrivals(seed)):
+        time.sleep(max(0, began + moment - time.monotonic()))
+        for name in STYLES:
+            (folders[name, seed] / "new" / str(moment)).write_text("")
+    time.sleep(max(0, began + SECONDS - time.monotonic()))
+    while any(os.listdir(folder / "new") for folder in folders.values()) and time.monotonic() < began + SECONDS + 60:
         time.sleep(0.1)
     for worker in workers:
         worker.terminate()
         worker.wait()
-    results = {}
-    for name, folder in folders.items():
+    costs = {}
+    for name in STYLES:
+        own = [folders[name, seed] for seed in range(SEEDS)]
+        reports = [report(f"{folder}/report") for folder in own]
         # The move set each item's change time.
-        waits = [item.stat().st_ctime - item.stat().st_mtime for item in (folder / "done").iterdir()]
-        results[name] = (when_quiet[name], when_busy[name], median(waits), max(waits))
-    return results
+        waits = [item.stat().st_ctime - item.stat().st_mtime for folder in own for item in (folder / "done").iterdir()]
+        costs[name] = (mean(60_000 * one["rounds"] / one["elapsed_ms"] for one in reports), mean(waits))
+    return costs
 
 
 def endurance() -> None:
@@ -66,10 +75,11 @@ def endurance() -> None:
 
 
 def run() -> None:
-    rounds = [quiet_then_busy(quiet) for quiet in QUIET_SECONDS]
+    costs = clusters()
+    fixed_rounds, fixed_wait = costs["fixed"]
     rows = []
-    for name in STYLES:
-        quiet, busy, usual, worst = map(median, zip(*(results[name] for results in rounds)))
-        rows.append((name, quiet, busy, ms(usual), ms(worst)))
-    table("Worker styles", "style | empty polls, quiet | empty polls, busy | median wait | worst wait", rows)
+    for name, (rounds, wait) in costs.items():
+        score = rounds * wait / (fixed_rounds * fixed_wait)
+        rows.append((name, f"{rounds:.0f}", ms(wait), against(score, 0.6) if name == "rate" else f"{score:.2f}"))
+    table("Real workers on clusters", "schedule | rounds a minute | mean wait | score", rows)
     endurance()
