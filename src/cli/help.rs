@@ -39,8 +39,8 @@ Checks: -c SCRIPT   --file PATH   --glob PATTERN   --gone PATH   --unix PATH
   -T, --attempt-timeout DUR  limit one attempt
   -s, --schedule NAME        fibonacci, adaptive, exponential, linear or fixed
   -d, --delay DUR            the first delay (100ms)
-      --plan                 print the delays and run nothing
-  -q, --quiet  -v, --verbose say less, or more
+  -F, --literal              read every REGEX as plain text
+  -q, -v, --plan             say less; say more; only print the delays
 
 Exits 0 on success, 124 on a timeout, 125 on a usage error, and otherwise with
 the command's status or 1. For all the options: smartdelay --help
@@ -58,7 +58,7 @@ pub const SECTIONS: [Section; 3] = [
                 "Try five times, for at most 30 seconds each.",
             ),
             (
-                "smartdelay -t 2m --log server.log listening --stop-match FATAL",
+                "smartdelay -t 2m --log server.log listening --stop-match panicked",
                 "Wait for a line in a log.",
             ),
             (
