@@ -1,0 +1,106 @@
+//! The examples for CI jobs and Makefiles.
+
+use nix::sys::signal::Signal;
+
+use super::page::{README, SERVICES, example_after, recipe};
+use super::project::Project;
+use crate::fixture::*;
+
+const COMPOSE: &str = "docker compose for the length of the tests";
+const UP_TESTS_DOWN: [&str; 3] = ["compose up -d", "run-tests", "compose down"];
+
+/// Like the real one, this `docker` returns at once, and its server is no descendant of it.
+fn with_docker() -> Project {
+    let project = Project::new();
+    project.program("docker", "echo $* >>calls; touch server.started");
+    project
+}
+
+#[test]
+fn the_readme_starts_a_server_for_the_tests() {
+    let project = Project::new();
+    project
+        .run(&example_after(README, "**Start**").script)
+        .success();
+    assert_eq!(project.calls(), ["run-tests"]);
+}
+
+#[test]
+fn the_tests_run_once_the_server_says_that_it_listens() {
+    let project = Project::new();
+    project
+        .run(&example_after(SERVICES, "# Start, wait, run, stop").script)
+        .success();
+    assert_eq!(project.calls(), ["run-tests"]);
+}
+
+#[test]
+fn compose_goes_down_after_the_tests() {
+    let project = with_docker();
+    project.run(&recipe(COMPOSE).script).success();
+    assert_eq!(project.calls(), UP_TESTS_DOWN);
+}
+
+#[test]
+fn compose_goes_down_after_failed_tests_and_their_status_is_kept() {
+    let project = with_docker();
+    project.program("run-tests", "echo run-tests >>calls; exit 3");
+    project.run(&recipe(COMPOSE).script).code(3);
+    assert_eq!(project.calls(), UP_TESTS_DOWN);
+}
+
+#[test]
+fn compose_goes_down_after_an_interrupt() {
+    let project = with_docker();
+    project.program(
+        "run-tests",
+        "echo run-tests >>calls; echo testing >&2; exec sleep 1000",
+    );
+    let script = project.localise(&recipe(COMPOSE).script);
+    let mut run = project.fixture.start(&format!("exec {script}"));
+    run.await_stderr("testing");
+    run.signal(Signal::SIGINT);
+    run.finish_by(Signal::SIGINT);
+    assert_eq!(project.calls(), UP_TESTS_DOWN);
+}
+
+#[test]
+fn compose_goes_down_after_failing_to_come_up() {
+    let project = Project::new();
+    project.program("docker", "echo $* >>calls; [ $2 != up ]");
+    project.run(&recipe(COMPOSE).script).code(1);
+    assert_eq!(project.calls(), ["compose up -d", "compose down"]);
+}
+
+#[test]
+fn the_summary_of_a_job_has_a_row_for_its_step() {
+    let project = Project::new();
+    project.program("git", "true");
+    let step = recipe("Show where a job's time went").script;
+    project
+        .run(&format!("GITHUB_STEP_SUMMARY=summary.md\n{step}"))
+        .success();
+    assert!(project.fixture.read("summary.md").contains("| fetch |"));
+}
+
+#[test]
+fn a_learning_wait_leaves_a_file_for_the_cache() {
+    let project = Project::new();
+    project
+        .run(&recipe("Learn how long a service takes").script)
+        .success();
+    let history = project.fixture.json("ready.json");
+    assert_eq!(history["runs"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn make_waits_and_then_tests() {
+    if !available("make", "make --version") {
+        return;
+    }
+    let project = Project::new();
+    project
+        .run(&recipe("A wait as a prerequisite").script)
+        .success();
+    assert_eq!(project.calls(), ["run-tests"]);
+}

@@ -1,0 +1,78 @@
+//! Finds the examples in a page of the manual.
+
+use regex_automata::meta::Regex;
+
+pub const README: &str = include_str!("../../../README.md");
+pub const RECIPES: &str = include_str!("../../../docs/recipes.md");
+pub const RUNNING: &str = include_str!("../../../docs/running.md");
+pub const CHECKS: &str = include_str!("../../../docs/checks.md");
+pub const SERVICES: &str = include_str!("../../../docs/services.md");
+
+pub struct Example {
+    /// What a shell must run to do as the example does.
+    pub script: String,
+    /// The output that the page shows for it.
+    pub shown: String,
+}
+
+/// The example under a heading of docs/recipes.md.
+pub fn recipe(heading: &str) -> Example {
+    example_after(RECIPES, &format!("### {heading}\n"))
+}
+
+/// The first fenced block that follows `text`.
+pub fn example_after(page: &str, text: &str) -> Example {
+    let (_, rest) = page.split_once(text).expect(text);
+    let block = rest.split("```").nth(1).expect(text);
+    let (language, body) = block.split_once('\n').unwrap();
+    let script = match language {
+        "console" => return transcript(body),
+        "sh" => body.into(),
+        "yaml" => body.strip_prefix("- run: |\n").unwrap().into(),
+        "make" => format!("cat >Makefile <<'END'\n{body}END\nmake -s"),
+        "dockerfile" => {
+            let list = body.strip_prefix("ENTRYPOINT").unwrap();
+            let words: Vec<String> = serde_json::from_str(list).unwrap();
+            format!(r#"exec {} "$@""#, words.join(" "))
+        }
+        _ => panic!("no way to run {language}"),
+    };
+    Example {
+        script,
+        shown: String::new(),
+    }
+}
+
+/// Separates what is typed from what is printed.
+fn transcript(body: &str) -> Example {
+    let (mut script, mut shown) = (String::new(), String::new());
+    for line in body.split_inclusive('\n') {
+        match line.strip_prefix("$ ") {
+            Some(command) => script += command,
+            None if script.ends_with("\\\n") => script += line,
+            None => shown += line,
+        }
+    }
+    Example { script, shown }
+}
+
+/// The "write" column of the table under a heading of docs/recipes.md.
+pub fn translations(heading: &str) -> Vec<&'static str> {
+    let (_, rest) = RECIPES
+        .split_once(&format!("### {heading}\n"))
+        .expect(heading);
+    let section = rest.lines().take_while(|line| !line.starts_with('#'));
+    let rows = section.filter(|line| line.starts_with("| `"));
+    let commands: Vec<_> = rows
+        .map(|row| row.split('|').nth(2).unwrap().trim().trim_matches('`'))
+        .collect();
+    assert!(!commands.is_empty(), "no table under {heading}");
+    commands
+}
+
+/// `output` with each duration replaced, since those differ from run to run.
+pub fn without_durations(output: &str) -> String {
+    let duration = Regex::new(r"\b[0-9.]+m?s\b").unwrap();
+    let between: Vec<_> = duration.split(output).map(|span| &output[span]).collect();
+    between.join("DUR")
+}
