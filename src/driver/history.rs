@@ -1,4 +1,4 @@
-//! The `--learn` file. docs/schedules.md gives its format, which every later release must go on reading.
+//! The `--learn` file. docs/reference.md gives its format, which every later release must go on reading.
 //!
 //! Trouble with it is only ever a warning, and a file that we cannot read whole is never written.
 

@@ -34,7 +34,9 @@ fn of_a_certificate(error: &CertificateError) -> Option<&'static str> {
         CertificateError::UnknownIssuer => {
             "the certificate's issuer is not trusted (see --ca-cert)"
         }
-        CertificateError::BadSignature => {
+        // The latter is a trusted issuer of the same name, whose key is of another kind.
+        CertificateError::BadSignature
+        | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => {
             "the certificate is not trusted: its signature is not the issuer's, or a key is too short"
         }
         // rustls would add the time, and make it a new reason every second.

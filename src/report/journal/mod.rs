@@ -1,4 +1,4 @@
-//! The journal: a line of JSON for each run. docs/reports.md gives its format, which every later
+//! The journal: a line of JSON for each run. docs/reference.md gives its format, which every later
 //! release must go on reading.
 
 mod summary;
