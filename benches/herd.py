@@ -104,7 +104,7 @@ def run() -> None:
             cells[name].append(f"{herd.probes:.0f}, {herd.last_done:.1f} s" if herd else "never" * (name in coping))
         # A larger crowd would only be worse.
         coping = list(results[crowd])
-    head = " | ".join(["schedule", *(f"{crowd:,}" for crowd in CROWDS)])
+    head = " | ".join(["waiters", *(f"{crowd:,}" for crowd in CROWDS)])
     table("Probes, and when the last waiter is done", head, [(name, *row) for name, row in cells.items()])
 
     ours, default = results[200]["`--backpressure`"], results[200]["the default"]

@@ -43,6 +43,9 @@ def web_server(answers_after: float) -> Iterator[int]:
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         server.close()
+        # Bodies that no check waited for are still being sent.
+        for task in asyncio.all_tasks(loop):
+            loop.run_until_complete(task)
 
 
 def many_urls(answers_after: float, options: str = "") -> float:
