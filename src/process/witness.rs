@@ -4,6 +4,8 @@
 //! that on would give the command the signal twice, and the second would end its clean-up. The
 //! system does not say who else got a signal, so we keep an idle shell in the group, and see
 //! whether it dies of it. A copy of ourselves would not do, since `killall smartdelay` would hit it.
+//!
+//! On macOS this is also the only way to know a Ctrl-C.
 
 use std::fs::File;
 use std::io;
@@ -18,7 +20,9 @@ use crate::sys::{channel, is_past, spawn};
 const START_AFTER: Duration = Duration::from_millis(10);
 /// How far apart the sender may signal us and the witness. `timeout` signals us first.
 const SAME_MOMENT: Duration = Duration::from_millis(50);
-const SCRIPT: &str = "ulimit -c 0; read line # waits for a signal to its process group";
+/// Bash, which is the `sh` of macOS, would outlive a QUIT, so it gives way to `cat`.
+const SCRIPT: &str = "ulimit -c 0; [ -n \"$BASH_VERSION\" ] && [ -x /bin/cat ] && exec /bin/cat; \
+                      read line # waits for a signal to its process group";
 
 /// A signal of ours that is to be passed on.
 #[derive(Clone, Copy)]
@@ -131,7 +135,12 @@ impl Witness {
             State::Died { of, at } if until < at + 2 * SAME_MOMENT => Some(of),
             _ => None,
         };
-        self.state = State::Absent;
+        // INT and QUIT are passed on each time that they come, so the next needs a witness too.
+        self.state = if signals::is_from_keyboard(signal) {
+            State::StartsAt(Instant::now())
+        } else {
+            State::Absent
+        };
         self.question = None;
         Some(Heard {
             signal,

@@ -40,7 +40,7 @@ type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut libc::c_void);
 #[derive(Clone, Copy)]
 pub struct Received {
     pub signal: Signal,
-    /// From the keyboard, so our whole process group has had it.
+    /// Known to be from the keyboard, so our whole process group has had it.
     pub typed: bool,
 }
 
@@ -187,7 +187,8 @@ extern "C" fn note_interrupt(number: c_int, info: *mut libc::siginfo_t, _: *mut 
         unsafe { libc::raise(number) };
         return;
     }
-    let typed = matches!(number, libc::SIGINT | libc::SIGQUIT) && !from_process;
+    let has_key = matches!(number, libc::SIGINT | libc::SIGQUIT);
+    let typed = platform::TELLS_TYPED && has_key && !from_process;
     let set = if typed { &TYPED } else { &SENT };
     set.fetch_or(bit(number), SeqCst);
     let _ = FIRST_INTERRUPT.compare_exchange(0, number, SeqCst, SeqCst);
@@ -287,6 +288,8 @@ pub(super) fn briefly<T>(call: impl FnOnce() -> T) -> T {
 mod platform {
     use nix::libc::{self, c_int};
 
+    pub const TELLS_TYPED: bool = true;
+
     pub fn more_interrupts() -> impl Iterator<Item = c_int> {
         let real_time = libc::SIGRTMIN()..=libc::SIGRTMAX().min(64);
         [libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT]
@@ -307,13 +310,13 @@ mod platform {
         [libc::SIGEMT].into_iter()
     }
 
-    /// The sender's ID may be left over from an earlier signal, so only a zero in it would be sure.
-    /// The mark that `kill` leaves in the code tells for ALRM and the faults.
+    /// Ctrl-C looks here like a `kill` by the terminal's program.
+    pub const TELLS_TYPED: bool = false;
+
+    /// The kernel keeps one record of a sender for all signals, and marks no `kill` in it. The
+    /// record is this signal's if it holds its number. A timer has the ID 0, and a fault our own.
     pub fn is_from_process(info: &libc::siginfo_t) -> bool {
-        const SI_USER: c_int = 0x10001;
-        match info.si_signo {
-            libc::SIGINT | libc::SIGQUIT => info.si_pid != 0,
-            _ => info.si_code == SI_USER,
-        }
+        let is_this_signals = info.si_code == 0 && info.si_status == info.si_signo;
+        is_this_signals && ![0, std::process::id() as i32].contains(&info.si_pid)
     }
 }

@@ -17,10 +17,15 @@ fn start_careful(fixture: &Fixture, script: &str) -> Running {
     fixture.program("careful", CAREFUL);
     let run = fixture.start(script);
     fixture.await_file("ready");
-    fixture
-        .sh("until ps -o args= --ppid $(cat parent) | grep -q 'read line'; do sleep 0.01; done")
-        .success();
+    await_witness(fixture);
     run
+}
+
+fn await_witness(fixture: &Fixture) {
+    let is_there = "ps -o args= --ppid $(cat parent) | grep -qE 'read line|^/bin/cat'";
+    fixture
+        .sh(&format!("until {is_there}; do sleep 0.01; done"))
+        .success();
 }
 
 /// Gives a second signal, if one were sent, the time to do its harm.
@@ -97,6 +102,44 @@ fn a_signal_to_the_whole_group_reaches_the_command_once() {
         let_the_clean_up_end(&fixture);
         run.finish_by(signal);
         assert!(fixture.exists("cleaned"), "{signal}");
+    }
+}
+
+/// Sends `signal` to the whole group `times` times, which is how macOS shows a key such as Ctrl-C.
+/// Gives the number of signals that smartdelay then passed on.
+fn count_passed_on(wrapper: &str, signal: Signal, times: usize) -> usize {
+    let fixture = Fixture::new();
+    fixture.write(
+        "patient",
+        "trap 'echo >>heard' INT QUIT; echo $PPID >parent; touch ready
+         until [ -e go ]; do sleep 0.01; done",
+    );
+    let mut run = fixture.start(&format!("ulimit -c 0; exec {wrapper} sd dash patient"));
+    fixture.await_file("ready");
+    for time in 1..=times {
+        await_witness(&fixture);
+        killpg(run.pid(), signal).unwrap();
+        until("the command's trap", || fixture.lines("heard") >= time);
+        // A signal that was passed on by mistake would come within this time.
+        fixture.sh("sleep 0.5").success();
+    }
+    fixture.write("go", "");
+    run.finish_by(signal);
+    fixture.lines("heard") - times
+}
+
+#[test]
+fn a_second_int_to_the_whole_group_is_not_passed_on_either() {
+    assert_eq!(count_passed_on("", Signal::SIGINT, 2), 0);
+}
+
+#[test]
+fn quit_to_the_whole_group_is_not_passed_on_where_sh_is_bash() {
+    // Bash takes the place of /bin/sh in a mount namespace, and dash is kept under its own name.
+    let with_bash = r#"unshare --mount bash -c 'cp "$(type -P dash)" dash &&
+        mount --bind "$BASH" /bin/sh && PATH=$PWD:$PATH exec "$@"' -"#;
+    if available("dash and a mount namespace", &format!("{with_bash} true")) {
+        assert_eq!(count_passed_on(with_bash, Signal::SIGQUIT, 1), 0);
     }
 }
 
