@@ -158,44 +158,155 @@ mod platform {
 
 #[cfg(target_os = "macos")]
 mod platform {
+    use std::ptr::null_mut;
+
+    use nix::errno::Errno;
     use nix::libc;
 
-    use super::{Pid, Process};
+    use super::{Pid, Process, kinfo_proc};
+
+    /// The table may grow between the call that measures it and the one that reads it.
+    const TRIES: usize = 5;
+    const SPARE_ROOM: usize = 64 * kinfo_proc::SIZE;
 
     pub fn our_children() -> Option<Vec<Pid>> {
         None
     }
 
     pub fn all_but(_: impl Fn(Pid) -> bool) -> Vec<Process> {
-        // SAFETY: with no buffer the call only counts.
-        let count = unsafe { libc::proc_listallpids(std::ptr::null_mut(), 0) };
-        let mut pids: Vec<libc::pid_t> = vec![0; count.max(0) as usize + 64];
-        // SAFETY: the size is the buffer's.
-        let count = unsafe {
-            libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as i32)
+        let table = (0..TRIES).find_map(|_| read_table().ok());
+        let our_group = nix::unistd::getpgrp().as_raw();
+        kinfo_proc::parse(&table.unwrap_or_default(), our_group)
+    }
+
+    /// Unlike `proc_pidinfo`, this shows other users' processes, and what each does with signals.
+    fn read_table() -> nix::Result<Vec<u8>> {
+        let mut name = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_ALL];
+        let mut sysctl = |buffer: *mut u8, size: &mut usize| {
+            let length = name.len() as libc::c_uint;
+            // SAFETY: the buffer is null, which only asks for the size, or else has that size.
+            Errno::result(unsafe {
+                libc::sysctl(
+                    name.as_mut_ptr(),
+                    length,
+                    buffer.cast(),
+                    size,
+                    null_mut(),
+                    0,
+                )
+            })
         };
-        pids.into_iter()
-            .take(count.max(0) as usize)
-            .filter_map(read)
+        let mut size = 0;
+        sysctl(null_mut(), &mut size)?;
+        size += SPARE_ROOM;
+        let mut table = vec![0; size];
+        sysctl(table.as_mut_ptr(), &mut size)?;
+        table.truncate(size);
+        Ok(table)
+    }
+}
+
+/// A record of macOS's table, which the libc crate does not declare. The offsets are those of
+/// `struct kinfo_proc` in <sys/sysctl.h>, and are the same for Apple's processors and Intel's.
+#[cfg(any(target_os = "macos", test))]
+mod kinfo_proc {
+    use super::{Pid, Process};
+
+    pub const SIZE: usize = 648;
+    const START_SECONDS: usize = 0;
+    const START_MICROSECONDS: usize = 8;
+    const STATE: usize = 36;
+    const PID: usize = 40;
+    const IGNORED_SIGNALS: usize = 232;
+    const CAUGHT_SIGNALS: usize = 236;
+    const PARENT: usize = 560;
+    const GROUP: usize = 564;
+
+    const ZOMBIE: u8 = 5;
+
+    pub fn parse(table: &[u8], our_group: i32) -> Vec<Process> {
+        let (records, _) = table.as_chunks::<SIZE>();
+        records
+            .iter()
+            .map(|record| parse_one(record, our_group))
             .collect()
     }
 
-    fn read(pid: libc::pid_t) -> Option<Process> {
-        let size = size_of::<libc::proc_bsdinfo>() as i32;
-        // SAFETY: all zeroes is a valid `proc_bsdinfo`, and the size is its own. The 1 asks for zombies too.
-        let info = unsafe {
-            let mut info: libc::proc_bsdinfo = std::mem::zeroed();
-            let filled =
-                libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 1, (&raw mut info).cast(), size);
-            (filled == size).then_some(info)?
-        };
-        Some(Process {
-            pid: Pid(pid),
-            parent: Pid(info.pbi_ppid as i32),
-            in_our_group: info.pbi_pgid as i32 == nix::unistd::getpgrp().as_raw(),
-            zombie: info.pbi_status == libc::SZOMB,
-            started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
-            ..Process::child(Pid(pid))
-        })
+    fn parse_one(record: &[u8; SIZE], our_group: i32) -> Process {
+        let signed = |offset| i32::from_ne_bytes(field(record, offset));
+        let unsigned = |offset| u64::from(u32::from_ne_bytes(field(record, offset)));
+        let start_seconds = u64::from_ne_bytes(field(record, START_SECONDS));
+        Process {
+            pid: Pid(signed(PID)),
+            parent: Pid(signed(PARENT)),
+            in_our_group: signed(GROUP) == our_group,
+            zombie: record[STATE] == ZOMBIE,
+            // The state says "running" for a process that sleeps too.
+            busy: false,
+            started: start_seconds * 1_000_000 + unsigned(START_MICROSECONDS),
+            reaped_work: 0,
+            ignored_signals: unsigned(IGNORED_SIGNALS),
+            caught_signals: unsigned(CAUGHT_SIGNALS),
+        }
+    }
+
+    fn field<const N: usize>(record: &[u8; SIZE], offset: usize) -> [u8; N] {
+        std::array::from_fn(|index| record[offset + index])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::signals::{self, TERM};
+
+    /// Two records that a C compiler laid out from Apple's headers. kinfo_proc.c has their values.
+    const MACOS_TABLE: &[u8] = include_bytes!("../../tests/data/kinfo_proc.bin");
+
+    #[test]
+    fn a_record_of_macos_gives_the_process_and_its_family() {
+        let table = kinfo_proc::parse(MACOS_TABLE, 500);
+        let read: Vec<_> = table
+            .iter()
+            .map(|process| {
+                (
+                    process.id(),
+                    process.parent,
+                    process.in_our_group,
+                    process.zombie,
+                )
+            })
+            .collect();
+        assert_eq!(
+            read,
+            [
+                ((Pid(501), 1_700_000_000_000_250), Pid(400), true, false),
+                ((Pid(70_000), 1_700_000_001_000_000), Pid(501), false, true),
+            ]
+        );
+    }
+
+    #[test]
+    fn a_record_of_macos_tells_ignored_signals_from_caught_ones() {
+        let process = kinfo_proc::parse(MACOS_TABLE, 500)[0];
+        let int = signals::parse("INT").unwrap();
+        assert!(process.ignores(int) && !process.ignores(TERM));
+        assert!(process.catches(TERM) && !process.catches(int));
+    }
+
+    #[test]
+    fn the_table_shows_us_and_what_we_do_with_signals() {
+        let us = all().into_iter().find(|process| process.pid == our_pid());
+        let us = us.unwrap();
+        assert_eq!(us.parent.0, nix::unistd::getppid().as_raw());
+        assert!(us.in_our_group && !us.zombie);
+        // Rust's runtime has set these two.
+        assert!(us.ignores(signals::PIPE) && us.catches(signals::parse("SEGV").unwrap()));
+    }
+
+    #[test]
+    #[cfg(target_os = "macos")]
+    fn the_table_shows_a_process_of_root() {
+        assert!(all().iter().any(|process| process.pid == Pid(1)));
     }
 }
