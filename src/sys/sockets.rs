@@ -53,14 +53,14 @@ pub fn fits_unix(path: &Path) -> bool {
 /// Connects to a Unix stream socket. Where the server's queue is full, this fails with
 /// `WouldBlock`, whereas the standard library's call would wait.
 pub fn connect_unix(path: &Path) -> io::Result<impl Socket + use<>> {
-    let stream = UnixStream::from(connect_as(path, SockType::Stream)?);
+    let stream = UnixStream::from(connect_stream(path)?);
     stream.set_nonblocking(false)?;
     Ok(stream)
 }
 
 /// Connects to a Unix socket of any type, and closes it again.
 pub fn reach_unix(path: &Path) -> io::Result<()> {
-    let Err(error) = connect_as(path, SockType::Stream) else {
+    let Err(error) = connect_stream(path) else {
         return Ok(());
     };
     // Each type has abstract names of its own, so there a wrong type looks like no socket.
@@ -88,6 +88,27 @@ fn connect_as(path: &Path, kind: SockType) -> nix::Result<OwnedFd> {
     match abstract_address(path).map(connect) {
         None | Some(Err(Errno::ECONNREFUSED)) => connect(UnixAddr::new(path)?),
         Some(connected) => connected,
+    }
+}
+
+/// Fails with `EAGAIN` if the server's queue is full.
+fn connect_stream(path: &Path) -> nix::Result<OwnedFd> {
+    match connect_as(path, SockType::Stream) {
+        Err(Errno::ECONNREFUSED) if cfg!(target_os = "macos") => connect_after_refusal(path),
+        result => result,
+    }
+}
+
+/// macOS answers a full queue with the same refusal as a file whose server has gone. But only a
+/// socket that is still open can object to a connection of the wrong type.
+fn connect_after_refusal(path: &Path) -> nix::Result<OwnedFd> {
+    if connect_as(path, SockType::Datagram).err() != Some(Errno::EPROTOTYPE) {
+        return Err(Errno::ECONNREFUSED);
+    }
+    // The server may have started only since the refusal.
+    match connect_as(path, SockType::Stream) {
+        Err(Errno::ECONNREFUSED) => Err(Errno::EAGAIN),
+        result => result,
     }
 }
 
@@ -157,5 +178,49 @@ pub fn name_servers() -> Vec<String> {
         vec!["127.0.0.1".into()]
     } else {
         listed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixListener;
+    use std::time::Instant;
+
+    use super::*;
+
+    #[test]
+    fn a_refusal_from_an_open_socket_counts_as_a_full_queue() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("s");
+        // With no `listen`, Linux too refuses on behalf of an open socket.
+        let server = socket::socket(
+            AddressFamily::Unix,
+            SockType::Stream,
+            SockFlag::empty(),
+            None,
+        )
+        .unwrap();
+        socket::bind(server.as_raw_fd(), &UnixAddr::new(&path).unwrap()).unwrap();
+        assert_eq!(connect_after_refusal(&path).err(), Some(Errno::EAGAIN));
+    }
+
+    #[test]
+    fn a_refusal_stands_if_the_server_has_gone() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("s");
+        drop(UnixListener::bind(&path).unwrap());
+        // Another test's child holds a copy of the socket between its fork and its exec.
+        let until = Instant::now() + Duration::from_secs(60);
+        while connect_after_refusal(&path).err() != Some(Errno::ECONNREFUSED) {
+            assert!(Instant::now() < until, "the refusal did not stand");
+        }
+    }
+
+    #[test]
+    fn a_server_that_has_started_since_the_refusal_is_reached() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("s");
+        let _server = UnixListener::bind(&path).unwrap();
+        assert!(connect_after_refusal(&path).is_ok());
     }
 }
