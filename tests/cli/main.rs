@@ -5,6 +5,7 @@ mod server;
 #[cfg(feature = "http")]
 mod web;
 
+mod action;
 mod arguments;
 mod attempts;
 #[cfg(feature = "http")]
