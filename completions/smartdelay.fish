@@ -17,7 +17,7 @@ complete -c smartdelay -l http-json -d 'The body is JSON with VALUE at PATH, as 
 complete -c smartdelay -l http-header -d 'Send a header, written \'Name: value\', to the URL\'s own origin only. Repeatable' -r
 complete -c smartdelay -l http-method -d 'Use this method instead of GET' -r
 complete -c smartdelay -l http-data -d 'Send TEXT, or with @FILE that file, as the body. The method then defaults to POST' -r
-complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, instead of the system\'s. A database must then use TLS' -r -F
+complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, instead of the system\'s. PostgreSQL, MySQL and MongoDB then use verified TLS, unless the URL sets a mode' -r -F
 complete -c smartdelay -l client-cert -d 'Show the server the certificate in this PEM file' -r -F
 complete -c smartdelay -l client-key -d 'The key of --client-cert, if it is not in that file' -r -F
 complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and files keep their size and modification time' -r

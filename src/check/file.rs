@@ -33,7 +33,7 @@ impl Kind for Options {
             Ok(Exists {
                 path,
                 demands: Demands::of(settings),
-                at_start: None,
+                at_start: Baseline::Unknown,
                 largest: 0,
             })
         })
@@ -100,19 +100,54 @@ pub(super) fn missing(error: &io::Error) -> Finding {
     }
 }
 
-/// Whether `size` is the largest so far, which counts as progress.
-pub(super) fn is_record(largest: &mut u64, size: u64) -> bool {
+/// Keeps the `largest` size so far, and tells whether `size` is a new one, which counts as progress.
+pub(super) fn note_growth(largest: &mut u64, size: u64) -> bool {
     let is_record = size > *largest;
     *largest = size.max(*largest);
     is_record
 }
 
+/// What was at a path when the run began, for `--fresh`.
+#[derive(Clone, Copy)]
+pub(super) enum Baseline {
+    /// No look has succeeded yet. An old file may be there, so the first one that does counts.
+    Unknown,
+    Absent,
+    Was(Stamp),
+}
+
+impl Baseline {
+    pub(super) fn of(file: &io::Result<Metadata>) -> Self {
+        match file {
+            Ok(file) => Self::Was(Stamp::of(file)),
+            Err(error) if is_absent(error) => Self::Absent,
+            Err(_) => Self::Unknown,
+        }
+    }
+
+    fn stamp(self) -> Option<Stamp> {
+        match self {
+            Self::Was(stamp) => Some(stamp),
+            Self::Unknown | Self::Absent => None,
+        }
+    }
+}
+
 struct Exists {
     path: PathBuf,
     demands: Demands,
-    /// What was at the path when the run began, once that is known.
-    at_start: Option<Option<Stamp>>,
+    at_start: Baseline,
     largest: u64,
+}
+
+impl Exists {
+    fn look(&mut self) -> io::Result<Metadata> {
+        let file = fs::metadata(&self.path);
+        if let Baseline::Unknown = self.at_start {
+            self.at_start = Baseline::of(&file);
+        }
+        file
+    }
 }
 
 impl Probe for Exists {
@@ -133,17 +168,15 @@ impl Probe for Exists {
     }
 
     fn prepare(&mut self, _: Moment) {
-        self.at_start.get_or_insert_with(|| Stamp::at(&self.path));
+        // An error shows again at the first try.
+        let _ = self.look();
     }
 
     fn probe(&mut self, _: Option<Instant>) -> Finding {
-        let file = fs::metadata(&self.path);
-        let stamp = file.as_ref().ok().map(Stamp::of);
-        let at_start = *self.at_start.get_or_insert(stamp);
-        match file {
+        match self.look() {
             Ok(file) => Finding {
-                progress: is_record(&mut self.largest, file.len()),
-                ..self.demands.judge(&self.path, &file, at_start)
+                progress: note_growth(&mut self.largest, file.len()),
+                ..self.demands.judge(&self.path, &file, self.at_start.stamp())
             },
             Err(error) => missing(&error),
         }

@@ -16,7 +16,7 @@ use super::target::{self, Target};
 use super::{Options, Settings};
 use crate::model::{Truth, words};
 use crate::net::connection::{Connection, Privacy};
-use crate::net::dial::Endpoint;
+use crate::net::endpoint::Endpoint;
 use crate::net::http::{Reply, Sender};
 use crate::net::proxy::{Proxy, socks};
 use crate::net::tls::certificate;
@@ -80,7 +80,10 @@ fn conversation(url: &str, sent: &[u8]) -> bool {
         host: "db",
         until: None,
     };
-    matches!(server.conversation.hold(&mut peer), Ok(Answer::Ready))
+    matches!(
+        server.conversation.check_ready(&mut peer),
+        Ok(Answer::Ready)
+    )
 }
 
 /// Whether `reply`, which lacks the query's ID, holds an address.
@@ -98,7 +101,8 @@ fn http_reply(reply: &[u8]) -> bool {
         line: Pattern::new("UP").ok(),
         json: Condition::parse("status=UP").into_iter().collect(),
     };
-    let judged = Reply::read(reply, false).and_then(|reply| demands.judge(reply, Sender::Proxy));
+    let judged = Reply::read(reply, &http::Method::GET)
+        .and_then(|reply| demands.judge(reply, Sender::Proxy));
     judged.is_ok_and(|finding| finding.truth == Truth::Holds)
 }
 

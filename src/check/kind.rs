@@ -45,9 +45,9 @@ pub struct Settings {
     /// The files that the run waits for, in any group.
     pub awaited: Vec<PathBuf>,
     /// The run has services, which may make any file.
-    pub has_services: bool,
-    /// The group has them.
-    pub is_started: bool,
+    pub run_has_services: bool,
+    /// This group starts services of its own.
+    pub group_has_services: bool,
     pub match_count: Option<u64>,
     /// `-vv`
     pub evidence: bool,
@@ -62,7 +62,7 @@ impl Settings {
     /// Whether a certificate's file may appear during the wait, and so need not be there yet.
     #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub(super) fn may_appear(&self, path: &Path) -> bool {
-        self.has_services || self.is_awaited(path)
+        self.run_has_services || self.is_awaited(path)
     }
 
     /// Whether a check waits for this file.

@@ -10,7 +10,7 @@ use super::group::Group;
 use super::kind::{Entry, Kind, Probes};
 use super::{Probe, file, http, tcp, unix};
 use crate::model::words;
-use crate::sys::sockets::path_from;
+use crate::sys::files::path_from_bytes;
 
 pub(super) const ENTRY: Entry = Entry {
     option: "for",
@@ -177,7 +177,7 @@ fn path(rest: &str) -> Result<PathBuf> {
         "the path is empty (is a variable unset?)"
     );
     ensure!(!bytes.contains(&0), "the path holds %00");
-    Ok(path_from(bytes))
+    Ok(path_from_bytes(bytes))
 }
 
 /// A malformed value has no parts to go by, so only one with no room for a password is shown.

@@ -11,8 +11,9 @@ use super::kind::{Kind, Probes, each};
 use super::{Probe, Settings};
 use crate::model::{Finding, Source, Truth, words};
 use crate::net::connection::Timed;
-use crate::net::dial::{Dialler, Endpoint, accepted, broken};
-use crate::text::{Block, Lines, Pattern, Search, aside};
+use crate::net::dial::{Dialler, accepted, socket_finding};
+use crate::net::endpoint::Endpoint;
+use crate::text::{Lines, Pattern, Search, aside};
 use crate::values::duration;
 
 const REPLY_SEARCHED: usize = 64 * 1024;
@@ -140,7 +141,7 @@ impl Probe for Tcp {
 fn stays_open(stream: TcpStream, hold: Duration) -> Finding {
     let mut peer = Timed::new(stream, Some(Instant::now() + hold));
     match peer.read_exact(&mut [0]) {
-        Err(error) if error.kind() != ErrorKind::TimedOut => broken(&error),
+        Err(error) if error.kind() != ErrorKind::TimedOut => socket_finding(&error),
         _ => accepted(),
     }
 }
@@ -153,22 +154,20 @@ fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Find
     let mut buffer = [0; 4096];
     let mut search = Search::new(pattern.clone());
     while !search.is_found() && reply.len() < REPLY_SEARCHED {
-        let mut visit = |block: Block| _ = search.scan(block);
         match peer.read(&mut buffer) {
-            Ok(0) if reply.is_empty() => return broken(&ErrorKind::UnexpectedEof.into()),
-            Ok(0) => {
-                lines.finish(visit);
-                break;
-            }
+            Ok(0) if reply.is_empty() => return socket_finding(&ErrorKind::UnexpectedEof.into()),
             Ok(length) => {
                 reply.extend(&buffer[..length]);
-                lines.feed(&buffer[..length], &mut visit);
-                lines.peek(visit);
+                let has_ended = length == 0;
+                search.read_on(&mut lines, &buffer[..length], has_ended);
+                if has_ended {
+                    break;
+                }
             }
-            Err(error) if reply.is_empty() => return broken(&error),
+            Err(error) if reply.is_empty() => return socket_finding(&error),
             // The rest of the line might have matched.
             Err(error) if !reply.ends_with(b"\n") => {
-                return Finding::new(broken(&error).truth, mismatch(&reply, &search));
+                return Finding::new(socket_finding(&error).truth, mismatch(&reply, &search));
             }
             Err(_) => break,
         }

@@ -13,7 +13,8 @@ pub(super) const OPTIONS: [&str; 4] = ["ca_cert", "insecure", "client_cert", "cl
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Options {
-    /// Trust the certificates in this PEM file, instead of the system's. A database must then use TLS
+    /// Trust the certificates in this PEM file, instead of the system's. PostgreSQL, MySQL and MongoDB
+    /// then use verified TLS, unless the URL sets a mode
     #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
     ca_cert: Option<PathBuf>,
     /// Accept any certificate

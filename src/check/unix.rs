@@ -12,7 +12,7 @@ use super::{Probe, Settings};
 use crate::model::{Finding, Source, words};
 use crate::net::address::unix_failure;
 use crate::net::dial::accepted;
-use crate::sys::sockets;
+use crate::sys::{files, sockets};
 use crate::values;
 
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ impl Kind for Options {
     fn probes(self, _: &Settings) -> Result<Probes> {
         each(self.unix, |path| {
             let path = match path.as_os_str().as_encoded_bytes().strip_prefix(b"unix://") {
-                Some(rest) => sockets::path_from(percent_decode(rest).collect()),
+                Some(rest) => files::path_from_bytes(percent_decode(rest).collect()),
                 None => path,
             };
             let shown = words::path(&path);

@@ -12,7 +12,7 @@ use crate::check::{self, command::Rules};
 use crate::cli::{Args, Given, LimitArgs, ScheduleArgs, StreamArgs, WorkerArgs};
 use crate::model::words::{self, flag};
 use crate::process::StdinMode;
-use crate::sys::{files, threads, with_last_call};
+use crate::sys::{at_least_last_call, files, threads};
 
 pub(super) fn verify(
     args: &Args,
@@ -103,7 +103,7 @@ pub(super) fn verify_report(report: &Path, config: &Config, checks: &[Check]) ->
     let path = report.to_owned();
     let compare = move || inputs.iter().any(|input| files::same_file(input, &path));
     let overwrites =
-        threads::within(with_last_call(config.deadline()), compare).with_context(|| {
+        threads::within(at_least_last_call(config.deadline()), compare).with_context(|| {
             format!(
                 "cannot compare {} with the files to check",
                 words::path(report)

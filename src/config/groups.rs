@@ -10,7 +10,7 @@ use super::{Check, commands};
 use crate::check;
 use crate::cli::{self, Args, Given};
 use crate::model::CheckSpec;
-use crate::sys::with_last_call;
+use crate::sys::at_least_last_call;
 use crate::values::PatternReader;
 
 /// Without `--next` or `--start`, COMMAND may be the check.
@@ -53,9 +53,9 @@ pub(super) fn checks(
             patterns: patterns.clone(),
             stop_match: commands::stop_match(args, patterns)?,
             attempt_timeout: unless_zero(args.limits.attempt_timeout),
-            deadline: with_last_call(deadline),
-            has_services: given.has("start"),
-            is_started: !group.services.start.is_empty(),
+            deadline: at_least_last_call(deadline),
+            run_has_services: given.has("start"),
+            group_has_services: !group.services.start.is_empty(),
             match_count: group.args.match_count,
             evidence: args.report.verbose >= 2,
             awaited: given

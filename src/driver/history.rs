@@ -15,7 +15,7 @@ use crate::model::words;
 use crate::report::Console;
 use crate::schedule::Readiness;
 use crate::sys::files::{self, Stamp};
-use crate::sys::{earliest, threads, with_last_call};
+use crate::sys::{at_least_last_call, earliest, threads};
 
 const FORMAT: &str = "smartdelay-history";
 const VERSION: u64 = 1;
@@ -106,7 +106,7 @@ impl History {
 fn load(path: &Path, deadline: Option<Instant>) -> Result<Vec<Run>> {
     let path = path.to_owned();
     threads::within(
-        with_last_call(deadline),
+        at_least_last_call(deadline),
         move || match files::without_waiting().read(true).open(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             file => read(&file?),
@@ -178,7 +178,7 @@ fn append(path: &Path, run: Run, deadline: Option<Instant>) -> Result<()> {
 
 fn lock(path: &Path, deadline: Option<Instant>) -> Result<File> {
     let patience = Instant::now() + LOCK_PATIENCE;
-    let until = earliest([Some(patience), with_last_call(deadline)]).unwrap_or(patience);
+    let until = earliest([Some(patience), at_least_last_call(deadline)]).unwrap_or(patience);
     while Instant::now() < until {
         let file = files::without_waiting()
             .read(true)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::config::Config;
 use crate::engine::{Engine, Input, Order, Task, Time};
-use crate::model::{CheckSpec, Event, Finding, Job, Mode, Policy, Source, Truth};
+use crate::model::{CheckSpec, Event, Finding, Mode, Policy, Source, Truth, WorkResult};
 use crate::report::plan::{MOST_DELAYS, Plan};
 use crate::schedule::{Delay, Readiness, Schedule, Spec};
 
@@ -129,9 +129,9 @@ impl Driver<'_> {
         }
         let is_idle = work == 0 || std::mem::replace(&mut self.has_worked, true);
         Input::JobEnded(if is_idle {
-            Job::Idle
+            WorkResult::Idle
         } else {
-            Job::Worked(work)
+            WorkResult::Worked(work)
         })
     }
 }

@@ -12,7 +12,7 @@ use crate::config::Check;
 use crate::engine::{CheckId, Input};
 use crate::model::{Cut, Finding, Source, Truth};
 use crate::sys::watcher::Watcher;
-use crate::sys::{Interest, earliest, is_past, threads, wake, with_last_call};
+use crate::sys::{Interest, at_least_last_call, earliest, is_past, threads, wake};
 
 /// How long after its `-T` a probe may still come back with words of its own.
 const GRACE: Duration = Duration::from_millis(250);
@@ -140,7 +140,7 @@ impl Probes {
                 .for_each(|(_, probe)| probe.prepare(moment));
             taken
         };
-        for (id, probe) in threads::within(with_last_call(self.deadline), prepare)? {
+        for (id, probe) in threads::within(at_least_last_call(self.deadline), prepare)? {
             self.slots[id].state = State::Idle(probe);
         }
         Ok(())

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::site::{Site, side_script};
 use crate::config::ServiceGroup;
 use crate::model::{ServiceRecord, words};
-use crate::process::service::{Listener, Outflow, Service, Setting};
+use crate::process::service::{Listener, Outflow, Service, ServiceConfig};
 use crate::process::{Ending, script_name};
 use crate::report::{self, Console, Verbosity};
 use crate::sys::channel::STDERR;
@@ -184,7 +184,7 @@ impl Site<'_> {
             .get_or_insert_with(Outflow::new)
             .clone();
         let is_verbose = self.config.verbosity >= Verbosity::Verbose;
-        let setting = Setting {
+        let setting = ServiceConfig {
             variables: &self.supervisor.variables,
             stop_signal: group.signal,
             grace: self.config.kill_after,

@@ -6,10 +6,10 @@ use anyhow::Result;
 use super::probes::Probes;
 use super::site::{Site, side_script};
 use super::watches::Watches;
-use crate::check::command::{Answer, Command, Role};
+use crate::check::command::{Command, Role, RunResult};
 use crate::config::{CommandConfig, Config};
 use crate::engine::{Engine, Input, Order, Task};
-use crate::model::{Cut, Finding, Job, Mode, OWN_ERROR, Outcome, Reason, Truth, words};
+use crate::model::{Cut, Finding, Mode, OWN_ERROR, Outcome, Reason, Truth, WorkResult, words};
 use crate::process::{JobId, Loss, Runner};
 use crate::sys::{ProcessWatch, Ready, earliest, signals};
 
@@ -180,21 +180,21 @@ impl<'a, 'b> Stage<'a, 'b> {
         }
     }
 
-    fn answer_command(&mut self, index: usize, answer: Result<Answer>) {
+    fn answer_command(&mut self, index: usize, answer: Result<RunResult>) {
         let answer = answer.unwrap_or_else(|error| {
             self.news.push(failed(&error));
             let cause = words::error(&error);
             match self.site.config.policy.mode {
-                Mode::Worker => Answer::Job(Job::Fatal {
+                Mode::Worker => RunResult::Job(WorkResult::Fatal {
                     reason: Reason::Found(cause),
                     status: OWN_ERROR,
                 }),
-                Mode::Retry | Mode::Wait => Answer::Found(Finding::new(Truth::Unknown, cause)),
+                Mode::Retry | Mode::Wait => RunResult::Found(Finding::new(Truth::Unknown, cause)),
             }
         });
         self.news.push(match answer {
-            Answer::Found(finding) => Input::Found(self.probes.count() + index, finding),
-            Answer::Job(job) => Input::JobEnded(job),
+            RunResult::Found(finding) => Input::Found(self.probes.count() + index, finding),
+            RunResult::Job(job) => Input::JobEnded(job),
         });
     }
 

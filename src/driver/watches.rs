@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::engine::{CheckId, Input};
 use crate::report::Console;
 use crate::sys::watcher::{Change, Watcher};
-use crate::sys::{Interest, Ready, last_call, threads, with_last_call};
+use crate::sys::{Interest, Ready, at_least_last_call, at_most_last_call, threads};
 
 /// Owns the events of `--wake-on`. A check's events are owned by its ID.
 const WAKE_ON: usize = usize::MAX;
@@ -49,7 +49,8 @@ impl Watches {
             readable: BTreeSet::new(),
             throttle: Throttle::default(),
         };
-        if !watches.wake_on.is_empty() && !watches.watch_wake_on(with_last_call(config.deadline()))
+        if !watches.wake_on.is_empty()
+            && !watches.watch_wake_on(at_least_last_call(config.deadline()))
         {
             console.warn("no file events are to be had here, so --wake-on has no effect");
         }
@@ -158,7 +159,7 @@ impl Watches {
             self.unannounced.insert(owner);
             if owner == WAKE_ON {
                 // The event may have been a step on the way to a path that was not there before.
-                self.watch_wake_on(last_call(None));
+                self.watch_wake_on(at_most_last_call(None));
                 continue;
             }
             self.stale.insert(owner);

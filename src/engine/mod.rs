@@ -26,7 +26,8 @@ use self::wait::Wait;
 use self::worker::Worker;
 
 use crate::model::{
-    CheckSpec, Cut, Event, Finding, Job, Mode, Outcome, Pid, Policy, Reason, Record, Standing,
+    CheckSpec, Cut, Event, Finding, Mode, Outcome, Pid, Policy, Reason, Record, Standing,
+    WorkResult,
 };
 use crate::schedule::{Readiness, Schedule};
 
@@ -50,7 +51,7 @@ pub enum Input {
     /// Answers the start of a check.
     Found(CheckId, Finding),
     /// Answers the start of a worker's command, in place of `Found`.
-    JobEnded(Job),
+    JobEnded(WorkResult),
     /// Answers the start of the hook.
     HookEnded,
     /// A file event says that the check may have a new answer. It never makes a check pass.

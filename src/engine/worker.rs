@@ -15,7 +15,7 @@ use super::activity::Activity;
 use super::clock::earliest;
 use super::run::{Pause, Run};
 use super::{Order, Task, Time};
-use crate::model::{CheckSpec, Cut, Event, Job, Load, Outcome, Reason, Standing};
+use crate::model::{CheckSpec, Cut, Event, Load, Outcome, Reason, Standing, WorkResult};
 use crate::schedule::Round;
 
 const COMMAND: Task = Task::Check(0);
@@ -44,7 +44,7 @@ pub(super) struct Worker {
     pub standing: Standing,
     phase: Phase,
     command: Activity,
-    last_job: Job,
+    last_job: WorkResult,
     /// When work was last done, or else the start.
     last_work: Time,
     /// What has been done since the last rest.
@@ -58,7 +58,7 @@ impl Worker {
             standing: Standing::new(command),
             phase: Phase::Starting,
             command: Activity::Idle,
-            last_job: Job::Idle,
+            last_job: WorkResult::Idle,
             last_work: Time::ZERO,
             round_work: 0,
             lost_output: None,
@@ -69,11 +69,11 @@ impl Worker {
         self.lost_output = Some((reason, status));
     }
 
-    pub(super) fn job_ended(&mut self, job: Job, run: &mut Run) {
+    pub(super) fn job_ended(&mut self, job: WorkResult, run: &mut Run) {
         let now = run.clock.now();
         let began = std::mem::take(&mut self.command).began().unwrap_or(now);
         let failure = match &job {
-            Job::Worked(amount) => {
+            WorkResult::Worked(amount) => {
                 self.standing.pass(now);
                 self.last_work = now;
                 self.round_work = self.round_work.saturating_add(*amount);
@@ -84,11 +84,11 @@ impl Worker {
                 });
                 None
             }
-            Job::Idle => {
+            WorkResult::Idle => {
                 self.standing.pass(now);
                 Some("idle".to_owned())
             }
-            Job::Failed { reason, status, .. } | Job::Fatal { reason, status } => {
+            WorkResult::Failed { reason, status, .. } | WorkResult::Fatal { reason, status } => {
                 run.last_status = *status;
                 load(run).errors += u64::from(run.aborted.is_none());
                 self.standing.fail(reason.clone());
@@ -167,7 +167,7 @@ impl Worker {
         if let Some((pid, _)) = run.ended_process.filter(|&(_, ended)| began >= ended) {
             return Phase::Stopping(Outcome::ProcessEnded(pid));
         }
-        if let Job::Worked(_) = self.last_job {
+        if let WorkResult::Worked(_) = self.last_job {
             return self.begin_job(run);
         }
         if self.idle_limit(run).is_some_and(|limit| began >= limit) {
@@ -178,7 +178,7 @@ impl Worker {
 
     fn end_round(&mut self, run: &mut Run) -> Phase {
         let now = run.clock.now();
-        let failed = matches!(self.last_job, Job::Failed { .. });
+        let failed = matches!(self.last_job, WorkResult::Failed { .. });
         let round = Round {
             work: self.round_work,
             error: failed,
@@ -200,7 +200,7 @@ impl Worker {
     }
 
     fn limit_reached(&mut self, run: &Run) -> Option<Outcome> {
-        if let Job::Fatal { status, .. } = self.last_job {
+        if let WorkResult::Fatal { status, .. } = self.last_job {
             Some(Outcome::Stopped(status))
         } else if run.is_past_deadline() {
             Some(self.success_or(Outcome::Timeout))
@@ -216,7 +216,7 @@ impl Worker {
     /// The least delay that the last job's output asked for.
     fn retry_after(&self) -> Duration {
         match self.last_job {
-            Job::Failed { retry_after, .. } => retry_after,
+            WorkResult::Failed { retry_after, .. } => retry_after,
             _ => Duration::ZERO,
         }
     }
@@ -229,8 +229,8 @@ impl Worker {
     /// Reaching a limit is how a worker succeeds, unless its last run was an error.
     fn success_or(&self, failure: fn(u8) -> Outcome) -> Outcome {
         match self.last_job {
-            Job::Failed { status, .. } | Job::Fatal { status, .. } => failure(status),
-            Job::Worked(_) | Job::Idle => Outcome::Success,
+            WorkResult::Failed { status, .. } | WorkResult::Fatal { status, .. } => failure(status),
+            WorkResult::Worked(_) | WorkResult::Idle => Outcome::Success,
         }
     }
 

@@ -129,7 +129,7 @@ impl Finding {
 
 /// What one run of a worker's command came to.
 #[derive(Clone, Debug)]
-pub enum Job {
+pub enum WorkResult {
     Worked(u64),
     Idle,
     /// The worker backs off, for `retry_after` at the least, and goes on.

@@ -10,7 +10,7 @@ mod system;
 pub mod words;
 
 pub use event::Event;
-pub use finding::{Again, Cut, Finding, Job, Reason, Truth};
+pub use finding::{Again, Cut, Finding, Reason, Truth, WorkResult};
 pub use outcome::{CANNOT_RUN, FAILED, NOT_FOUND, OWN_ERROR, Outcome, TIMED_OUT};
 pub use policy::{CheckSpec, Limits, Mode, Need, Policy, Source};
 pub use record::{Attempt, CommandRecord, Load, Record, ServiceRecord};

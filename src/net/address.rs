@@ -8,7 +8,8 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use super::connection::Connection;
-use super::dial::{Dialler, Endpoint};
+use super::dial::Dialler;
+use super::endpoint::Endpoint;
 use crate::model::{Again, Finding, Truth, words};
 use crate::sys::files::is_absent;
 use crate::sys::sockets;

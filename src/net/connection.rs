@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::Instant;
 
-use super::dial::{broken, remaining};
+use super::dial::{remaining, socket_finding};
 use crate::model::Finding;
 use crate::sys::is_past;
 use crate::sys::sockets::Socket;
@@ -50,13 +50,13 @@ impl Connection {
 
     pub fn send(&mut self, bytes: &[u8]) -> Result<(), Finding> {
         let sent = self.write_all(bytes).and_then(|()| self.flush());
-        sent.map_err(|error| failure(&error))
+        sent.map_err(|error| io_finding(&error))
     }
 
     pub fn receive_array<const N: usize>(&mut self) -> Result<[u8; N], Finding> {
         let mut bytes = [0; N];
         self.read_exact(&mut bytes)
-            .map_err(|error| failure(&error))?;
+            .map_err(|error| io_finding(&error))?;
         Ok(bytes)
     }
 
@@ -64,7 +64,7 @@ impl Connection {
     pub fn receive(&mut self, length: usize) -> Result<Vec<u8>, Finding> {
         let mut bytes = vec![0; length];
         self.read_exact(&mut bytes)
-            .map_err(|error| failure(&error))?;
+            .map_err(|error| io_finding(&error))?;
         Ok(bytes)
     }
 }
@@ -86,12 +86,12 @@ impl Write for Connection {
 }
 
 /// Why a read or a write failed.
-pub fn failure(error: &io::Error) -> Finding {
+pub fn io_finding(error: &io::Error) -> Finding {
     #[cfg(feature = "http")]
-    if let Some(finding) = super::tls::failure(error) {
+    if let Some(finding) = super::tls::tls_finding(error) {
         return finding;
     }
-    broken(error)
+    socket_finding(error)
 }
 
 /// A socket whose reads and writes fail with `TimedOut` from `until` on.

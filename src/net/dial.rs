@@ -1,11 +1,10 @@
 //! Makes a TCP connection to some address of a host, for `--tcp` and `--http` alike.
 
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-
+use super::endpoint::{Endpoint, is_loopback};
 use crate::model::{Again, Finding, Truth};
 use crate::sys::{sockets, threads};
 
@@ -23,98 +22,7 @@ pub fn remaining(until: Option<Instant>) -> Duration {
         .max(Duration::from_micros(1))
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Endpoint {
-    /// In lower case, and without brackets.
-    pub host: String,
-    pub port: u16,
-}
-
 impl Endpoint {
-    /// Parses `HOST:PORT`, or `HOST` if there is a `default_port`.
-    pub fn parse(text: &str, default_port: Option<u16>) -> Result<Self> {
-        let (host, port) = match text.rsplit_once(':') {
-            Some((host, port)) if !text.ends_with(']') => {
-                ensure!(
-                    !port.is_empty(),
-                    "the port must be a number, but is empty (is a variable unset?)"
-                );
-                let port = port.parse().ok().filter(|&port| port > 0);
-                (
-                    host,
-                    port.context("the port must be a number from 1 to 65535")?,
-                )
-            }
-            _ => (text, default_port.context("the port is missing")?),
-        };
-        ensure!(!host.is_empty(), "the host is empty (is a variable unset?)");
-        let host = match host
-            .strip_prefix('[')
-            .and_then(|host| host.strip_suffix(']'))
-        {
-            Some(inner) => {
-                let address = inner.split('%').next().unwrap_or_default();
-                address
-                    .parse::<Ipv6Addr>()
-                    .ok()
-                    .map(|_| inner)
-                    .context("not an IPv6 address")?
-            }
-            None => {
-                ensure!(
-                    !host.contains(':'),
-                    "an IPv6 address goes in brackets, as in [::1]:80"
-                );
-                let allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
-                ensure!(
-                    host.chars().all(allowed),
-                    "a host name has only ASCII letters, digits, '-', '_' and '.'"
-                );
-                let numbers = host
-                    .split('.')
-                    .filter(|part| part.parse::<u64>().is_ok())
-                    .count();
-                ensure!(
-                    numbers < 4
-                        || host.contains(char::is_alphabetic)
-                        || host.parse::<Ipv4Addr>().is_ok(),
-                    "not an IPv4 address"
-                );
-                host
-            }
-        };
-        Ok(Self {
-            host: host.to_ascii_lowercase(),
-            port,
-        })
-    }
-
-    /// The addresses that take no lookup. "localhost" is both, whatever /etc/hosts says or lacks.
-    fn known_addresses(&self) -> Option<Vec<SocketAddr>> {
-        let name = self.host.trim_end_matches('.');
-        let addresses = match self.host.parse() {
-            Ok(address) => vec![address],
-            Err(_) if name == "localhost" || name.ends_with(".localhost") => {
-                vec![
-                    IpAddr::from(Ipv4Addr::LOCALHOST),
-                    Ipv6Addr::LOCALHOST.into(),
-                ]
-            }
-            Err(_) => return None,
-        };
-        Some(
-            addresses
-                .into_iter()
-                .map(|address| SocketAddr::new(address, self.port))
-                .collect(),
-        )
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        self.known_addresses()
-            .is_some_and(|addresses| addresses.iter().all(is_loopback))
-    }
-
     pub fn resolve(&self, until: Option<Instant>) -> io::Result<Vec<SocketAddr>> {
         if let Some(addresses) = self.known_addresses() {
             return Ok(addresses);
@@ -137,7 +45,7 @@ impl Endpoint {
             .map_err(|error| Finding::unknown(&error))?;
         // An address that swallows packets must leave time for the others.
         first_to_accept(&addresses, |left| remaining(until) / left as u32)
-            .map_err(|error| failure(&error, addresses.iter().all(is_loopback)))
+            .map_err(|error| connect_finding(&error, addresses.iter().all(is_loopback)))
     }
 }
 
@@ -165,7 +73,7 @@ impl Dialler {
         match first_to_accept(&addresses, |_| KNOCK) {
             Ok(stream) => self.answered = Some(stream),
             Err(error) if error.kind() == ErrorKind::TimedOut => {}
-            Err(error) => return Some(failure(&error, true)),
+            Err(error) => return Some(connect_finding(&error, true)),
         }
         None
     }
@@ -184,21 +92,6 @@ impl Dialler {
 
 pub fn accepted() -> Finding {
     Finding::new(Truth::Holds, "accepts connections")
-}
-
-impl std::fmt::Display for Endpoint {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self { host, port } = self;
-        if host.contains(':') {
-            write!(out, "[{host}]:{port}")
-        } else {
-            write!(out, "{host}:{port}")
-        }
-    }
-}
-
-fn is_loopback(address: &SocketAddr) -> bool {
-    address.ip().to_canonical().is_loopback() || address.ip().is_unspecified()
 }
 
 /// `patience` is given the number of addresses that are left.
@@ -232,17 +125,17 @@ fn first_to_accept(
         .unwrap_or_else(|| io::Error::other("the name has no address")))
 }
 
-fn failure(error: &io::Error, loopback: bool) -> Finding {
+fn connect_finding(error: &io::Error, loopback: bool) -> Finding {
     let refused = Finding::new(Truth::Fails, "connection refused");
     match error.kind() {
         ErrorKind::ConnectionRefused if loopback => refused.again(Again::Knock),
         ErrorKind::ConnectionRefused => refused,
-        _ => broken(error),
+        _ => socket_finding(error),
     }
 }
 
-/// Why a connection that had been accepted gave no answer.
-pub fn broken(error: &io::Error) -> Finding {
+/// What a socket's error says of the server.
+pub fn socket_finding(error: &io::Error) -> Finding {
     use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
     match error.kind() {
         BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof => {
@@ -253,7 +146,7 @@ pub fn broken(error: &io::Error) -> Finding {
 }
 
 /// When the first of `count` hosts must have answered, so that one that hangs leaves time for the others.
-pub fn share(until: Option<Instant>, count: usize) -> Option<Instant> {
+pub fn deadline_for_next_host(until: Option<Instant>, count: usize) -> Option<Instant> {
     match until {
         Some(_) if count > 1 => Some(Instant::now() + remaining(until) / count as u32),
         _ => until,

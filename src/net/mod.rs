@@ -6,6 +6,7 @@
 pub mod address;
 pub mod connection;
 pub mod dial;
+pub mod endpoint;
 #[cfg(feature = "http")]
 pub mod http;
 #[cfg(feature = "http")]

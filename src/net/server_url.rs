@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
 
 use super::address::Address;
-use super::dial::Endpoint;
+use super::endpoint::Endpoint;
 
 /// A parameter whose name holds one of these is about TLS or logging in.
 const SECURITY_WORDS: [&str; 13] = [
@@ -136,7 +136,7 @@ fn decode(text: &str) -> Result<String> {
 }
 
 /// A URL's query. Drivers spell one name as `sslMode`, `ssl-mode` or `ssl_mode`, so names are
-/// asked for in lower case and without separators.
+/// compared without case and separators. Errors show a name as the caller wrote it.
 pub struct Parameters(Vec<(String, String)>);
 
 impl Parameters {
@@ -156,9 +156,9 @@ impl Parameters {
 
     /// Removes the parameter that goes by any of `names`, and gives its last value that is not empty.
     pub fn take(&mut self, names: &[&str]) -> Option<String> {
-        let taken = self
-            .0
-            .extract_if(.., |(name, _)| names.contains(&&*plain(name)));
+        let taken = self.0.extract_if(.., |(name, _)| {
+            names.iter().any(|wanted| plain(wanted) == plain(name))
+        });
         taken
             .map(|(_, value)| value)
             .filter(|value| !value.is_empty())

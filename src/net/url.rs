@@ -11,9 +11,9 @@ use anyhow::{Result, bail, ensure};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
 use super::address::Address;
-use super::dial::Endpoint;
+use super::endpoint::Endpoint;
 use crate::model::words;
-use crate::sys::sockets::path_from;
+use crate::sys::files::path_from_bytes;
 
 const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
@@ -46,7 +46,7 @@ impl Url {
                 "the socket's path is empty (is a variable unset?)"
             );
             return Ok(Self {
-                socket: Some(path_from(percent_decode_str(socket).collect())),
+                socket: Some(path_from_bytes(percent_decode_str(socket).collect())),
                 ..Self::from_parts(scheme, &format!("localhost{path}"))?
             });
         }

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use super::Ending;
-use super::supervisor::warning_about;
 use super::tree::{Claims, Tree};
 use super::witness::Heard;
 use crate::model::{Cut, Pid, Signal};
@@ -237,4 +236,10 @@ impl Job {
         }
         (!self.tree.is_within_reach()).then_some(State::Stopped)
     }
+}
+
+/// What to warn of when a job has had to be stopped.
+fn warning_about(orphans: Orphans) -> Option<String> {
+    let text = "this system refuses to hand us the command's orphans, so any that it left are still running";
+    (orphans == Orphans::Refused).then(|| text.into())
 }

@@ -1,10 +1,12 @@
-//! Running commands. Nothing here waits: the driver polls what each part is interested in, and then
-//! lets it do what it can.
+//! Running commands. The driver polls what each part is interested in, and then lets it do what it
+//! can. Only three things here wait: [`deliver`], the release of held output at the end of a run,
+//! and a signal to a shell that is forking, for 100 ms at most.
 //!
 //! The [`Supervisor`] follows any number of jobs, and stops each with all that it started. A
 //! [`Runner`] is a command that is run as a job again and again, with its input and output. A
 //! [`service`] runs beside them, under a process of its own.
 
+mod delivery;
 mod job;
 mod matcher;
 mod outbox;
@@ -21,10 +23,11 @@ mod witness;
 
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::PathBuf;
 
+pub use delivery::{deliver, deliver_or_leave};
 pub use matcher::{Patterns, Seen};
-pub use outbox::{Loss, deliver, deliver_or_leave};
+pub use outbox::Loss;
 pub use output::OutputMode;
 pub use runner::{Runner, Spec};
 pub use stdin::StdinMode;
@@ -33,6 +36,7 @@ pub use supervisor::{JobId, Launch, Supervisor};
 use crate::model::{CANNOT_RUN, Cut, NOT_FOUND, Reason, TIMED_OUT, words};
 use crate::sys::children::Exit;
 use crate::sys::spawn::SHELL;
+use crate::sys::{at_most_last_call, threads};
 
 /// How a job ended.
 pub enum Ending {
@@ -72,7 +76,7 @@ impl Ending {
 
 fn why_not_found(program: &OsStr) -> &'static str {
     let name = program.as_encoded_bytes();
-    if name.contains(&b'/') && Path::new(program).exists() {
+    if name.contains(&b'/') && exists(program) {
         "its interpreter is not found (see its #! line, and its line endings)"
     } else if words::is_address(&program.to_string_lossy()) || name.iter().all(u8::is_ascii_digit) {
         "not found (to wait for an address, put --for before it)"
@@ -81,6 +85,12 @@ fn why_not_found(program: &OsStr) -> &'static str {
     } else {
         "not found"
     }
+}
+
+/// False too if the file system is slow to tell, since this is asked on the driver's thread.
+fn exists(program: &OsStr) -> bool {
+    let path = PathBuf::from(program);
+    threads::within(at_most_last_call(None), move || path.exists()).unwrap_or(false)
 }
 
 /// A command's name as messages show it.

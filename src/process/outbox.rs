@@ -1,7 +1,7 @@
-//! Writes to the caller's stdout or stderr, for as long as the deadline and signals allow.
+//! Passes a command's output to the caller without blocking, for as long as the deadline and signals allow.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Seek, Write};
+use std::io::{self, ErrorKind};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use super::spool::Spool;
 use crate::model::TIMED_OUT;
 use crate::sys::channel::{CHUNK, Channel};
-use crate::sys::files::temporary_folder;
-use crate::sys::{Interest, Poller, is_past, last_call, relay, signals, with_last_call};
+
+use crate::sys::{Interest, at_least_last_call, at_most_last_call, is_past, signals};
 
 /// Why some of a command's output did not reach the caller. The command has then not succeeded,
 /// whatever its status.
@@ -56,60 +56,16 @@ pub(super) struct Patience {
 impl Patience {
     pub(super) fn new(until: Option<Instant>) -> Self {
         Self {
-            until: with_last_call(until),
+            until: at_least_last_call(until),
         }
     }
 
     pub(super) fn has_run_out(&mut self) -> bool {
         if signals::interrupt().is_some() {
-            self.until = last_call(self.until);
+            self.until = at_most_last_call(self.until);
         }
         is_past(self.until)
     }
-}
-
-/// Writes `bytes`, and waits for that. It fails with `TimedOut` if it has to leave some unsent.
-pub fn deliver(
-    to: Channel,
-    mut bytes: &[u8],
-    until: Option<Instant>,
-    poller: &mut Poller,
-) -> io::Result<()> {
-    write_until(to, &mut bytes, until, poller)
-}
-
-/// As [`deliver`], but waits only for a last call. What the reader has not taken by then is left
-/// with a small process, which ends when the reader has taken it or has gone.
-pub fn deliver_or_leave(to: Channel, mut bytes: &[u8], poller: &mut Poller) -> io::Result<()> {
-    match write_until(to, &mut bytes, Some(Instant::now()), poller) {
-        Err(error) if error.kind() == ErrorKind::TimedOut => {
-            let mut rest = tempfile::tempfile_in(temporary_folder())?;
-            rest.write_all(bytes)?;
-            rest.rewind()?;
-            relay(rest, Some(to))
-        }
-        written => written,
-    }
-}
-
-/// Leaves in `bytes` what was not written.
-fn write_until(
-    to: Channel,
-    bytes: &mut &[u8],
-    until: Option<Instant>,
-    poller: &mut Poller,
-) -> io::Result<()> {
-    let mut patience = Patience::new(until);
-    while !bytes.is_empty() {
-        let written = to.try_write(bytes)?;
-        *bytes = &bytes[written..];
-        if !bytes.is_empty() && patience.has_run_out() {
-            return Err(ErrorKind::TimedOut.into());
-        } else if written == 0 {
-            poller.wait(vec![to.writable()], patience.until);
-        }
-    }
-    Ok(())
 }
 
 /// Output that is waiting for its reader, while the driver's loop goes on.

@@ -86,10 +86,9 @@ impl Output {
         if self.stdout_is_reserved {
             ends[0] = Some(STDERR.duplicate()?);
         }
-        for (index, is_held) in [self.mode != Live, self.mode == Last]
-            .into_iter()
-            .enumerate()
-        {
+        let holds_stdout = self.mode != Live;
+        let holds_stderr = self.mode == Last;
+        for (index, is_held) in [holds_stdout, holds_stderr].into_iter().enumerate() {
             let route = match (is_held, &self.scanner) {
                 (true, _) => Route::Held(Spool::default()),
                 (false, Some(_)) => Route::Live(Vec::new()),
@@ -116,14 +115,14 @@ impl Output {
         let mut result = Ok(());
         for stream in self.streams.iter_mut().flatten() {
             // A scanner that makes room wakes us, and the time until then was not the command's.
-            let was_held_up = std::mem::take(&mut stream.is_held_up);
+            let was_blocked = std::mem::take(&mut stream.is_blocked);
             match stream.pump(self.scanner.as_ref(), &mut self.outbox) {
-                Ok(is_active) if is_active || was_held_up => {
+                Ok(is_active) if is_active || was_blocked => {
                     self.last_active = self.last_active.map(|_| Instant::now())
                 }
                 pumped => result = result.and(pumped.map(drop)),
             }
-            stream.is_held_up = !stream.has_room(self.scanner.as_ref());
+            stream.is_blocked = !stream.has_room(self.scanner.as_ref());
         }
         if self.streams.iter().any(Option::is_some) && self.outbox.has_error() {
             self.outbox.take_loss()?;

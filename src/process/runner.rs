@@ -159,7 +159,7 @@ impl Runner {
         }
         loop {
             self.stage = match std::mem::replace(&mut self.stage, Stage::Idle) {
-                Stage::Running(job) if self.has_ended(job, supervisor) => continue,
+                Stage::Running(job) if self.advance_if_ended(job, supervisor) => continue,
                 Stage::Lingering { ending, until } if !self.may_linger(until) => {
                     self.end_output(ending)
                 }
@@ -186,7 +186,7 @@ impl Runner {
     }
 
     /// If the job has ended, moves on to the next stage.
-    fn has_ended(&mut self, job: JobId, supervisor: &mut Supervisor) -> bool {
+    fn advance_if_ended(&mut self, job: JobId, supervisor: &mut Supervisor) -> bool {
         let Some(ending) = supervisor.take_ending(job) else {
             return false;
         };

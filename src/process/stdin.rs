@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use super::spool::Spool;
 use crate::model::Pid;
 use crate::sys::channel::{self, CHUNK, Channel, Kind, STDIN};
-use crate::sys::{Holder, Interest};
+use crate::sys::{Interest, StdinGuard};
 
 const READ_AHEAD_FROM: u64 = 64 * 1024;
 const PAGE: usize = 4096;
@@ -102,7 +102,7 @@ impl Input {
 
     /// A child of ours that serves this run, and is no part of the command.
     pub(super) fn helper(&self) -> Option<Pid> {
-        Some(self.feed()?.holder.as_ref()?.0)
+        Some(self.feed()?.guard.as_ref()?.0)
     }
 
     pub(super) fn interest(&self) -> Option<Interest> {
@@ -168,7 +168,7 @@ pub(super) struct Replay {
 /// One run's place in the input.
 struct Feed {
     pipe: File,
-    holder: Option<Holder>,
+    guard: Option<StdinGuard>,
     /// How much of `taken` it has had, or has pending.
     offset: u64,
     /// What of the buffer is still to be written.
@@ -211,7 +211,7 @@ impl Replay {
             WIDE_PIPE
         });
         self.feed = Some(Feed {
-            holder: Holder::of(&pipe),
+            guard: StdinGuard::of(&pipe),
             pipe,
             offset: 0,
             pending: 0..0,

@@ -31,7 +31,7 @@ pub(super) struct Stream {
     /// How much may be unwritten before we stop reading, so that a slow reader slows the command.
     slack: usize,
     /// After the last step there was no room to read more.
-    pub is_held_up: bool,
+    pub is_blocked: bool,
 }
 
 impl Stream {
@@ -46,7 +46,7 @@ impl Stream {
             to,
             route,
             slack: 0,
-            is_held_up: false,
+            is_blocked: false,
         };
         Ok((stream, writer))
     }

@@ -11,7 +11,7 @@ use super::job::Job;
 use super::tree::{self, Claims, Tree};
 use super::witness::Witness;
 use crate::model::{Cut, Pid, Signal, Variables};
-use crate::sys::children::{self, Exit, Orphans};
+use crate::sys::children::{self, Exit};
 use crate::sys::processes::{self, ProcessId};
 use crate::sys::spawn::{Streams, is_out_of_resources, spawn};
 use crate::sys::{earliest, signals, terminal};
@@ -93,7 +93,7 @@ impl Supervisor {
 
     /// A command that cannot be run is no error, but a job that ends as [`Ending::NeverStarted`].
     pub fn start(&mut self, launch: Launch) -> Result<JobId> {
-        let orphans = children::adopt_orphans(true);
+        let orphans = children::adopt_orphans();
         let bystanders = self.bystanders(launch.helper);
         let modes = terminal::Modes::save();
         let variables = [self.variables.clone(), launch.variables].concat();
@@ -196,7 +196,7 @@ impl Supervisor {
         }
     }
 
-    /// Tells whether any child is left. One that is neither a job nor the witness is an orphan.
+    /// Tells whether any child is left. Orphans, keepers and relays are reaped and ignored.
     fn reap(&mut self) -> bool {
         children::reap(|pid, exit: Exit| {
             self.witness.note_end(pid, exit);
@@ -205,12 +205,6 @@ impl Supervisor {
                 .for_each(|(_, job)| job.note_end(pid, exit));
         })
     }
-}
-
-/// What to warn of when a job has had to be stopped.
-pub(super) fn warning_about(orphans: Orphans) -> Option<String> {
-    let text = "this system refuses to hand us the command's orphans, so any that it left are still running";
-    (orphans == Orphans::Refused).then(|| text.into())
 }
 
 #[cfg(test)]

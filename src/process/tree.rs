@@ -42,7 +42,8 @@ pub(super) struct Claims<'a> {
 }
 
 impl Claims<'_> {
-    /// Nothing tells whose an orphan was, so it goes to the youngest job that it is not older than.
+    /// Whether `process` belongs to the witness or to another job. An orphan's first parent is
+    /// unknown, so it counts as part of the last job that started before it did.
     fn cover(&self, process: &Process) -> bool {
         Some(process.pid) == self.witness
             || self

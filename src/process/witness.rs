@@ -63,8 +63,8 @@ impl Witness {
         }
     }
 
-    /// A job has just started. A signal that we have had already came too soon for it, whoever else
-    /// got that, so then the witness has nothing to tell.
+    /// A job has just started. It has missed any earlier signal, even one to the whole group. So after
+    /// such a signal the witness is dismissed, and the signal is passed on.
     pub(super) fn expect_signals(&mut self) {
         if signals::interrupt().is_some() {
             self.dismiss();
@@ -130,7 +130,8 @@ impl Witness {
         let (signal, until) = self.question?;
         let death = match self.state {
             State::Waiting { .. } if !is_past(Some(until)) => return None,
-            // It may have had the signal, but no turn on a processor yet. Its status tells which came first.
+            // It may have had the signal, but no turn on a processor yet. Kill it:
+            // its status shows whether that signal or our KILL ended it.
             State::Waiting { pid, .. } => children::kill_and_reap(pid),
             State::Died { of, at } if until < at + 2 * SAME_MOMENT => Some(of),
             _ => None,

@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use crate::model::words;
 use crate::process::deliver;
 use crate::sys::channel::{self, Channel, Kind, STDERR, STDOUT};
-use crate::sys::{Poller, files, threads, with_last_call};
+use crate::sys::{Poller, at_least_last_call, files, threads};
 
 const STDOUT_NAME: &str = "-";
 
@@ -29,7 +29,7 @@ impl Destination {
         let stream = if path == Path::new(STDOUT_NAME) {
             STDOUT.duplicate().map(Some)
         } else {
-            threads::within(with_last_call(deadline), move || prepare(&owned))
+            threads::within(at_least_last_call(deadline), move || prepare(&owned))
                 .and_then(|opened| opened)
         };
         Ok(Self {
@@ -53,7 +53,8 @@ impl Destination {
                     file.set_len(0)?;
                     file.write_all(json.as_bytes())
                 };
-                threads::within(with_last_call(self.deadline), write).and_then(|written| written)
+                threads::within(at_least_last_call(self.deadline), write)
+                    .and_then(|written| written)
             }
         };
         written.map_err(|error| failure(&self.path, &error))

@@ -1,4 +1,4 @@
-//! Our own children: adopting them, signalling them, and the one place that reaps.
+//! Our own children: adopting them, signalling them, and reaping them.
 
 use std::{fmt, io};
 
@@ -112,21 +112,26 @@ pub enum Orphans {
     /// It becomes our child. So the last of a tree to end is always ours, and SIGCHLD tells.
     Adopted,
     /// It is lost to us, as ever on this system.
+    #[cfg_attr(target_os = "linux", expect(dead_code))]
     Lost,
     /// It is lost to us, because a sandbox or an emulator has refused what the system offers.
     Refused,
 }
 
 #[cfg(target_os = "linux")]
-pub fn adopt_orphans(adopt: bool) -> Orphans {
-    match nix::sys::prctl::set_child_subreaper(adopt) {
-        Ok(()) if adopt => Orphans::Adopted,
-        Ok(()) => Orphans::Lost,
+pub fn adopt_orphans() -> Orphans {
+    match nix::sys::prctl::set_child_subreaper(true) {
+        Ok(()) => Orphans::Adopted,
         Err(_) => Orphans::Refused,
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn adopt_orphans(_: bool) -> Orphans {
+pub fn adopt_orphans() -> Orphans {
     Orphans::Lost
+}
+
+pub(super) fn stop_adopting_orphans() {
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_child_subreaper(false);
 }

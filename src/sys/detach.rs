@@ -53,7 +53,7 @@ fn open_descriptors() -> Vec<RawFd> {
 
 /// Call this when a detached process has closed its files, and so is ending. It reaps it, and
 /// kills whatever is left in its process group, as there may be if it was killed itself.
-pub fn bury(leader: Pid) {
+pub fn kill_group_and_reap(leader: Pid) {
     // SAFETY: these calls take only integers and a null.
     unsafe {
         libc::kill(-leader.0, libc::SIGKILL);

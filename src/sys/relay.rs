@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 
+use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{SigSet, SigmaskHow};
 
@@ -49,6 +50,15 @@ unsafe fn copy(from: RawFd, to: Option<RawFd>) -> ! {
             while !rest.is_empty() {
                 match libc::write(1, rest.as_ptr().cast(), rest.len()) {
                     written @ 1.. => rest = &rest[written as usize..],
+                    // Another user of the caller's descriptor may have made it non-blocking.
+                    _ if Errno::last() == Errno::EAGAIN => {
+                        let mut output = libc::pollfd {
+                            fd: 1,
+                            events: libc::POLLOUT,
+                            revents: 0,
+                        };
+                        libc::poll(&mut output, 1, -1);
+                    }
                     _ => break,
                 }
             }

@@ -1,12 +1,11 @@
 //! What the standard library's sockets lack, and what only Unix has.
 
-use std::ffi::{CString, OsString};
+use std::ffi::CString;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use nix::errno::Errno;
@@ -38,11 +37,6 @@ impl Socket for UnixStream {
     fn limit_writes(&self, limit: Duration) -> io::Result<()> {
         self.set_write_timeout(Some(limit))
     }
-}
-
-/// The path that a URL's percent-decoded bytes name.
-pub fn path_from(bytes: Vec<u8>) -> PathBuf {
-    OsString::from_vec(bytes).into()
 }
 
 /// Whether a Unix socket can have so long a path.

@@ -80,7 +80,7 @@ pub fn spawn(argv: &[OsString], variables: &Variables, streams: Streams) -> io::
 /// Becomes `argv`, unless an interrupt has come. Returns only if that fails.
 pub fn exec(argv: &[OsString], variables: &Variables) -> io::Error {
     // The setting outlives an exec, and the command would never reap for others.
-    children::adopt_orphans(false);
+    children::stop_adopting_orphans();
     signals::uninstall();
     signals::die_if_interrupted();
     let error = match Program::new(argv, variables) {

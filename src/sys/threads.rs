@@ -58,7 +58,7 @@ pub fn within<T: Send + 'static>(
             Err(_) => return Err(io::ErrorKind::TimedOut.into()),
         }
         if signals::interrupt().is_some() {
-            until = super::last_call(until);
+            until = super::at_most_last_call(until);
         }
     }
 }

@@ -14,11 +14,11 @@ pub fn is_past(moment: Option<Instant>) -> bool {
 }
 
 /// Brings `until` forward to [`LAST_CALL`] from now.
-pub fn last_call(until: Option<Instant>) -> Option<Instant> {
+pub fn at_most_last_call(until: Option<Instant>) -> Option<Instant> {
     earliest([until, Some(Instant::now() + LAST_CALL)])
 }
 
 /// Puts `until` off, if need be, to [`LAST_CALL`] from now.
-pub fn with_last_call(until: Option<Instant>) -> Option<Instant> {
+pub fn at_least_last_call(until: Option<Instant>) -> Option<Instant> {
     until.map(|until| until.max(Instant::now() + LAST_CALL))
 }

@@ -1,7 +1,7 @@
 //! Looks for a pattern and, until it is found, for clues as to why it is not.
 
 use super::clues::Clues;
-use super::{Block, Clue, Pattern};
+use super::{Block, Clue, Lines, Pattern};
 
 /// Whether any line of a text matches.
 pub struct Search {
@@ -32,6 +32,18 @@ impl Search {
         found.map(|(index, line)| (index, line.bytes()))
     }
 
+    /// Adds `piece` to `lines`, and tells whether the text matches as far as it has come.
+    pub fn read_on(&mut self, lines: &mut Lines, piece: &[u8], has_ended: bool) -> bool {
+        let mut visit = |block: Block| _ = self.scan(block);
+        lines.feed(piece, &mut visit);
+        if has_ended {
+            lines.finish(visit);
+        } else {
+            lines.peek(visit);
+        }
+        self.is_found
+    }
+
     pub fn is_found(&self) -> bool {
         self.is_found
     }
@@ -45,7 +57,7 @@ impl Search {
     }
 
     /// Whether the regex's own text has gone by. Unlike [`Self::clue`], this costs nothing.
-    pub fn has_passed_its_text(&self) -> bool {
+    pub fn saw_pattern_literally(&self) -> bool {
         self.clues.is_written
     }
 

@@ -91,14 +91,19 @@ fn a_leaf_that_is_marked_as_a_ca_is_trusted_through_its_own_issuer_only() {
 
 #[test]
 fn a_root_with_the_issuers_name_and_another_kind_of_key_gets_plain_words() {
-    let namesake = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=ca -keyout rsa.key -out rsa.pem";
+    let namesake =
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=ca -keyout rsa.key -out rsa.pem";
     let Some(server) = Https::start(namesake, "") else {
         return;
     };
-    server.try_once("--ca-cert rsa.pem").code(1).stderr(contains("not trusted"));
+    server
+        .try_once("--ca-cert rsa.pem")
+        .code(1)
+        .stderr(contains("not trusted"));
 }
 
-#[test] fn the_servers_own_certificate_may_be_the_one_that_is_trusted() {
+#[test]
+fn the_servers_own_certificate_may_be_the_one_that_is_trusted() {
     let leaf = reissue("-extfile <(echo subjectAltName=DNS:localhost)");
     let Some(server) = Https::start(&leaf, "-cert_chain ca.pem") else {
         return;

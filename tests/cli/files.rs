@@ -162,3 +162,25 @@ fn a_timeout_names_every_pending_check_and_runs_nothing() {
              gone here: still there; log empty: no matching line\n",
         ));
 }
+
+/// Until the hook has run, `d` is a link to itself, so any look below it is an error.
+fn assert_old_though_hidden_at_first(check: &str) {
+    let setup = "mkdir old; echo ready >old/f; ln -s d d";
+    let options = format!("-n 3 -d 1ms --on-retry 'ln -sfT old d' --fresh {check}");
+    sh(&format!("{setup}; sd {options}")).code(1);
+}
+
+#[test]
+fn a_file_that_could_not_be_seen_at_first_is_not_fresh() {
+    assert_old_though_hidden_at_first("--file d/f");
+}
+
+#[test]
+fn a_match_that_could_not_be_seen_at_first_is_not_fresh() {
+    assert_old_though_hidden_at_first("--glob 'd/*'");
+}
+
+#[test]
+fn the_lines_of_a_log_that_could_not_be_seen_at_first_are_not_fresh() {
+    assert_old_though_hidden_at_first("--log d/f ready");
+}

@@ -18,6 +18,14 @@ fn a_part_that_is_up_does_not_pass_for_the_whole() {
 }
 
 #[test]
+fn a_comparison_may_be_written_as_in_jq() {
+    let port = serving(r#"{"status": "UP"}"#);
+    for condition in ["status==UP", "status = UP", r#".status == "UP""#] {
+        sh(&format!("sd -n 1 --http {port} --http-json '{condition}'")).success();
+    }
+}
+
+#[test]
 fn a_body_that_is_not_json_fails() {
     for body in ["", "<html>", r#"{"ok": true"#, r#"{"ok": true} x"#] {
         sh(&format!("sd -n 1 --http {} --http-json ok", serving(body)))

@@ -29,7 +29,6 @@ mod patterns;
 #[cfg(feature = "protocols")]
 mod peers;
 mod plan;
-mod postgres;
 mod processes;
 #[cfg(feature = "protocols")]
 mod real;

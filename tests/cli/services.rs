@@ -354,3 +354,16 @@ fn what_cannot_work_is_refused() {
         assert_refused(&format!("sd {arguments}"), cause);
     }
 }
+
+#[test]
+fn output_that_is_left_for_a_paused_reader_arrives_though_stderr_does_not_block() {
+    if !available("perl", "perl -MFcntl -e 1") {
+        return;
+    }
+    let unblock = "perl -MFcntl -e 'fcntl(STDERR, F_SETFL, O_NONBLOCK)'";
+    let run = "sd -q --start 'seq 60000; touch printed; exec sleep 999' --file printed -- true";
+    sh(&format!(
+        "{{ {unblock}; {run}; touch ended; }} 2>&1 | {{ await ended; wc -l; }}"
+    ))
+    .stdout("60000\n");
+}

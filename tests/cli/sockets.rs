@@ -1,7 +1,7 @@
 //! `--tcp` and `--unix`, and the knock.
 
 use std::io::Write;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixDatagram, UnixListener};
 
 use nix::sys::signal::Signal;
 
@@ -12,6 +12,62 @@ use crate::server::{Port, with_resolver};
 fn connections(listener: &std::net::TcpListener) -> usize {
     listener.set_nonblocking(true).unwrap();
     listener.incoming().map_while(Result::ok).count()
+}
+
+#[test]
+fn a_datagram_socket_passes() {
+    let fixture = Fixture::new();
+    let _socket = UnixDatagram::bind(fixture.path("s")).unwrap();
+    fixture.sh("sd -n 1 --unix s").success();
+}
+
+#[test]
+fn an_at_sign_names_an_abstract_socket_or_else_a_file() {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::SocketAddr;
+
+    let fixture = Fixture::new();
+    let address =
+        |name| SocketAddr::from_abstract_name(fixture.path(name).to_str().unwrap()).unwrap();
+    fixture.sh("sd -n 1 --invert --unix @$PWD/stream").success();
+    let _stream = UnixListener::bind_addr(&address("stream")).unwrap();
+    let _datagram = UnixDatagram::bind_addr(&address("datagram")).unwrap();
+    let _file = UnixListener::bind(fixture.path("@file")).unwrap();
+    fixture
+        .sh("sd -n 1 --unix @$PWD/stream --unix @$PWD/datagram --unix @file")
+        .success();
+}
+
+#[test]
+fn a_banner_may_come_in_pieces_and_lines() {
+    let port = Port::closed().serve(|mut stream, _| {
+        for piece in ["220-mail\r\n22", "0 rea", "dy\r\n"] {
+            stream.write_all(piece.as_bytes()).unwrap();
+        }
+    });
+    sh(&format!("sd -n 1 --tcp {port} --tcp-reply '^220 ready$'")).success();
+}
+
+#[test]
+fn another_banner_is_quoted() {
+    let port =
+        Port::closed().serve(|mut stream, _| stream.write_all(b"421 \x1b[busy\r\n").unwrap());
+    sh(&format!("sd -n 1 --for {port} --tcp-reply ^220"))
+        .code(1)
+        .stderr(contains(r"in: 421 \u{1b}[busy"));
+}
+
+#[test]
+fn silence_is_no_banner_and_does_not_pass_inverted() {
+    let port = Port::closed();
+    let (number, _listener) = (port.number, port.open());
+    for invert in ["", "--invert"] {
+        sh(&format!(
+            "sd -n 1 -T 100ms --tcp {number} --tcp-reply . {invert}"
+        ))
+        .code(1)
+        .stderr(contains("timed out"));
+    }
 }
 
 #[test]

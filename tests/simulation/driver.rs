@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use smartdelay::engine::{Engine, Input, Order, Task, Time};
 use smartdelay::model::{
-    Again, Cut, Event, Finding, Job, Mode, Outcome, Pid, Reason, Signal, Source, Truth,
+    Again, Cut, Event, Finding, Mode, Outcome, Pid, Reason, Signal, Source, Truth, WorkResult,
 };
 use smartdelay::schedule::Schedule;
 
@@ -280,15 +280,15 @@ impl Driver<'_> {
         if self.world.policy.mode == Mode::Worker {
             let (reason, status) = (Reason::NotTried, COMMAND_FAILED);
             return Input::JobEnded(match one.state {
-                Some(State::Up) => Job::Worked(1),
-                Some(State::Down) => Job::Idle,
-                Some(State::Fatal) => Job::Fatal { reason, status },
-                Some(State::Busy(retry_after)) => Job::Failed {
+                Some(State::Up) => WorkResult::Worked(1),
+                Some(State::Down) => WorkResult::Idle,
+                Some(State::Fatal) => WorkResult::Fatal { reason, status },
+                Some(State::Busy(retry_after)) => WorkResult::Failed {
                     reason,
                     status,
                     retry_after,
                 },
-                _ => Job::Failed {
+                _ => WorkResult::Failed {
                     reason,
                     status,
                     retry_after: Duration::ZERO,

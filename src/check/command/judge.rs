@@ -4,7 +4,9 @@ use std::ffi::OsStr;
 use std::time::Duration;
 
 use super::Rules;
-use crate::model::{Again, CANNOT_RUN, FAILED, Finding, Job, NOT_FOUND, Reason, Truth, words};
+use crate::model::{
+    Again, CANNOT_RUN, FAILED, Finding, NOT_FOUND, Reason, Truth, WorkResult, words,
+};
 use crate::process::{Ending, Loss, Seen};
 use crate::text::aside;
 use crate::values::{Codes, duration};
@@ -140,7 +142,7 @@ impl Run<'_> {
     }
 
     /// What the run means to a worker.
-    pub(super) fn job(&self, idle_on: Option<&Codes>) -> Job {
+    pub(super) fn job(&self, idle_on: Option<&Codes>) -> WorkResult {
         let is_listed = self
             .exit()
             .zip(idle_on)
@@ -150,7 +152,7 @@ impl Run<'_> {
             Some(Stop::Matched | Stop::Listed | Stop::Unrunnable)
         );
         if is_listed && !beats_idle_on {
-            return Job::Idle;
+            return WorkResult::Idle;
         }
         let Finding {
             truth,
@@ -160,15 +162,15 @@ impl Run<'_> {
             ..
         } = self.finding();
         match (truth, &self.seen.bad_count, self.seen.work) {
-            (Truth::Holds, Some(text), _) => Job::Failed {
+            (Truth::Holds, Some(text), _) => WorkResult::Failed {
                 reason: Reason::Found(format!("--work-count captured '{text}', not a number")),
                 status: FAILED,
                 retry_after: Duration::ZERO,
             },
-            (Truth::Holds, None, Some(0)) => Job::Idle,
-            (Truth::Holds, None, work) => Job::Worked(work.unwrap_or(1)),
-            _ if again == Again::Never => Job::Fatal { reason, status },
-            _ => Job::Failed {
+            (Truth::Holds, None, Some(0)) => WorkResult::Idle,
+            (Truth::Holds, None, work) => WorkResult::Worked(work.unwrap_or(1)),
+            _ if again == Again::Never => WorkResult::Fatal { reason, status },
+            _ => WorkResult::Failed {
                 reason,
                 status,
                 retry_after: self.retry_after().and_then(Result::ok).unwrap_or_default(),

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 pub use self::options::{Rules, Script};
-use crate::model::{Finding, Job, Reason, Truth};
+use crate::model::{Finding, Reason, Truth, WorkResult};
 use crate::process::{Ending, Runner, Seen, Supervisor};
 use crate::values::Codes;
 
@@ -19,9 +19,9 @@ pub enum Role {
 }
 
 /// What a run came to, according to the [`Role`].
-pub enum Answer {
+pub enum RunResult {
     Found(Finding),
-    Job(Job),
+    Job(WorkResult),
 }
 
 pub struct Command {
@@ -29,7 +29,7 @@ pub struct Command {
     rules: Rules,
     pub role: Role,
     /// The answer of a run whose held output is still on its way to the reader.
-    pending: Option<Answer>,
+    pending: Option<RunResult>,
     statuses_seen: HashSet<u8>,
     /// The last run could not be started.
     pub never_started: bool,
@@ -62,7 +62,7 @@ impl Command {
     }
 
     /// Gives the answer once the run is over. Call it after every wait.
-    pub fn tend(&mut self, supervisor: &mut Supervisor) -> Option<Result<Answer>> {
+    pub fn tend(&mut self, supervisor: &mut Supervisor) -> Option<Result<RunResult>> {
         match self.runner.tend(supervisor) {
             Some(Ok((ending, seen))) => self.pending = Some(self.judge(ending, seen)),
             Some(Err(error)) => return Some(Err(error)),
@@ -73,7 +73,7 @@ impl Command {
         let answer = self.pending.take()?;
         Some(delivery.map(|loss| match loss {
             // Only a job that did its work sends anything to stdout at this point.
-            Some(loss) => Answer::Job(Job::Fatal {
+            Some(loss) => RunResult::Job(WorkResult::Fatal {
                 reason: Reason::Found(loss.reason().into()),
                 status: loss.status(),
             }),
@@ -82,7 +82,7 @@ impl Command {
     }
 
     /// Also sends the output that was held to where it now turns out to belong.
-    fn judge(&mut self, ending: Ending, seen: Seen) -> Answer {
+    fn judge(&mut self, ending: Ending, seen: Seen) -> RunResult {
         self.never_started = matches!(ending, Ending::NeverStarted(_));
         let run = judge::Run {
             program: self.runner.program(),
@@ -106,18 +106,18 @@ impl Command {
                 if !finding.truth.passes(*inverted) {
                     self.reject_attempt();
                 }
-                Answer::Found(finding)
+                RunResult::Found(finding)
             }
             Role::Worker { idle_on } => {
                 let job = run.job(idle_on.as_ref());
-                if matches!(job, Job::Failed { .. } | Job::Fatal { .. }) {
+                if matches!(job, WorkResult::Failed { .. } | WorkResult::Fatal { .. }) {
                     self.hint = run.hint(Truth::Fails);
                 }
                 match job {
-                    Job::Worked(_) => self.runner.output.accept(),
+                    WorkResult::Worked(_) => self.runner.output.accept(),
                     _ => self.runner.output.reject(),
                 }
-                Answer::Job(job)
+                RunResult::Job(job)
             }
         }
     }

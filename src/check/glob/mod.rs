@@ -5,8 +5,9 @@ mod walk;
 mod watched;
 
 use std::collections::HashMap;
+use std::fs::Metadata;
 use std::ops::ControlFlow::{Break, Continue};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -44,7 +45,7 @@ impl Kind for Options {
                 pattern,
                 steps,
                 demands: Demands::of(settings),
-                at_start: None,
+                at_start: OldMatches::new(settings.fresh),
                 watched: None,
             })
         })
@@ -55,21 +56,51 @@ struct Glob {
     pattern: PathBuf,
     steps: Vec<Step>,
     demands: Demands,
-    /// With `--fresh`, the matches that there were when the run began.
-    at_start: Option<HashMap<PathBuf, Stamp>>,
+    at_start: OldMatches,
     watched: Option<WatchedTree>,
 }
 
-/// This has no time limit: a match that it missed would pass as fresh.
-fn all_matches(steps: &[Step]) -> HashMap<PathBuf, Stamp> {
-    let mut matches = HashMap::new();
-    walk(steps, &Scope::Everywhere, None, |visit| {
-        if let Visit::Match(path, file) = visit {
-            matches.insert(path.to_owned(), Stamp::of(file));
+/// With `--fresh`, the matches that there were when the run began.
+struct OldMatches {
+    stamps: HashMap<PathBuf, Stamp>,
+    /// Where no walk has succeeded yet, so that more of them may be.
+    unread: Scope,
+}
+
+impl OldMatches {
+    fn new(fresh: bool) -> Self {
+        Self {
+            stamps: HashMap::new(),
+            unread: if fresh {
+                Scope::Everywhere
+            } else {
+                Scope::NOWHERE
+            },
         }
-        Continue(())
-    });
-    matches
+    }
+
+    /// This has no time limit: a match that it missed would pass as fresh.
+    fn complete(&mut self, steps: &[Step]) {
+        let scope = std::mem::replace(&mut self.unread, Scope::NOWHERE);
+        walk(steps, &scope, None, |visit| {
+            match visit {
+                Visit::Match(path, file) if scope.covers(path) => {
+                    self.stamps
+                        .entry(path.to_owned())
+                        .or_insert(Stamp::of(file));
+                }
+                Visit::Trouble(path, _) => self.unread.add(path),
+                _ => {}
+            }
+            Continue(())
+        });
+    }
+
+    /// What was at `path`, where `file` is now. One that has only just come into view counts as old.
+    fn stamp(&self, path: &Path, file: &Metadata) -> Option<Stamp> {
+        let known = self.stamps.get(path).copied();
+        known.or_else(|| self.unread.covers(path).then(|| Stamp::of(file)))
+    }
 }
 
 impl Probe for Glob {
@@ -86,9 +117,7 @@ impl Probe for Glob {
     }
 
     fn prepare(&mut self, _: Moment) {
-        if self.demands.fresh && self.at_start.is_none() {
-            self.at_start = Some(all_matches(&self.steps));
-        }
+        self.at_start.complete(&self.steps);
     }
 
     fn probe(&mut self, until: Option<Instant>) -> Finding {
@@ -98,8 +127,8 @@ impl Probe for Glob {
         let judge = |visit: Visit| {
             let finding = match visit {
                 Visit::Match(path, file) => {
-                    let at_start = self.at_start.as_ref().and_then(|matches| matches.get(path));
-                    self.demands.judge(path, file, at_start.copied())
+                    self.demands
+                        .judge(path, file, self.at_start.stamp(path, file))
                 }
                 Visit::Trouble(_, error) => Finding::unknown(&error),
                 _ => return Continue(()),

@@ -59,11 +59,16 @@ impl Condition {
             return Some(format!("the JSON has no {}", self.path));
         };
         let is_met = match &self.value {
-            Some(wanted) => equals(found.get(), wanted),
+            Some(wanted) => spellings(wanted).any(|wanted| equals(found.get(), wanted)),
             None => !matches!(found.get(), "null" | "false"),
         };
         (!is_met).then(|| format!("{} is {}", self.path, describe(found.get())))
     }
+}
+
+/// A VALUE as it stands, and as someone means it who writes `a==b` or `a = b`.
+fn spellings(value: &str) -> impl Iterator<Item = &str> {
+    [value, value.strip_prefix('=').unwrap_or(value).trim()].into_iter()
 }
 
 /// The steps, and what follows them: nothing, or an `=` and the value.

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::json::{self, Condition};
 use crate::model::{Again, Finding, Truth, words};
 use crate::net::http::{Headers, Reply, Sender};
-use crate::text::{Block, Lines, Pattern, Search, aside};
+use crate::text::{Lines, Pattern, Search, aside};
 use crate::values::Codes;
 
 const BODY_SEARCHED: usize = 16 * 1024 * 1024;
@@ -14,7 +14,7 @@ const BODY_SEARCHED: usize = 16 * 1024 * 1024;
 const EVIDENCE: usize = 600;
 /// Small, since a thousand checks may each be waiting for a body.
 const PIECE: usize = 4 * 1024;
-const LONGEST_REST: Duration = Duration::from_secs(365 * 86_400);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(365 * 86_400);
 
 pub struct Demands {
     /// `None` is 2xx.
@@ -46,12 +46,12 @@ impl Demands {
                 None => (Truth::Holds, format!("status {status}")),
             }
         };
-        let rest = retry_after(&reply.headers).filter(|_| matches!(status, 429 | 503));
-        if let Some(rest) = rest {
-            reason += &format!(" (Retry-After {})", words::clock(rest));
+        let delay = retry_after(&reply.headers).filter(|_| matches!(status, 429 | 503));
+        if let Some(delay) = delay {
+            reason += &format!(" (Retry-After {})", words::clock(delay));
         }
         let mut finding =
-            Finding::new(truth, reason).again(rest.map_or(Again::OnSchedule, Again::After));
+            Finding::new(truth, reason).again(delay.map_or(Again::OnSchedule, Again::After));
         if self.evidence && truth != Truth::Holds {
             finding.evidence = evidence(start, &mut reply);
         }
@@ -87,7 +87,7 @@ impl Demands {
             let piece = &buffer[..length.min(BODY_SEARCHED - total)];
             total += length;
             start.extend(piece.iter().take(EVIDENCE - start.len()));
-            awaited_line.take_if(|search| matches_now(search, &mut lines, piece, length == 0));
+            awaited_line.take_if(|search| search.read_on(&mut lines, piece, length == 0));
             if keeps_body {
                 kept.extend(piece);
             }
@@ -137,17 +137,6 @@ fn evidence(mut start: Vec<u8>, reply: &mut Reply<impl Read>) -> Vec<String> {
     lines.filter(|line| !line.is_empty()).take(5).collect()
 }
 
-fn matches_now(search: &mut Search, lines: &mut Lines, piece: &[u8], has_ended: bool) -> bool {
-    let mut visit = |block: Block| _ = search.scan(block);
-    lines.feed(piece, &mut visit);
-    if has_ended {
-        lines.finish(visit);
-    } else {
-        lines.peek(visit);
-    }
-    search.is_found()
-}
-
 fn compression(headers: &Headers) -> Option<&'static str> {
     let codings = headers.get("content-encoding")?.to_ascii_lowercase();
     ["gzip", "deflate", "br", "zstd"]
@@ -157,7 +146,7 @@ fn compression(headers: &Headers) -> Option<&'static str> {
 
 fn retry_after(headers: &Headers) -> Option<Duration> {
     let text = headers.get("retry-after")?;
-    let rest = if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
+    let delay = if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
         Duration::from_secs(text.parse().unwrap_or(u64::MAX))
     } else {
         // Against the server's own clock if it gives it, since ours may differ.
@@ -168,5 +157,5 @@ fn retry_after(headers: &Headers) -> Option<Duration> {
         then.duration_since(now.unwrap_or_else(SystemTime::now))
             .ok()?
     };
-    Some(rest.min(LONGEST_REST))
+    Some(delay.min(LONGEST_RETRY_AFTER))
 }

@@ -21,7 +21,7 @@ use crate::model::words;
 use crate::net::proxy::Proxy;
 use crate::net::tls::{Tls, Verify};
 use crate::net::url::Url;
-use crate::sys::{sockets, threads};
+use crate::sys::{files, threads};
 
 const LARGEST_DATA: u64 = 16 * 1024 * 1024;
 
@@ -161,7 +161,7 @@ fn data(text: &OsStr, until: Option<Instant>) -> Result<Vec<u8>> {
         !name.is_empty(),
         "--http-data @ names no file (is a variable unset?)"
     );
-    let path = sockets::path_from(name.into());
+    let path = files::path_from_bytes(name.into());
     let option = format!("--http-data @{}", words::path(&path));
     let read = threads::within(until, move || {
         let source: Box<dyn Read> = if path == Path::new("-") {

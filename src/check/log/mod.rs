@@ -12,12 +12,12 @@ use anyhow::{Result, ensure};
 use clap::ValueHint;
 
 use self::tail::Tail;
-use super::file::{is_record, missing};
+use super::file::{Baseline, missing, note_growth};
 use super::kind::{Kind, Probes, each};
 use super::{Moment, Probe, Settings, Watch};
 use crate::model::{Finding, Reason, Source, Truth, words};
 use crate::sys::channel::CHUNK;
-use crate::sys::files::Stamp;
+use crate::sys::files::{Stamp, is_absent};
 use crate::sys::{Interest, is_past};
 use crate::text::{Awaited, Block, OpenLine, Search};
 
@@ -54,6 +54,8 @@ enum Start {
     EndAtLaunch,
     /// After what the file held when it was in this state.
     After(Stamp),
+    /// It could not be looked at then, and may hold old lines: at the end that it has when it is first opened.
+    FirstEnd,
 }
 
 enum Progress {
@@ -121,7 +123,7 @@ impl Log {
                 awaited: settings.awaiting(settings.patterns.read("--log", regex)?),
                 stop: settings.stop_match.clone().map(Search::new),
             },
-            start: if settings.is_started {
+            start: if settings.group_has_services {
                 Start::EndAtLaunch
             } else if settings.fresh {
                 Start::CurrentEnd
@@ -152,10 +154,17 @@ impl Log {
     }
 
     fn open(&mut self) -> io::Result<()> {
-        let mut tail = Tail::open(&self.path)?;
-        if let Start::After(old) = std::mem::replace(&mut self.start, Start::Beginning) {
-            tail.skip(old)?;
+        let opened = Tail::open(&self.path);
+        if matches!(self.start, Start::FirstEnd) && opened.as_ref().is_err_and(is_absent) {
+            self.start = Start::Beginning;
         }
+        let mut tail = opened?;
+        match self.start {
+            Start::After(old) => tail.skip(old)?,
+            Start::FirstEnd => tail.skip(tail.stamp()?)?,
+            Start::Beginning | Start::CurrentEnd | Start::EndAtLaunch => {}
+        }
+        self.start = Start::Beginning;
         self.tail = Some(tail);
         Ok(())
     }
@@ -163,7 +172,11 @@ impl Log {
     /// From now on, only new lines count. The file is opened at once, so that the lines that it has
     /// can be told from those that may soon replace them.
     fn skip_old_lines(&mut self) {
-        self.start = Stamp::at(&self.path).map_or(Start::Beginning, Start::After);
+        self.start = match Baseline::of(&fs::metadata(&self.path)) {
+            Baseline::Was(stamp) => Start::After(stamp),
+            Baseline::Absent => Start::Beginning,
+            Baseline::Unknown => Start::FirstEnd,
+        };
         // If this fails, the next probe tries again and gives the reason.
         let _ = self.open();
     }
@@ -246,7 +259,7 @@ impl Probe for Log {
         };
         let size = self.tail.as_ref().map_or(0, |tail| tail.offset);
         Finding {
-            progress: is_record(&mut self.largest, size),
+            progress: note_growth(&mut self.largest, size),
             ..finding
         }
     }

@@ -64,6 +64,10 @@ impl Tail {
         })
     }
 
+    pub(super) fn stamp(&self) -> io::Result<Stamp> {
+        Ok(Stamp::of(&self.file.metadata()?))
+    }
+
     /// Passes over what the file held when it was as `old`.
     pub(super) fn skip(&mut self, old: Stamp) -> io::Result<()> {
         if self.medium != Medium::File
@@ -121,7 +125,8 @@ impl Tail {
         let Some(skipped) = self.skipped.as_mut().filter(only_time_differs) else {
             return false;
         };
-        // `touch` sets both times, and writes no line. A read since then only moves the one on.
+        // `touch` sets the times of access and of modification, and a write only the latter. So an
+        // access that is no older is taken for a touch, which adds no line.
         if !skipped.seemed_rewritten && now.accessed().ok() >= now.modified().ok() {
             skipped.stamp = stamp;
             return false;

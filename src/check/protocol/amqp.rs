@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::security::{Wishes, take_file};
 use super::server::{Answer, Conversation, Peer, Server};
-use super::wire::{LARGEST_MESSAGE, Reader, foreign, not_ready, text};
+use super::tls::{TlsParameters, take_file};
+use super::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
 use crate::check::group::Group;
 use crate::model::Finding;
 use crate::net::connection::Connection;
@@ -52,7 +52,7 @@ pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
 
     let parameters = &mut url.parameters;
     let by_certificate =
-        parameters.choose(&["authmechanism"], &[("plain", false), ("external", true)])?;
+        parameters.choose(&["auth_mechanism"], &[("plain", false), ("external", true)])?;
     let login = match (by_certificate, &url.user) {
         (Some(true), _) => Some(Login {
             mechanism: "EXTERNAL",
@@ -71,7 +71,7 @@ pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
         ("verify_peer", Verify::Host),
         ("verify_none", Verify::Nothing),
     ];
-    let wishes = Wishes {
+    let tls_parameters = TlsParameters {
         verify: parameters
             .choose(&["verify"], &levels)?
             .unwrap_or(Verify::Host),
@@ -86,7 +86,7 @@ pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
     );
     parameters.refuse_unmet_demands()?;
     let amqp = Amqp {
-        tls: wishes.grant_if(secure, group)?,
+        tls: tls_parameters.into_tls_if(secure, group)?,
         login,
         virtual_host,
     };
@@ -100,11 +100,11 @@ pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
 }
 
 impl Conversation for Amqp {
-    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
         let mut broker = peer.open(self.tls.as_ref())?;
         broker.send(b"AMQP\0\0\x09\x01")?;
         let start = expect(&mut broker, START)?;
-        let offered = mechanisms(Reader(&start)).ok_or_else(|| foreign("AMQP"))?;
+        let offered = mechanisms(Reader(&start)).ok_or_else(|| wrong_protocol("AMQP"))?;
         // The protocol has no farewell before a login.
         let Some(login) = &self.login else {
             return Ok(Answer::Ready);
@@ -128,7 +128,7 @@ impl Conversation for Amqp {
 
         // Accept its limits on channels and frames, and ask for no heartbeats.
         let tune = expect(&mut broker, TUNE)?;
-        let limits = tune.get(..6).ok_or_else(|| foreign("AMQP"))?;
+        let limits = tune.get(..6).ok_or_else(|| wrong_protocol("AMQP"))?;
         send(&mut broker, TUNE_OK, &[limits, &[0, 0]].concat())?;
         send(
             &mut broker,
@@ -191,10 +191,10 @@ fn expect(broker: &mut Connection, wanted: u8) -> Result<Vec<u8>, Finding> {
                 return Err(not_ready("it speaks another version of AMQP than 0-9-1"));
             }
             [kind, 0, 0, length @ ..] => (kind, u32::from_be_bytes(length) as usize),
-            _ => return Err(foreign("AMQP")),
+            _ => return Err(wrong_protocol("AMQP")),
         };
         if length > LARGEST_MESSAGE || !matches!(kind, METHOD_FRAME | HEARTBEAT_FRAME) {
-            return Err(foreign("AMQP"));
+            return Err(wrong_protocol("AMQP"));
         }
         return match &broker.receive(length + 1)?[..] {
             [FRAME_END] if kind == HEARTBEAT_FRAME => continue,
@@ -207,7 +207,7 @@ fn expect(broker: &mut Connection, wanted: u8) -> Result<Vec<u8>, Finding> {
                     rest.get(..usize::from(*length)).unwrap_or(rest),
                 )))
             }
-            _ => Err(foreign("AMQP")),
+            _ => Err(wrong_protocol("AMQP")),
         };
     }
 }

@@ -9,11 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
 use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, RCODE, TYPE};
 
-use super::wire::{foreign, not_ready};
+use super::wire::{not_ready, wrong_protocol};
 use crate::check::Probe;
 use crate::model::{Finding, Source, Truth, words};
 use crate::net::connection::Connection;
-use crate::net::dial::{Endpoint, remaining, share};
+use crate::net::dial::{deadline_for_next_host, remaining};
+use crate::net::endpoint::Endpoint;
 use crate::net::server_url::choose;
 use crate::sys::{is_past, sockets, threads};
 
@@ -85,12 +86,13 @@ impl Dns {
         let servers = servers.map_err(|error| Finding::unknown(&error))?;
         let mut failures = Vec::new();
         for (index, &server) in servers.iter().enumerate() {
-            match self.ask(server, share(until, servers.len() - index)) {
+            match self.ask(server, deadline_for_next_host(until, servers.len() - index)) {
                 Ok(found) => return Ok(found),
                 Err(failure) => failures.push(failure),
             }
         }
-        // A refusal says least, since "localhost" is two addresses of which one may be served.
+        // Any other failure says more than a refusal: "localhost" has two addresses, and the server
+        // may listen on only one.
         let telling = failures
             .into_iter()
             .min_by_key(|failure| failure.truth == Truth::Fails);
@@ -263,7 +265,7 @@ impl Query {
         let packet = Packet::parse(reply)
             .ok()
             .filter(is_ours)
-            .ok_or_else(|| foreign("DNS"))?;
+            .ok_or_else(|| wrong_protocol("DNS"))?;
         let has = |records: &[simple_dns::ResourceRecord], kind| {
             records
                 .iter()

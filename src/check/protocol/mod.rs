@@ -10,8 +10,8 @@ mod mongodb;
 mod mysql;
 mod postgres;
 mod redis;
-mod security;
 mod server;
+mod tls;
 mod wire;
 
 use anyhow::{Context, Result, bail, ensure};

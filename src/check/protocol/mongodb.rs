@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::security::{Wishes, has_ca_cert, take_file};
 use super::server::{Answer, Conversation, Peer, Server};
-use super::wire::{LARGEST_MESSAGE, Reader, foreign, not_ready, text};
+use super::tls::{TlsParameters, has_ca_cert, take_file};
+use super::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
 use crate::check::group::Group;
 use crate::model::Finding;
 use crate::net::connection::Connection;
@@ -28,7 +28,7 @@ pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
     // There is no login for these to shape.
     url.parameters.take(&[
         "authsource",
-        "authmechanism",
+        "auth_mechanism",
         "authmechanismproperties",
         "gssapiservicename",
     ]);
@@ -44,29 +44,29 @@ pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
 }
 
 fn tls(parameters: &mut Parameters, group: &Group) -> Result<Option<Tls>> {
-    let any_certificate = parameters.switch(&["tlsinsecure", "tlsallowinvalidcertificates"])?;
-    let any_name = parameters.switch(&["tlsallowinvalidhostnames"])?;
-    let wishes = Wishes {
+    let any_certificate = parameters.switch(&["tlsInsecure", "tlsAllowInvalidCertificates"])?;
+    let any_name = parameters.switch(&["tlsAllowInvalidHostnames"])?;
+    let tls_parameters = TlsParameters {
         verify: match (any_certificate, any_name) {
             (Some(true), _) => Verify::Nothing,
             (_, Some(true)) => Verify::Issuer,
             _ => Verify::Host,
         },
-        roots: take_file(parameters, &["tlscafile"]),
-        certificate: take_file(parameters, &["tlscertificatekeyfile"]),
-        ..Wishes::verified()
+        roots: take_file(parameters, &["tlsCAFile"]),
+        certificate: take_file(parameters, &["tlsCertificateKeyFile"]),
+        ..TlsParameters::verified()
     };
     // As for the drivers, any parameter on TLS turns it on.
     let is_implied = has_ca_cert(group)?
-        || wishes.roots.is_some()
-        || wishes.certificate.is_some()
-        || wishes.verify != Verify::Host;
+        || tls_parameters.roots.is_some()
+        || tls_parameters.certificate.is_some()
+        || tls_parameters.verify != Verify::Host;
     let is_on = parameters.switch(&["tls", "ssl"])?.unwrap_or(is_implied);
-    is_on.then(|| wishes.grant(group)).transpose()
+    is_on.then(|| tls_parameters.into_tls(group)).transpose()
 }
 
 impl Conversation for MongoDb {
-    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
         let mut server = peer.open(self.tls.as_ref())?;
         let mut hello = run(&mut server, "hello")?;
         // Its name before version 4.4.2.
@@ -115,10 +115,10 @@ fn run(server: &mut Connection, command: &str) -> Result<Hello, Finding> {
 
     let length = u32::from_le_bytes(server.receive_array()?) as usize;
     if !(HEADER..=LARGEST_MESSAGE).contains(&length) {
-        return Err(foreign("MongoDB"));
+        return Err(wrong_protocol("MongoDB"));
     }
     let reply = server.receive(length - 4)?;
-    Hello::parse(Reader(&reply)).ok_or_else(|| foreign("MongoDB"))
+    Hello::parse(Reader(&reply)).ok_or_else(|| wrong_protocol("MongoDB"))
 }
 
 /// The fields of the reply that matter here.

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::security::{Wishes, take_file};
 use super::server::{Answer, Conversation, Peer, Server};
+use super::tls::{TlsParameters, take_file};
 use super::variable;
-use super::wire::{foreign, not_ready, text};
+use super::wire::{not_ready, text, wrong_protocol};
 use crate::check::group::Group;
 use crate::model::Finding;
 use crate::net::connection::Connection;
@@ -70,20 +70,20 @@ fn tls(url: &mut ServerUrl, group: &Group) -> Result<Option<Tls>> {
         ("CERT_NONE", Verify::Nothing),
         ("CERT_REQUIRED", Verify::Host),
     ];
-    let wishes = Wishes {
+    let tls_parameters = TlsParameters {
         verify: parameters
-            .choose(&["sslcertreqs"], &levels)?
+            .choose(&["ssl_cert_reqs"], &levels)?
             .unwrap_or(Verify::Host),
-        roots: take_file(parameters, &["sslcacerts"]),
-        certificate: take_file(parameters, &["sslcertfile"]),
-        key: take_file(parameters, &["sslkeyfile"]),
+        roots: take_file(parameters, &["ssl_ca_certs"]),
+        certificate: take_file(parameters, &["ssl_certfile"]),
+        key: take_file(parameters, &["ssl_keyfile"]),
         alpn: None,
     };
-    wishes.grant_if(by_scheme || by_parameter == Some(true), group)
+    tls_parameters.into_tls_if(by_scheme || by_parameter == Some(true), group)
 }
 
 impl Conversation for Redis {
-    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
         let mut server = peer.open(self.tls.as_ref())?;
         match (&self.user, &self.password) {
             (Some(user), password) => {
@@ -116,7 +116,7 @@ fn ask(server: &mut Connection, words: &[&[u8]], expected: &str) -> Result<(), F
     match server.receive_array()? {
         [b'+'] if line(server)? == expected => Ok(()),
         [b'-'] => Err(refusal(&line(server)?)),
-        _ => Err(foreign("Redis")),
+        _ => Err(wrong_protocol("Redis")),
     }
 }
 
@@ -136,5 +136,5 @@ fn line(server: &mut Connection) -> Result<String, Finding> {
             [byte] => line.push(byte),
         }
     }
-    Err(foreign("Redis"))
+    Err(wrong_protocol("Redis"))
 }

@@ -6,14 +6,14 @@ use crate::check::Probe;
 use crate::model::{Again, Finding, Reason, Source, Truth, words};
 use crate::net::address::Address;
 use crate::net::connection::Connection;
-use crate::net::dial::share;
+use crate::net::dial::deadline_for_next_host;
 use crate::net::tls::Tls;
 
 /// What is said to one host to learn whether it is ready.
 pub trait Conversation: Send {
-    /// A reason may quote the server at any length. Only a connection that was refused counts as
-    /// [`Truth::Fails`], so `Ok` is how a server says that it is ready, or plainly that it is not.
-    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding>;
+    /// A reason may quote the server at any length. Every `Err` is taken for [`Truth::Unknown`],
+    /// unless connecting failed. A server that is plainly down is `Ok(Answer::Down)`.
+    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding>;
 }
 
 #[derive(Debug, PartialEq)]
@@ -61,7 +61,7 @@ impl Server {
                 .connect(until)
                 .inspect_err(|finding| refusal = Some(finding.clone()))
         };
-        let answer = self.conversation.hold(&mut Peer {
+        let answer = self.conversation.check_ready(&mut Peer {
             connect: &mut connect,
             host: &host,
             until,
@@ -134,7 +134,7 @@ impl Probe for Server {
         let count = self.addresses.len();
         let mut findings = Vec::new();
         for index in 0..count {
-            let finding = self.ask(index, share(until, count - index));
+            let finding = self.ask(index, deadline_for_next_host(until, count - index));
             if finding.truth == Truth::Holds || count == 1 {
                 return finding;
             }

@@ -11,7 +11,7 @@ pub fn not_ready(reason: impl Into<String>) -> Finding {
 }
 
 /// The peer does not speak `protocol`, or breaks its rules.
-pub fn foreign(protocol: &str) -> Finding {
+pub fn wrong_protocol(protocol: &str) -> Finding {
     not_ready(format!("the reply is not {protocol}"))
 }
 

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Read};
 
 use super::reply::not_http;
 use crate::model::Finding;
-use crate::net::connection::failure;
+use crate::net::connection::io_finding;
 
 /// Of the line that gives a chunk's size.
 const LONGEST_LINE: u64 = 4096;
@@ -58,7 +58,7 @@ impl<R: Read> Body<R> {
                     return Ok(length);
                 }
                 Framing::UntilClosed => {
-                    return self.source.read(buffer).map_err(|error| failure(&error));
+                    return self.source.read(buffer).map_err(|error| io_finding(&error));
                 }
             }
         }
@@ -68,7 +68,7 @@ impl<R: Read> Body<R> {
         match (&mut self.source).take(left).read(buffer) {
             Ok(0) => Err(cut_short()),
             Ok(length) => Ok(length),
-            Err(error) => Err(failure(&error)),
+            Err(error) => Err(io_finding(&error)),
         }
     }
 
@@ -83,7 +83,7 @@ impl<R: Read> Body<R> {
         let mut source = (&mut self.source).take(LONGEST_LINE);
         source
             .read_until(b'\n', &mut line)
-            .map_err(|error| failure(&error))?;
+            .map_err(|error| io_finding(&error))?;
         match line.last() {
             Some(b'\n') => Ok(String::from_utf8_lossy(line.trim_ascii()).into()),
             _ if source.limit() == 0 => Err(not_http()),
@@ -93,5 +93,5 @@ impl<R: Read> Body<R> {
 }
 
 fn cut_short() -> Finding {
-    failure(&ErrorKind::UnexpectedEof.into())
+    io_finding(&ErrorKind::UnexpectedEof.into())
 }

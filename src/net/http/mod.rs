@@ -79,7 +79,7 @@ impl Request<'_> {
         if let (Ok(()), Some(body)) = (sent, self.body) {
             let _ = connection.send(body);
         }
-        Reply::read(connection, self.method == Method::HEAD)
+        Reply::read(connection, self.method)
     }
 
     fn head(&self, forwarder: Option<&Proxy>) -> Vec<u8> {

@@ -2,9 +2,11 @@
 
 use std::io::{BufRead, BufReader, Read};
 
+use http::Method;
+
 use super::body::{Body, Framing};
 use crate::model::{Finding, Truth};
-use crate::net::connection::failure;
+use crate::net::connection::io_finding;
 
 const LARGEST_HEAD: usize = 256 * 1024;
 const MOST_HEADERS: usize = 5000;
@@ -30,8 +32,8 @@ impl Headers {
 }
 
 impl<R: Read> Reply<R> {
-    /// `to_head`: the request's method was HEAD, so no body follows whatever the headers say.
-    pub fn read(source: R, to_head: bool) -> Result<Self, Finding> {
+    /// `method` is the request's. After HEAD no body follows, whatever the headers say.
+    pub fn read(source: R, method: &Method) -> Result<Self, Finding> {
         let mut source = BufReader::new(source);
         let (status, headers) = loop {
             match parse(&read_head(&mut source)?)? {
@@ -40,7 +42,7 @@ impl<R: Read> Reply<R> {
                 head => break head,
             }
         };
-        let framing = if to_head || matches!(status, 101 | 204 | 304) {
+        let framing = if method == Method::HEAD || matches!(status, 101 | 204 | 304) {
             Framing::Length(0)
         } else {
             framing(&headers)?
@@ -61,9 +63,9 @@ pub(super) fn not_http() -> Finding {
 fn read_head(source: &mut impl BufRead) -> Result<Vec<u8>, Finding> {
     let mut head = Vec::new();
     while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") {
-        let available = source.fill_buf().map_err(|error| failure(&error))?;
+        let available = source.fill_buf().map_err(|error| io_finding(&error))?;
         if available.is_empty() {
-            return Err(failure(&std::io::ErrorKind::UnexpectedEof.into()));
+            return Err(io_finding(&std::io::ErrorKind::UnexpectedEof.into()));
         }
         let length = memchr::memchr(b'\n', available).map_or(available.len(), |end| end + 1);
         let piece = &available[..length];

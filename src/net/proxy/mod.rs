@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 
 use super::connection::Connection;
-use super::dial::Endpoint;
+use super::endpoint::Endpoint;
 use super::http::{self, Reply};
 use super::tls::Tls;
 use super::url::{Url, decode_credentials, split_scheme};
@@ -136,7 +136,7 @@ impl Proxy {
         );
         connection.send(request.as_bytes())?;
         // We speak first in the tunnel, so nothing can follow the head and be lost with its buffer.
-        match Reply::read(connection, false)?.status {
+        match Reply::read(connection, &::http::Method::CONNECT)?.status {
             200..300 => Ok(()),
             status => Err(Finding::new(Truth::Unknown, format!("status {status}"))),
         }

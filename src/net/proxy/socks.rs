@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use crate::model::{Finding, Truth};
 use crate::net::connection::Connection;
-use crate::net::dial::Endpoint;
+use crate::net::endpoint::Endpoint;
 
 const CONNECT: u8 = 1;
 const NO_LOGIN: u8 = 0;
@@ -23,7 +23,7 @@ pub fn version_4(
     const BY_NAME: [u8; 4] = [0, 0, 0, 1];
     let (address, name) = match server.host.parse() {
         Ok(IpAddr::V4(address)) => (address.octets(), String::new()),
-        Ok(IpAddr::V6(_)) => return Err(failure("SOCKS4 has no IPv6")),
+        Ok(IpAddr::V6(_)) => return Err(socks_finding("SOCKS4 has no IPv6")),
         Err(_) => (BY_NAME, format!("{}\0", server.host)),
     };
     let (user, _) = split(credentials.unwrap_or_default());
@@ -41,7 +41,7 @@ pub fn version_4(
     )?;
     match proxy.receive_array::<8>()? {
         [0, GRANTED, ..] => Ok(()),
-        [0, ..] => Err(failure("it refused, or could not reach the server")),
+        [0, ..] => Err(socks_finding("it refused, or could not reach the server")),
         _ => Err(not_socks()),
     }
 }
@@ -69,9 +69,9 @@ pub fn version_5(
         [5, 0, _, IPV4] => 4,
         [5, 0, _, IPV6] => 16,
         [5, 0, _, NAME] => proxy.receive_array::<1>()?[0],
-        [5, 2, ..] => return Err(failure("its rules forbid the connection")),
-        [5, 5, ..] => return Err(failure("the server refused its connection")),
-        [5, 1..=255, ..] => return Err(failure("it could not reach the server")),
+        [5, 2, ..] => return Err(socks_finding("its rules forbid the connection")),
+        [5, 5, ..] => return Err(socks_finding("the server refused its connection")),
+        [5, 1..=255, ..] => return Err(socks_finding("it could not reach the server")),
         _ => return Err(not_socks()),
     };
     // The proxy's own address and port are of no use to us.
@@ -89,10 +89,10 @@ fn log_in(proxy: &mut Connection, credentials: Option<&[u8]>) -> Result<(), Find
             proxy.send(&[vec![1], counted(user)?, counted(password)?].concat())?;
             match proxy.receive_array()? {
                 [_, 0] => Ok(()),
-                _ => Err(failure("it refused the login")),
+                _ => Err(socks_finding("it refused the login")),
             }
         }
-        ([5, _], _) => Err(failure("it wants a login")),
+        ([5, _], _) => Err(socks_finding("it wants a login")),
         _ => Err(not_socks()),
     }
 }
@@ -107,14 +107,14 @@ fn split(credentials: &[u8]) -> (&[u8], &[u8]) {
 /// `bytes`, after their length.
 fn counted(bytes: &[u8]) -> Result<Vec<u8>, Finding> {
     let length = u8::try_from(bytes.len())
-        .map_err(|_| failure("a name or password is too long for SOCKS"))?;
+        .map_err(|_| socks_finding("a name or password is too long for SOCKS"))?;
     Ok([&[length], bytes].concat())
 }
 
 fn not_socks() -> Finding {
-    failure("the reply is not SOCKS")
+    socks_finding("the reply is not SOCKS")
 }
 
-fn failure(reason: &str) -> Finding {
+fn socks_finding(reason: &str) -> Finding {
     Finding::new(Truth::Unknown, reason)
 }

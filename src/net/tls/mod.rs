@@ -17,7 +17,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
 
 pub use self::pem::PemFile;
-pub use self::reason::failure;
+pub use self::reason::tls_finding;
 use self::verify::Verifier;
 pub use self::verify::Verify;
 use super::connection::{self, Connection, Privacy};
@@ -140,7 +140,7 @@ impl Tls {
     }
 
     /// Whether the files that were still to come are there by now, and sound.
-    pub fn is_prepared(&self, until: Option<Instant>) -> Result<(), Finding> {
+    pub fn ensure_prepared(&self, until: Option<Instant>) -> Result<(), Finding> {
         self.prepare(until).map(drop)
     }
 
@@ -206,7 +206,7 @@ fn handshake(
     while session.is_handshaking() {
         session
             .complete_io(&mut plain)
-            .map_err(|error| connection::failure(&error))?;
+            .map_err(|error| connection::io_finding(&error))?;
     }
     let chain = session.peer_certificates().unwrap_or_default();
     let privacy = Privacy::Tls(chain.iter().map(|der| der.to_vec()).collect());

@@ -7,7 +7,7 @@ use rustls::{AlertDescription, CertificateError, Error};
 use crate::model::{Finding, Truth, words};
 
 /// The finding, if `error` is one of TLS.
-pub fn failure(error: &io::Error) -> Option<Finding> {
+pub fn tls_finding(error: &io::Error) -> Option<Finding> {
     error.get_ref()?.downcast_ref().map(finding)
 }
 

@@ -47,7 +47,7 @@ impl Keeper<'_> {
 
     fn try_to_keep(&mut self) -> io::Result<()> {
         let mut poller = Poller::new()?;
-        let orphans = children::adopt_orphans(true);
+        let orphans = children::adopt_orphans();
         let child = spawn(self.argv, self.variables, [None, None, None])?;
         let pid = child.pid;
         let tree = Tree::new(pid, HashSet::new(), orphans);

@@ -19,7 +19,7 @@ use crate::sys::{Interest, detach, signals, spawn};
 use crate::text::{self, Clue, OpenLine, Pattern};
 
 /// What the services of one group have in common.
-pub struct Setting<'a> {
+pub struct ServiceConfig<'a> {
     pub variables: &'a Variables,
     pub stop_signal: Signal,
     /// The time from that signal to KILL.
@@ -52,7 +52,7 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn start(script: &OsStr, setting: &Setting) -> io::Result<Self> {
+    pub fn start(script: &OsStr, setting: &ServiceConfig) -> io::Result<Self> {
         let (keepers_orders, orders) = channel::pipe()?;
         let (news, keepers_news) = channel::pipe()?;
         let (output, services_output) = channel::pipe()?;
@@ -68,7 +68,7 @@ impl Service {
             output: &output,
         };
         // If the keeper is killed, what it has adopted then comes to us, and is reaped.
-        children::adopt_orphans(true);
+        children::adopt_orphans();
         let kept = [&keepers_orders, &keepers_news, &output];
         let keeper = detach::detach(&services_output, &kept, || keeper.keep())?;
 
@@ -132,7 +132,7 @@ impl Service {
     }
 
     fn bury_keeper(&mut self) {
-        detach::bury(self.keeper);
+        detach::kill_group_and_reap(self.keeper);
         if self.state == State::Kept {
             // Only KILL ends a keeper that was not told to stop, and the script died with it.
             self.exit.get_or_insert(Exit::Killed(signals::KILL));

@@ -75,7 +75,7 @@ impl Search {
             if let Some((_, line)) = stop.scan(block) {
                 let _ = self.fatal_line.set(words::excerpt(line));
                 wake();
-            } else if stop.has_passed_its_text() {
+            } else if stop.saw_pattern_literally() {
                 let _ = self.stop_clue.set(Clue::AsWritten);
             }
         }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 pub use self::summary::summarize;
-use crate::sys::{earliest, files, threads, with_last_call};
+use crate::sys::{at_least_last_call, earliest, files, threads};
 
 /// How long to wait for other runs. After that the line is added without the lock, which on a
 /// local disk is still safe.
@@ -23,7 +23,10 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// Adds `line`, which ends in a line feed.
 pub(super) fn append(path: &Path, line: String, deadline: Option<Instant>) -> Result<()> {
     let path = path.to_owned();
-    let until = earliest([Some(Instant::now() + PATIENCE), with_last_call(deadline)]);
+    let until = earliest([
+        Some(Instant::now() + PATIENCE),
+        at_least_last_call(deadline),
+    ]);
     let append = move || {
         let mut file = files::without_waiting()
             .read(true)

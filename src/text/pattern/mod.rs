@@ -28,9 +28,9 @@ pub struct Pattern {
     regex: Regex,
     /// Stands in for `regex` where that cannot search many lines at once, or only slowly. It
     /// matches all that `regex` does, and maybe more.
-    sieve: Option<Regex>,
+    prefilter: Option<Regex>,
     /// Finds a text that every match has, where `regex` would not look for that first.
-    landmark: Option<Arc<Finder<'static>>>,
+    required_literal: Option<Arc<Finder<'static>>>,
     /// Finds the source itself, if the regex would pass over it.
     as_written: Option<Arc<Finder<'static>>>,
     doubt: Option<Doubt>,
@@ -65,14 +65,14 @@ impl Pattern {
         let regex = build(&tree)?;
         // `\A` and `\z` mean the ends of a line, and Unicode's `\b` needs the slowest engine.
         let looks = tree.properties().look_set();
-        let needs_sieve = looks.contains_anchor_haystack() || looks.contains_word_unicode();
-        let sieve = needs_sieve.then(|| build(&without_looks(&tree)));
+        let needs_prefilter = looks.contains_anchor_haystack() || looks.contains_word_unicode();
+        let prefilter = needs_prefilter.then(|| build(&without_looks(&tree)));
         let misses_itself = syntax == Syntax::Regex && !regex.is_match(source);
         Ok(Self {
             source: source.into(),
             regex,
-            sieve: sieve.transpose()?,
-            landmark: landmark(&tree).map(finder),
+            prefilter: prefilter.transpose()?,
+            required_literal: required_literal(&tree).map(finder),
             as_written: misses_itself.then(|| finder(source)),
             doubt,
         })
@@ -100,17 +100,17 @@ impl Pattern {
     /// The lines of `block` that match, each with its index there.
     pub fn lines<'a>(&self, block: Block<'a>) -> impl Iterator<Item = (usize, Line<'a>)> {
         // Most blocks hold no match, and one search of the whole shows that far sooner.
-        let quickest = self.sieve.as_ref().unwrap_or(&self.regex);
+        let quickest = self.prefilter.as_ref().unwrap_or(&self.regex);
         let whole = block.whole();
-        let lacks = |landmark: &Arc<Finder>| landmark.find(whole.bytes()).is_none();
+        let lacks = |required_literal: &Arc<Finder>| required_literal.find(whole.bytes()).is_none();
         let hopeful =
-            !self.landmark.as_ref().is_some_and(lacks) && quickest.is_match(whole.input());
+            !self.required_literal.as_ref().is_some_and(lacks) && quickest.is_match(whole.input());
         let lines = hopeful.then(|| block.lines()).into_iter().flatten();
         lines.enumerate().filter(|(_, line)| self.matches(*line))
     }
 
     pub(super) fn matches(&self, line: Line) -> bool {
-        let mut regexes = self.sieve.iter().chain([&self.regex]);
+        let mut regexes = self.prefilter.iter().chain([&self.regex]);
         regexes.all(|regex| regex.is_match(line.input()))
     }
 
@@ -181,7 +181,7 @@ fn finder(text: &[u8]) -> Arc<Finder<'static>> {
 
 /// The longest plain text in a regex with Unicode's classes. The engine skips ahead to the `é` of
 /// `\w+é` only if `\w` cannot match it, and is otherwise eight times slower.
-fn landmark(tree: &Hir) -> Option<&[u8]> {
+fn required_literal(tree: &Hir) -> Option<&[u8]> {
     let HirKind::Concat(parts) = tree.kind() else {
         return None;
     };

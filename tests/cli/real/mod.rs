@@ -8,6 +8,7 @@ mod grpc;
 mod mongodb;
 mod mysql;
 mod nats;
+mod pg_isready;
 mod postgres;
 mod redis;
 mod services;

@@ -2,7 +2,7 @@
 
 use loona_hpack::{Decoder, Encoder};
 
-use crate::check::protocol::wire::{LARGEST_MESSAGE, Reader, foreign, not_ready, text};
+use crate::check::protocol::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
 use crate::model::Finding;
 use crate::net::connection::Connection;
 
@@ -89,7 +89,8 @@ fn read_response(server: &mut Connection) -> Result<Response, Finding> {
             (PING, CONNECTION) if next.flags & ACK == 0 => {
                 let _ = server.send(&frame(PING, ACK, CONNECTION, &next.payload));
             }
-            // One that names our stream, or a later one, will still answer it.
+            // A last stream ID of 0 means that our request was dropped. With a higher one the answer
+            // still comes.
             (GOAWAY, CONNECTION) if next.payload.starts_with(&[0; 4]) => {
                 return Err(not_ready("the server is going away"));
             }
@@ -174,5 +175,5 @@ fn receive(server: &mut Connection) -> Result<Frame, Finding> {
 }
 
 fn not_http2() -> Finding {
-    foreign("gRPC")
+    wrong_protocol("gRPC")
 }

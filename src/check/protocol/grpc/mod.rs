@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use percent_encoding::percent_decode_str;
 
 use self::http2::Response;
-use super::security::Wishes;
 use super::server::{Answer, Conversation, Peer, Server};
-use super::wire::{Reader, foreign, not_ready};
+use super::tls::TlsParameters;
+use super::wire::{Reader, not_ready, wrong_protocol};
 use crate::check::group::Group;
 use crate::model::Finding;
 use crate::net::address::Address;
@@ -37,12 +37,12 @@ pub(super) fn new(url: ServerUrl, group: &Group) -> Result<Server> {
     );
     url.parameters.refuse_unmet_demands()?;
     let addresses = url.addresses(None)?;
-    let wishes = Wishes {
+    let tls_parameters = TlsParameters {
         alpn: Some("h2"),
-        ..Wishes::verified()
+        ..TlsParameters::verified()
     };
     let grpc = Grpc {
-        tls: wishes.grant_if(url.scheme == "grpcs", group)?,
+        tls: tls_parameters.into_tls_if(url.scheme == "grpcs", group)?,
         authority: match &addresses[0] {
             Address::Tcp(dialler) => dialler.endpoint.to_string(),
             Address::Unix(_) => "localhost".into(),
@@ -59,7 +59,7 @@ pub(super) fn new(url: ServerUrl, group: &Group) -> Result<Server> {
 }
 
 impl Conversation for Grpc {
-    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
         let mut server = peer.open(self.tls.as_ref())?;
         let headers = [
             (":method", "POST"),
@@ -97,7 +97,7 @@ fn judge(response: &Response) -> Result<Answer, Finding> {
             Some(2) => return Ok(Answer::Down("NOT_SERVING")),
             Some(3) => "SERVICE_UNKNOWN".into(),
             Some(_) => "UNKNOWN".into(),
-            None => return Err(foreign("gRPC")),
+            None => return Err(wrong_protocol("gRPC")),
         },
         Some("5") => "NOT_FOUND: the health service does not know this name".into(),
         Some("12") => "UNIMPLEMENTED: the server has no health service".into(),
@@ -110,7 +110,7 @@ fn judge(response: &Response) -> Result<Answer, Finding> {
         },
         None => match &response.status {
             Some(status) => format!("the reply is not gRPC, but HTTP status {status}"),
-            None => return Err(foreign("gRPC")),
+            None => return Err(wrong_protocol("gRPC")),
         },
     };
     Err(not_ready(reason))

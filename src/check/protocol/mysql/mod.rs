@@ -51,7 +51,7 @@ impl Account {
 }
 
 impl Conversation for MySql {
-    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
         let mut server = Packets::new((peer.connect)()?);
         let greeting = server.greeting()?;
         let (mut server, is_trusted) = self.encrypt(server, &greeting, peer)?;
@@ -91,7 +91,7 @@ impl MySql {
             Encryption::IfOffered(tls) if greeting.has_tls() && !is_local => tls,
             Encryption::IfOffered(_) | Encryption::Never => return Ok((server, Ok(()))),
         };
-        if let Err(objection) = tls.is_prepared(peer.until) {
+        if let Err(objection) = tls.ensure_prepared(peer.until) {
             return Ok((server, Err(objection)));
         }
         let has_database = self

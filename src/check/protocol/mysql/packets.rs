@@ -1,6 +1,6 @@
 //! MySQL's packets on a connection, each of bounded length.
 
-use crate::check::protocol::wire::{LARGEST_MESSAGE, Reader, foreign, not_ready, text};
+use crate::check::protocol::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
 use crate::model::Finding;
 use crate::net::connection::Connection;
 
@@ -217,5 +217,5 @@ impl Reply {
 }
 
 pub(super) fn malformed() -> Finding {
-    foreign("MySQL")
+    wrong_protocol("MySQL")
 }

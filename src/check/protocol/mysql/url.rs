@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::{Account, Encryption, MySql};
 use crate::check::group::Group;
-use crate::check::protocol::security::{Wishes, has_ca_cert, take_file};
+use crate::check::protocol::tls::{TlsParameters, has_ca_cert, take_file};
 use crate::check::protocol::{Server, variable};
 use crate::net::server_url::ServerUrl;
 use crate::net::tls::Verify;
@@ -53,10 +53,10 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &Group) -> Resu
     let encryption = encryption(&mut url, group)?;
     let may_fetch_key = url
         .parameters
-        .switch(&["allowpublickeyretrieval", "getserverpublickey"])?;
+        .switch(&["allowPublicKeyRetrieval", "getserverpublickey"])?;
     // These only allow what we do anyway.
     url.parameters
-        .choose(&["allownativepasswords"], &[("true", ()), ("1", ())])?;
+        .choose(&["allowNativePasswords"], &[("true", ()), ("1", ())])?;
     url.parameters.refuse_unmet_demands()?;
 
     let password = url.password.filter(|password| !password.is_empty());
@@ -80,9 +80,9 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &Group) -> Resu
 }
 
 fn encryption(url: &mut ServerUrl, group: &Group) -> Result<Encryption> {
-    let roots = take_file(&mut url.parameters, &["sslca"]);
-    let certificate = take_file(&mut url.parameters, &["sslcert"]);
-    let key = take_file(&mut url.parameters, &["sslkey"]);
+    let roots = take_file(&mut url.parameters, &["ssl-ca"]);
+    let certificate = take_file(&mut url.parameters, &["ssl-cert"]);
+    let key = take_file(&mut url.parameters, &["ssl-key"]);
     let by_option = has_ca_cert(group)?;
     let mode = match mode_in_url(url)? {
         Some(mode) => mode,
@@ -100,14 +100,14 @@ fn encryption(url: &mut ServerUrl, group: &Group) -> Result<Encryption> {
         mode != Mode::VerifyCa || roots.is_some() || by_option || group.tls()?.insecure,
         "ssl-mode=VERIFY_CA needs ssl-ca or --ca-cert"
     );
-    let tls = Wishes {
+    let tls = TlsParameters {
         verify,
         roots,
         certificate,
         key,
         alpn: None,
     }
-    .grant(group)?;
+    .into_tls(group)?;
     Ok(if mode == Mode::Preferred {
         Encryption::IfOffered(tls)
     } else {
@@ -117,12 +117,12 @@ fn encryption(url: &mut ServerUrl, group: &Group) -> Result<Encryption> {
 
 fn mode_in_url(url: &mut ServerUrl) -> Result<Option<Mode>> {
     let parameters = &mut url.parameters;
-    let by_name = parameters.choose(&["sslmode"], &MODES)?;
+    let by_name = parameters.choose(&["ssl-mode"], &MODES)?;
     let by_switch = parameters.choose(&["tls", "ssl"], &SWITCHES)?;
-    let used = parameters.switch(&["usessl"])?;
-    let required = parameters.switch(&["requiressl"])?;
-    let verified = parameters.switch(&["verifyservercertificate"])?;
-    let trusted = parameters.switch(&["trustservercertificate"])?;
+    let used = parameters.switch(&["useSSL"])?;
+    let required = parameters.switch(&["requireSSL"])?;
+    let verified = parameters.switch(&["verifyServerCertificate"])?;
+    let trusted = parameters.switch(&["trustServerCertificate"])?;
     // The older parameters of the two Java drivers.
     let by_java = match used {
         Some(false) => Some(Mode::Disabled),

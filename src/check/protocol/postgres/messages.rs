@@ -7,7 +7,7 @@ use fallible_iterator::FallibleIterator;
 use postgres_protocol::message::backend::{DataRowBody, ErrorResponseBody, Message};
 use postgres_protocol::message::frontend;
 
-use crate::check::protocol::wire::{LARGEST_MESSAGE, foreign, not_ready, text};
+use crate::check::protocol::wire::{LARGEST_MESSAGE, not_ready, text, wrong_protocol};
 use crate::model::Finding;
 use crate::net::connection::{Connection, Privacy};
 
@@ -51,7 +51,7 @@ impl From<Failure> for Finding {
 }
 
 pub(super) fn malformed() -> Failure {
-    foreign("PostgreSQL").into()
+    wrong_protocol("PostgreSQL").into()
 }
 
 pub(super) struct Backend {

@@ -12,7 +12,7 @@ use postgres_protocol::message::frontend;
 use self::messages::{Backend, Failure};
 pub(super) use self::url::new;
 use super::server::{Answer, Conversation, Peer};
-use super::wire::{foreign, not_ready};
+use super::wire::{not_ready, wrong_protocol};
 use crate::model::{Finding, Reason};
 use crate::net::connection::{Connection, Privacy};
 use crate::net::tls::Tls;
@@ -49,7 +49,7 @@ enum Session {
 }
 
 impl Conversation for Postgres {
-    fn hold(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
         let connection = (peer.connect)()?;
         let outcome = match &self.encryption {
             // libpq never uses TLS on a Unix socket.
@@ -77,7 +77,7 @@ impl Postgres {
         tls: &Tls,
         peer: &mut Peer,
     ) -> Result<(), Failure> {
-        tls.is_prepared(peer.until)?;
+        tls.ensure_prepared(peer.until)?;
         if !offers_tls(&mut connection)? {
             return self.ask(connection);
         }
@@ -110,7 +110,8 @@ impl Postgres {
         outcome
     }
 
-    /// As for `pg_isready`, to refuse this user or database is to take logins.
+    /// As with `pg_isready`, a server that rejects this user or database still counts as
+    // accepting connections.
     fn would_take_a_login(&self, server: &mut Backend) -> Result<(), Failure> {
         // The names that are likeliest to exist, and so to leave no complaint in the log.
         start(
@@ -122,7 +123,7 @@ impl Postgres {
             Ok(Message::AuthenticationOk) => server.await_ready().map(|_| server.leave()),
             // A client that has no password hangs up here, which the server does not log.
             Ok(message) if login::is_a_challenge(&message) => Ok(()),
-            Ok(_) => Err(foreign("PostgreSQL").into()),
+            Ok(_) => Err(wrong_protocol("PostgreSQL").into()),
             Err(failure) => Err(failure),
         };
         match outcome {
@@ -173,12 +174,12 @@ fn offers_tls(connection: &mut Connection) -> Result<bool, Finding> {
         [b'E'] => Err(not_ready(
             "the server gave an error in answer to the request for TLS",
         )),
-        _ => Err(foreign("PostgreSQL")),
+        _ => Err(wrong_protocol("PostgreSQL")),
     }
 }
 
 fn require_tls(mut connection: Connection, tls: &Tls, peer: &Peer) -> Result<Connection, Finding> {
-    tls.is_prepared(peer.until)?;
+    tls.ensure_prepared(peer.until)?;
     if !offers_tls(&mut connection)? {
         return Err(not_ready("the server has no TLS, which was asked for"));
     }

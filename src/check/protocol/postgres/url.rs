@@ -1,4 +1,5 @@
-//! What a PostgreSQL URL and the `PG*` variables ask, as libpq reads them.
+//! What a PostgreSQL URL asks, as libpq reads it. Of the variables, only PGUSER, PGPASSWORD,
+//! PGSSLMODE and PGSSLROOTCERT fill its gaps.
 
 use std::path::Path;
 
@@ -6,10 +7,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Encryption, Postgres, Session};
 use crate::check::group::Group;
-use crate::check::protocol::security::{NamedFile, Wishes, has_ca_cert, take_file};
+use crate::check::protocol::tls::{NamedFile, TlsParameters, has_ca_cert, take_file};
 use crate::check::protocol::{Server, text_variable, variable};
 use crate::net::address::Address;
-use crate::net::dial::Endpoint;
+use crate::net::endpoint::Endpoint;
 use crate::net::server_url::{Parameters, ServerUrl, choose};
 use crate::net::tls::Verify;
 use crate::sys::threads;
@@ -54,15 +55,14 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &Group) -> Resu
     let name = parameters.take(&["dbname"]).unwrap_or(url.path);
 
     let session = parameters
-        .choose(&["targetsessionattrs"], &SESSIONS)
-        .context("target_session_attrs")?
+        .choose(&["target_session_attrs"], &SESSIONS)?
         .flatten();
     ensure!(
         user.is_some() || session.is_none(),
         "target_session_attrs needs a user, to log in and ask"
     );
     let bindings = [("disable", false), ("prefer", false), ("require", true)];
-    let needs_binding = parameters.choose(&["channelbinding"], &bindings)? == Some(true);
+    let needs_binding = parameters.choose(&["channel_binding"], &bindings)? == Some(true);
     let encryption = encryption(parameters, url.jdbc, needs_binding, group)?;
     refuse_the_rest(parameters)?;
 
@@ -190,14 +190,14 @@ fn encryption(
         _ if needs_binding => Verify::Key,
         _ => Verify::Nothing,
     };
-    let tls = Wishes {
+    let tls = TlsParameters {
         verify,
         roots,
         certificate,
         key,
         alpn: None,
     }
-    .grant(group)?;
+    .into_tls(group)?;
     Ok(match mode {
         Mode::Allow if !needs_binding => Encryption::IfDemanded(tls),
         Mode::Prefer if !needs_binding => Encryption::IfOffered(tls),
@@ -252,7 +252,7 @@ fn refuse_the_rest(parameters: &mut Parameters) -> Result<()> {
     parameters.choose(&["sslsni"], &[("1", ())])?;
     parameters.choose(&["sslcompression"], &[("0", ())])?;
     parameters.choose(
-        &["sslminprotocolversion"],
+        &["ssl_min_protocol_version"],
         &[("TLSv1", ()), ("TLSv1.1", ()), ("TLSv1.2", ())],
     )?;
     ensure!(

@@ -1,4 +1,4 @@
-//! A real PostgreSQL server, from Debian's package, in the test's own folder.
+//! A real PostgreSQL, waited for with `--tcp` and its own client in place of `--for`.
 
 use nix::sys::signal::Signal;
 

@@ -17,7 +17,7 @@ pub fn take_file(parameters: &mut Parameters, names: &[&'static str]) -> NamedFi
 }
 
 /// What the URL asks.
-pub struct Wishes {
+pub struct TlsParameters {
     pub verify: Verify,
     pub roots: NamedFile,
     pub certificate: NamedFile,
@@ -25,7 +25,7 @@ pub struct Wishes {
     pub alpn: Option<&'static str>,
 }
 
-impl Wishes {
+impl TlsParameters {
     pub fn verified() -> Self {
         Self {
             verify: Verify::Host,
@@ -37,9 +37,9 @@ impl Wishes {
     }
 
     /// For a protocol whose scheme says whether there is TLS.
-    pub fn grant_if(self, secure: bool, group: &Group) -> Result<Option<Tls>> {
+    pub fn into_tls_if(self, secure: bool, group: &Group) -> Result<Option<Tls>> {
         if secure {
-            return self.grant(group).map(Some);
+            return self.into_tls(group).map(Some);
         }
         let files = [&self.roots, &self.certificate, &self.key];
         match files.into_iter().flatten().next() {
@@ -51,7 +51,7 @@ impl Wishes {
     }
 
     /// An option wins over the parameter that says the same.
-    pub fn grant(self, group: &Group) -> Result<Tls> {
+    pub fn into_tls(self, group: &Group) -> Result<Tls> {
         let options = group.tls()?;
         let verify = match options.files.roots {
             _ if options.insecure => Verify::Nothing,

@@ -14,9 +14,9 @@ use super::{children, relay, spawn};
 use crate::model::Pid;
 
 /// It lets go when this is dropped.
-pub struct Holder(pub Pid);
+pub struct StdinGuard(pub Pid);
 
-impl Holder {
+impl StdinGuard {
     /// `None` where children do not die with us, or no process is to be had.
     pub fn of(pipe: &File) -> Option<Self> {
         if !cfg!(target_os = "linux") {
@@ -46,7 +46,7 @@ impl Holder {
     }
 }
 
-impl Drop for Holder {
+impl Drop for StdinGuard {
     fn drop(&mut self) {
         children::kill_and_reap(self.0);
     }
