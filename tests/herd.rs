@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use smartdelay::schedule::{Bounds, Curve, Round, Schedule, Spec, Start};
+use smartdelay::schedule::{Bounds, Curve, Feedback, Schedule, Spec, Start};
 
 const WRITE: Duration = Duration::from_secs(1);
 const PROBE: Duration = Duration::from_millis(2);
@@ -31,7 +31,7 @@ fn default() -> Spec {
         learned_max: bounds.max,
         jitter: 0.2,
         seed: 0,
-        follows_load: false,
+        is_worker: false,
         backpressure_limit: None,
     }
 }
@@ -72,10 +72,10 @@ fn stampede(waiters: u64, spec: Spec) -> Option<Herd> {
             return None;
         }
         if written < WRITE {
-            let round = Round {
+            let round = Feedback {
                 elapsed: now,
                 took: now - sent,
-                ..Round::default()
+                ..Feedback::default()
             };
             queue.push(Reverse((now + schedules[waiter].next(round).drawn, waiter)));
         }

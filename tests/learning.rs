@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use smartdelay::schedule::{Bounds, Curve, Pace, Readiness, Round, Schedule, Spec, Start, Style};
+use smartdelay::schedule::{
+    Bounds, Curve, Feedback, Pace, Readiness, Schedule, Spec, Start, Style,
+};
 
 const SEEDS: u64 = 20;
 const RUNS: usize = 60;
@@ -48,7 +50,7 @@ impl Waiter {
             learned_max: Duration::MAX,
             jitter,
             seed,
-            follows_load: false,
+            is_worker: false,
             backpressure_limit: None,
         }
     }
@@ -91,9 +93,9 @@ fn cost(waiter: Waiter, Service(median, spread): Service, judged: std::ops::Rang
             while elapsed < ready {
                 failed = elapsed;
                 elapsed += schedule
-                    .next(Round {
+                    .next(Feedback {
                         elapsed,
-                        ..Round::default()
+                        ..Feedback::default()
                     })
                     .drawn;
                 attempts += 1.0;

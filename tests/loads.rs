@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use smartdelay::schedule::{Bounds, Curve, Pace, Round, Schedule, Spec, Style};
+use smartdelay::schedule::{Bounds, Curve, Feedback, Pace, Schedule, Spec, Style};
 
 const SEEDS: u64 = 8;
 const HOUR: f64 = 3600.0;
@@ -75,7 +75,7 @@ fn worker(curve: Curve, seed: u64) -> Schedule {
         learned_max: bounds.max,
         jitter: if curve == Curve::Fixed { 0.0 } else { 0.2 },
         seed,
-        follows_load: true,
+        is_worker: true,
         backpressure_limit: None,
     };
     Schedule::new(spec, &[])
@@ -86,9 +86,9 @@ fn poll(mut schedule: Schedule, arrivals: &Arrivals) -> (f64, f64) {
     let (mut now, mut rounds, mut waited) = (0.0, 0.0, 0.0);
     let mut items = arrivals.items.iter().peekable();
     while now < arrivals.now || items.peek().is_some() {
-        let mut round = Round {
+        let mut round = Feedback {
             elapsed: Duration::from_secs_f64(now),
-            ..Round::default()
+            ..Feedback::default()
         };
         while let Some(arrival) = items.next_if(|&&arrival| arrival <= now) {
             waited += now - arrival;

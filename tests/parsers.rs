@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use smartdelay::cli::{duration, values};
 use smartdelay::text::{Lines, Pattern, Syntax};
+use smartdelay::values::{self, duration};
 
 #[test]
 fn durations_as_people_write_them() {

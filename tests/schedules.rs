@@ -5,7 +5,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use smartdelay::schedule::{
-    Bounds, Curve, Pace, Readiness, Round, Schedule, Spec, Start, Style, Target,
+    Bounds, Curve, Feedback, Pace, Readiness, Schedule, Spec, Start, Style, Target,
 };
 
 /// From a millisecond to a year, with every order of magnitude as likely.
@@ -37,11 +37,11 @@ fn curve() -> impl Strategy<Value = Curve> {
 prop_compose! {
     fn spec()(
         curve in curve(), mut three in [duration(), duration(), duration()],
-        jitter in 0.0..=1.0, seed: u64, follows_load: bool,
+        jitter in 0.0..=1.0, seed: u64, is_worker: bool,
     ) -> Spec {
         three.sort();
         let [min, delay, max] = three;
-        Spec { curve, delay, bounds: Bounds { min, max }, learned_max: max, jitter, seed, follows_load, backpressure_limit: None }
+        Spec { curve, delay, bounds: Bounds { min, max }, learned_max: max, jitter, seed, is_worker, backpressure_limit: None }
     }
 }
 
@@ -55,11 +55,11 @@ fn drawn(spec: Spec, past: &[Readiness], work: &[u64]) -> Vec<Duration> {
     let (mut schedule, mut elapsed) = (Schedule::new(spec, past), Duration::ZERO);
     let next = |&work: &u64| {
         let delay = schedule
-            .next(Round {
+            .next(Feedback {
                 work,
                 error: work == 9,
                 elapsed,
-                ..Round::default()
+                ..Feedback::default()
             })
             .drawn;
         elapsed += delay;
@@ -81,7 +81,7 @@ fn plain(curve: Curve, jitter: f64) -> Spec {
         learned_max: bounds.max,
         jitter,
         seed: 7,
-        follows_load: false,
+        is_worker: false,
         backpressure_limit: None,
     }
 }
@@ -105,7 +105,7 @@ proptest! {
     fn jitter_never_feeds_back(spec in spec(), work in prop::collection::vec(0..10u64, 50)) {
         let (mut with, mut without) = (Schedule::new(spec, &[]), Schedule::new(Spec { jitter: 0.0, ..spec }, &[]));
         for work in work {
-            let round = Round { work, ..Round::default() };
+            let round = Feedback { work, ..Feedback::default() };
             prop_assert_eq!(with.next(round).planned, without.next(round).drawn);
         }
     }
@@ -117,7 +117,7 @@ proptest! {
         let mut with = Schedule::new(Spec { backpressure_limit: Some(limit), ..spec }, &past);
         let mut without = Schedule::new(spec, &past);
         for took in attempts {
-            let round = Round { took, ..Round::default() };
+            let round = Feedback { took, ..Feedback::default() };
             let (planned, usual) = (with.next(round).planned, without.next(round).planned);
             let least = usual.max(limit.min(6 * took));
             prop_assert!((least..=usual.max(limit)).contains(&planned), "{planned:?}");
@@ -129,7 +129,7 @@ proptest! {
         let mut with = Schedule::new(Spec { backpressure_limit: Some(Duration::MAX), ..spec }, &[]);
         let mut without = Schedule::new(spec, &[]);
         for work in work {
-            let round = Round { work, took: spec.bounds.min / 6, ..Round::default() };
+            let round = Feedback { work, took: spec.bounds.min / 6, ..Feedback::default() };
             prop_assert_eq!(with.next(round), without.next(round));
         }
     }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::kind::{Kind, Probes, each};
-use super::{Moment, Probe, Settings, Watch};
+use super::{Changes, Moment, Probe, Settings, Watch};
 use crate::model::{Finding, Source, Truth, words};
 use crate::sys::files::{Stamp, is_absent};
 use crate::values;
@@ -57,9 +57,13 @@ impl Demands {
         }
     }
 
-    /// Whether a write to a file can change the answer.
-    pub(super) fn concern_contents(self) -> bool {
-        self.non_empty || self.fresh || self.stable
+    /// Those that can change the answer.
+    pub(super) fn changes(self) -> Changes {
+        if self.non_empty || self.fresh || self.stable {
+            Changes::Writes
+        } else {
+            Changes::Existence
+        }
     }
 
     /// `at_start` is what was at `path` when the run began.
@@ -183,6 +187,6 @@ impl Probe for Exists {
     }
 
     fn watch(&mut self, watch: &mut Watch) {
-        watch.path(&self.path, self.demands.concern_contents());
+        watch.path(&self.path, self.demands.changes());
     }
 }

@@ -9,10 +9,20 @@ use crate::sys::watcher::{Filter, Role, Subject, Watcher};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
-/// All of a user's programs share one allowance of watches, and the awaited server may need some.
-const CROWD: usize = 32_768;
+/// For one owner. All of a user's programs share one allowance of watches, and the awaited server
+/// may need some.
+const MOST_WATCHES: usize = 32_768;
 
 static ANY_ENTRY: LazyLock<Filter> = LazyLock::new(|| Arc::new(|_, _| Some(Role::Detail)));
+
+/// Which changes to a path matter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Changes {
+    /// It comes or goes.
+    Existence,
+    /// That, or it is written to. For a folder, that includes its entries.
+    Writes,
+}
 
 /// The watcher, on behalf of one owner of its events.
 #[derive(Clone)]
@@ -46,24 +56,24 @@ impl Watch {
         self.watcher.take_changed_paths(self.owner)
     }
 
-    /// Whether there are so many watches that a walk through a tree should set no more.
-    pub(super) fn is_crowded(&self) -> bool {
-        self.watcher.count() >= CROWD
+    /// Whether this owner has so many watches that a walk through a tree should set no more.
+    pub(super) fn is_at_limit(&self) -> bool {
+        self.watcher.made_by(self.owner) >= MOST_WATCHES
     }
 
     /// Watches for writes to the file at `path` or, if that is a folder, for changes to its entries.
-    pub(super) fn contents(&mut self, path: &Path) {
+    pub(super) fn writes_to(&mut self, path: &Path) {
         self.add(path, Subject::Contents(&ANY_ENTRY));
     }
 
     /// Watches every step on the way to `path`, through links, as far as the way exists. Any of
     /// them may yet be made, removed or swapped.
-    pub fn path(&mut self, path: &Path, contents: bool) {
-        self.path_as(Role::Target, path, contents);
+    pub fn path(&mut self, path: &Path, changes: Changes) {
+        self.path_as(Role::Target, path, changes);
     }
 
     /// `role` is that of the last step.
-    pub(super) fn path_as(&mut self, role: Role, path: &Path, contents: bool) {
+    pub(super) fn path_as(&mut self, role: Role, path: &Path, changes: Changes) {
         let mut here = PathBuf::from(".");
         let mut rest = path.to_owned();
         let mut links = 0;
@@ -92,8 +102,8 @@ impl Watch {
                 _ => return,
             };
         }
-        if contents {
-            self.contents(&here);
+        if changes == Changes::Writes {
+            self.writes_to(&here);
         }
     }
 }

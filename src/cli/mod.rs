@@ -20,8 +20,6 @@ pub use args::*;
 pub use group::Group;
 pub use mistakes::misplaced_options;
 
-pub use crate::values::{self, duration};
-
 use mistakes::reword;
 
 pub enum Request {

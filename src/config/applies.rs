@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::commands::Commands;
 use super::{Check, Config};
 use crate::check::{self, command::Rules};
 use crate::cli::{Args, Given, LimitArgs, ScheduleArgs, StreamArgs, WorkerArgs};
@@ -14,12 +15,9 @@ use crate::model::words::{self, flag};
 use crate::process::StdinMode;
 use crate::sys::{at_least_last_call, files, threads};
 
-pub(super) fn verify(
-    args: &Args,
-    given: &Given,
-    checks_by_command: bool,
-    runs_after: bool,
-) -> Result<()> {
+pub(super) fn verify(args: &Args, given: &Given, commands: &Commands) -> Result<()> {
+    let checks_by_command = !commands.checks.is_empty();
+    let runs_after = commands.then.is_some();
     if args.worker.worker {
         verify_worker(args, given, runs_after)?;
     } else if let Some(id) = WorkerArgs::NEED_WORKER.iter().find(|id| given.has(id)) {

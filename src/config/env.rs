@@ -24,7 +24,8 @@ pub(super) fn read<T>(name: &str, parse: Parser<T>) -> Result<Option<T>> {
     }
 }
 
-/// The flag's value, or else the variable's. A job's defaults for its retries would cripple a worker in it.
+/// The flag's value, or else the variable's. A worker ignores the variables: they are set for
+/// retries, and their limits would end it early.
 pub(super) fn or<T>(
     flag: Option<T>,
     name: &str,

@@ -13,7 +13,8 @@ use crate::model::CheckSpec;
 use crate::sys::at_least_last_call;
 use crate::values::PatternReader;
 
-/// Without `--next` or `--start`, COMMAND may be the check.
+/// Refuses a group with no check. A lone group without `--start` may have none, since COMMAND is
+/// then the check.
 pub(super) fn verify(given: &Given) -> Result<()> {
     for (number, group) in (1..)
         .zip(&given.groups)
@@ -35,7 +36,8 @@ fn has_check(group: &cli::Group) -> bool {
     !group.script.shell.is_empty() || check::first_flag(&group.matches).is_some()
 }
 
-/// Every check but the command, in the order of the command line, and the first group's warning that has one.
+/// Every check but the commands, in the order of the command line, and the first warning that any
+/// group gave.
 pub(super) fn checks(
     args: &Args,
     given: &Given,

@@ -110,12 +110,7 @@ pub fn resolve(args: &Args, given: &Given, started: Instant) -> Result<(Config, 
     let patterns = commands::patterns(args, &reader)?;
     let (checks, warning) = groups::checks(args, given, &reader, attempt_timeout, deadline)?;
     let commands = Commands::sort(args, given, has_probes)?;
-    applies::verify(
-        args,
-        given,
-        !commands.checks.is_empty(),
-        commands.then.is_some(),
-    )?;
+    applies::verify(args, given, &commands)?;
     ensure!(
         !reader.is_literal_in_vain(),
         "-F needs an option that takes a REGEX, such as --log or --expect"

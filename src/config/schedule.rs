@@ -7,19 +7,35 @@ use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 
 use super::env;
-use crate::cli::{Args, Given, ScheduleArgs, ScheduleName, StyleName, duration, values};
+use crate::cli::{Args, Given, ScheduleArgs, ScheduleName, StyleName};
 use crate::model::{Mode, Policy, words};
 use crate::schedule::{Bounds, Curve, Pace, SHORTEST, Spec, Start, Style};
+use crate::values::{self, duration};
 
 const STEP: Duration = Duration::from_millis(100);
 const JITTER: f64 = 0.2;
 
-/// A mode's first delay, how many times shorter a delay may get, and how many times longer.
-fn defaults(mode: Mode) -> (Duration, u32, u32) {
-    match mode {
-        Mode::Retry => (Duration::from_millis(100), 8, 50),
-        Mode::Wait => (Duration::from_millis(100), 8, 10),
-        Mode::Worker => (Duration::from_millis(128), 128, 256),
+/// The default delays of a mode.
+struct Defaults {
+    delay: Duration,
+    /// The shortest delay is the first one divided by this.
+    min_divisor: u32,
+    /// The longest is the first one times this.
+    max_factor: u32,
+}
+
+impl Defaults {
+    fn of(mode: Mode) -> Self {
+        let (millis, min_divisor, max_factor) = match mode {
+            Mode::Retry => (100, 8, 50),
+            Mode::Wait => (100, 8, 10),
+            Mode::Worker => (128, 128, 256),
+        };
+        Self {
+            delay: Duration::from_millis(millis),
+            min_divisor,
+            max_factor,
+        }
     }
 }
 
@@ -51,7 +67,7 @@ pub(super) fn resolve(args: &Args, given: &Given, policy: &Policy) -> Result<Spe
         seed: flags
             .seed
             .unwrap_or_else(|| RandomState::new().hash_one(()) >> 32),
-        follows_load: mode == Mode::Worker,
+        is_worker: mode == Mode::Worker,
         backpressure_limit: flags.backpressure.then(|| backpressure_limit(policy)),
     })
 }
@@ -137,7 +153,8 @@ fn rate(args: &Args, mode: Mode) -> Result<Curve> {
     Ok(Curve::Rate)
 }
 
-/// Flags bind variables, and both bind the mode's defaults.
+/// A flag overrides a variable, and either overrides the mode's default. A variable that
+/// contradicts a flag is ignored.
 fn delays(flags: &ScheduleArgs, mode: Mode) -> Result<(Duration, Bounds)> {
     let min = flags.min_delay;
     in_order(("--min-delay", min), ("--max-delay", flags.max_delay))?;
@@ -151,13 +168,16 @@ fn delays(flags: &ScheduleArgs, mode: Mode) -> Result<(Duration, Bounds)> {
         delay.filter(|&delay| Some(delay) >= min && flags.max_delay.is_none_or(|max| delay <= max));
     in_order(("SMARTDELAY_DELAY", delay), ("SMARTDELAY_MAX_DELAY", max))?;
 
-    let (default, shorter, longer) = defaults(mode);
-    let delay =
-        delay.unwrap_or(default.clamp(min.unwrap_or_default(), max.unwrap_or(Duration::MAX)));
+    let defaults = Defaults::of(mode);
+    let delay = delay.unwrap_or(
+        defaults
+            .delay
+            .clamp(min.unwrap_or_default(), max.unwrap_or(Duration::MAX)),
+    );
     let delay = delay.max(SHORTEST);
     let (min, max) = (
-        min.unwrap_or(delay / shorter),
-        max.unwrap_or(delay * longer),
+        min.unwrap_or(delay / defaults.min_divisor),
+        max.unwrap_or(delay * defaults.max_factor),
     );
     Ok((
         delay,

@@ -37,18 +37,18 @@ struct Head {
 struct Stored {
     format: String,
     version: u64,
-    runs: Vec<Run>,
+    runs: Vec<StoredRun>,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
-struct Run {
+struct StoredRun {
     failed_ms: f64,
     passed_ms: f64,
 }
 
 pub struct History {
     path: PathBuf,
-    runs: Vec<Run>,
+    runs: Vec<StoredRun>,
     /// Neither the lock nor a hung file system may keep us long beyond it.
     deadline: Option<Instant>,
 }
@@ -85,7 +85,7 @@ impl History {
 
     pub fn add(self, readiness: Readiness, console: &mut Console) {
         let millis = |time: Duration| time.as_micros() as f64 / 1000.0;
-        let run = Run {
+        let run = StoredRun {
             failed_ms: millis(readiness.failed),
             passed_ms: millis(readiness.passed),
         };
@@ -103,7 +103,7 @@ impl History {
     }
 }
 
-fn load(path: &Path, deadline: Option<Instant>) -> Result<Vec<Run>> {
+fn load(path: &Path, deadline: Option<Instant>) -> Result<Vec<StoredRun>> {
     let path = path.to_owned();
     threads::within(
         at_least_last_call(deadline),
@@ -114,7 +114,7 @@ fn load(path: &Path, deadline: Option<Instant>) -> Result<Vec<Run>> {
     )?
 }
 
-fn read(file: &File) -> Result<Vec<Run>> {
+fn read(file: &File) -> Result<Vec<StoredRun>> {
     ensure!(file.metadata()?.is_file(), "not a regular file");
     let mut bytes = Vec::new();
     ensure!(
@@ -139,8 +139,9 @@ fn read(file: &File) -> Result<Vec<Run>> {
     let runs = serde_json::from_slice::<Stored>(json)
         .context("damaged")?
         .runs;
-    let sound =
-        |run: &Run| (0.0..=run.passed_ms).contains(&run.failed_ms) && run.passed_ms <= LONGEST_MS;
+    let sound = |run: &StoredRun| {
+        (0.0..=run.passed_ms).contains(&run.failed_ms) && run.passed_ms <= LONGEST_MS
+    };
     ensure!(
         runs.iter().all(sound),
         "damaged: it holds an impossible time"
@@ -149,7 +150,7 @@ fn read(file: &File) -> Result<Vec<Run>> {
 }
 
 /// Reads the file again, under its lock, so that no parallel run's entry is lost.
-fn append(path: &Path, run: Run, deadline: Option<Instant>) -> Result<()> {
+fn append(path: &Path, run: StoredRun, deadline: Option<Instant>) -> Result<()> {
     let locked = lock(path, deadline)?;
     let mut runs = read(&locked)?;
     runs.push(run);

@@ -1,15 +1,16 @@
 //! A run from start to exit. The driver owns the clock, the threads and the watches, and carries
 //! out what the engine orders.
 
+mod context;
 mod history;
 mod plan;
 mod pool;
 mod probes;
+mod sequence;
 mod services;
-mod site;
 mod stage;
-mod stages;
 mod start;
+mod throttle;
 mod watches;
 
 use std::ffi::OsString;
@@ -17,8 +18,8 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
+use self::context::RunContext;
 use self::history::History;
-use self::site::Site;
 use crate::cli;
 use crate::config::{Config, Stage};
 use crate::model::{CommandRecord, Outcome, Variables, words};
@@ -53,13 +54,13 @@ fn run_with(
     if let Some(work) = &config.plan {
         let checks = stages.last().map(Stage::specs).unwrap_or_default();
         plan::make(config, checks, &past, work).print(json, config.deadline(), poller)?;
-        console.flush(false, poller);
+        console.flush(poller);
         return Ok(0);
     }
 
     let stage_count = stages.len();
-    let mut site = Site::new(config, console, poller);
-    let waited = stages::wait(&mut site, stages, &past);
+    let mut context = RunContext::new(config, console, poller);
+    let waited = sequence::wait(&mut context, stages, &past);
     let mut summary = Summary {
         outcome: signals::interrupt().map_or(waited.outcome, Outcome::Interrupted),
         name: config.name.clone(),
@@ -78,7 +79,7 @@ fn run_with(
         summary
             .hints
             .extend(wake_on.filter_map(|path| report::hints::about_wake_on(path)));
-        summary.hints.extend(site.services.hint());
+        summary.hints.extend(context.services.hint());
         summary
             .hints
             .extend(cli::misplaced_options(&config.unseparated));
@@ -86,19 +87,24 @@ fn run_with(
     if let (Outcome::Success, Some(history), Some(readiness)) =
         (&summary.outcome, history, waited.readiness)
     {
-        history.add(readiness, site.console);
+        history.add(readiness, context.console);
     }
     let attempt = summary.record.attempts.max(1);
     let own_variables = vec![process::attempt_variable(attempt)];
     if config.starts_services {
-        run_and_stop(&mut site, own_variables.clone(), stage_count, &mut summary);
+        run_and_stop(
+            &mut context,
+            own_variables.clone(),
+            stage_count,
+            &mut summary,
+        );
     }
     let variables = [
-        std::mem::take(&mut site.supervisor.variables),
+        std::mem::take(&mut context.supervisor.variables),
         own_variables,
     ]
     .concat();
-    drop(site);
+    drop(context);
 
     let journal = config.journal.as_deref();
     let (outcome, status) = report::close(summary, json, journal, console, poller);
@@ -111,16 +117,21 @@ fn run_with(
 }
 
 /// With `--start`: runs COMMAND as a child if the wait has succeeded, and then stops the services.
-fn run_and_stop(site: &mut Site, variables: Variables, stages: usize, summary: &mut Summary) {
-    site.services.end_wait();
+fn run_and_stop(
+    context: &mut RunContext,
+    variables: Variables,
+    stages: usize,
+    summary: &mut Summary,
+) {
+    context.services.end_wait();
     let mut lifecycle = Lifecycle {
         stages,
         ..Lifecycle::default()
     };
-    let config = site.config;
+    let config = context.config;
     if let (Outcome::Success, Some(argv)) = (&summary.outcome, &config.then) {
         let began = Instant::now();
-        match site.run(Launch::new(argv, variables)) {
+        match context.run(Launch::new(argv, variables)) {
             Ok(ending) => {
                 summary.never_started = matches!(ending, Ending::NeverStarted(_));
                 lifecycle.command = Some(command_record(&argv[0], ending, began));
@@ -130,8 +141,8 @@ fn run_and_stop(site: &mut Site, variables: Variables, stages: usize, summary: &
     }
     lifecycle.signal = signals::interrupt();
     let status = lifecycle.status(&summary.outcome);
-    lifecycle.stopping = site.stop_services(summary.record.attempts.max(1), status);
-    lifecycle.services = site.services.records();
+    lifecycle.stopping = context.stop_services(summary.record.attempts.max(1), status);
+    lifecycle.services = context.services.records();
     lifecycle.signal = signals::interrupt();
     summary.lifecycle = Some(lifecycle);
 }
@@ -162,6 +173,6 @@ fn hand_over(
     let failure = Ending::NeverStarted(spawn::exec(argv, variables));
     let name = process::program_name(&argv[0]);
     console.say(Tone::Bad, &format!("{name}: {}", failure.reason(&argv[0])));
-    console.flush(true, poller);
+    console.flush_in_a_hurry(poller);
     failure.status()
 }

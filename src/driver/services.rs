@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::site::{Site, side_script};
+use super::context::{RunContext, side_script};
 use crate::config::ServiceGroup;
 use crate::model::{ServiceRecord, words};
 use crate::process::service::{Listener, Outflow, Service, ServiceConfig};
@@ -172,7 +172,7 @@ impl Services {
     }
 }
 
-impl Site<'_> {
+impl RunContext<'_> {
     pub(super) fn start_services(
         &mut self,
         group: &ServiceGroup,

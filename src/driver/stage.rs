@@ -3,8 +3,8 @@
 
 use anyhow::Result;
 
+use super::context::{RunContext, side_script};
 use super::probes::Probes;
-use super::site::{Site, side_script};
 use super::watches::Watches;
 use crate::check::command::{Command, Role, RunResult};
 use crate::config::{CommandConfig, Config};
@@ -13,8 +13,8 @@ use crate::model::{Cut, Finding, Mode, OWN_ERROR, Outcome, Reason, Truth, WorkRe
 use crate::process::{JobId, Loss, Runner};
 use crate::sys::{ProcessWatch, Ready, earliest, signals};
 
-pub(super) struct Stage<'a, 'b> {
-    site: &'a mut Site<'b>,
+pub(super) struct StageDriver<'a, 'b> {
+    context: &'a mut RunContext<'b>,
     probes: Probes,
     watches: Watches,
     /// Their IDs follow those of the probes.
@@ -26,12 +26,16 @@ pub(super) struct Stage<'a, 'b> {
     news: Vec<Input>,
 }
 
-impl<'a, 'b> Stage<'a, 'b> {
-    pub(super) fn new(site: &'a mut Site<'b>, probes: Probes, commands: &[CommandConfig]) -> Self {
-        let config = site.config;
+impl<'a, 'b> StageDriver<'a, 'b> {
+    pub(super) fn new(
+        context: &'a mut RunContext<'b>,
+        probes: Probes,
+        commands: &[CommandConfig],
+    ) -> Self {
+        let config = context.config;
         Self {
             probes,
-            watches: Watches::new(config, site.console),
+            watches: Watches::new(config, context.console),
             commands: commands
                 .iter()
                 .map(|command| new_command(command, config))
@@ -44,7 +48,7 @@ impl<'a, 'b> Stage<'a, 'b> {
                 .map(ProcessWatch::new)
                 .collect(),
             news: Vec::new(),
-            site,
+            context,
         }
     }
 
@@ -52,17 +56,17 @@ impl<'a, 'b> Stage<'a, 'b> {
         let mut ready = Ready::default();
         loop {
             self.gather_news(&ready);
-            let now = self.site.config.started.elapsed();
+            let now = self.context.config.started.elapsed();
             for input in self.news.drain(..) {
                 if let Input::Found(_, finding) = &input {
-                    self.site.supervisor.export(&finding.captures);
+                    self.context.supervisor.export(&finding.captures);
                 }
                 engine.handle(now, input);
             }
             for order in engine.advance(now) {
                 if let Some(outcome) = self.carry_out(order, engine) {
                     self.watches.close();
-                    self.site.console.end_status();
+                    self.context.console.end_status();
                     return outcome;
                 }
             }
@@ -77,7 +81,7 @@ impl<'a, 'b> Stage<'a, 'b> {
             Order::Cancel(task, cut) => self.cancel(task, cut),
             Order::Watch => self.watches.watch_checks(self.probes.count()),
             Order::ForgetWakes => self.watches.forget_wakes(),
-            Order::Tell(event) => self.site.console.tell(&event, &engine.standings()),
+            Order::Tell(event) => self.context.console.tell(&event, &engine.standings()),
             Order::Finish(outcome) => return Some(outcome),
         }
         None
@@ -94,17 +98,17 @@ impl<'a, 'b> Stage<'a, 'b> {
             let watcher = self.watches.before_probe(id);
             return self.probes.start(id, watcher, &mut self.news);
         };
-        self.site.console.hide_status();
-        if let Err(error) = self.commands[index].start(attempt, &mut self.site.supervisor) {
+        self.context.console.hide_status();
+        if let Err(error) = self.commands[index].start(attempt, &mut self.context.supervisor) {
             self.answer_command(index, Err(error));
         }
     }
 
     fn start_hook(&mut self, attempt: u64, status: u8) -> Result<()> {
-        let argv = self.site.config.on_retry.as_deref().unwrap_or_default();
-        self.site.console.hide_status();
+        let argv = self.context.config.on_retry.as_deref().unwrap_or_default();
+        self.context.console.hide_status();
         self.hook = Some(
-            self.site
+            self.context
                 .supervisor
                 .start(side_script(argv, attempt, status)?)?,
         );
@@ -112,7 +116,7 @@ impl<'a, 'b> Stage<'a, 'b> {
     }
 
     fn cancel(&mut self, task: Task, cut: Cut) {
-        let supervisor = &mut self.site.supervisor;
+        let supervisor = &mut self.context.supervisor;
         match task {
             Task::Hook => self
                 .hook
@@ -136,13 +140,13 @@ impl<'a, 'b> Stage<'a, 'b> {
         let timeouts = [
             engine
                 .next_timeout()
-                .map(|time| self.site.config.started + time),
+                .map(|time| self.context.config.started + time),
             earliest(runners().map(Runner::next_timeout)),
             self.probes.next_timeout(),
             self.watches.next_timeout(),
             earliest(self.processes.iter().map(ProcessWatch::next_timeout)),
         ];
-        self.site.sleep(interests, earliest(timeouts))
+        self.context.sleep(interests, earliest(timeouts))
     }
 
     fn gather_news(&mut self, ready: &Ready) {
@@ -153,22 +157,23 @@ impl<'a, 'b> Stage<'a, 'b> {
         }
         self.probes.tend(&mut self.news);
         self.watches.tend(ready, &self.probes, &mut self.news);
-        self.site.tend();
+        self.context.tend();
         (0..self.commands.len()).for_each(|index| self.tend_command(index));
         self.tend_hook();
         // Asked last and told first, so that no answer that a signal caused is taken at face value.
-        if let Some(outcome) = self.site.interruption() {
+        if let Some(outcome) = self.context.interruption() {
             self.news.insert(0, Input::Aborted(outcome));
         }
     }
 
     fn tend_command(&mut self, index: usize) {
         let command = &mut self.commands[index];
-        let answer = command.tend(&mut self.site.supervisor);
+        let answer = command.tend(&mut self.context.supervisor);
         for advice in command.advice.drain(..) {
-            self.site.console.advise(&advice);
+            self.context.console.advise(&advice);
         }
-        if self.site.config.policy.mode == Mode::Worker && command.runner.output.reader_is_gone() {
+        if self.context.config.policy.mode == Mode::Worker && command.runner.output.reader_is_gone()
+        {
             let loss = Loss::ReaderGone;
             self.news.push(Input::OutputLost(
                 Reason::Found(loss.reason().into()),
@@ -184,7 +189,7 @@ impl<'a, 'b> Stage<'a, 'b> {
         let answer = answer.unwrap_or_else(|error| {
             self.news.push(failed(&error));
             let cause = words::error(&error);
-            match self.site.config.policy.mode {
+            match self.context.config.policy.mode {
                 Mode::Worker => RunResult::Job(WorkResult::Fatal {
                     reason: Reason::Found(cause),
                     status: OWN_ERROR,
@@ -202,14 +207,14 @@ impl<'a, 'b> Stage<'a, 'b> {
     fn tend_hook(&mut self) {
         let Some(ending) = self
             .hook
-            .and_then(|job| self.site.supervisor.take_ending(job))
+            .and_then(|job| self.context.supervisor.take_ending(job))
         else {
             return;
         };
-        match (ending, &self.site.config.on_retry) {
+        match (ending, &self.context.config.on_retry) {
             (Err(error), _) => self.news.push(failed(&error)),
             (Ok(ending), Some(argv)) if ending.status() != 0 && signals::interrupt().is_none() => {
-                self.site
+                self.context
                     .console
                     .warn(&format!("--on-retry failed: {}", ending.reason(&argv[0])));
             }

@@ -1,7 +1,7 @@
 //! What comes before a stage's wait: the guard against a stale server, and the start of its services.
 
+use super::context::RunContext;
 use super::probes::Probes;
-use super::site::Site;
 use crate::check::Moment;
 use crate::config::ServiceGroup;
 use crate::engine::{CheckId, Input};
@@ -11,7 +11,7 @@ use crate::sys::{earliest, is_past};
 /// Starts the group's services, unless its servers answer already and may be reused. `checks` are
 /// the group's own, among the stage's `probes`. The error is the outcome of the run.
 pub(super) fn start_group(
-    site: &mut Site,
+    context: &mut RunContext,
     group: &ServiceGroup,
     probes: &mut Probes,
     checks: &[(CheckId, &CheckSpec)],
@@ -21,7 +21,7 @@ pub(super) fn start_group(
         .copied()
         .filter(|(_, spec)| spec.shows_a_server())
         .collect();
-    let answering = try_once(site, probes, &servers)?;
+    let answering = try_once(context, probes, &servers)?;
     if let (Some(server), false) = (answering.first(), group.reuse) {
         return Err(Outcome::ServiceFailed(format!(
             "{server} passes before its service has started, so an old server may be answering: stop it, or take \
@@ -36,11 +36,12 @@ pub(super) fn start_group(
     };
     let ids: Vec<CheckId> = checks.iter().map(|(id, _)| *id).collect();
     let prepared = probes.prepare(&ids, moment);
-    site.interruption().map_or(Ok(()), Err)?;
+    context.interruption().map_or(Ok(()), Err)?;
     prepared.map_err(|_| Outcome::Timeout(TIMED_OUT))?;
     if is_reused {
-        site.services.reuse(group);
-        site.console
+        context.services.reuse(group);
+        context
+            .console
             .log(&format!("{} answers already, and is reused", answering[0]));
         return Ok(());
     }
@@ -48,13 +49,13 @@ pub(super) fn start_group(
         .iter()
         .filter_map(|&id| probes.idle(id)?.listener())
         .collect();
-    let started = site.start_services(group, &listeners);
+    let started = context.start_services(group, &listeners);
     started.map_err(|error| Outcome::Error(words::error(&error)))
 }
 
 /// Those of the `servers` that pass.
 fn try_once<'a>(
-    site: &mut Site,
+    context: &mut RunContext,
     probes: &mut Probes,
     servers: &[(CheckId, &'a CheckSpec)],
 ) -> Result<Vec<&'a CheckSpec>, Outcome> {
@@ -63,18 +64,18 @@ fn try_once<'a>(
         probes.start(id, None, &mut answers);
     }
     loop {
-        site.tend();
+        context.tend();
         probes.tend(&mut answers);
-        site.interruption().map_or(Ok(()), Err)?;
-        if is_past(site.config.deadline()) {
+        context.interruption().map_or(Ok(()), Err)?;
+        if is_past(context.config.deadline()) {
             return Err(Outcome::Timeout(TIMED_OUT));
         }
         if answers.len() == servers.len() {
             break;
         }
-        site.sleep(
+        context.sleep(
             Vec::new(),
-            earliest([probes.next_timeout(), site.config.deadline()]),
+            earliest([probes.next_timeout(), context.config.deadline()]),
         );
     }
     let passes = |id| {

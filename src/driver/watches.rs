@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::probes::Probes;
-use crate::check::Watch;
+use super::throttle::Throttle;
+use crate::check::{Changes, Watch};
 use crate::config::Config;
 use crate::engine::{CheckId, Input};
 use crate::report::Console;
@@ -33,6 +34,8 @@ pub(super) struct Watches {
     /// The checks whose pipe has been announced, and not yet read.
     readable: BTreeSet<CheckId>,
     throttle: Throttle,
+    /// While the throttle holds events back: when they may flow again.
+    paused_until: Option<Instant>,
 }
 
 impl Watches {
@@ -48,6 +51,7 @@ impl Watches {
             looks: HashMap::new(),
             readable: BTreeSet::new(),
             throttle: Throttle::default(),
+            paused_until: None,
         };
         if !watches.wake_on.is_empty()
             && !watches.watch_wake_on(at_least_last_call(config.deadline()))
@@ -63,7 +67,9 @@ impl Watches {
         let (watcher, paths) = (self.watcher.clone(), self.wake_on.clone());
         let set = move || {
             let mut watch = Watch::new(watcher, WAKE_ON);
-            paths.iter().for_each(|path| watch.path(path, true));
+            paths
+                .iter()
+                .for_each(|path| watch.path(path, Changes::Writes));
             watch.works
         };
         threads::within(until, set).unwrap_or(false)
@@ -95,7 +101,7 @@ impl Watches {
         let events = self
             .watcher
             .interest()
-            .filter(|_| self.throttle.closed_until().is_none());
+            .filter(|_| self.paused_until.is_none());
         let pipes = self.unread_pipes(probes).into_iter().map(|(_, pipe)| pipe);
         events.into_iter().chain(pipes).collect()
     }
@@ -107,24 +113,25 @@ impl Watches {
     }
 
     pub(super) fn next_timeout(&self) -> Option<Instant> {
-        self.throttle.wake_at
+        self.paused_until
     }
 
     /// Adds to `news`, which holds the probes' answers already.
     pub(super) fn tend(&mut self, ready: &Ready, probes: &Probes, news: &mut Vec<Input>) {
+        let now = Instant::now();
         let mut has_answers = false;
         for input in news.iter() {
             if let Input::Found(id, _) = input {
                 has_answers = true;
                 self.looks
                     .remove(id)
-                    .inspect(|began| self.throttle.charge_look(began.elapsed()));
+                    .inspect(|began| self.throttle.charge_look(now - *began, now));
             }
         }
-        let is_open = self.throttle.closed_until().is_none();
+        let is_open = self.throttle.closed_until(now).is_none();
         if ready.has(self.watcher.interest()) || is_open && self.watcher.has_changes() {
             self.read_events();
-            self.throttle.charge_events();
+            self.throttle.charge_events(now);
         } else if has_answers && self.events_come_first {
             self.read_events();
         }
@@ -139,7 +146,7 @@ impl Watches {
         if ready.has(self.watcher.interest()) || is_open {
             self.announce(probes, news);
         }
-        self.throttle.wake_at = self.throttle.closed_until();
+        self.paused_until = self.throttle.closed_until(now);
 
         let has_news =
             |&id: &CheckId| self.watching && probes.idle(id).is_some_and(|probe| probe.has_news());
@@ -169,7 +176,8 @@ impl Watches {
         }
     }
 
-    /// An event for a check that is being tried waits for its answer, so that this is paid for first.
+    /// An event for a check that is being tried is kept until that try answers, so that the throttle
+    /// has charged for the try before the next begins.
     fn announce(&mut self, probes: &Probes, news: &mut Vec<Input>) {
         self.unannounced.retain(|&owner| {
             if owner == WAKE_ON {
@@ -189,44 +197,5 @@ impl Watches {
 
     pub(super) fn close(&self) {
         self.watcher.remove_all();
-    }
-}
-
-/// Keeps a storm of events from making a storm of looks, yet answers a few in a row at once.
-///
-/// Each reading of events, and each look, has a price in time. While more than [`Self::CREDIT`]
-/// is owed, events wait.
-#[derive(Default)]
-struct Throttle {
-    paid_at: Option<Instant>,
-    /// When the driver has to wake because events may flow again.
-    wake_at: Option<Instant>,
-}
-
-impl Throttle {
-    const CREDIT: Duration = Duration::from_millis(60);
-    const PRICE_OF_EVENTS: Duration = Duration::from_millis(10);
-    const MOST_OWED: Duration = Duration::from_millis(310);
-
-    fn charge_events(&mut self) {
-        self.charge(Self::PRICE_OF_EVENTS);
-    }
-
-    /// A quick look is covered by the price of its events.
-    fn charge_look(&mut self, took: Duration) {
-        self.charge((took * 5).saturating_sub(Self::PRICE_OF_EVENTS));
-    }
-
-    fn charge(&mut self, price: Duration) {
-        let now = Instant::now();
-        let owed = self.paid_at.map_or(Duration::ZERO, |paid_at| {
-            paid_at.saturating_duration_since(now)
-        });
-        self.paid_at = Some(now + (owed + price).min(Self::MOST_OWED));
-    }
-
-    fn closed_until(&self) -> Option<Instant> {
-        let until = self.paid_at?.checked_sub(Self::CREDIT)?;
-        (until > Instant::now()).then_some(until)
     }
 }

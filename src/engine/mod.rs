@@ -162,7 +162,7 @@ impl Engine {
         self.run.record
     }
 
-    /// That of the last attempt that failed.
+    /// The exit status of the last attempt that failed.
     pub fn last_status(&self) -> u8 {
         self.run.last_status
     }

@@ -14,7 +14,7 @@ pub(super) struct Run {
     pub clock: Clock,
     pub record: Record,
     pub hook: Activity,
-    /// That of the last attempt that failed.
+    /// The exit status of the last attempt that failed.
     pub last_status: u8,
     /// A `--wake-on` path has changed since the last attempt began.
     pub woken: bool,

@@ -16,7 +16,7 @@ use super::clock::earliest;
 use super::run::{Pause, Run};
 use super::{Order, Task, Time};
 use crate::model::{CheckSpec, Cut, Event, Load, Outcome, Reason, Standing, WorkResult};
-use crate::schedule::Round;
+use crate::schedule::Feedback;
 
 const COMMAND: Task = Task::Check(0);
 
@@ -179,11 +179,11 @@ impl Worker {
     fn end_round(&mut self, run: &mut Run) -> Phase {
         let now = run.clock.now();
         let failed = matches!(self.last_job, WorkResult::Failed { .. });
-        let round = Round {
+        let round = Feedback {
             work: self.round_work,
             error: failed,
             elapsed: now,
-            ..Round::default()
+            ..Feedback::default()
         };
         let delay = run.schedule.next(round).drawn.max(self.retry_after());
         run.record.add_delay(delay);

@@ -15,12 +15,12 @@ pub struct Record {
     pub running: Duration,
     /// The time spent between them.
     pub waiting: Duration,
-    pub history: VecDeque<Attempt>,
+    pub history: VecDeque<AttemptRecord>,
     /// Only a worker has one.
     pub load: Option<Load>,
 }
 
-pub struct Attempt {
+pub struct AttemptRecord {
     pub number: u64,
     /// Since the start of the run.
     pub began: Duration,
@@ -60,7 +60,7 @@ pub struct ServiceRecord {
 impl Record {
     /// Adds the record of a later stage.
     pub fn append(&mut self, later: Self) {
-        let renumber = |attempt: Attempt| Attempt {
+        let renumber = |attempt: AttemptRecord| AttemptRecord {
             number: self.attempts + attempt.number,
             ..attempt
         };
@@ -78,7 +78,7 @@ impl Record {
         if self.history.len() == HISTORY {
             self.history.pop_front();
         }
-        self.history.push_back(Attempt {
+        self.history.push_back(AttemptRecord {
             number: self.attempts,
             began,
             took: ended - began,

@@ -260,14 +260,18 @@ impl Console {
         let _ = deliver_or_leave(STDERR, &std::mem::take(&mut self.backlog), poller);
     }
 
-    /// Writes what is left over, before we exit. In a `hurry` it does not wait for the deadline.
-    pub fn flush(&mut self, hurry: bool, poller: &mut Poller) {
+    /// Writes what is left over, before we exit. A slow reader has until the deadline.
+    pub fn flush(&mut self, poller: &mut Poller) {
+        self.flush_by(self.deadline(), poller);
+    }
+
+    /// As [`Self::flush`], but a slow reader gets only a last call.
+    pub fn flush_in_a_hurry(&mut self, poller: &mut Poller) {
+        self.flush_by(Some(Instant::now()), poller);
+    }
+
+    fn flush_by(&mut self, until: Option<Instant>, poller: &mut Poller) {
         self.end_status();
-        let until = if hurry {
-            Some(Instant::now())
-        } else {
-            self.deadline()
-        };
         let _ = deliver(STDERR, &std::mem::take(&mut self.backlog), until, poller);
     }
 }

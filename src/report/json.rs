@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Serialize, Serializer};
 
 use super::{Lifecycle, Summary};
-use crate::model::{Attempt, Load, Mode, Outcome, Reason, ServiceRecord, Standing};
+use crate::model::{AttemptRecord, Load, Mode, Outcome, Reason, ServiceRecord, Standing};
 
 pub(super) const VERSION: u32 = 1;
 
@@ -111,7 +111,7 @@ struct AttemptEntry<'a> {
 }
 
 impl<'a> AttemptEntry<'a> {
-    fn of(attempt: &'a Attempt) -> Self {
+    fn of(attempt: &'a AttemptRecord) -> Self {
         Self {
             attempt: attempt.number,
             started_ms: Millis(attempt.began),

@@ -122,7 +122,8 @@ pub fn close(
     }
     match summary.lifecycle {
         Some(_) => console.flush_without_waiting(poller),
-        None => console.flush(status == TIMED_OUT, poller),
+        None if status == TIMED_OUT => console.flush_in_a_hurry(poller),
+        None => console.flush(poller),
     }
     (summary.outcome, status)
 }

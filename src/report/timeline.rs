@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use crate::model::words::duration;
-use crate::model::{Attempt, Record};
+use crate::model::{AttemptRecord, Record};
 
 const WIDTH: usize = 30;
 
 pub(super) fn render(record: &Record, elapsed: Duration) -> String {
     let column =
         |time: Duration| ((time.div_duration_f64(elapsed) * WIDTH as f64) as usize).min(WIDTH - 1);
-    let row = |attempt: &Attempt| {
-        let Attempt {
+    let row = |attempt: &AttemptRecord| {
+        let AttemptRecord {
             began: start,
             took,
             delay,

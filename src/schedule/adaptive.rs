@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Bounds, Round};
+use super::{Bounds, Feedback};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
@@ -33,7 +33,7 @@ enum Move {
 }
 
 impl Move {
-    fn after(round: Round, target: Option<Target>) -> Self {
+    fn after(round: Feedback, target: Option<Target>) -> Self {
         match target {
             _ if round.error => Self::Up,
             Some(target) if round.work < target.low => Self::Up,
@@ -55,7 +55,7 @@ impl Adaptive {
         Self { delay, last: None }
     }
 
-    pub(super) fn next(&mut self, pace: Pace, round: Round, bounds: Bounds) -> Duration {
+    pub(super) fn next(&mut self, pace: Pace, round: Feedback, bounds: Bounds) -> Duration {
         let direction = Move::after(round, pace.target);
         let by_step = match pace.style {
             Style::Binary => false,
@@ -63,7 +63,7 @@ impl Adaptive {
             Style::Hybrid => self.last.is_some_and(|last| last != direction),
         };
         self.last = Some(direction);
-        self.delay = bounds.hold(match (direction, by_step) {
+        self.delay = bounds.clamp(match (direction, by_step) {
             (Move::Hold, _) => self.delay,
             (Move::Up, true) => self.delay.saturating_add(pace.step),
             (Move::Up, false) => self.delay.saturating_mul(2),

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-const RESTS_PER_ANSWER: u32 = 6;
+const DELAY_PER_ANSWER_TIME: u32 = 6;
 /// One quick answer may be luck with the queue, so a slow one is heeded for so many delays.
 const ATTEMPTS_REMEMBERED: usize = 3;
 
@@ -31,7 +31,9 @@ impl Backpressure {
         self.recent.rotate_right(1);
         self.recent[0] = took;
         let slowest = self.recent.into_iter().fold(took, Duration::max);
-        slowest.saturating_mul(RESTS_PER_ANSWER).min(self.limit)
+        slowest
+            .saturating_mul(DELAY_PER_ANSWER_TIME)
+            .min(self.limit)
     }
 }
 

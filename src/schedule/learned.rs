@@ -109,7 +109,7 @@ impl Learned {
             .and_then(|aim| self.read(aim, |m| (m.due, m.seconds)))
             .map(|at| (at - now).max(0.0));
         let backoff = scale(self.last, GROWTH);
-        self.last = bounds.hold(match (aim, gap.map(Duration::from_secs_f64)) {
+        self.last = bounds.clamp(match (aim, gap.map(Duration::from_secs_f64)) {
             (Some(aim), Some(gap))
                 if gap <= bounds.max && (now < self.overdue_from || gap <= backoff) =>
             {

@@ -57,7 +57,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    fn hold(self, delay: Duration) -> Duration {
+    fn clamp(self, delay: Duration) -> Duration {
         delay.min(self.max).max(self.min)
     }
 }
@@ -72,15 +72,16 @@ pub struct Spec {
     pub learned_max: Duration,
     pub jitter: f64,
     pub seed: u64,
-    /// A worker's first round already counts, and work takes a rising curve back to its start.
-    pub follows_load: bool,
+    /// In a worker the first round already moves an adaptive delay, and a round with work restarts
+    /// the other curves.
+    pub is_worker: bool,
     /// Under `--backpressure`: the longest delay that slow attempts may ask for, whatever `bounds` says.
     pub backpressure_limit: Option<Duration>,
 }
 
 /// What the round before a delay came to.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Round {
+pub struct Feedback {
     pub work: u64,
     /// A worker's error, which lengthens the delay whatever work went before it.
     pub error: bool,
@@ -133,7 +134,7 @@ impl Schedule {
         }
     }
 
-    pub fn next(&mut self, round: Round) -> Delay {
+    pub fn next(&mut self, round: Feedback) -> Delay {
         let planned = match &mut self.learned {
             Some(learned) => learned.next(
                 round.elapsed,
@@ -162,7 +163,7 @@ impl Schedule {
     }
 
     /// The delay that would follow `round`, if `skipped` rounds like it came first. It changes nothing.
-    pub fn preview(&self, skipped: u32, round: Round) -> Duration {
+    pub fn preview(&self, skipped: u32, round: Feedback) -> Duration {
         let mut copy = self.clone();
         for _ in 0..skipped.min(FARTHEST_PREVIEW) {
             copy.next(round);
@@ -174,26 +175,27 @@ impl Schedule {
         &self.spec
     }
 
-    pub fn is_adaptive(&self) -> bool {
+    /// Whether progress in a retry or a wait shortens the delay.
+    pub fn heeds_progress(&self) -> bool {
         matches!(self.spec.curve, Curve::Adaptive(_))
     }
 
-    fn next_on_curve(&mut self, round: Round) -> Duration {
+    fn next_on_curve(&mut self, round: Feedback) -> Duration {
         let Spec {
             curve,
             delay,
             bounds,
-            follows_load,
+            is_worker,
             ..
         } = self.spec;
-        if follows_load && round.work > 0 && !round.error {
+        if is_worker && round.work > 0 && !round.error {
             self.given = 0;
         }
         let index = self.given;
         self.given += 1;
-        bounds.hold(match curve {
+        bounds.clamp(match curve {
             Curve::Fibonacci(_) => scale(delay, fibonacci::multiple(self.shift, index)),
-            Curve::Adaptive(_) if index == 0 && !follows_load => delay,
+            Curve::Adaptive(_) if index == 0 && !is_worker => delay,
             Curve::Adaptive(pace) => self.adaptive.next(pace, round, bounds),
             Curve::Rate => self.rate.next(round, bounds),
             Curve::Exponential { factor } => scale(delay, libm::pow(factor, index as f64)),

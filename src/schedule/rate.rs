@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::{Bounds, Round, scale};
+use super::{Bounds, Feedback, scale};
 
 /// The estimate rests on about so many of the latest items. More would be slow to follow a change.
 const ITEMS_REMEMBERED: f64 = 4.0;
@@ -41,7 +41,7 @@ impl Rate {
         }
     }
 
-    pub(super) fn next(&mut self, round: Round, bounds: Bounds) -> Duration {
+    pub(super) fn next(&mut self, round: Feedback, bounds: Bounds) -> Duration {
         if round.work > 0 {
             self.add_work(round);
         }
@@ -54,11 +54,11 @@ impl Rate {
         if round.error {
             delay = delay.max(self.last_delay.saturating_mul(2));
         }
-        self.last_delay = bounds.hold(delay);
+        self.last_delay = bounds.clamp(delay);
         self.last_delay
     }
 
-    fn add_work(&mut self, round: Round) {
+    fn add_work(&mut self, round: Feedback) {
         let usual_gap = scale(self.span, 1.0 / self.items);
         let mut idle = self.last_round.saturating_sub(self.last_work);
         if idle > scale(usual_gap, GAPS_THAT_MAKE_A_PAUSE) {
@@ -101,11 +101,11 @@ mod tests {
         /// The delay in ms after a round that ends `after` the one before.
         fn round(&mut self, after: Duration, work: u64, error: bool) -> f64 {
             self.elapsed += after;
-            let round = Round {
+            let round = Feedback {
                 work,
                 error,
                 elapsed: self.elapsed,
-                ..Round::default()
+                ..Feedback::default()
             };
             let bounds = Bounds {
                 min: ms(1),

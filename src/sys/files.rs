@@ -81,6 +81,11 @@ pub fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
     }
 }
 
+#[cfg(test)]
+pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
 /// Where temporary files go.
 pub fn temporary_folder() -> PathBuf {
     let folder = std::env::temp_dir();

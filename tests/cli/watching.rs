@@ -195,3 +195,16 @@ fn an_inverted_glob_sees_a_match_that_replaces_another_in_a_large_tree() {
     let options = format!("-n 5 -d 10ms --invert --glob 't/**/*.lock' --on-retry '{swap}'");
     sh(&format!("{LARGE_TREE}; touch t/1/x.lock; sd {options}")).code(1);
 }
+
+#[test]
+fn a_glob_finds_a_match_that_is_mounted_into_a_large_tree() {
+    if !available("mount namespaces", "unshare -m mount --bind . .") {
+        return;
+    }
+    let hook = "[ $SMARTDELAY_ATTEMPT != 3 ] || mount --bind out t/77";
+    let options = format!("-n 4 -s fixed -d 1ms --glob 't/**/*.done' --on-retry '{hook}'");
+    sh(&format!(
+        "{LARGE_TREE}; mkdir out; touch out/x.done; unshare -m sd {options}"
+    ))
+    .success();
+}

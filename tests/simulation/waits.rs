@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use smartdelay::engine::Task;
 use smartdelay::model::{Event, Need, Outcome, Source};
-use smartdelay::schedule::{Curve, Round, Schedule};
+use smartdelay::schedule::{Curve, Feedback, Schedule};
 
 use crate::Verdict;
-use crate::driver::{TERM, Trace, Try};
+use crate::driver::{TERM, Trace, Try, simulate};
 use crate::world::{self, Check, State, World, ms};
 
 /// What files may take beyond the deadline: a try that begins then, and one that it brings about.
@@ -335,7 +335,7 @@ fn a_seed_gives_the_schedules_own_delays_whatever_looks_are_made(
         } = event
         {
             require!(
-                *scheduled == schedule.next(Round::default()).drawn,
+                *scheduled == schedule.next(Feedback::default()).drawn,
                 "after attempt {number}"
             );
         }
@@ -361,6 +361,31 @@ fn backpressure_rests_six_times_as_long_as_a_lone_check_took(
         }
     }
     Ok(())
+}
+
+#[test]
+fn backpressure_spares_a_slow_server_though_a_command_ends_each_round_without_it() {
+    let failing = |source, takes| Check {
+        source,
+        inverted: false,
+        timeline: vec![(ms(0), State::Down)],
+        takes,
+    };
+    let mut world = world::calm(vec![
+        failing(Source::Server, ms(2_000)),
+        failing(Source::Command, ms(1)),
+    ]);
+    world.policy.need = Need::Any;
+    world.policy.limits.timeout = Some(ms(600_000));
+    world.schedule.delay = ms(100);
+    world.schedule.bounds.min = ms(100);
+    world.schedule.backpressure_limit = Some(ms(150_000));
+    let trace = simulate(&world);
+    let asked: Vec<_> = trace.tries_of(0).map(|one| one.began).take(5).collect();
+    assert!(
+        asked.windows(2).all(|pair| pair[1] - pair[0] >= ms(12_000)),
+        "{asked:?}"
+    );
 }
 
 fn a_signal_ends_the_run_and_nothing_starts_after_it(world: &World, trace: &Trace) -> Verdict {

@@ -168,7 +168,7 @@ impl Dice {
         }
     }
 
-    fn schedule(&mut self, follows_load: bool, timeout: Option<Duration>) -> Spec {
+    fn schedule(&mut self, is_worker: bool, timeout: Option<Duration>) -> Spec {
         let adaptive = Curve::Adaptive(Pace {
             style: self.pick(&[Style::Binary, Style::Step, Style::Hybrid]),
             step: ms(100),
@@ -181,7 +181,7 @@ impl Dice {
         let max = delay * self.pick(&[1, 10, 50]);
         Spec {
             curve: self.pick(&[
-                if follows_load { Curve::Rate } else { fibonacci },
+                if is_worker { Curve::Rate } else { fibonacci },
                 fibonacci,
                 adaptive,
                 exponential,
@@ -196,8 +196,8 @@ impl Dice {
             learned_max: max,
             jitter: self.pick(&[0.0, 0.2]),
             seed: self.0.random(),
-            follows_load,
-            backpressure_limit: (!follows_load && self.one_in(4))
+            is_worker,
+            backpressure_limit: (!is_worker && self.one_in(4))
                 .then(|| timeout.map_or(Duration::MAX, |timeout| timeout / 4)),
         }
     }
@@ -294,7 +294,7 @@ pub fn calm(checks: Vec<Check>) -> World {
             learned_max: hour,
             jitter: 0.0,
             seed: 0,
-            follows_load: false,
+            is_worker: false,
             backpressure_limit: None,
         },
         checks,

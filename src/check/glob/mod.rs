@@ -151,14 +151,15 @@ impl Probe for Glob {
         match end {
             // What it did not reach may match, or may have changed.
             End::TimedOut => Finding::cut(Cut::TimedOut),
+            End::Overtaken => Finding::new(Truth::Unknown, "its folders keep changing"),
             End::Finished | End::Stopped => Finding { stamp, ..best },
         }
     }
 
     /// The watches are set by the walk that follows.
     fn watch(&mut self, watch: &mut Watch) {
-        let contents = self.demands.concern_contents();
+        let changes = self.demands.changes();
         self.watched
-            .get_or_insert_with(|| WatchedTree::new(watch.clone(), contents));
+            .get_or_insert_with(|| WatchedTree::new(watch.clone(), changes));
     }
 }

@@ -30,6 +30,10 @@ impl Scope {
         }
     }
 
+    pub(super) fn extend(&mut self, paths: &BTreeSet<PathBuf>) {
+        paths.iter().for_each(|path| self.add(path));
+    }
+
     /// Whether `path` is in the scope, with all that is below it.
     pub(super) fn covers(&self, path: &Path) -> bool {
         match self {

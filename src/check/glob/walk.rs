@@ -47,6 +47,8 @@ pub(super) enum End {
     /// The visitor had seen enough.
     Stopped,
     TimedOut,
+    /// It found no match, but the tree changed faster than it could follow.
+    Overtaken,
 }
 
 pub(super) fn parse(pattern: &Path) -> Result<Vec<Step>> {
@@ -147,24 +149,26 @@ type Branch<'a> = (&'a Filter, &'a [Step]);
 impl Walk<'_> {
     fn go(&mut self, here: &Path, steps: &[Step]) -> ControlFlow<End> {
         match steps {
-            [] => match fs::metadata(here) {
-                Ok(file) => self.visit(Visit::Match(here, &file)),
-                Err(error) => self.trouble(here, error),
-            },
-            [Step::Name(name), rest @ ..] => self.go_to_name(here, name, rest),
-            [Step::Matching(filter), rest @ ..] => self.go_to_entries(here, &[(filter, rest)]),
-            // One listing serves both steps.
-            [Step::Folders(folders), Step::Matching(filter), rest @ ..] => {
-                self.go_to_entries(here, &[(filter, rest), (folders, steps)])
+            // Only an empty pattern has no step for `enter` to end on.
+            [] => Continue(()),
+            [Step::Name(name), remaining @ ..] => self.go_to_name(here, name, remaining),
+            [Step::Matching(filter), remaining @ ..] => {
+                self.go_to_entries(here, &[(filter, remaining)])
             }
-            [Step::Folders(folders), rest @ ..] => {
-                self.go(here, rest)?;
+            // One listing serves both steps.
+            [
+                Step::Folders(folders),
+                Step::Matching(filter),
+                remaining @ ..,
+            ] => self.go_to_entries(here, &[(filter, remaining), (folders, steps)]),
+            [Step::Folders(folders), remaining @ ..] => {
+                self.go(here, remaining)?;
                 self.go_to_entries(here, &[(folders, steps)])
             }
         }
     }
 
-    fn go_to_name(&mut self, here: &Path, name: &Path, rest: &[Step]) -> ControlFlow<End> {
+    fn go_to_name(&mut self, here: &Path, name: &Path, remaining: &[Step]) -> ControlFlow<End> {
         let next = here.join(name);
         if !self.scope.reaches(&next) {
             return Continue(());
@@ -172,26 +176,33 @@ impl Walk<'_> {
         if let Some(Component::Normal(name)) = name.components().next()
             && self.scope.covers(here)
         {
-            self.visit(Visit::Lookup(here, name, role_before(rest)))?;
+            self.visit(Visit::Lookup(here, name, role_before(remaining)))?;
         }
         let kind = match fs::symlink_metadata(&next) {
             Ok(file) => file.file_type(),
             Err(error) => return self.trouble(&next, error),
         };
-        if rest.is_empty() {
+        if remaining.is_empty() {
             self.visit(Visit::Named(&next))?;
         }
-        self.enter(&next, kind, rest)
+        self.enter(&next, kind, remaining)
     }
 
     /// The first branch is followed to its end before the others, so that a match in this folder
     /// is found before the folders below it are walked.
     fn go_to_entries(&mut self, here: &Path, branches: &[Branch]) -> ControlFlow<End> {
         let mut later = Vec::new();
-        for (name, kind) in self.entries(here, branches)? {
+        for entry in self.entries(here, branches)? {
             if is_past(self.until) {
                 return Break(End::TimedOut);
             }
+            let (name, kind) = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    self.trouble(here, error)?;
+                    continue;
+                }
+            };
             for (index, &(filter, steps)) in branches.iter().enumerate() {
                 // A link to a folder does not count as one, which keeps `**` out of loops.
                 match filter(&name, kind.is_dir()) {
@@ -207,41 +218,55 @@ impl Walk<'_> {
 
     /// The entries of the folder `here` that are in the scope, or on the way to it.
     fn entries(&mut self, here: &Path, branches: &[Branch]) -> ControlFlow<End, Entries> {
-        let mut entries = Vec::new();
         if !self.scope.covers(here) {
-            for name in self.scope.entries_of(here) {
-                let path = here.join(name);
-                match fs::symlink_metadata(&path) {
-                    // No listing has it, though a pattern that names it may have led there.
-                    Ok(_) if name == ".." => {}
-                    Ok(file) => entries.push((name.to_owned(), file.file_type())),
-                    Err(error) => self.trouble(&path, error)?,
-                }
-            }
-            return Continue(Box::new(entries.into_iter()));
+            // No listing has "..", though a pattern that names it may have led there.
+            let names = self
+                .scope
+                .entries_of(here)
+                .into_iter()
+                .filter(|&name| name != "..");
+            let look = |name: &OsStr| {
+                Ok((
+                    name.to_owned(),
+                    fs::symlink_metadata(here.join(name))?.file_type(),
+                ))
+            };
+            return Continue(Box::new(Vec::from_iter(names.map(look)).into_iter()));
         }
         for (filter, _) in branches {
             self.visit(Visit::Folder(here, filter))?;
         }
-        let name_and_kind =
-            |entry: fs::DirEntry| Some((entry.file_name(), entry.file_type().ok()?));
-        match fs::read_dir(here) {
-            Ok(listing) => Continue(Box::new(listing.flatten().filter_map(name_and_kind))),
-            Err(error) => {
-                self.trouble(here, error)?;
-                Continue(Box::new(std::iter::empty()))
-            }
-        }
+        let name_and_kind = |entry: fs::DirEntry| Ok((entry.file_name(), entry.file_type()?));
+        Continue(match fs::read_dir(here) {
+            Ok(listing) => Box::new(listing.map(move |entry| entry.and_then(name_and_kind))),
+            Err(error) => Box::new(std::iter::once(Err(error))),
+        })
     }
 
     fn enter(&mut self, path: &Path, kind: FileType, steps: &[Step]) -> ControlFlow<End> {
         if kind.is_symlink() {
             self.visit(Visit::Link(path, role_before(steps)))?;
-        } else if !kind.is_dir() && !steps.is_empty() {
-            // Nothing can be below a file.
-            return Continue(());
         }
-        self.go(path, steps)
+        if steps.is_empty() {
+            self.look_at_match(path, kind)
+        } else if kind.is_dir() || kind.is_symlink() {
+            self.go(path, steps)
+        } else {
+            // Nothing can be below a file.
+            Continue(())
+        }
+    }
+
+    fn look_at_match(&mut self, path: &Path, kind: FileType) -> ControlFlow<End> {
+        match fs::metadata(path) {
+            Ok(file) => self.visit(Visit::Match(path, &file)),
+            Err(error) if is_absent(&error) && !kind.is_symlink() => {
+                // It was there a moment ago, and may have been renamed to another match.
+                let moved = io::Error::other("a match was moved during the search");
+                self.visit(Visit::Trouble(path, moved))
+            }
+            Err(error) => self.trouble(path, error),
+        }
     }
 
     fn trouble(&mut self, path: &Path, error: io::Error) -> ControlFlow<End> {
@@ -257,11 +282,11 @@ impl Walk<'_> {
 }
 
 /// Names, each with its kind.
-type Entries = Box<dyn Iterator<Item = (OsString, FileType)>>;
+type Entries = Box<dyn Iterator<Item = io::Result<(OsString, FileType)>>>;
 
 /// The role of a path that has these steps still to follow it.
-fn role_before(rest: &[Step]) -> Role {
-    if rest.is_empty() {
+fn role_before(remaining: &[Step]) -> Role {
+    if remaining.is_empty() {
         Role::Target
     } else {
         Role::Way

@@ -1,37 +1,39 @@
 //! A walk that watches the folders on its way, so that the next can leave out those without events.
 //!
-//! It has to find what a whole walk would. So whatever could change without an event is **loose**,
-//! and is walked every time: a match, a link, a path that gave an error, and a folder that could
-//! not be watched or that another machine may write to.
+//! It has to find what a whole walk would. So whatever could change without an event is walked
+//! every time: a match, a link, a path that gave an error, and a folder that could not be watched
+//! or that another machine may write to.
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::scope::Scope;
 use super::walk::{End, Step, Visit, walk};
-use crate::check::Watch;
+use crate::check::{Changes, Watch};
 use crate::sys::watcher::{Role, Subject};
 
-/// A mount sends no event. To find one, the whole tree is walked again after so many times the
-/// length of the last whole walk. A small tree is thus walked whole at nearly every try.
-const REST_AFTER_A_WHOLE_WALK: u32 = 100;
+/// A few changes send no event even on a local file system, such as the rollback of a snapshot. So
+/// the whole tree is walked again after so many times the length of the last whole walk.
+const WHOLE_WALK_INTERVAL_FACTOR: u32 = 100;
+const LONGEST_WHOLE_WALK_INTERVAL: Duration = Duration::from_secs(60);
+/// How often one try goes on to what has changed while it was walking.
+const MOST_CATCH_UPS: usize = 16;
 
 pub(super) struct WatchedTree {
     watch: Watch,
-    /// Whether a write to a match can change the answer.
-    contents: bool,
+    changes: Changes,
     /// Where the next walk has to go, whatever events come.
-    loose: Scope,
+    always_walked: Scope,
     whole_walk_at: Instant,
 }
 
 impl WatchedTree {
-    pub(super) fn new(watch: Watch, contents: bool) -> Self {
+    pub(super) fn new(watch: Watch, changes: Changes) -> Self {
         Self {
             watch,
-            contents,
-            loose: Scope::Everywhere,
+            changes,
+            always_walked: Scope::Everywhere,
             whole_walk_at: Instant::now(),
         }
     }
@@ -43,79 +45,110 @@ impl WatchedTree {
         mut visitor: impl FnMut(Visit) -> ControlFlow<()>,
     ) -> End {
         let began = Instant::now();
-        let scope = self.scope(began);
-        let end = walk(steps, &scope, until, |visit| {
-            self.follow(&visit);
-            visitor(visit)
-        });
+        // The walk finds anew what always has to be walked.
+        let mut scope = std::mem::replace(&mut self.always_walked, Scope::NOWHERE);
+        match self.watch.take_changed_paths() {
+            Some(paths) if began < self.whole_walk_at => scope.extend(&paths),
+            _ => scope = Scope::Everywhere,
+        }
+        let is_whole = scope == Scope::Everywhere;
+        let end = self.walk_and_catch_up(steps, &mut scope, until, &mut visitor);
         if end != End::Finished {
-            self.loose = scope;
-        } else if scope == Scope::Everywhere {
-            self.whole_walk_at = Instant::now() + REST_AFTER_A_WHOLE_WALK * began.elapsed();
+            self.always_walked = scope;
+        } else if is_whole {
+            let interval = WHOLE_WALK_INTERVAL_FACTOR * began.elapsed();
+            self.whole_walk_at = Instant::now() + interval.min(LONGEST_WHOLE_WALK_INTERVAL);
         }
         end
     }
 
-    /// Where a walk that begins `now` has to go. It will find anew what is loose.
-    fn scope(&mut self, now: Instant) -> Scope {
-        let mut scope = std::mem::replace(&mut self.loose, Scope::NOWHERE);
-        match self.watch.take_changed_paths() {
-            Some(paths) if now < self.whole_walk_at => {
-                paths.iter().for_each(|path| scope.add(path));
-                scope
+    /// A match that moves during a walk can be missed in both places. So a walk that finds none goes
+    /// on to what has changed meanwhile, and adds that to `scope`.
+    fn walk_and_catch_up(
+        &mut self,
+        steps: &[Step],
+        scope: &mut Scope,
+        until: Option<Instant>,
+        visitor: &mut impl FnMut(Visit) -> ControlFlow<()>,
+    ) -> End {
+        let mut part = scope.clone();
+        for _ in 0..=MOST_CATCH_UPS {
+            let mut has_match = false;
+            let end = walk(steps, &part, until, |visit| {
+                has_match |= matches!(visit, Visit::Match(..));
+                self.watch_for(&visit);
+                visitor(visit)
+            });
+            if end != End::Finished || has_match {
+                return end;
             }
-            _ => Scope::Everywhere,
+            let Some(paths) = self.watch.take_changed_paths() else {
+                // With no events to go by, the walk is all that there is to know.
+                self.always_walked = Scope::Everywhere;
+                return end;
+            };
+            if paths.is_empty() {
+                return end;
+            }
+            scope.extend(&paths);
+            part = Scope::NOWHERE;
+            part.extend(&paths);
         }
+        End::Overtaken
     }
 
-    fn follow(&mut self, visit: &Visit) {
+    fn watch_for(&mut self, visit: &Visit) {
+        let heeds_writes = self.changes == Changes::Writes;
         match *visit {
             Visit::Lookup(folder, name, role) => {
                 self.watch_folder(folder, Subject::Entry(name, role))
             }
-            Visit::Folder(folder, filter) if self.contents => {
+            Visit::Folder(folder, filter) if heeds_writes => {
                 self.watch_folder(folder, Subject::Contents(filter))
             }
             Visit::Folder(folder, filter) => self.watch_folder(folder, Subject::Entries(filter)),
             Visit::Link(path, role) => {
-                self.watch
-                    .path_as(role, path, self.contents && role == Role::Target);
-                self.loose.add(path);
+                let changes = if role == Role::Target {
+                    self.changes
+                } else {
+                    Changes::Existence
+                };
+                self.watch.path_as(role, path, changes);
+                self.always_walked.add(path);
             }
-            Visit::Named(path) if self.contents => self.watch.contents(path),
+            Visit::Named(path) if heeds_writes => self.watch.writes_to(path),
             Visit::Named(_) => {}
-            Visit::Match(path, _) | Visit::Trouble(path, _) => self.loose.add(path),
+            Visit::Match(path, _) | Visit::Trouble(path, _) => self.always_walked.add(path),
         }
     }
 
     fn watch_folder(&mut self, folder: &Path, subject: Subject) {
-        if self.watch.is_crowded() {
-            self.loose.add(folder);
-        } else if self.loose.covers(folder) {
+        if self.watch.is_at_limit() {
+            self.always_walked.add(folder);
+        } else if self.always_walked.covers(folder) {
             // Its events are of use only to prompt a try.
             self.watch.add(folder, subject);
         } else if !self.watch.add_with_paths(folder, subject) {
-            self.loose.add(folder);
+            self.always_walked.add(folder);
         }
     }
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
     use std::fs;
     use std::ops::ControlFlow::Continue;
-    use std::os::unix::fs::symlink;
-    use std::path::PathBuf;
-    use std::sync::Arc;
-    use std::time::Duration;
 
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
+    use std::path::PathBuf;
+    use std::sync::Arc;
     use tempfile::TempDir;
 
     use super::*;
     use crate::check::glob::walk::parse;
+    use crate::sys::files::make_link;
     use crate::sys::watcher::Watcher;
 
     #[derive(Debug, Default, PartialEq)]
@@ -144,13 +177,13 @@ mod tests {
     }
 
     impl Tree {
-        fn new(pattern: &str) -> Self {
+        fn new(pattern: &str, changes: Changes) -> Self {
             let root = tempfile::tempdir().unwrap();
             let watcher = Arc::<Watcher>::default();
             watcher.open();
             Self {
                 steps: parse(&root.path().join(pattern)).unwrap(),
-                watched: WatchedTree::new(Watch::new(watcher, 0), false),
+                watched: WatchedTree::new(Watch::new(watcher, 0), changes),
                 root,
             }
         }
@@ -167,6 +200,20 @@ mod tests {
             seen
         }
 
+        fn has_sure_events(&self) -> bool {
+            let other = Watcher::default();
+            other.open();
+            let subject = Subject::Entry("x".as_ref(), Role::Way);
+            self.root
+                .path()
+                .ancestors()
+                .all(|folder| other.add_with_paths(0, folder, subject))
+                && other
+                    .take_changed_paths(0)
+                    .or(other.take_changed_paths(0))
+                    .is_some()
+        }
+
         fn walk_whole(&self) -> Seen {
             let mut seen = Seen::default();
             walk(&self.steps, &Scope::Everywhere, None, |visit| {
@@ -178,20 +225,20 @@ mod tests {
 
     #[test]
     fn only_a_new_folder_is_listed() {
-        let mut tree = Tree::new("**/*.done");
+        let mut tree = Tree::new("**/*.done", Changes::Existence);
         fs::create_dir_all(tree.path("old/deep")).unwrap();
         tree.walk_by_events();
         fs::write(tree.path("old/deep/other"), "").unwrap();
         fs::create_dir(tree.path("old/new")).unwrap();
         // Events say nothing for sure where the temporary folder is on another machine.
-        if tree.watched.loose == Scope::NOWHERE {
+        if tree.has_sure_events() {
             assert_eq!(tree.walk_by_events().folders, [tree.path("old/new")].into());
         }
     }
 
     #[test]
     fn a_walk_that_was_stopped_leaves_its_changes_for_the_next() {
-        let mut tree = Tree::new("**/*.done");
+        let mut tree = Tree::new("**/*.done", Changes::Existence);
         tree.walk_by_events();
         for name in ["a.done", "b.done"] {
             fs::write(tree.path(name), "").unwrap();
@@ -199,6 +246,28 @@ mod tests {
         let stop = |_: Visit| ControlFlow::Break(());
         tree.watched.walk(&tree.steps, None, stop);
         assert_eq!(tree.walk_by_events().matches.len(), 2);
+    }
+
+    #[test]
+    fn a_match_that_moves_to_where_the_walk_has_been_is_found() {
+        let mut tree = Tree::new("**/*.lock", Changes::Existence);
+        fs::create_dir(tree.path("sub")).unwrap();
+        let (sub, from, to) = (
+            tree.path("sub"),
+            tree.path("sub/a.lock"),
+            tree.path("a.lock"),
+        );
+        fs::write(&from, "").unwrap();
+        let mut seen = Seen::default();
+        tree.watched.walk(&tree.steps, None, |visit| {
+            if matches!(visit, Visit::Folder(folder, _) if folder == sub) {
+                let _ = fs::rename(&from, &to);
+            }
+            seen.note(visit)
+        });
+        if tree.has_sure_events() {
+            assert_eq!(seen.matches, [to]);
+        }
     }
 
     const PATTERNS: [&str; 8] = [
@@ -223,9 +292,10 @@ mod tests {
         #[test]
         fn it_finds_what_a_whole_walk_finds(
             pattern in prop::sample::select(&PATTERNS[..]),
+            heeded in prop::sample::select(&[Changes::Existence, Changes::Writes][..]),
             changes in prop::collection::vec((0..7, name(), name(), any::<bool>()), 40),
         ) {
-            let mut tree = Tree::new(pattern);
+            let mut tree = Tree::new(pattern, heeded);
             for (kind, one, other, is_walked) in changes {
                 let (one, other) = (tree.path(&one), tree.path(&other));
                 // Many of these fail, which changes nothing.
@@ -233,7 +303,7 @@ mod tests {
                     0 | 1 => fs::create_dir_all(one),
                     2 => fs::write(one, ""),
                     3 => fs::rename(one, other),
-                    4 => symlink(one, other),
+                    4 => make_link(&one, &other),
                     5 => fs::remove_file(one),
                     _ => fs::remove_dir_all(one),
                 };

@@ -103,7 +103,7 @@ impl Wait {
     fn count_attempt(&mut self, run: &Run) -> bool {
         // To the first attempt everything is new.
         let progress = std::mem::take(&mut self.progress)
-            && run.schedule.is_adaptive()
+            && run.schedule.heeds_progress()
             && run.record.attempts > 1;
         if !(progress && run.policy.limits.progress_is_free) {
             self.counted += 1;

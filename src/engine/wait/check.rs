@@ -31,6 +31,12 @@ pub(super) struct Answer {
     pub status: u8,
 }
 
+impl Answer {
+    pub(super) fn took(self) -> Duration {
+        self.ended - self.began
+    }
+}
+
 /// An unbroken time of passing, with no change to the check's files.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Streak {
@@ -51,7 +57,7 @@ pub(super) struct News {
 }
 
 pub(super) struct Check {
-    id: CheckId,
+    pub id: CheckId,
     pub standing: Standing,
     pub activity: Activity,
     pub turn: Turn,

@@ -34,9 +34,9 @@ impl Knocks {
         }
     }
 
-    /// `None` if the check `id` is not knocked on.
-    pub(super) fn next(&self, id: CheckId, check: &Check, run: &Run) -> Option<Time> {
-        let pace = if self.first == Some(id) {
+    /// `None` if `check` is not knocked on.
+    pub(super) fn next(&self, check: &Check, run: &Run) -> Option<Time> {
+        let pace = if self.first == Some(check.id) {
             FULL_PACE
         } else {
             self.shared_pace

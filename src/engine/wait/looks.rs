@@ -11,7 +11,7 @@ use super::{Phase, Wait, Why};
 use crate::engine::run::Run;
 use crate::engine::{CheckId, Order, Time};
 use crate::model::{Again, Need, Source};
-use crate::schedule::Round as Feedback;
+use crate::schedule::Feedback;
 
 impl Wait {
     pub(super) fn start_looks(&mut self, run: &mut Run) {
@@ -28,13 +28,13 @@ impl Wait {
         // A command may be writing the very file that is awaited, so a quick one gets to finish.
         let files_wait = in_round && self.has_head_start(Source::Command, run);
         let knocks = Knocks::among(&self.checks, run);
-        for (id, check) in self.checks.iter_mut().enumerate() {
+        for check in &mut self.checks {
             let has_to_wait =
                 files_wait && check.source() == Source::Files && !Self::is_winding_down(run);
             let is_free = check.activity.is_idle() && check.turn == Turn::Done && !has_to_wait;
             // Within a round a pass stands, even if the command goes on to remove the file.
             let may_look = is_free && !(in_round && check.passes());
-            if may_look && wants_look(check, knocks.next(id, check, run), in_round, run) {
+            if may_look && wants_look(check, knocks.next(check, run), in_round, run) {
                 check.start(run);
             }
         }
@@ -67,7 +67,7 @@ impl Wait {
         let Some(last) = check.last.filter(|_| may_repeat && !check.passes()) else {
             return;
         };
-        let took = last.ended - last.began;
+        let took = last.took();
         let feedback = Feedback {
             elapsed: now,
             took,
@@ -112,7 +112,8 @@ impl Wait {
         let costs_nothing =
             |check: &Check| check.source() == Source::Files || has_just_passed(check, began);
         if !self.checks.iter().all(costs_nothing) {
-            // Servers and the command are spared a file that comes and goes: it does this once.
+            // Each check may bring an attempt forward only once, so that a file that comes and goes
+            // cannot flood the servers or rerun the command.
             let Some(id) = newly_passing
                 .into_iter()
                 .find(|&id| self.checks[id].may_bring_forward)

@@ -6,7 +6,7 @@
 //! - An **attempt** is a round, and under `--stable` the rounds that confirm it. See [`stable`].
 //!   Attempts are what the schedule spaces, and what `-n` counts. See [`attempt`].
 //! - A **look** tries one check outside of any round's order, because of a file event, because
-//!   another check keeps a round open, or as a **knock**: a connect every 20 ms to a local port
+//!   another check keeps a round open, or as a **knock**: a frequent connect to a local port
 //!   that refuses, which loads no one. See [`looks`] and [`knocks`].
 //!
 //! ```text
@@ -36,7 +36,7 @@ use std::time::Duration;
 
 use self::attempt::{Attempt, Why};
 use self::check::{Check, Turn};
-use self::rest::{Delay, Rest};
+use self::rest::{PendingRest, Rest};
 use self::round::Round;
 use self::stable::Hold;
 use super::run::Run;
@@ -52,7 +52,7 @@ enum Phase {
     /// The checks pass, but have not yet done so for as long as `--stable` asks.
     Holding(Attempt, Hold),
     /// The `--on-retry` script runs, if there is one. The delay begins when it has ended.
-    Hook(Delay),
+    Hook(PendingRest),
     Resting(Rest),
     /// The outcome is known, and what is under way has been cancelled. The attempt that was open,
     /// if one was, goes on record when all of that has answered.

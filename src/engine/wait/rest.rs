@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use super::check::{Check, Turn};
+use super::check::{Answer, Check, Turn};
 use super::fit::Room;
 use super::{Attempt, Phase, Wait, Why};
 use crate::engine::Time;
 use crate::engine::run::{Pause, Run};
 use crate::model::{Event, Need, Outcome, Pid, Source, TIMED_OUT};
-use crate::schedule::Round as Feedback;
+use crate::schedule::Feedback;
 
 /// A delay that has been chosen, and that begins when the hook has ended.
 #[derive(Clone, Copy)]
-pub(super) struct Delay {
+pub(super) struct PendingRest {
     length: Duration,
     /// What servers have asked for with `Retry-After`.
     retry_after: Duration,
@@ -41,7 +41,7 @@ impl Rest {
     }
 }
 
-impl Delay {
+impl PendingRest {
     pub(super) fn begin(self, run: &Run) -> Rest {
         Rest::UntilAttempt {
             pause: run.pause(self.length, self.retry_after, self.latest),
@@ -65,12 +65,12 @@ impl Wait {
             work: progress.into(),
             error: false,
             elapsed: now,
-            took: self.round.took,
+            took: self.slowest_answer(),
         };
         let scheduled = run.schedule.next(feedback).drawn;
         let retry_after = self.decisive_retry_after(attempt, run);
         let delay = match run.deadline() {
-            None => Some(Delay {
+            None => Some(PendingRest {
                 length: scheduled.max(retry_after),
                 retry_after,
                 latest: None,
@@ -84,7 +84,7 @@ impl Wait {
                     stable: run.policy.stable,
                     was_fitted,
                 };
-                room.fit(scheduled).map(|fit| Delay {
+                room.fit(scheduled).map(|fit| PendingRest {
                     length: fit.after,
                     retry_after,
                     latest: Some(deadline - fit.reserve),
@@ -103,6 +103,14 @@ impl Wait {
         run.record.add_delay(delay.length);
         run.start_hook();
         Phase::Hook(delay)
+    }
+
+    /// Under `--any` a round may end before a slow server has answered, so its own time counts too.
+    fn slowest_answer(&self) -> Duration {
+        let answers = self.checks.iter().filter_map(|check| check.last);
+        answers
+            .map(Answer::took)
+            .fold(self.round.took, Duration::max)
     }
 
     /// How long `Retry-After` keeps another attempt from being of use.

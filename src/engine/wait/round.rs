@@ -110,14 +110,14 @@ impl Wait {
         if !self.has_step_come(Source::Command, run) {
             return;
         }
-        // Commands run one after another, and each only when it is up to it.
+        // Commands run one at a time: only if every earlier check passes or, under --any, none does.
         for id in self.checks.len() - self.commands().count()..self.checks.len() {
             let mut earlier = self.checks[..id].iter();
-            let is_up_to_it = match run.policy.need {
+            let is_needed = match run.policy.need {
                 Need::All => earlier.all(Check::passes),
                 Need::Any => !earlier.any(passes_this_round),
             };
-            let is_wanted = is_up_to_it && !run.is_past_deadline();
+            let is_wanted = is_needed && !run.is_past_deadline();
             ask_if_due(&mut self.checks[id], is_wanted, run);
             if self.checks[id].turn != Turn::Done {
                 return;

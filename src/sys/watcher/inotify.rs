@@ -2,17 +2,21 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use nix::libc;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::inotify::{
     AddWatchFlags as Flags, InitFlags, Inotify, InotifyEvent, WatchDescriptor,
 };
 use nix::sys::statfs::statfs;
 
 use super::{Change, Changes, Filter, Role, Subject};
+use crate::sys::files::same_file;
 use crate::sys::{Interest, wake};
 
 const COMES_OR_GOES: Flags = Flags::IN_CREATE
@@ -38,8 +42,10 @@ const LOCAL_FILE_SYSTEMS: [u32; 7] = [
 struct Owners {
     by_entry: HashMap<OsString, BTreeSet<(usize, Role)>>,
     by_filter: Vec<(usize, Filter)>,
-    /// The owners that want the paths of changes, each with its own path to this folder.
-    paths: Vec<(usize, PathBuf)>,
+    /// For each owner that wants the paths of changes: its paths to this folder.
+    paths: HashMap<usize, Vec<PathBuf>>,
+    /// The owner who asked for the watch first.
+    maker: usize,
 }
 
 impl Owners {
@@ -54,8 +60,8 @@ impl Owners {
 
     /// What `event` happened to, as `owner` would write it.
     fn paths_of(&self, event: &InotifyEvent, owner: usize) -> impl Iterator<Item = PathBuf> {
-        let own = self.paths.iter().filter(move |(other, _)| *other == owner);
-        own.map(|(_, folder)| match &event.name {
+        let own = self.paths.get(&owner).into_iter().flatten();
+        own.map(|folder| match &event.name {
             Some(name) => folder.join(name),
             None => folder.clone(),
         })
@@ -85,6 +91,10 @@ impl Owners {
 #[derive(Default)]
 struct State {
     watches: HashMap<WatchDescriptor, Owners>,
+    /// How many of the watches each owner has made.
+    made: HashMap<usize, usize>,
+    /// The table of mounts, which a poll finds changed after each new one.
+    mounts: Option<File>,
     /// What has been read, and not yet taken.
     changes: Changes,
     /// An owner is here for as long as every change since it last asked is known.
@@ -112,9 +122,21 @@ impl State {
             self.changed_paths
                 .retain(|_, paths| paths.len() <= MOST_CHANGED_PATHS);
         }
-        if event.mask.contains(Flags::IN_IGNORED) {
-            self.watches.remove(&event.wd);
+        if event.mask.contains(Flags::IN_IGNORED)
+            && let Some(gone) = self.watches.remove(&event.wd)
+        {
+            self.made.entry(gone.maker).and_modify(|count| *count -= 1);
         }
+    }
+
+    /// Whether something may have been mounted since the last call. A mount sends no file event.
+    fn may_have_new_mounts(&mut self) -> bool {
+        let Some(mounts) = &self.mounts else {
+            self.mounts = File::open("/proc/self/mountinfo").ok();
+            return true;
+        };
+        let mut entries = [PollFd::new(mounts.as_fd(), PollFlags::POLLPRI)];
+        poll(&mut entries, PollTimeout::ZERO) != Ok(0)
     }
 }
 
@@ -143,17 +165,27 @@ impl Watcher {
         let Some(watch) = self.set_watch(owner, folder, subject) else {
             return false;
         };
-        let entry = (owner, folder.to_owned());
-        let has_entry = |owners: &Owners| owners.paths.contains(&entry);
-        if self.state().watches.get(&watch).is_some_and(has_entry) {
+        let known = |owners: &Owners| owners.paths.get(&owner).cloned();
+        let mut paths = self
+            .state()
+            .watches
+            .get(&watch)
+            .and_then(known)
+            .unwrap_or_default();
+        if paths.iter().any(|path| path == folder) {
             return true;
         }
         if !is_local(folder) {
             return false;
         }
+        // The folder may have been renamed, or may have two names.
+        paths.retain(|path| same_file(path, folder));
+        paths.push(folder.to_owned());
         let mut state = self.state();
         let owners = state.watches.get_mut(&watch);
-        owners.map(|owners| owners.paths.push(entry)).is_some()
+        owners
+            .map(|owners| owners.paths.insert(owner, paths))
+            .is_some()
     }
 
     fn set_watch(&self, owner: usize, path: &Path, subject: Subject) -> Option<WatchDescriptor> {
@@ -164,8 +196,14 @@ impl Watcher {
             flags |= Flags::IN_MODIFY | Flags::IN_CLOSE_WRITE;
         }
         let watch = self.inotify()?.add_watch(path, flags).ok()?;
-        let mut state = self.state();
-        let owners = state.watches.entry(watch).or_default();
+        let state = &mut *self.state();
+        let owners = state.watches.entry(watch).or_insert_with(|| {
+            *state.made.entry(owner).or_default() += 1;
+            Owners {
+                maker: owner,
+                ..Owners::default()
+            }
+        });
         match subject {
             Subject::Entry(name, role) => {
                 owners
@@ -186,8 +224,9 @@ impl Watcher {
         Some(watch)
     }
 
-    pub fn count(&self) -> usize {
-        self.state().watches.len()
+    /// How many watches `owner` was the first to ask for.
+    pub fn made_by(&self, owner: usize) -> usize {
+        self.state().made.get(&owner).copied().unwrap_or(0)
     }
 
     pub fn interest(&self) -> Option<Interest> {
@@ -210,6 +249,9 @@ impl Watcher {
         let mut state = self.read_events();
         if !state.changes.is_empty() {
             wake();
+        }
+        if state.may_have_new_mounts() {
+            state.changed_paths.clear();
         }
         state.changed_paths.insert(owner, BTreeSet::new())
     }

@@ -24,7 +24,7 @@ impl Watcher {
         None
     }
 
-    pub fn count(&self) -> usize {
+    pub fn made_by(&self, _: usize) -> usize {
         0
     }
 

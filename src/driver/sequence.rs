@@ -1,8 +1,8 @@
 //! Waits for one stage after another, and adds up what they came to.
 
+use super::context::RunContext;
 use super::probes::Probes;
-use super::site::Site;
-use super::stage::Stage;
+use super::stage::StageDriver;
 use super::start::start_group;
 use crate::check::Moment;
 use crate::check::command::{Command, Role};
@@ -37,10 +37,14 @@ struct Pending {
 }
 
 /// `past` holds when earlier runs became ready, for `--learn`.
-pub(super) fn wait(site: &mut Site, stages: Vec<config::Stage>, past: &[Readiness]) -> Waited {
+pub(super) fn wait(
+    context: &mut RunContext,
+    stages: Vec<config::Stage>,
+    past: &[Readiness],
+) -> Waited {
     let mut stages: Vec<Pending> = stages
         .into_iter()
-        .map(|stage| Pending::new(stage, site))
+        .map(|stage| Pending::new(stage, context))
         .collect();
     let specs = stages.iter().flat_map(|stage| &stage.specs);
     let mut waited = Waited {
@@ -52,8 +56,10 @@ pub(super) fn wait(site: &mut Site, stages: Vec<config::Stage>, past: &[Readines
         hints: Vec::new(),
     };
     // What --fresh compares with must be known before any service can change it.
-    if site.config.starts_services && stages.iter_mut().any(|stage| stage.prepare().is_err()) {
-        waited.outcome = site.interruption().unwrap_or(Outcome::Timeout(TIMED_OUT));
+    if context.config.starts_services && stages.iter_mut().any(|stage| stage.prepare().is_err()) {
+        waited.outcome = context
+            .interruption()
+            .unwrap_or(Outcome::Timeout(TIMED_OUT));
         return waited;
     }
     let last = stages.len().saturating_sub(1);
@@ -62,7 +68,7 @@ pub(super) fn wait(site: &mut Site, stages: Vec<config::Stage>, past: &[Readines
         // What has been learned is when the last stage ends. It would only make the others late.
         let past = if index == last { past } else { &[] };
         let count = stage.specs.len();
-        waited.outcome = stage.run(site, past, first_check, &mut waited);
+        waited.outcome = stage.run(context, past, first_check, &mut waited);
         if waited.outcome != Outcome::Success {
             break;
         }
@@ -72,15 +78,15 @@ pub(super) fn wait(site: &mut Site, stages: Vec<config::Stage>, past: &[Readines
 }
 
 impl Pending {
-    fn new(stage: config::Stage, site: &mut Site) -> Self {
+    fn new(stage: config::Stage, context: &mut RunContext) -> Self {
         stage
             .services
             .iter()
-            .for_each(|group| site.services.declare(group));
+            .for_each(|group| context.services.declare(group));
         Self {
             specs: stage.specs(),
             groups: stage.checks.iter().map(|check| check.group).collect(),
-            probes: Probes::new(stage.checks, site.config.deadline()),
+            probes: Probes::new(stage.checks, context.config.deadline()),
             services: stage.services,
             commands: stage.commands,
         }
@@ -94,7 +100,7 @@ impl Pending {
     /// Its checks are those of `waited` from `first_check` on.
     fn run(
         mut self,
-        site: &mut Site,
+        context: &mut RunContext,
         past: &[Readiness],
         first_check: usize,
         waited: &mut Waited,
@@ -105,18 +111,18 @@ impl Pending {
                 .filter(|&(_, &of)| of == group.number)
                 .map(|(check, _)| check)
                 .collect();
-            if let Err(outcome) = start_group(site, group, &mut self.probes, &own) {
+            if let Err(outcome) = start_group(context, group, &mut self.probes, &own) {
                 return outcome;
             }
         }
-        let config = site.config;
+        let config = context.config;
         let first_command = first_check + self.probes.count();
         let mut engine = Engine::new(
             config.policy,
             Schedule::new(config.schedule, past),
             self.specs,
         );
-        let mut stage = Stage::new(site, self.probes, &self.commands);
+        let mut stage = StageDriver::new(context, self.probes, &self.commands);
         let mut outcome = stage.drive(&mut engine);
         let commands = stage.commands;
 
@@ -132,7 +138,7 @@ impl Pending {
         {
             waited.never_started |= command.never_started;
             waited.hints.extend(command.hint.take());
-            outcome = release_output(outcome, &mut command, standing, site.poller);
+            outcome = release_output(outcome, &mut command, standing, context.poller);
         }
         waited.readiness = engine.readiness();
         waited.record.append(engine.into_record());

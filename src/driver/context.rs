@@ -13,7 +13,7 @@ use crate::report::{Console, Verbosity};
 use crate::sys::channel::{self, STDERR};
 use crate::sys::{Interest, Poller, Ready, earliest, signals};
 
-pub(super) struct Site<'a> {
+pub(super) struct RunContext<'a> {
     pub config: &'a Config,
     pub console: &'a mut Console,
     pub poller: &'a mut Poller,
@@ -21,7 +21,7 @@ pub(super) struct Site<'a> {
     pub services: Services,
 }
 
-impl<'a> Site<'a> {
+impl<'a> RunContext<'a> {
     pub(super) fn new(
         config: &'a Config,
         console: &'a mut Console,
@@ -37,7 +37,7 @@ impl<'a> Site<'a> {
     }
 
     /// The one place where a run sleeps: until one of `interests` is ready, it is `until`, or
-    /// something of the site's own needs tending. It may return sooner, so callers loop.
+    /// something of the context's own needs tending. It may return sooner, so callers loop.
     pub(super) fn sleep(&mut self, mut interests: Vec<Interest>, until: Option<Instant>) -> Ready {
         interests.extend(self.console.interest());
         interests.extend(self.services.interests());
