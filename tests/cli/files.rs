@@ -50,7 +50,8 @@ fn gone_means_nothing_at_all() {
     assert_noticed("mkdir a; ln -s nowhere a/lock", "--gone a/lock", "mv a b");
     if available("root", "setpriv --reuid 65534 true") {
         sh(&format!(
-            "cp {BINARY} .; mkdir -m 700 private; setpriv --reuid 65534 ./smartdelay -n 1 --gone private/x"
+            "cp {} smartdelay; mkdir -m 700 private; setpriv --reuid 65534 ./smartdelay -n 1 --gone private/x",
+            binary()
         ))
         .code(1)
         .stderr(contains("permission denied"));

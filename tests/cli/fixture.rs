@@ -20,7 +20,18 @@ pub use predicates::str::contains;
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_smartdelay");
+/// The static binary, if `STATIC_BINARY` asks for it to be tested in place of Cargo's build.
+pub fn static_binary() -> Option<String> {
+    let path = std::env::var_os("STATIC_BINARY")?;
+    let path = fs::canonicalize(&path)
+        .unwrap_or_else(|error| panic!("STATIC_BINARY is {path:?}: {error}"));
+    Some(path.display().to_string())
+}
+
+/// The path of the binary under test.
+pub fn binary() -> String {
+    static_binary().unwrap_or_else(|| env!("CARGO_BIN_EXE_smartdelay").into())
+}
 
 /// Polls for a marker. The limit only turns a hang into a failure.
 pub fn until(what: &str, mut done: impl FnMut() -> bool) {
@@ -65,7 +76,7 @@ impl Fixture {
             .unwrap();
         ["sd", "smartdelay"]
             .into_iter()
-            .try_for_each(|name| symlink(BINARY, bin.join(name)))
+            .try_for_each(|name| symlink(binary(), bin.join(name)))
             .unwrap();
         let fixture = Self { root };
         fixture.program("await", "until [ -e \"$1\" ]; do sleep 0.01; done");

@@ -68,7 +68,7 @@ fn a_report_is_whole_or_absent_however_early_term_comes() {
         if step % 2 == 0 {
             fixture.write("r", "{}");
         }
-        let mut command = fixture.command(BINARY);
+        let mut command = fixture.command(&binary());
         let mut child = command
             .args(["-q", "--report", "r", "-f", "never"])
             .spawn()

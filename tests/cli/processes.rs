@@ -216,7 +216,8 @@ fn a_child_that_may_not_be_signalled_gets_a_warning_and_no_successor() {
     let nobody = "setpriv --reuid 65534 --inh-caps +setuid --ambient-caps +setuid";
     if available("root", &format!("{nobody} setpriv --reuid 65533 true")) {
         sh(&format!(
-            "cp {BINARY} .; {nobody} ./smartdelay -T 3s -k 1h setpriv --reuid 65533 sleep 1000"
+            "cp {} smartdelay; {nobody} ./smartdelay -T 3s -k 1h setpriv --reuid 65533 sleep 1000",
+            binary()
         ))
         .code(124)
         .stderr(

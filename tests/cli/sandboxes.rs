@@ -1,6 +1,8 @@
 //! Where the system refuses a call, as sandboxes and emulators do, the next best method serves.
+//! And the static binary needs no other file.
 
 use crate::fixture::*;
+use crate::server::Port;
 
 /// The start of a command line that runs smartdelay with `call` failing.
 fn refusing(call: &str, when: &str) -> Option<String> {
@@ -55,4 +57,22 @@ fn without_adoption_the_tree_is_stopped_by_its_parents_with_a_warning() {
             .sh("while grep -qs '^State:.[^Z]' /proc/$(cat pids)/status; do sleep 0.01; done")
             .success();
     }
+}
+
+#[test]
+#[ignore = "needs root and STATIC_BINARY: see docs/building.md"]
+fn the_static_binary_works_in_an_empty_chroot() {
+    let binary = static_binary().expect("STATIC_BINARY is not set");
+    let (fixture, port) = (Fixture::new(), Port::closed());
+    fixture.sh(&format!("cp {binary} smartdelay")).success();
+    let checks = format!(
+        "--tcp localhost:{} --file /smartdelay -- /smartdelay -t 200ms /smartdelay -q -f never",
+        port.number
+    );
+    let mut run = fixture.start(&format!("chroot . /smartdelay {checks}"));
+    run.await_stderr("connection refused");
+    let _listener = port.open();
+    run.finish()
+        .code(124)
+        .stderr(contains("succeeded").and(contains("/smartdelay: timed out")));
 }

@@ -156,20 +156,3 @@ fn twenty_targets_are_tried_at_once() {
     ))
     .success();
 }
-
-#[test]
-#[ignore = "scripts/check-shipping builds the binary, and runs this as root"]
-fn the_static_binary_works_in_an_empty_chroot() {
-    let (root, port) = (std::env::var("STATIC_ROOT").unwrap(), Port::closed());
-    let checks = format!(
-        "--tcp localhost:{} --file /smartdelay -- /smartdelay -t 200ms /smartdelay -q -f never",
-        port.number
-    );
-    let fixture = Fixture::new();
-    let mut run = fixture.start(&format!("chroot {root} /smartdelay {checks}"));
-    run.await_stderr("connection refused");
-    let _listener = port.open();
-    run.finish()
-        .code(124)
-        .stderr(contains("succeeded").and(contains("/smartdelay: timed out")));
-}

@@ -29,8 +29,9 @@ fn the_command_runs_once_all_three_are_ready_with_no_client_tool_on_the_path() {
         let _ = stream.write_all(reply("200", &body.to_string()).as_bytes());
     });
     let mut run = server.begin(&format!(
-        "PATH= {BINARY} -v -t 0 --report report.json --for postgres://md5:secret@localhost:$P/postgres \
-         --for redis://:secret@localhost:$Q --for http://localhost:{web}/health --http-json status=UP -- /bin/echo migrated"
+        "PATH= {} -v -t 0 --report report.json --for postgres://md5:secret@localhost:$P/postgres \
+         --for redis://:secret@localhost:$Q --for http://localhost:{web}/health --http-json status=UP -- /bin/echo migrated",
+        binary()
     ));
     run.await_stderr("connection refused");
     server.fixture.write("start-db", "");
