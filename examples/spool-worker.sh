@@ -11,6 +11,7 @@ shift
 mkdir -p "$spool/new" "$spool/claimed" "$spool/done" "$spool/failed"
 
 # One run handles one item. 0 asks for another run at once, 3 is idle, and 1 makes the worker back off.
+# shellcheck disable=SC2016 # The shell of each run expands it.
 one_item='
     spool=$0
     # The handler gets the signal too. This shell outlives it, to put the item where it belongs.
