@@ -3,7 +3,7 @@
 
 Usage: benches/run.py [TOPIC...]    With no topic it runs all, in about 40 minutes.
 
-It needs Linux, 3 GiB of temporary space and a quiet machine, and talks to loopback only.
+It needs Linux, micromamba for the static build, 3 GiB of temporary space and a quiet machine, and talks to loopback only.
 """
 
 import os

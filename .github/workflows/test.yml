@@ -46,8 +46,8 @@ jobs:
           persist-credentials: false
       - run: cargo clippy --locked -- -D warnings
       - run: >-
-          cargo test --locked --lib --test generated --test layers --test learning --test parsers
-          --test schedules --test simulation --test wire -- --skip process::supervisor
+          cargo test --locked --lib --test generated --test herd --test layers --test learning --test loads
+          --test manual --test parsers --test schedules --test simulation --test wire -- --skip process::supervisor
 
   # The action builds the binary at its first use. On macOS these steps are the only test of the binary as a whole.
   action:

@@ -495,7 +495,7 @@ fn inputs_that_cannot_apply_are_refused() {
 #[test]
 fn the_binary_may_be_named() {
     let job = Job::without_smartdelay();
-    symlink(BINARY, job.fixture.path("my sd")).unwrap();
+    symlink(binary(), job.fixture.path("my sd")).unwrap();
     job.step(&[("run", "true"), ("binary", "./my sd")])
         .success();
     assert_eq!(job.rows(), ["true, 1, 0, 0"]);
@@ -516,7 +516,7 @@ fn with_no_binary_one_is_built_from_the_actions_checkout_and_put_on_the_path() {
         r#"echo "$PWD" >>"$HOME/builds"
         while [ "$1" != --root ]; do shift; done
         mkdir -p "$2/bin" && ln -s {} "$2/bin/smartdelay""#,
-        quoted(BINARY)
+        quoted(&binary())
     ));
     job.step(&[("run", "smartdelay --version")]).success();
     assert_eq!(job.fixture.read("builds").trim(), CHECKOUT);
