@@ -5,7 +5,7 @@ inputs:
   run:
     description: The script. Bash runs it with -e and pipefail
   attempts:
-    description: How often to try the script, the first time included. By default 10, or no limit with a timeout, or 1 after a wait
+    description: How often to try the script, the first time included. By default 1 after a wait, and otherwise 10, or no limit with a timeout
   timeout:
     description: A limit for all attempts together, such as 10m
   attempt-timeout:

@@ -13,8 +13,10 @@ jobs:
   build:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
-    # As root on Debian, scripts/dist installs what it needs.
-    container: rust:1.95-bookworm
+    # As root on Debian, .ci/dist installs what it needs. Its checks make namespaces.
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged --init
     defaults:
       run:
         shell: bash
@@ -34,7 +36,7 @@ jobs:
         with:
           init-shell: none
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: scripts/dist
+      - run: .ci/dist
       - uses: actions/upload-artifact@v4
         with:
           name: dist

@@ -109,6 +109,9 @@ add_words() {
         if [[ $word == -- || $word == --then ]]; then
             fail "'$1' takes no command: put it in 'run'"
         fi
+        if [[ $word == --journal || $word == --journal=* ]]; then
+            fail "'$1' takes no --journal: set SMARTDELAY_JOURNAL for the job"
+        fi
         step_command+=("$word")
     done
 }
@@ -118,6 +121,16 @@ add_words() {
 # or the plan would go to the user's.
 dry_run() {
     "$step_binary" --plan "${@:2}" >/dev/null || fail "smartdelay refused the options for $1: see the line above"
+}
+
+# has_check OPTION... needs options that have passed a dry run. smartdelay refuses to replay stdin exactly when
+# there is a check, since the command then follows a wait. A worker, which it also refuses, can have no check.
+has_check() {
+    local option
+    for option in "$@"; do
+        [ "$option" != --worker ] || return 1
+    done
+    ! "$step_binary" --plan "$@" --report "$step_folder/plan.json" --stdin replay -- true >/dev/null 2>&1
 }
 
 add_wait() {
@@ -135,6 +148,7 @@ add_wait() {
     done <<<"$SMARTDELAY_INPUT_FOR"
     add_words wait-options "$SMARTDELAY_INPUT_WAIT_OPTIONS"
     dry_run "the wait" --file . "${step_command[@]:1}" --report "$step_folder/plan.json" --then true
+    has_check "${step_command[@]:1}" || fail "there is nothing to wait for: give 'for', or a check in 'wait-options'"
     step_command+=(--journal "$step_folder/wait.jsonl")
 }
 
@@ -162,13 +176,16 @@ add_script() {
     add_option --attempt-timeout "$SMARTDELAY_INPUT_ATTEMPT_TIMEOUT"
     add_words options "$SMARTDELAY_INPUT_OPTIONS"
     dry_run "the script" -c true "${step_command[@]:$first_option}" --report "$step_folder/plan.json"
+    if has_check "${step_command[@]:$first_option}"; then
+        fail "'options' takes no check: put it in 'for' or 'wait-options'"
+    fi
 
     printf '%s\n' "$SMARTDELAY_INPUT_RUN" >"$step_folder/script.sh"
     step_command+=(--journal "$step_folder/script.jsonl")
-    step_command+=(-- "$BASH" --noprofile --norc -e -o pipefail "$step_folder/script.sh")
+    step_command+=(-- bash --noprofile --norc -e -o pipefail "$step_folder/script.sh")
 }
 
-# The runner sends INT, and kills 10s later. After TERM, unlike INT, smartdelay ends the script within 5s.
+# The runner sends INT, and kills 10s later. After TERM, unlike INT, smartdelay sends KILL in 5s.
 cancel() {
     step_cancelled=true
     [ -z "$step_pid" ] || kill -TERM "$step_pid" 2>/dev/null || true
@@ -198,7 +215,8 @@ check_that_it_ran() {
     [ -s "$step_folder/$journal" ] || fail "smartdelay recorded no run: check 'options' and 'wait-options'"
 }
 
-# field FILE NAME prints a word or a number from a journal's line. A quote in a string has a backslash before it.
+# field FILE NAME prints a word or a number from a journal's line. A quote within a string is escaped there, so a
+# step's name cannot imitate a field.
 field() {
     local pattern=",\"$2\":\"?([a-z_0-9]+)"
     if [[ -f $1 && $(<"$1") =~ $pattern ]]; then
@@ -212,7 +230,7 @@ write_outputs() {
     outcome=$(field "$step_folder/script.jsonl" outcome)
     [ -n "$outcome" ] || outcome=$(field "$step_folder/wait.jsonl" outcome)
     if [[ $1 != 0 && ${outcome:-success} == success ]]; then
-        # The failure is in no journal.
+        # The step has failed though no journal records a failure, as after a bad input.
         if [ -n "$step_cancelled" ]; then outcome=interrupted; else outcome=error; fi
     fi
     printf '%s\n' "outcome=$outcome" "attempts=$attempts" "exit-code=$1" >>"$GITHUB_OUTPUT"

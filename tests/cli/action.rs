@@ -470,7 +470,7 @@ fn an_open_quote_is_refused() {
 fn an_option_that_runs_nothing_is_no_success() {
     assert_step_refused(&[("run", "ran"), ("options", "--plan")], "recorded no run");
     assert_step_refused(
-        &[("run", "ran"), ("wait-options", "--version")],
+        &[("run", "ran"), ("wait-options", "--file . --plan")],
         "recorded no run",
     );
 }
@@ -489,6 +489,27 @@ fn inputs_that_cannot_apply_are_refused() {
     assert_step_refused(
         &[("run", "ran"), ("wait-timeout", "5m")],
         "needs something to wait for",
+    );
+}
+
+#[test]
+fn a_check_among_the_scripts_options_is_refused_since_it_would_end_the_retrying() {
+    assert_step_refused(&[("run", "ran"), ("options", "--file .")], "takes no check");
+}
+
+#[test]
+fn a_wait_for_nothing_is_refused() {
+    assert_step_refused(
+        &[("run", "ran"), ("wait-options", "--stable 1s")],
+        "nothing to wait for",
+    );
+}
+
+#[test]
+fn a_journal_among_the_options_is_refused_rather_than_dropped() {
+    assert_step_refused(
+        &[("run", "ran"), ("options", "--journal mine")],
+        "SMARTDELAY_JOURNAL",
     );
 }
 
