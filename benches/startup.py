@@ -16,8 +16,17 @@ def static_binary() -> Path:
     return Path(built.stdout.strip())
 
 
+def fixed_address_binary() -> Path:
+    """The default build, but that it needs no relocating."""
+    build = "cargo rustc --quiet --release --locked --bin smartdelay --target-dir target/fixed-address -- -C link-arg=-no-pie"
+    subprocess.run(build.split(), cwd=ROOT, check=True)
+    return ROOT / "target/fixed-address/release/smartdelay"
+
+
 def start_up() -> None:
-    builds = {"default": RELEASE / "smartdelay", "static": static_binary()}
+    built = {"default": RELEASE / "smartdelay", "fixed": fixed_address_binary(), "static": static_binary()}
+    # Copied as an install does. A file that a linker has just written is slower to map.
+    builds = {build: Path(shutil.copy(binary, build)).resolve() for build, binary in built.items()}
     peers = ["timeout 5 true", "retry true", "attempt true"]
     # Full paths, so that no one pays for a longer search than another.
     subjects = {peer: [shutil.which(peer.split()[0]), *peer.split()[1:]] for peer in peers}
@@ -32,7 +41,7 @@ def start_up() -> None:
     rows = [(f"`{options}`", *(cell(f"{build} {options}", target) for build in builds)) for options, target in TARGETS.items()]
     rows.append(("peak MiB", *(against(peak_mib(f"MEASURED {binary} -q -t 5 true"), 6) for binary in builds.values())))
     rows.append(("file MiB", *(against(binary.stat().st_size / 2**20, 6.5) for binary in builds.values())))
-    table("Start-up, and its ratio to `timeout 5 true`", "smartdelay | default build | static build", rows)
+    table("Start-up, and its ratio to `timeout 5 true`", "smartdelay | default build | with `-no-pie` | static build", rows)
     table("The peers", " | ".join(f"`{peer}`" for peer in peers), [[cell(peer, None) for peer in peers]])
 
 

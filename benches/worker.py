@@ -42,7 +42,8 @@ def clusters() -> dict[str, tuple[float, float]]:
         argv = ["smartdelay", "-q", "--report", "report", "--worker", "--idle-on", "3", *STYLES[name].split(), "-c", JOB]
         workers.append(subprocess.Popen(argv, cwd=folder, stdin=subprocess.DEVNULL))
     began = time.monotonic()
-    for moment, seed in sorted((moment, seed) for seed in range(SEEDS) for moment in arrivals(seed)):
+    items = sorted((moment, seed) for seed in range(SEEDS) for moment in arrivals(seed))
+    for moment, seed in items:
         time.sleep(max(0, began + moment - time.monotonic()))
         for name in STYLES:
             (folders[name, seed] / "new" / str(moment)).write_text("")
