@@ -37,7 +37,7 @@ complete -c smartdelay -l expect -d 'Success also needs a matching line on stdou
 complete -c smartdelay -l retry-on -d 'Retry only these statuses, a --retry-match or a timeout' -r
 complete -c smartdelay -l retry-match -d 'Retry only a failure with a matching line, a --retry-on status or a timeout' -r
 complete -c smartdelay -l stop-on -d 'Never retry these statuses. A timeout counts as 124' -r
-complete -c smartdelay -l stop-match -d 'Never retry a failure with a matching line. Such a line in a --log or from a service ends the wait' -r
+complete -c smartdelay -l stop-match -d 'Never retry a failure whose stdout or stderr has a matching line. Such a line in a --log or from a service ends the wait' -r
 complete -c smartdelay -l retry-after-match -d 'Wait at least as long as the first group of its last match in a failed attempt\'s output says' -r
 complete -c smartdelay -l on-retry -d 'Run SCRIPT between a failed attempt and the next' -r
 complete -c smartdelay -s s -l schedule -d 'How the delays go on [default: fibonacci; a worker: adaptive]' -r -f -a "fibonacci\t''
@@ -52,7 +52,7 @@ complete -c smartdelay -l jitter -d 'Shorten each delay at random by up to this 
 complete -c smartdelay -l seed -d 'Repeat the random draws of a run. The JSON report gives each run\'s seed' -r
 complete -c smartdelay -l fib-start -d 'Fibonacci: begin with the multiples K+1 and K+2. random draws K from 0 to 9 [default: 0]' -r
 complete -c smartdelay -l factor -d 'Exponential: multiply by F each time [default: 2]' -r
-complete -c smartdelay -l adapt -d 'Adaptive: halve or double, move by a step, step only on a turn or, in a worker, calculate the delay from the rate of work [default: binary; with --step: step]' -r -f -a "binary\t''
+complete -c smartdelay -l adapt -d 'Adaptive: binary halves or doubles the delay; step moves it by --step; hybrid takes a step when it changes direction; rate, for a worker, calculates it from the rate of work [default: binary; with --step: step]' -r -f -a "binary\t''
 step\t''
 hybrid\t''
 rate\t''"

@@ -189,8 +189,9 @@ pub struct ScheduleArgs {
     /// Exponential: multiply by F each time [default: 2]
     #[arg(long, value_name = "F", allow_hyphen_values = true, value_parser = values::factor)]
     pub factor: Option<f64>,
-    /// Adaptive: halve or double, move by a step, step only on a turn or, in a worker, calculate the
-    /// delay from the rate of work [default: binary; with --step: step]
+    /// Adaptive: binary halves or doubles the delay; step moves it by --step; hybrid takes a step when
+    /// it changes direction; rate, for a worker, calculates it from the rate of work [default: binary;
+    /// with --step: step]
     #[arg(long, value_name = "STYLE")]
     pub adapt: Option<StyleName>,
     /// Adaptive: the size of a step [default: 100ms]

@@ -14,6 +14,7 @@ use crate::cli::{Args, Given, LimitArgs, ScheduleArgs, StreamArgs, WorkerArgs};
 use crate::model::words::{self, flag};
 use crate::process::StdinMode;
 use crate::sys::{at_least_last_call, files, threads};
+use crate::values;
 
 pub(super) fn verify(args: &Args, given: &Given, commands: &Commands) -> Result<()> {
     let checks_by_command = !commands.checks.is_empty();
@@ -22,6 +23,13 @@ pub(super) fn verify(args: &Args, given: &Given, commands: &Commands) -> Result<
         verify_worker(args, given, runs_after)?;
     } else if let Some(id) = WorkerArgs::NEED_WORKER.iter().find(|id| given.has(id)) {
         bail!("{} needs --worker", flag(id));
+    }
+    if let (Some(None), [word]) = (&args.schedule.plan, &args.command[..]) {
+        let word = word.to_string_lossy();
+        ensure!(
+            values::rounds(&word).is_err(),
+            "the work for --plan goes after '=': write --plan={word}"
+        );
     }
     if given.has("start") {
         // The parser compares the options of one group only.
@@ -48,6 +56,10 @@ pub(super) fn verify(args: &Args, given: &Given, commands: &Commands) -> Result<
                 "expect" if given.has("http") => {
                     "; for the answer to --http, use --http-body REGEX"
                 }
+                "stop_match" if given.has("http") => {
+                    "; it does not read the answer to --http, so ask with -c 'curl -fsS URL' and --expect"
+                }
+                "stop_match" => ", or else --log or --start",
                 _ => "",
             };
             bail!(

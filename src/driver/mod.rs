@@ -79,7 +79,10 @@ fn run_with(
         summary
             .hints
             .extend(wake_on.filter_map(|path| report::hints::about_wake_on(path)));
-        summary.hints.extend(context.services.hint());
+        summary.hints.extend(context.services.stop_match_hint());
+        summary
+            .hints
+            .extend(context.services.silence_hint(&summary.checks));
         summary
             .hints
             .extend(cli::misplaced_options(&config.unseparated));

@@ -118,11 +118,11 @@ impl<S: Socket> Timed<S> {
     }
 }
 
-// macOS refuses a time limit once the peer has closed, when the call cannot block anyway.
 impl<S: Socket> Read for Timed<S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let until = self.until;
         self.in_time(|socket| {
+            // macOS refuses a time limit once the peer has closed, when the call cannot block anyway.
             let _ = socket.limit_reads(remaining(until));
             socket.read(buffer)
         })

@@ -78,7 +78,9 @@ fn why_not_found(program: &OsStr) -> &'static str {
     let name = program.as_encoded_bytes();
     if name.contains(&b'/') && exists(program) {
         "its interpreter is not found (see its #! line, and its line endings)"
-    } else if words::is_address(&program.to_string_lossy()) || name.iter().all(u8::is_ascii_digit) {
+    } else if name.iter().all(u8::is_ascii_digit) {
+        "not found (to wait for a port, put --for before it; for a time limit, -t)"
+    } else if words::is_address(&program.to_string_lossy()) {
         "not found (to wait for an address, put --for before it)"
     } else if name.contains(&b' ') {
         "not found (to run a line of shell, use -c)"

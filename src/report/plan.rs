@@ -17,6 +17,8 @@ use crate::sys::channel::STDOUT;
 pub const MOST_DELAYS: usize = 10_000;
 /// The width of the longest delay's bar.
 const BAR: f64 = 30.0;
+/// Beyond so many rows, one is shown only if its delay is a quarter longer or shorter than the last shown.
+const ROWS_IN_FULL: usize = 30;
 
 pub struct Plan {
     pub delays: Vec<Delay>,
@@ -74,10 +76,12 @@ impl Plan {
         let mut table = row(&format!("after {unit}"), "delay", "with jitter", "total") + "\n";
         let mut done = 0;
         let mut total = Duration::ZERO;
-        for alike in self
+        let mut last_shown = Duration::ZERO;
+        let mut left_out = 0;
+        let rows = self
             .delays
-            .chunk_by(|one, next| one.planned == next.planned)
-        {
+            .chunk_by(|one, next| one.planned == next.planned);
+        for (index, alike) in rows.enumerate() {
             let Delay { planned, least, .. } = alike[0];
             let (after, repeats) = match alike.len() {
                 1 => (format!("{}", done + 1), String::new()),
@@ -90,9 +94,21 @@ impl Plan {
             };
             done += alike.len();
             total += planned * alike.len() as u32;
+            let is_new = planned.abs_diff(last_shown) >= last_shown / 4;
+            if index >= ROWS_IN_FULL && !is_new && done < self.delays.len() {
+                left_out += 1;
+                continue;
+            }
+            last_shown = planned;
             let bar = "#".repeat((planned.div_duration_f64(longest) * BAR).ceil() as usize);
             table += &row(&after, &duration(planned), &jitter, &duration(total));
             table += &format!("  {bar}{repeats}\n");
+        }
+        if left_out > 0 {
+            table += &format!(
+                "({} left out: --report - lists every delay)\n",
+                count(left_out, "row")
+            );
         }
         let attempts = count(self.delays.len() as u64 + 1, unit);
         let more = if self.delays.len() == MOST_DELAYS {

@@ -224,6 +224,26 @@ fn a_path_that_was_meant_as_more_gets_a_hint() {
 }
 
 #[test]
+fn a_time_limit_written_as_for_timeout_points_to_t() {
+    sh("sd 30 true")
+        .code(127)
+        .stderr(contains("for a time limit, -t"));
+}
+
+#[test]
+#[cfg(feature = "http")]
+fn a_stop_match_for_a_body_points_to_curl() {
+    assert_refused("sd --http 1 --stop-match failed -- ran", "curl -fsS URL");
+}
+
+#[test]
+fn a_service_that_prints_nothing_for_says_gets_a_hint() {
+    sh("sd -n 2 -d 1ms --start 'exec sleep 999' --says ready -- true")
+        .code(1)
+        .stderr(contains("hint: no service has printed anything"));
+}
+
+#[test]
 fn a_stop_match_in_a_success_gets_a_hint() {
     sh("sd --stop-match Failed echo Failed")
         .success()

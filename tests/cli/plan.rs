@@ -187,6 +187,19 @@ fibonacci: 6 attempts, with 9.00s of delay
 }
 
 #[test]
+fn a_long_table_leaves_out_rows_that_hardly_differ_and_says_so() {
+    let ended = sh("sd --worker --adapt rate --plan").success();
+    let table = String::from_utf8_lossy(&ended.get_output().stdout);
+    assert!(table.lines().count() < 50, "{table}");
+    assert!(table.contains("rows left out"), "{table}");
+}
+
+#[test]
+fn work_that_follows_plan_after_a_space_is_not_taken_for_the_command() {
+    assert_refused("sd --worker --plan 0,0,9", "write --plan=0,0,9");
+}
+
+#[test]
 fn the_plan_leaves_room_before_the_deadline_as_a_run_does() {
     assert_eq!(delays("-t 140ms -d 45ms -s fixed false"), "45 45");
 }

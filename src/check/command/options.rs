@@ -30,7 +30,8 @@ pub struct Rules {
     /// Never retry these statuses. A timeout counts as 124
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub stop_on: Option<Codes>,
-    /// Never retry a failure with a matching line. Such a line in a --log or from a service ends the wait
+    /// Never retry a failure whose stdout or stderr has a matching line. Such a line in a --log or from
+    /// a service ends the wait
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     pub stop_match: Option<OsString>,
     /// Wait at least as long as the first group of its last match in a failed attempt's output says

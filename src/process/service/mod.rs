@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use self::keeper::Keeper;
-use self::output::Search;
+use self::output::OutputScan;
 pub use self::output::{Listener, Outflow};
 use crate::model::{Pid, Signal, Variables};
 use crate::sys::channel::{self, Channel, unless_blocked};
@@ -78,7 +78,7 @@ impl Service {
             .listeners
             .iter()
             .map(|listener| (listener.clone(), OpenLine::default()));
-        let search = Search {
+        let search = OutputScan {
             listeners: listeners.collect(),
             stop_match: setting.stop_match.cloned().map(text::Search::new),
             stop_clue: stop_clue.clone(),

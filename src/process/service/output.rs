@@ -61,14 +61,14 @@ impl Listener {
 }
 
 /// What to look for in one service's output, and where to put what is found.
-pub(super) struct Search {
+pub(super) struct OutputScan {
     pub listeners: Vec<(Arc<Listener>, OpenLine)>,
     pub stop_match: Option<text::Search>,
     pub stop_clue: Arc<OnceLock<Clue>>,
     pub fatal_line: Arc<OnceLock<String>>,
 }
 
-impl Search {
+impl OutputScan {
     fn scan(&mut self, block: Block) {
         // First, so that a line that matches both is known to be fatal when it is heard.
         if let Some(stop) = &mut self.stop_match {
@@ -102,6 +102,7 @@ pub struct Outflow {
     has_room: Condvar,
     /// Nothing is searched any more once the wait is over.
     is_searched: AtomicBool,
+    is_silent: AtomicBool,
 }
 
 impl Outflow {
@@ -116,11 +117,12 @@ impl Outflow {
             }),
             has_room: Condvar::new(),
             is_searched: AtomicBool::new(true),
+            is_silent: AtomicBool::new(true),
         })
     }
 
     /// Reads `pipe` until it ends.
-    pub(super) fn add(self: &Arc<Self>, pipe: File, search: Search) -> io::Result<()> {
+    pub(super) fn add(self: &Arc<Self>, pipe: File, search: OutputScan) -> io::Result<()> {
         let outflow = self.clone();
         lock(&self.queue).open_pipes += 1;
         threads::start(move || {
@@ -130,7 +132,7 @@ impl Outflow {
         })
     }
 
-    fn follow(&self, mut pipe: &File, mut search: Search) {
+    fn follow(&self, mut pipe: &File, mut search: OutputScan) {
         let readable = Channel::of(pipe).readable();
         let mut buffer = vec![0; CHUNK];
         let mut lines = Lines::default();
@@ -142,6 +144,7 @@ impl Outflow {
                 Ok(Some(length @ 1..)) => length,
                 Ok(Some(0)) | Err(_) => break,
             };
+            self.is_silent.store(false, SeqCst);
             last_byte = buffer[length - 1];
             // It is queued before it is searched, so that it is shown before what it brings about.
             unsent.extend_from_slice(&buffer[..length]);
@@ -198,6 +201,11 @@ impl Outflow {
             self.has_room.notify_all();
         }
         queue.bytes.drain(..length).collect()
+    }
+
+    /// Whether no service has written anything yet.
+    pub fn is_silent(&self) -> bool {
+        self.is_silent.load(SeqCst)
     }
 
     pub fn is_empty(&self) -> bool {
