@@ -125,6 +125,8 @@ def run() -> None:
         folders = make_tree(Path(root), files_in_a_folder)
         share, lag = glob_beside_a_build(f"{root}/**/{pattern}", folders)
         costs[f"`**/{pattern}` in {len(folders):,} folders"] = (against(share, 5), ms(lag))
+    cpu = finish(start(["smartdelay", "-t", str(WAIT_SECONDS), "--fresh", "--glob", "deep/**"]), succeeds=False)
+    costs["`--fresh` on `**`, which all the files match"] = (against(100 * cpu / WAIT_SECONDS, 5), "")
     table("Long waits", "waiting for | % of a core | lag", [(name, *cost) for name, cost in costs.items()])
 
     table("1 GiB from a pipe", "`--log` against `grep -q`", [(against(pipe_against_grep(), 2),)])

@@ -35,6 +35,7 @@ pub struct Settings {
     pub non_empty: bool,
     pub fresh: bool,
     pub stable: bool,
+    pub inverted: bool,
     pub patterns: Rc<PatternReader>,
     pub stop_match: Option<Pattern>,
     /// `-T`, if it was given as a flag and is not 0.

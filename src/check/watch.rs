@@ -13,7 +13,8 @@ const MOST_LINKS: usize = 40;
 /// may need some.
 const MOST_WATCHES: usize = 32_768;
 
-static ANY_ENTRY: LazyLock<Filter> = LazyLock::new(|| Arc::new(|_, _| Some(Role::Detail)));
+pub(super) static ANY_ENTRY: LazyLock<Filter> =
+    LazyLock::new(|| Arc::new(|_, _| Some(Role::Detail)));
 
 /// Which changes to a path matter.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -52,6 +52,7 @@ pub(super) fn checks(
             non_empty: group.args.non_empty,
             fresh: group.args.fresh,
             stable: args.checks.stable.is_some(),
+            inverted: group.args.invert,
             patterns: patterns.clone(),
             stop_match: commands::stop_match(args, patterns)?,
             attempt_timeout: unless_zero(args.limits.attempt_timeout),

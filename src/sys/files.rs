@@ -49,6 +49,11 @@ pub fn path_from_bytes(bytes: Vec<u8>) -> PathBuf {
     OsString::from_vec(bytes).into()
 }
 
+/// Whether `file` has hard links, through which it can be written without an event in this folder.
+pub fn has_other_names(file: &Metadata) -> bool {
+    !file.is_dir() && file.nlink() > 1
+}
+
 /// Whether two paths name one file, or will once it exists.
 pub fn same_file(one: &Path, other: &Path) -> bool {
     match (Stamp::at(one), Stamp::at(other)) {

@@ -208,3 +208,16 @@ fn a_glob_finds_a_match_that_is_mounted_into_a_large_tree() {
     ))
     .success();
 }
+
+#[test]
+fn a_write_to_one_of_many_old_matches_is_fresh() {
+    let fixture = Fixture::new();
+    fixture
+        .sh(&format!(
+            "{LARGE_TREE}; for i in $(seq 2000); do : >t/$i/old; done"
+        ))
+        .success();
+    let mut run = fixture.waiting("--fresh --glob 't/**'");
+    fixture.append("t/77/old", "new");
+    run.finish().success();
+}

@@ -15,7 +15,7 @@ use clap::ValueHint;
 
 use self::scope::Scope;
 use self::walk::{End, Step, Visit, walk};
-use self::watched::WatchedTree;
+use self::watched::{Matches, WatchedTree};
 use super::file::Demands;
 use super::kind::{Kind, Probes, each};
 use super::{Moment, Probe, Settings, Watch};
@@ -46,6 +46,11 @@ impl Kind for Options {
                 steps,
                 demands: Demands::of(settings),
                 at_start: OldMatches::new(settings.fresh),
+                matches: if settings.stable || settings.inverted {
+                    Matches::AlwaysWalked
+                } else {
+                    Matches::LeftToEvents
+                },
                 watched: None,
             })
         })
@@ -57,6 +62,7 @@ struct Glob {
     steps: Vec<Step>,
     demands: Demands,
     at_start: OldMatches,
+    matches: Matches,
     watched: Option<WatchedTree>,
 }
 
@@ -160,6 +166,6 @@ impl Probe for Glob {
     fn watch(&mut self, watch: &mut Watch) {
         let changes = self.demands.changes();
         self.watched
-            .get_or_insert_with(|| WatchedTree::new(watch.clone(), changes));
+            .get_or_insert_with(|| WatchedTree::new(watch.clone(), changes, self.matches));
     }
 }

@@ -1,16 +1,19 @@
 //! A walk that watches the folders on its way, so that the next can leave out those without events.
 //!
 //! It has to find what a whole walk would. So whatever could change without an event is walked
-//! every time: a match, a link, a path that gave an error, and a folder that could not be watched
-//! or that another machine may write to.
+//! every time: a link, a path that gave an error, and a folder that could not be watched or that
+//! another machine may write to. For matches, see [`Matches`].
 
+use std::fs::Metadata;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::scope::Scope;
 use super::walk::{End, Step, Visit, walk};
+use crate::check::watch::ANY_ENTRY;
 use crate::check::{Changes, Watch};
+use crate::sys::files::has_other_names;
 use crate::sys::watcher::{Role, Subject};
 
 /// A few changes send no event even on a local file system, such as the rollback of a snapshot. So
@@ -20,19 +23,31 @@ const LONGEST_WHOLE_WALK_INTERVAL: Duration = Duration::from_secs(60);
 /// How often one try goes on to what has changed while it was walking.
 const MOST_CATCH_UPS: usize = 16;
 
+/// What to do about the matches that a walk has passed over, as too old or as empty. A write through
+/// a memory map changes one without an event.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Matches {
+    /// For `--stable` and `--invert`, where a missed write would be a false success.
+    AlwaysWalked,
+    /// A missed write is found by the next whole walk.
+    LeftToEvents,
+}
+
 pub(super) struct WatchedTree {
     watch: Watch,
     changes: Changes,
+    matches: Matches,
     /// Where the next walk has to go, whatever events come.
     always_walked: Scope,
     whole_walk_at: Instant,
 }
 
 impl WatchedTree {
-    pub(super) fn new(watch: Watch, changes: Changes) -> Self {
+    pub(super) fn new(watch: Watch, changes: Changes, matches: Matches) -> Self {
         Self {
             watch,
             changes,
+            matches,
             always_walked: Scope::Everywhere,
             whole_walk_at: Instant::now(),
         }
@@ -73,10 +88,18 @@ impl WatchedTree {
     ) -> End {
         let mut part = scope.clone();
         for _ in 0..=MOST_CATCH_UPS {
-            let mut has_match = false;
+            let (mut has_match, mut has_matching_file) = (false, false);
             let end = walk(steps, &part, until, |visit| {
-                has_match |= matches!(visit, Visit::Match(..));
                 self.watch_for(&visit);
+                // One match is seen at every try, so that the reason for failing stays the same.
+                if let Visit::Match(path, file) = visit
+                    && !file.is_dir()
+                    && !has_matching_file
+                {
+                    has_matching_file = true;
+                    self.always_walked.add(path);
+                }
+                has_match |= matches!(visit, Visit::Match(..));
                 visitor(visit)
             });
             if end != End::Finished || has_match {
@@ -116,9 +139,24 @@ impl WatchedTree {
                 self.watch.path_as(role, path, changes);
                 self.always_walked.add(path);
             }
-            Visit::Named(path) if heeds_writes => self.watch.writes_to(path),
-            Visit::Named(_) => {}
-            Visit::Match(path, _) | Visit::Trouble(path, _) => self.always_walked.add(path),
+            Visit::Named(path) => {
+                if heeds_writes {
+                    self.watch.writes_to(path);
+                }
+                self.always_walked.add(path);
+            }
+            Visit::Match(path, file) => self.watch_match(path, file),
+            Visit::Trouble(path, _) => self.always_walked.add(path),
+        }
+    }
+
+    /// Writes to a file show in the watch of its folder. A folder that matches needs its own.
+    fn watch_match(&mut self, path: &Path, file: &Metadata) {
+        let has_events = self.matches == Matches::LeftToEvents && self.changes == Changes::Writes;
+        if !has_events || has_other_names(file) {
+            self.always_walked.add(path);
+        } else if file.is_dir() {
+            self.watch_folder(path, Subject::Contents(&ANY_ENTRY));
         }
     }
 
@@ -183,7 +221,7 @@ mod tests {
             watcher.open();
             Self {
                 steps: parse(&root.path().join(pattern)).unwrap(),
-                watched: WatchedTree::new(Watch::new(watcher, 0), changes),
+                watched: WatchedTree::new(Watch::new(watcher, 0), changes, Matches::AlwaysWalked),
                 root,
             }
         }
@@ -268,6 +306,38 @@ mod tests {
         if tree.has_sure_events() {
             assert_eq!(seen.matches, [to]);
         }
+    }
+
+    /// A walk has passed over all of them. One has a second name outside the pattern.
+    fn tree_with_old_matches() -> Tree {
+        let mut tree = Tree::new("in/**", Changes::Writes);
+        tree.watched.matches = Matches::LeftToEvents;
+        for name in ["in/first", "in/sub/a", "in/sub/b", "in/sub/linked"] {
+            fs::create_dir_all(tree.path("in/sub")).unwrap();
+            fs::write(tree.path(name), "").unwrap();
+        }
+        fs::hard_link(tree.path("in/sub/linked"), tree.path("other name")).unwrap();
+        tree.walk_by_events();
+        tree
+    }
+
+    #[test]
+    fn a_match_that_is_left_to_events_is_seen_again_only_when_it_may_have_changed() {
+        let mut tree = tree_with_old_matches();
+        fs::write(tree.path("in/sub/a"), "new").unwrap();
+        let seen = tree.walk_by_events().matches;
+        let is_seen =
+            ["a", "linked", "b"].map(|name| seen.contains(&tree.path("in/sub").join(name)));
+        assert_eq!(is_seen, [true, true, !tree.has_sure_events()]);
+    }
+
+    #[test]
+    fn a_folder_that_matches_is_seen_again_when_it_gets_a_hidden_entry() {
+        let mut tree = tree_with_old_matches();
+        fs::remove_file(tree.path("in/sub/linked")).unwrap();
+        tree.walk_by_events();
+        fs::write(tree.path("in/sub/.hidden"), "").unwrap();
+        assert!(tree.walk_by_events().matches.contains(&tree.path("in/sub")));
     }
 
     const PATTERNS: [&str; 8] = [
