@@ -114,4 +114,4 @@ def run() -> None:
         ("time of 200, against the default", against(ours.last_done / default.last_done, 1)),
         ("time of 1,000, against the best fixed interval", against(results[1000]["`--backpressure`"].last_done / best_fixed, 3)),
     ]
-    table("`--backpressure`", "measure | ratio", ratios)
+    table("`--backpressure`", "`--backpressure` | ratio", ratios)
