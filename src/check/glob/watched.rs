@@ -177,11 +177,11 @@ mod tests {
     use std::collections::BTreeSet;
     use std::fs;
     use std::ops::ControlFlow::Continue;
+    use std::path::PathBuf;
+    use std::sync::Arc;
 
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use std::path::PathBuf;
-    use std::sync::Arc;
     use tempfile::TempDir;
 
     use super::*;
