@@ -167,6 +167,21 @@ fn an_event_disproves_stability_though_no_try_saw_the_change(
     Ok(())
 }
 
+/// Few random worlds have this.
+#[test]
+fn a_change_during_the_last_confirming_try_starts_the_time_again() {
+    let mut world = world::calm(vec![Check {
+        source: Source::Files,
+        inverted: false,
+        timeline: vec![(ms(0), State::Up), (ms(1_200), State::Up)],
+        takes: ms(120),
+    }]);
+    world.policy.stable = Some(ms(1_000));
+    let trace = simulate(&world);
+    assert_eq!(trace.outcome, Some(Outcome::Success));
+    assert!(trace.ended >= ms(2_200), "{trace}");
+}
+
 fn nothing_outlasts_the_deadline(world: &World, trace: &Trace) -> Verdict {
     let Some(deadline) = world.policy.limits.timeout else {
         return Ok(());
@@ -181,6 +196,22 @@ fn nothing_outlasts_the_deadline(world: &World, trace: &Trace) -> Verdict {
         require!(is_file || one.began < deadline, "{one:?} began late");
     }
     Ok(())
+}
+
+#[test]
+fn a_slow_file_that_the_deadline_has_cut_gets_no_further_attempt() {
+    let file = |timeline, takes| Check {
+        source: Source::Files,
+        inverted: false,
+        timeline,
+        takes,
+    };
+    let late = file(vec![(ms(0), State::Down), (ms(990), State::Up)], ms(0));
+    let slow = file(vec![(ms(0), State::Up)], ms(700));
+    let mut world = world::calm(vec![late, slow]);
+    world.policy.limits.timeout = Some(ms(1_000));
+    let trace = simulate(&world);
+    assert!(trace.ended <= ms(1_250), "{trace}");
 }
 
 fn a_timeout_is_never_early(world: &World, trace: &Trace) -> Verdict {
@@ -351,9 +382,10 @@ fn backpressure_rests_six_times_as_long_as_a_lone_check_took(
         return Ok(());
     };
     for (at, event) in &trace.events {
-        let ends_it = |one: &&Try| one.ends == Some(*at) && one.began < *at;
+        // A look may end in the same moment, just before the attempt's own try.
+        let ends_it = |one: &&Try| one.ends == Some(*at);
         if let Event::AttemptFailed { scheduled, .. } = event
-            && let Some(one) = trace.tries_of(0).find(ends_it)
+            && let Some(one) = trace.tries_of(0).rfind(ends_it)
         {
             let least = limit.min(6 * (*at - one.began));
             let least = least.mul_f64(0.999 - world.schedule.jitter);

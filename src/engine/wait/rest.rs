@@ -131,6 +131,10 @@ impl Wait {
         decisive.unwrap_or_default()
     }
 
+    fn has_cut_off_a_check(&self) -> bool {
+        self.checks.iter().any(|check| check.was_cut_off)
+    }
+
     fn asks_only_files(&self) -> bool {
         self.checks
             .iter()
@@ -143,10 +147,11 @@ impl Wait {
         if let Some((pid, ended)) = run.ended_process.filter(|_| !is_late) {
             return Some(self.after_process_ended(pid, ended, run));
         }
-        // Only files can be asked at the deadline itself.
+        // Only files can be asked at the deadline itself, and not again once it has cut one of them.
+        let may_be_late = self.asks_only_files() && !self.has_cut_off_a_check();
         if let Rest::UntilAttempt { pause, fitted } = rest
             && pause.is_over(run)
-            && (!is_late || self.asks_only_files())
+            && (!is_late || may_be_late)
         {
             return Some(self.begin_scheduled(fitted && pause.has_run_out(run), run));
         }
@@ -170,8 +175,7 @@ impl Wait {
             return self.give_up(Outcome::ProcessEnded(pid), run);
         }
         // What has just had to be cut would only hang again.
-        let only_files =
-            self.is_exhausted(run) || self.checks.iter().any(|check| check.was_cut_off);
+        let only_files = self.is_exhausted(run) || self.has_cut_off_a_check();
         let trying = self.begin_attempt(run.clock.now(), Why::LAST_LOOK, run);
         let is_left_out =
             |check: &&mut Check| check.was_cut_off || only_files && check.source() != Source::Files;
