@@ -98,6 +98,21 @@ fn no_timeout_when_it_held_a_delay_before_the_deadline(world: &World, trace: &Tr
     Ok(())
 }
 
+/// With no events, a file that changes while `--stable` holds it is seen only at the next repeat.
+fn longest_unseen_change(world: &World) -> Duration {
+    let changes_after_passing = |check: &Check| {
+        let earlier = &check.timeline[..check.timeline.len() - 1];
+        check.source == Source::Files && earlier.iter().any(|&(_, state)| check.passes_in(state))
+    };
+    let has_events = world.policy.watch && world.has_events;
+    match world.policy.stable {
+        Some(stable) if !has_events && world.checks.iter().any(changes_after_passing) => {
+            world.schedule.delay.max(stable / 10).min(stable)
+        }
+        _ => Duration::ZERO,
+    }
+}
+
 /// However long the delay is, a last attempt is fitted in, with room for `--stable`.
 fn no_timeout_when_it_held_early_enough_for_a_last_attempt(
     world: &World,
@@ -116,6 +131,7 @@ fn no_timeout_when_it_held_early_enough_for_a_last_attempt(
     let seen_by = settled.into_iter().max().unwrap()
         + 8 * round
         + ms(200)
+        + longest_unseen_change(world)
         + world.policy.stable.unwrap_or_default();
     if is_undisturbed(world) && round <= ms(12) && seen_by < deadline {
         require!(
