@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::kind::{Kind, Probes, each};
-use super::{Changes, Moment, Probe, Settings, Watch};
+use super::{Moment, Probe, Settings, Watch, WatchFor};
 use crate::model::{Finding, Source, Truth, words};
 use crate::sys::files::{Stamp, is_absent};
 use crate::values;
@@ -58,11 +58,11 @@ impl Demands {
     }
 
     /// Those that can change the answer.
-    pub(super) fn changes(self) -> Changes {
+    pub(super) fn changes(self) -> WatchFor {
         if self.non_empty || self.fresh || self.stable {
-            Changes::Writes
+            WatchFor::Writes
         } else {
-            Changes::Existence
+            WatchFor::Existence
         }
     }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::kind::{Kind, Probes, each};
-use super::{Changes, Probe, Settings, Watch};
+use super::{Probe, Settings, Watch, WatchFor};
 use crate::model::{Finding, Source, Truth, words};
 use crate::sys::files::is_absent;
 use crate::values;
@@ -54,6 +54,6 @@ impl Probe for Gone {
     }
 
     fn watch(&mut self, watch: &mut Watch) {
-        watch.path(&self.0, Changes::Existence);
+        watch.path(&self.0, WatchFor::Existence);
     }
 }

@@ -30,7 +30,7 @@ use std::time::{Duration, Instant};
 pub use kind::{Options, Settings, build, first_flag};
 pub use limit::try_within;
 pub use target::awaited_files;
-pub use watch::{Changes, Watch};
+pub use watch::{Watch, WatchFor};
 
 use self::kind::{Entry, entry};
 use crate::model::{Finding, Source};

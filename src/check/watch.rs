@@ -18,7 +18,7 @@ pub(super) static ANY_ENTRY: LazyLock<Filter> =
 
 /// Which changes to a path matter.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Changes {
+pub enum WatchFor {
     /// It comes or goes.
     Existence,
     /// That, or it is written to. For a folder, that includes its entries.
@@ -69,12 +69,12 @@ impl Watch {
 
     /// Watches every step on the way to `path`, through links, as far as the way exists. Any of
     /// them may yet be made, removed or swapped.
-    pub fn path(&mut self, path: &Path, changes: Changes) {
+    pub fn path(&mut self, path: &Path, changes: WatchFor) {
         self.path_as(Role::Target, path, changes);
     }
 
     /// `role` is that of the last step.
-    pub(super) fn path_as(&mut self, role: Role, path: &Path, changes: Changes) {
+    pub(super) fn path_as(&mut self, role: Role, path: &Path, changes: WatchFor) {
         let mut here = PathBuf::from(".");
         let mut rest = path.to_owned();
         let mut links = 0;
@@ -103,7 +103,7 @@ impl Watch {
                 _ => return,
             };
         }
-        if changes == Changes::Writes {
+        if changes == WatchFor::Writes {
             self.writes_to(&here);
         }
     }

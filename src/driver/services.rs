@@ -192,7 +192,7 @@ impl RunContext<'_> {
             .get_or_insert_with(Outflow::new)
             .clone();
         let is_verbose = self.config.verbosity >= Verbosity::Verbose;
-        let setting = ServiceConfig {
+        let service_config = ServiceConfig {
             variables: &self.supervisor.variables,
             stop_signal: group.signal,
             grace: self.config.kill_after,
@@ -203,7 +203,8 @@ impl RunContext<'_> {
         };
         self.services.started.push(group.clone());
         for (entry, script) in self.services.of_group(group.number).zip(&group.scripts) {
-            let service = Service::start(script, &setting).context("cannot start a service")?;
+            let service =
+                Service::start(script, &service_config).context("cannot start a service")?;
             entry.state = State::Started(service);
         }
         Ok(())

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::probes::Probes;
 use super::throttle::Throttle;
-use crate::check::{Changes, Watch};
+use crate::check::{Watch, WatchFor};
 use crate::config::Config;
 use crate::engine::{CheckId, Input};
 use crate::report::Console;
@@ -69,7 +69,7 @@ impl Watches {
             let mut watch = Watch::new(watcher, WAKE_ON);
             paths
                 .iter()
-                .for_each(|path| watch.path(path, Changes::Writes));
+                .for_each(|path| watch.path(path, WatchFor::Writes));
             watch.works
         };
         threads::within(until, set).unwrap_or(false)

@@ -1,6 +1,6 @@
 //! Running commands. The driver polls what each part is interested in, and then lets it do what it
-//! can. Only three things here wait: [`deliver`], the release of held output at the end of a run,
-//! and a signal to a shell that is forking, for 100 ms at most.
+//! can. Only these wait: [`deliver`]; the release of held output at the end of a run; a signal to a
+//! shell that is forking, for 100 ms at most; and the look at a command that was not found, for 300 ms.
 //!
 //! The [`Supervisor`] follows any number of jobs, and stops each with all that it started. A
 //! [`Runner`] is a command that is run as a job again and again, with its input and output. A

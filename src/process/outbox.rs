@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 use super::spool::Spool;
 use crate::model::TIMED_OUT;
 use crate::sys::channel::{CHUNK, Channel};
-
 use crate::sys::{Interest, at_least_last_call, at_most_last_call, is_past, signals};
 
 /// Why some of a command's output did not reach the caller. The command has then not succeeded,

@@ -1,18 +1,18 @@
 //! `--glob`.
 
+mod old_matches;
 mod scope;
 mod walk;
 mod watched;
 
-use std::collections::HashMap;
-use std::fs::Metadata;
 use std::ops::ControlFlow::{Break, Continue};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use clap::ValueHint;
 
+use self::old_matches::OldMatches;
 use self::scope::Scope;
 use self::walk::{End, Step, Visit, walk};
 use self::watched::{Matches, WatchedTree};
@@ -20,8 +20,6 @@ use super::file::Demands;
 use super::kind::{Kind, Probes, each};
 use super::{Moment, Probe, Settings, Watch};
 use crate::model::{Cut, Finding, Source, Truth, words};
-use crate::sys::files::Stamp;
-
 use crate::values;
 
 #[derive(clap::Args)]
@@ -64,49 +62,6 @@ struct Glob {
     at_start: OldMatches,
     matches: Matches,
     watched: Option<WatchedTree>,
-}
-
-/// With `--fresh`, the matches that there were when the run began.
-struct OldMatches {
-    stamps: HashMap<PathBuf, Stamp>,
-    /// Where no walk has succeeded yet, so that more of them may be.
-    unread: Scope,
-}
-
-impl OldMatches {
-    fn new(fresh: bool) -> Self {
-        Self {
-            stamps: HashMap::new(),
-            unread: if fresh {
-                Scope::Everywhere
-            } else {
-                Scope::NOWHERE
-            },
-        }
-    }
-
-    /// This has no time limit: a match that it missed would pass as fresh.
-    fn complete(&mut self, steps: &[Step]) {
-        let scope = std::mem::replace(&mut self.unread, Scope::NOWHERE);
-        walk(steps, &scope, None, |visit| {
-            match visit {
-                Visit::Match(path, file) if scope.covers(path) => {
-                    self.stamps
-                        .entry(path.to_owned())
-                        .or_insert(Stamp::of(file));
-                }
-                Visit::Trouble(path, _) => self.unread.add(path),
-                _ => {}
-            }
-            Continue(())
-        });
-    }
-
-    /// What was at `path`, where `file` is now. One that has only just come into view counts as old.
-    fn stamp(&self, path: &Path, file: &Metadata) -> Option<Stamp> {
-        let known = self.stamps.get(path).copied();
-        known.or_else(|| self.unread.covers(path).then(|| Stamp::of(file)))
-    }
 }
 
 impl Probe for Glob {

@@ -149,7 +149,7 @@ type Branch<'a> = (&'a Filter, &'a [Step]);
 impl Walk<'_> {
     fn go(&mut self, here: &Path, steps: &[Step]) -> ControlFlow<End> {
         match steps {
-            // Only an empty pattern has no step for `enter` to end on.
+            // `enter` handles the end of a pattern, so only an empty one comes here.
             [] => Continue(()),
             [Step::Name(name), remaining @ ..] => self.go_to_name(here, name, remaining),
             [Step::Matching(filter), remaining @ ..] => {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::scope::Scope;
 use super::walk::{End, Step, Visit, walk};
 use crate::check::watch::ANY_ENTRY;
-use crate::check::{Changes, Watch};
+use crate::check::{Watch, WatchFor};
 use crate::sys::files::has_other_names;
 use crate::sys::watcher::{Role, Subject};
 
@@ -35,7 +35,7 @@ pub(super) enum Matches {
 
 pub(super) struct WatchedTree {
     watch: Watch,
-    changes: Changes,
+    changes: WatchFor,
     matches: Matches,
     /// Where the next walk has to go, whatever events come.
     always_walked: Scope,
@@ -43,7 +43,7 @@ pub(super) struct WatchedTree {
 }
 
 impl WatchedTree {
-    pub(super) fn new(watch: Watch, changes: Changes, matches: Matches) -> Self {
+    pub(super) fn new(watch: Watch, changes: WatchFor, matches: Matches) -> Self {
         Self {
             watch,
             changes,
@@ -121,7 +121,7 @@ impl WatchedTree {
     }
 
     fn watch_for(&mut self, visit: &Visit) {
-        let heeds_writes = self.changes == Changes::Writes;
+        let heeds_writes = self.changes == WatchFor::Writes;
         match *visit {
             Visit::Lookup(folder, name, role) => {
                 self.watch_folder(folder, Subject::Entry(name, role))
@@ -134,7 +134,7 @@ impl WatchedTree {
                 let changes = if role == Role::Target {
                     self.changes
                 } else {
-                    Changes::Existence
+                    WatchFor::Existence
                 };
                 self.watch.path_as(role, path, changes);
                 self.always_walked.add(path);
@@ -152,7 +152,7 @@ impl WatchedTree {
 
     /// Writes to a file show in the watch of its folder. A folder that matches needs its own.
     fn watch_match(&mut self, path: &Path, file: &Metadata) {
-        let has_events = self.matches == Matches::LeftToEvents && self.changes == Changes::Writes;
+        let has_events = self.matches == Matches::LeftToEvents && self.changes == WatchFor::Writes;
         if !has_events || has_other_names(file) {
             self.always_walked.add(path);
         } else if file.is_dir() {
@@ -215,7 +215,7 @@ mod tests {
     }
 
     impl Tree {
-        fn new(pattern: &str, changes: Changes) -> Self {
+        fn new(pattern: &str, changes: WatchFor) -> Self {
             let root = tempfile::tempdir().unwrap();
             let watcher = Arc::<Watcher>::default();
             watcher.open();
@@ -263,7 +263,7 @@ mod tests {
 
     #[test]
     fn only_a_new_folder_is_listed() {
-        let mut tree = Tree::new("**/*.done", Changes::Existence);
+        let mut tree = Tree::new("**/*.done", WatchFor::Existence);
         fs::create_dir_all(tree.path("old/deep")).unwrap();
         tree.walk_by_events();
         fs::write(tree.path("old/deep/other"), "").unwrap();
@@ -276,7 +276,7 @@ mod tests {
 
     #[test]
     fn a_walk_that_was_stopped_leaves_its_changes_for_the_next() {
-        let mut tree = Tree::new("**/*.done", Changes::Existence);
+        let mut tree = Tree::new("**/*.done", WatchFor::Existence);
         tree.walk_by_events();
         for name in ["a.done", "b.done"] {
             fs::write(tree.path(name), "").unwrap();
@@ -288,7 +288,7 @@ mod tests {
 
     #[test]
     fn a_match_that_moves_to_where_the_walk_has_been_is_found() {
-        let mut tree = Tree::new("**/*.lock", Changes::Existence);
+        let mut tree = Tree::new("**/*.lock", WatchFor::Existence);
         fs::create_dir(tree.path("sub")).unwrap();
         let (sub, from, to) = (
             tree.path("sub"),
@@ -310,7 +310,7 @@ mod tests {
 
     /// A walk has passed over all of them. One has a second name outside the pattern.
     fn tree_with_old_matches() -> Tree {
-        let mut tree = Tree::new("in/**", Changes::Writes);
+        let mut tree = Tree::new("in/**", WatchFor::Writes);
         tree.watched.matches = Matches::LeftToEvents;
         for name in ["in/first", "in/sub/a", "in/sub/b", "in/sub/linked"] {
             fs::create_dir_all(tree.path("in/sub")).unwrap();
@@ -362,7 +362,7 @@ mod tests {
         #[test]
         fn it_finds_what_a_whole_walk_finds(
             pattern in prop::sample::select(&PATTERNS[..]),
-            heeded in prop::sample::select(&[Changes::Existence, Changes::Writes][..]),
+            heeded in prop::sample::select(&[WatchFor::Existence, WatchFor::Writes][..]),
             changes in prop::collection::vec((0..7, name(), name(), any::<bool>()), 40),
         ) {
             let mut tree = Tree::new(pattern, heeded);

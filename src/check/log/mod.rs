@@ -14,7 +14,7 @@ use clap::ValueHint;
 use self::tail::Tail;
 use super::file::{Baseline, missing, note_growth};
 use super::kind::{Kind, Probes, each};
-use super::{Changes, Moment, Probe, Settings, Watch};
+use super::{Moment, Probe, Settings, Watch, WatchFor};
 use crate::model::{Finding, Reason, Source, Truth, words};
 use crate::sys::channel::CHUNK;
 use crate::sys::files::{Stamp, is_absent};
@@ -265,7 +265,7 @@ impl Probe for Log {
     }
 
     fn watch(&mut self, watch: &mut Watch) {
-        watch.path(&self.path, Changes::Writes);
+        watch.path(&self.path, WatchFor::Writes);
     }
 
     fn is_decided(&self) -> bool {

@@ -12,7 +12,7 @@ use crate::engine::{CheckId, Time};
 use crate::model::{Again, Need};
 
 const FULL_PACE: Duration = Duration::from_millis(20);
-/// So many ports all get the full pace.
+/// Up to this many ports are all knocked on at the full pace.
 const MOST_AT_FULL_PACE: usize = 5;
 
 pub(super) struct Knocks {

@@ -52,17 +52,17 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn start(script: &OsStr, setting: &ServiceConfig) -> io::Result<Self> {
+    pub fn start(script: &OsStr, config: &ServiceConfig) -> io::Result<Self> {
         let (keepers_orders, orders) = channel::pipe()?;
         let (news, keepers_news) = channel::pipe()?;
         let (output, services_output) = channel::pipe()?;
         Channel::of(&news).set_nonblocking()?;
         let keeper = Keeper {
             argv: &spawn::shell(script),
-            variables: setting.variables,
-            stop_signal: setting.stop_signal,
-            grace: setting.grace,
-            log_prefix: setting.log_prefix.as_deref(),
+            variables: config.variables,
+            stop_signal: config.stop_signal,
+            grace: config.grace,
+            log_prefix: config.log_prefix.as_deref(),
             orders: &keepers_orders,
             news: &keepers_news,
             output: &output,
@@ -74,18 +74,18 @@ impl Service {
 
         let fatal_line = Arc::new(OnceLock::new());
         let stop_clue = Arc::new(OnceLock::new());
-        let listeners = setting
+        let listeners = config
             .listeners
             .iter()
             .map(|listener| (listener.clone(), OpenLine::default()));
         let search = OutputScan {
             listeners: listeners.collect(),
-            stop_match: setting.stop_match.cloned().map(text::Search::new),
+            stop_match: config.stop_match.cloned().map(text::Search::new),
             stop_clue: stop_clue.clone(),
             fatal_line: fatal_line.clone(),
         };
         // On a failure here `orders` closes, and the keeper stops the service by itself.
-        setting.outflow.add(output, search)?;
+        config.outflow.add(output, search)?;
         Ok(Self {
             keeper,
             state: State::Kept,
@@ -125,13 +125,13 @@ impl Service {
             match unless_blocked(self.news.read(&mut bytes)) {
                 Ok(None) => break,
                 Ok(Some(2)) => self.exit = Some(Exit::from_bytes(bytes)),
-                Ok(Some(_)) | Err(_) => self.bury_keeper(),
+                Ok(Some(_)) | Err(_) => self.end_keeper(),
             }
         }
         self.exit.filter(|_| !had_ended)
     }
 
-    fn bury_keeper(&mut self) {
+    fn end_keeper(&mut self) {
         detach::kill_group_and_reap(self.keeper);
         if self.state == State::Kept {
             // Only KILL ends a keeper that was not told to stop, and the script died with it.

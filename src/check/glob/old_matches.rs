@@ -1,0 +1,52 @@
+//! For `--fresh`: the matches that there were when the run began.
+
+use std::collections::HashMap;
+use std::fs::Metadata;
+use std::ops::ControlFlow::Continue;
+use std::path::{Path, PathBuf};
+
+use super::scope::Scope;
+use super::walk::{Step, Visit, walk};
+use crate::sys::files::Stamp;
+
+pub(super) struct OldMatches {
+    stamps: HashMap<PathBuf, Stamp>,
+    /// Where no walk has succeeded yet, so that more of them may be.
+    unread: Scope,
+}
+
+impl OldMatches {
+    pub(super) fn new(fresh: bool) -> Self {
+        Self {
+            stamps: HashMap::new(),
+            unread: if fresh {
+                Scope::Everywhere
+            } else {
+                Scope::NOWHERE
+            },
+        }
+    }
+
+    /// This has no time limit: a match that it missed would pass as fresh.
+    pub(super) fn complete(&mut self, steps: &[Step]) {
+        let scope = std::mem::replace(&mut self.unread, Scope::NOWHERE);
+        walk(steps, &scope, None, |visit| {
+            match visit {
+                Visit::Match(path, file) if scope.covers(path) => {
+                    self.stamps
+                        .entry(path.to_owned())
+                        .or_insert(Stamp::of(file));
+                }
+                Visit::Trouble(path, _) => self.unread.add(path),
+                _ => {}
+            }
+            Continue(())
+        });
+    }
+
+    /// What was at `path`, where `file` is now. One that has only just come into view counts as old.
+    pub(super) fn stamp(&self, path: &Path, file: &Metadata) -> Option<Stamp> {
+        let known = self.stamps.get(path).copied();
+        known.or_else(|| self.unread.covers(path).then(|| Stamp::of(file)))
+    }
+}
