@@ -69,7 +69,8 @@ impl Database {
     }
 
     fn end_recovery(&self) {
-        self.sh("pg_ctl promote -D data").success();
+        // With no wait: a recipe may stop the server again before pg_ctl has seen it promoted.
+        self.sh("pg_ctl promote --no-wait -D data").success();
     }
 
     /// Starts an entrypoint as a container does, with a `CMD` that fails unless it can run `query`.
