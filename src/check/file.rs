@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::kind::{Kind, Probes, each};
-use super::{Moment, Probe, Settings, Watch, WatchFor};
+use super::{Description, Moment, Probe, Settings, Watch, WatchFor};
 use crate::model::{Finding, Source, Truth, words};
 use crate::sys::files::{Stamp, is_absent};
 use crate::values;
@@ -155,20 +155,11 @@ impl Exists {
 }
 
 impl Probe for Exists {
-    fn kind(&self) -> &'static str {
-        "file"
-    }
-
-    fn target(&self) -> String {
-        words::path(&self.path)
-    }
-
-    fn source(&self) -> Source {
-        Source::Files
-    }
-
-    fn file(&self) -> Option<&Path> {
-        Some(&self.path)
+    fn describe(&self) -> Description {
+        Description {
+            file: Some(self.path.clone()),
+            ..Description::new("file", words::path(&self.path), Source::Files)
+        }
     }
 
     fn prepare(&mut self, _: Moment) {

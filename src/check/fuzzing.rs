@@ -59,7 +59,7 @@ pub fn target(value: &str) -> Result<Vec<String>, String> {
     let shown = in_a_group(|group| {
         let targets = target::parse(value)?.into_iter();
         targets
-            .map(|target| Ok(target::probe(target, group)?.target()))
+            .map(|target| Ok(target::probe(target, group)?.describe().target))
             .collect::<anyhow::Result<_>>()
     });
     shown.map_err(|error| words::error(&error))

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::kind::{Kind, Probes, each};
-use super::{Probe, Settings, Watch, WatchFor};
+use super::{Description, Probe, Settings, Watch, WatchFor};
 use crate::model::{Finding, Source, Truth, words};
 use crate::sys::files::is_absent;
 use crate::values;
@@ -33,16 +33,8 @@ impl Kind for Options {
 struct Gone(PathBuf);
 
 impl Probe for Gone {
-    fn kind(&self) -> &'static str {
-        "gone"
-    }
-
-    fn target(&self) -> String {
-        words::path(&self.0)
-    }
-
-    fn source(&self) -> Source {
-        Source::Files
+    fn describe(&self) -> Description {
+        Description::new("gone", words::path(&self.0), Source::Files)
     }
 
     fn probe(&mut self, _: Option<Instant>) -> Finding {

@@ -182,7 +182,11 @@ pub fn build(matches: &ArgMatches, settings: &Settings) -> Result<Built> {
 /// Ignoring an option that applies to none of the checks would hide a mistake in a script.
 fn refuse_idle_modifiers(group: &Group, probes: &Probes) -> Result<()> {
     // `--for` makes checks of other kinds than its own.
-    let is_made = |kind: &Entry| probes.iter().any(|probe| probe.kind() == kind.option);
+    let is_made = |kind: &Entry| {
+        probes
+            .iter()
+            .any(|probe| probe.describe().kind == kind.option)
+    };
     let modifiers = KINDS.iter().flat_map(|kind| kind.modifiers);
     for modifier in modifiers.filter(|id| is_given(group.matches, id)) {
         let heeding = KINDS

@@ -21,7 +21,7 @@ pub fn try_within(
     if let Some(timeout) = timeout
         && ran_out
         && until != deadline
-        && probe.source() == Source::Server
+        && probe.describe().source == Source::Server
     {
         let limit = words::clock(timeout);
         finding.reason = Reason::Found(format!(

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::kind::{Kind, Probes, each};
-use super::{Moment, Probe, Settings};
+use super::{Description, Moment, NextChange, Probe, Settings};
 use crate::model::{Finding, Source, Truth};
 use crate::process::service::Listener;
 
@@ -43,21 +43,11 @@ struct Says {
 }
 
 impl Probe for Says {
-    fn kind(&self) -> &'static str {
-        "says"
-    }
-
-    fn target(&self) -> String {
-        self.target.clone()
-    }
-
-    /// Like a log, it costs no one anything to ask.
-    fn source(&self) -> Source {
-        Source::Files
-    }
-
-    fn listener(&self) -> Option<Arc<Listener>> {
-        Some(self.listener.clone())
+    fn describe(&self) -> Description {
+        Description {
+            listener: Some(self.listener.clone()),
+            ..Description::new("says", self.target.clone(), Source::ServiceOutput)
+        }
     }
 
     fn prepare(&mut self, moment: Moment) {
@@ -72,7 +62,13 @@ impl Probe for Says {
         finding
     }
 
-    fn has_news(&self) -> bool {
-        !self.has_passed && self.listener.is_complete()
+    fn next_change(&self) -> NextChange {
+        if self.has_passed {
+            NextChange::Never
+        } else if self.listener.is_complete() {
+            NextChange::Now
+        } else {
+            NextChange::Unknown
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use super::kind::{Kind, Probes, each};
-use super::{Probe, Settings};
+use super::{Description, Probe, Settings};
 use crate::model::{Finding, Source, Truth, words};
 use crate::net::connection::Timed;
 use crate::net::dial::{Dialler, accepted, socket_finding};
@@ -100,22 +100,14 @@ enum Demand {
 }
 
 impl Probe for Tcp {
-    fn kind(&self) -> &'static str {
-        "tcp"
-    }
-
-    fn target(&self) -> String {
-        self.dialler.endpoint.to_string()
-    }
-
-    fn source(&self) -> Source {
-        Source::Server
-    }
-
-    fn least_time(&self) -> Duration {
-        match self.demand {
+    fn describe(&self) -> Description {
+        let least_time = match self.demand {
             Demand::Hold(hold) => hold,
             Demand::Accept | Demand::Reply(_) => Duration::ZERO,
+        };
+        Description {
+            least_time,
+            ..Description::new("tcp", self.dialler.endpoint.to_string(), Source::Server)
         }
     }
 

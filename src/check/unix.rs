@@ -8,7 +8,7 @@ use clap::ValueHint;
 use percent_encoding::percent_decode;
 
 use super::kind::{Kind, Probes, each};
-use super::{Probe, Settings};
+use super::{Description, Probe, Settings};
 use crate::model::{Finding, Source, words};
 use crate::net::address::unix_failure;
 use crate::net::dial::accepted;
@@ -56,16 +56,8 @@ impl Unix {
 }
 
 impl Probe for Unix {
-    fn kind(&self) -> &'static str {
-        "unix"
-    }
-
-    fn target(&self) -> String {
-        words::path(&self.0)
-    }
-
-    fn source(&self) -> Source {
-        Source::Server
+    fn describe(&self) -> Description {
+        Description::new("unix", words::path(&self.0), Source::Server)
     }
 
     fn probe(&mut self, _: Option<Instant>) -> Finding {

@@ -101,11 +101,12 @@ fn verify_worker(args: &Args, given: &Given, runs_after: bool) -> Result<()> {
 
 /// The report is emptied before the first attempt, and written after the last.
 pub(super) fn verify_report(report: &Path, config: &Config, checks: &[Check]) -> Result<()> {
-    let checked = checks.iter().filter_map(|check| check.probe.file());
+    let checked = checks
+        .iter()
+        .filter_map(|check| check.probe.describe().file);
     let inputs: Vec<PathBuf> = checked
-        .chain(config.learn.as_deref())
-        .chain(config.journal.as_deref())
-        .map(Into::into)
+        .chain(config.learn.clone())
+        .chain(config.journal.clone())
         .collect();
     if inputs.is_empty() || report == Path::new("-") {
         return Ok(());

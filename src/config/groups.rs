@@ -9,7 +9,6 @@ use super::limits::{self, unless_zero};
 use super::{Check, commands};
 use crate::check;
 use crate::cli::{self, Args, Given};
-use crate::model::CheckSpec;
 use crate::sys::at_least_last_call;
 use crate::values::PatternReader;
 
@@ -74,12 +73,7 @@ pub(super) fn checks(
         let built = built?;
         warning = warning.or(built.warning);
         checks.extend(built.probes.into_iter().map(|probe| Check {
-            spec: CheckSpec {
-                kind: probe.kind(),
-                target: probe.target(),
-                source: probe.source(),
-                inverted: group.args.invert,
-            },
+            spec: probe.describe().into_spec(group.args.invert),
             group: number,
             timeout: limits::for_probe(&*probe, attempt_timeout),
             probe,

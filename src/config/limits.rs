@@ -55,11 +55,12 @@ pub(super) fn attempt_timeout(args: &Args, mode: Mode) -> Result<Option<Duration
 
 /// How long one try of `probe` may take, given the [`attempt_timeout`].
 pub(super) fn for_probe(probe: &dyn Probe, given: Option<Duration>) -> Option<Duration> {
+    let check = probe.describe();
     match given {
         Some(Duration::ZERO) => None,
         // A variable that leaves no time for --tcp-hold is at odds with that flag, and is ignored.
-        Some(limit) if limit > probe.least_time() => Some(limit),
-        _ if probe.source() == Source::Server => Some(SERVER_TIMEOUT + probe.least_time()),
+        Some(limit) if limit > check.least_time => Some(limit),
+        _ if check.source == Source::Server => Some(SERVER_TIMEOUT + check.least_time),
         _ => None,
     }
 }

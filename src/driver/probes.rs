@@ -7,10 +7,10 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::pool::Pool;
-use crate::check::{Moment, Probe, Watch, try_within};
+use crate::check::{Moment, NextChange, Probe, Watch, try_within};
 use crate::config::Check;
 use crate::engine::{CheckId, Input};
-use crate::model::{Cut, Finding, Source, Truth};
+use crate::model::{Cost, Cut, Finding, Truth};
 use crate::sys::watcher::Watcher;
 use crate::sys::{Interest, at_least_last_call, earliest, is_past, threads, wake};
 
@@ -39,9 +39,9 @@ enum State {
 
 struct Slot {
     state: State,
-    source: Source,
+    cost: Cost,
     timeout: Option<Duration>,
-    unfinished: Option<&'static str>,
+    reason_if_cut: Option<&'static str>,
 }
 
 impl Slot {
@@ -84,9 +84,9 @@ impl Probes {
             threads::most_probes()
         };
         let slot = |check: Check| Slot {
-            source: check.spec.source,
+            cost: check.spec.source.cost(),
             timeout: check.timeout,
-            unfinished: check.probe.unfinished(),
+            reason_if_cut: check.probe.describe().reason_if_cut,
             state: State::Idle(check.probe),
         };
         let (sender, messages) = mpsc::channel();
@@ -116,7 +116,10 @@ impl Probes {
 
     /// The pipes that checks are waiting for more from.
     pub(super) fn pipes(&self) -> impl Iterator<Item = (CheckId, Interest)> {
-        (0..self.count()).filter_map(|id| Some((id, self.idle(id)?.pipe()?)))
+        (0..self.count()).filter_map(|id| match self.idle(id)?.next_change() {
+            NextChange::WhenReadable(pipe) => Some((id, pipe)),
+            _ => None,
+        })
     }
 
     /// Tells those of the checks that look at files of `moment`, and waits for that. If it fails,
@@ -125,7 +128,7 @@ impl Probes {
         let mut taken = Vec::new();
         for &id in ids {
             let slot = &mut self.slots[id];
-            if slot.source == Source::Files
+            if slot.cost == Cost::Free
                 && let State::Idle(probe) = std::mem::replace(&mut slot.state, State::Overdue)
             {
                 taken.push((id, probe));
@@ -167,10 +170,10 @@ impl Probes {
             return news.push(Input::Found(id, finding));
         }
         let (timeout, deadline) = (slot.timeout, self.deadline);
-        let limit = time_limit(slot.source, timeout, deadline);
+        let limit = time_limit(slot.cost, timeout, deadline);
         let sender = self.sender.clone();
         self.under_way += 1;
-        let pool = if slot.source == Source::Files {
+        let pool = if slot.cost == Cost::Free {
             &mut self.files
         } else {
             &mut self.servers
@@ -194,7 +197,7 @@ impl Probes {
             return;
         }
         slot.state = State::Overdue;
-        let finding = match slot.unfinished {
+        let finding = match slot.reason_if_cut {
             Some(reason) => Finding::new(Truth::Unknown, reason),
             None => Finding::cut(cut),
         };
@@ -250,13 +253,13 @@ impl Probes {
 
 /// Gives, when called as the probe begins, the moment by which it should be done.
 fn time_limit(
-    source: Source,
+    cost: Cost,
     timeout: Option<Duration>,
     deadline: Option<Instant>,
 ) -> impl FnOnce() -> Option<Instant> {
-    move || match source {
+    move || match cost {
         // The engine decides when the deadline cuts files, since they may be asked at that moment.
-        Source::Files => Some(Instant::now() + timeout?.max(LEAST_FOR_FILES)),
+        Cost::Free => Some(Instant::now() + timeout?.max(LEAST_FOR_FILES)),
         // A host with several addresses shares out the time that is really left.
         _ => earliest([timeout.map(|timeout| Instant::now() + timeout), deadline]),
     }

@@ -47,7 +47,7 @@ pub(super) fn start_group(
     }
     let listeners: Vec<_> = ids
         .iter()
-        .filter_map(|&id| probes.idle(id)?.listener())
+        .filter_map(|&id| probes.idle(id)?.describe().listener)
         .collect();
     let started = context.start_services(group, &listeners);
     started.map_err(|error| Outcome::Error(words::error(&error)))

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::probes::Probes;
 use super::throttle::Throttle;
-use crate::check::{Watch, WatchFor};
+use crate::check::{NextChange, Watch, WatchFor};
 use crate::config::Config;
 use crate::engine::{CheckId, Input};
 use crate::report::Console;
@@ -135,7 +135,8 @@ impl Watches {
         } else if has_answers && self.events_come_first {
             self.read_events();
         }
-        let is_decided = |id: CheckId| probes.idle(id).is_some_and(|probe| probe.is_decided());
+        let next_change = |id: CheckId| probes.idle(id).map(|probe| probe.next_change());
+        let is_decided = |id| matches!(next_change(id), Some(NextChange::Never));
         let disturbed = std::mem::take(&mut self.disturbed);
         news.extend(
             disturbed
@@ -149,7 +150,7 @@ impl Watches {
         self.paused_until = self.throttle.closed_until(now);
 
         let has_news =
-            |&id: &CheckId| self.watching && probes.idle(id).is_some_and(|probe| probe.has_news());
+            |&id: &CheckId| self.watching && matches!(next_change(id), Some(NextChange::Now));
         news.extend((0..probes.count()).filter(has_news).map(Input::Changed));
 
         // A try that reads a pipe paces itself, so these are not throttled.
@@ -187,7 +188,7 @@ impl Watches {
             let Some(probe) = probes.idle(owner) else {
                 return true;
             };
-            if !probe.is_decided() {
+            if !matches!(probe.next_change(), NextChange::Never) {
                 self.looks.insert(owner, Instant::now());
                 news.push(Input::Changed(owner));
             }

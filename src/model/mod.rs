@@ -12,7 +12,7 @@ pub mod words;
 pub use event::Event;
 pub use finding::{Again, Cut, Finding, Reason, Truth, WorkResult};
 pub use outcome::{CANNOT_RUN, FAILED, NOT_FOUND, OWN_ERROR, Outcome, TIMED_OUT};
-pub use policy::{CheckSpec, Limits, Mode, Need, Policy, Source};
+pub use policy::{CheckSpec, Cost, Limits, Mode, Need, Policy, Source};
 pub use record::{AttemptRecord, CommandRecord, Load, Record, ServiceRecord};
 pub use standing::{NAMED, Standing, pending};
 pub use system::{Pid, Signal, Variables};

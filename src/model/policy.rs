@@ -19,15 +19,36 @@ pub enum Need {
     Any,
 }
 
-/// What a check asks, which decides how freely it may be tried. An attempt goes in this order.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+/// Where a check gets its answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
-    /// The file system, which may be asked as often as we like.
     Files,
-    /// A server, which every try loads.
+    /// What the services of its group print.
+    ServiceOutput,
     Server,
-    /// The user's command, which may have side effects. Commands run one at a time.
+    /// The user's command.
     Command,
+}
+
+impl Source {
+    pub fn cost(self) -> Cost {
+        match self {
+            Self::Files | Self::ServiceOutput => Cost::Free,
+            Self::Server => Cost::ServerLoad,
+            Self::Command => Cost::SideEffects,
+        }
+    }
+}
+
+/// What a try costs, which decides how freely one is made. A round asks the cheapest checks first.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Cost {
+    /// It may be asked as often as we like, and events tell when its answer may have changed.
+    Free,
+    /// Every try loads a server, so the schedule spaces them.
+    ServerLoad,
+    /// It runs a command. Commands run one at a time, and only as part of an attempt.
+    SideEffects,
 }
 
 #[derive(Clone, Debug)]
@@ -52,7 +73,7 @@ impl fmt::Display for CheckSpec {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self.source {
             Source::Command => out.write_str(&self.target),
-            Source::Files | Source::Server => write!(out, "{} {}", self.kind, self.target),
+            _ => write!(out, "{} {}", self.kind, self.target),
         }
     }
 }

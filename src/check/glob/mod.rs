@@ -18,7 +18,7 @@ use self::walk::{End, Step, Visit, walk};
 use self::watched::{Matches, WatchedTree};
 use super::file::Demands;
 use super::kind::{Kind, Probes, each};
-use super::{Moment, Probe, Settings, Watch};
+use super::{Description, Moment, Probe, Settings, Watch};
 use crate::model::{Cut, Finding, Source, Truth, words};
 use crate::values;
 
@@ -65,16 +65,8 @@ struct Glob {
 }
 
 impl Probe for Glob {
-    fn kind(&self) -> &'static str {
-        "glob"
-    }
-
-    fn target(&self) -> String {
-        words::path(&self.pattern)
-    }
-
-    fn source(&self) -> Source {
-        Source::Files
+    fn describe(&self) -> Description {
+        Description::new("glob", words::path(&self.pattern), Source::Files)
     }
 
     fn prepare(&mut self, _: Moment) {

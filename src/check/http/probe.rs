@@ -7,7 +7,7 @@ use anyhow::Result;
 use http::{HeaderMap, Method};
 
 use super::judge::Demands;
-use crate::check::Probe;
+use crate::check::{Description, Probe};
 use crate::model::{Again, Finding, Source, Truth};
 use crate::net::address::Address;
 use crate::net::http::Request;
@@ -95,16 +95,8 @@ fn bad_location(cause: anyhow::Error) -> Finding {
 }
 
 impl Probe for Http {
-    fn kind(&self) -> &'static str {
-        "http"
-    }
-
-    fn target(&self) -> String {
-        self.url.to_string()
-    }
-
-    fn source(&self) -> Source {
-        Source::Server
+    fn describe(&self) -> Description {
+        Description::new("http", self.url.to_string(), Source::Server)
     }
 
     fn probe_at_once(&mut self) -> Option<Finding> {

@@ -5,7 +5,7 @@ mod tail;
 use std::ffi::OsString;
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -14,11 +14,11 @@ use clap::ValueHint;
 use self::tail::Tail;
 use super::file::{Baseline, missing, note_growth};
 use super::kind::{Kind, Probes, each};
-use super::{Moment, Probe, Settings, Watch, WatchFor};
+use super::{Description, Moment, NextChange, Probe, Settings, Watch, WatchFor};
 use crate::model::{Finding, Reason, Source, Truth, words};
 use crate::sys::channel::CHUNK;
 use crate::sys::files::{Stamp, is_absent};
-use crate::sys::{Interest, is_past};
+use crate::sys::is_past;
 use crate::text::{Awaited, Block, OpenLine, Search};
 
 const UNFINISHED: &str = "not yet read to its end";
@@ -213,20 +213,12 @@ fn read(tail: &mut Tail, patterns: &mut Patterns, until: Option<Instant>) -> io:
 }
 
 impl Probe for Log {
-    fn kind(&self) -> &'static str {
-        "log"
-    }
-
-    fn target(&self) -> String {
-        words::path(&self.path)
-    }
-
-    fn source(&self) -> Source {
-        Source::Files
-    }
-
-    fn file(&self) -> Option<&Path> {
-        Some(&self.path)
+    fn describe(&self) -> Description {
+        Description {
+            file: Some(self.path.clone()),
+            reason_if_cut: Some(UNFINISHED),
+            ..Description::new("log", words::path(&self.path), Source::Files)
+        }
     }
 
     fn prepare(&mut self, moment: Moment) {
@@ -268,15 +260,11 @@ impl Probe for Log {
         watch.path(&self.path, WatchFor::Writes);
     }
 
-    fn is_decided(&self) -> bool {
-        self.decision.is_some()
-    }
-
-    fn pipe(&self) -> Option<Interest> {
-        self.tail.as_ref()?.empty_pipe()
-    }
-
-    fn unfinished(&self) -> Option<&'static str> {
-        Some(UNFINISHED)
+    fn next_change(&self) -> NextChange {
+        if self.decision.is_some() {
+            return NextChange::Never;
+        }
+        let pipe = self.tail.as_ref().and_then(Tail::empty_pipe);
+        pipe.map_or(NextChange::Unknown, NextChange::WhenReadable)
     }
 }

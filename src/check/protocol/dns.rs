@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, RCODE, TYPE};
 
 use super::wire::{not_ready, wrong_protocol};
-use crate::check::Probe;
+use crate::check::{Description, Probe};
 use crate::model::{Finding, Source, Truth, words};
 use crate::net::connection::Connection;
 use crate::net::dial::{deadline_for_next_host, remaining};
@@ -153,11 +153,7 @@ fn system_servers() -> Vec<SocketAddr> {
 }
 
 impl Probe for Dns {
-    fn kind(&self) -> &'static str {
-        "dns"
-    }
-
-    fn target(&self) -> String {
+    fn describe(&self) -> Description {
         let mut target = words::escape(&self.name);
         if let Some((name, _)) = TYPES.iter().find(|(_, kind)| Some(*kind) == self.wanted) {
             target += &format!(" {name}");
@@ -165,11 +161,7 @@ impl Probe for Dns {
         if let Some(server) = &self.server {
             target += &format!(" at {server}");
         }
-        target
-    }
-
-    fn source(&self) -> Source {
-        Source::Server
+        Description::new("dns", target, Source::Server)
     }
 
     fn probe(&mut self, until: Option<Instant>) -> Finding {

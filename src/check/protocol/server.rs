@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::check::Probe;
+use crate::check::{Description, Probe};
 use crate::model::{Again, Finding, Reason, Source, Truth, words};
 use crate::net::address::Address;
 use crate::net::connection::Connection;
@@ -107,20 +107,13 @@ fn without(text: &str, password: &str) -> String {
 }
 
 impl Probe for Server {
-    fn kind(&self) -> &'static str {
-        self.kind
-    }
-
-    fn target(&self) -> String {
+    fn describe(&self) -> Description {
         let hosts: Vec<String> = self.addresses.iter().map(Address::to_string).collect();
-        match words::escape(&self.name) {
+        let target = match words::escape(&self.name) {
             name if name.is_empty() => hosts.join(","),
             name => format!("{}/{name}", hosts.join(",")),
-        }
-    }
-
-    fn source(&self) -> Source {
-        Source::Server
+        };
+        Description::new(self.kind, target, Source::Server)
     }
 
     fn probe_at_once(&mut self) -> Option<Finding> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::engine::activity::Activity;
 use crate::engine::run::Run;
 use crate::engine::{CheckId, Task, Time};
-use crate::model::{Again, CheckSpec, Cut, Finding, Reason, Source, Standing, Truth};
+use crate::model::{Again, CheckSpec, Cost, Cut, Finding, Reason, Standing, Truth};
 
 /// A check's part in the current round.
 #[derive(Clone, Copy, PartialEq)]
@@ -95,8 +95,8 @@ impl Check {
         }
     }
 
-    pub(super) fn source(&self) -> Source {
-        self.standing.spec.source
+    pub(super) fn cost(&self) -> Cost {
+        self.standing.spec.source.cost()
     }
 
     pub(super) fn passes(&self) -> bool {
@@ -141,7 +141,7 @@ impl Check {
         let passes = finding.truth.passes(self.standing.spec.inverted);
         if self.turn == Turn::Asked {
             self.turn = Turn::Done;
-        } else if was_cancelled && self.source() != Source::Command {
+        } else if was_cancelled && self.cost() != Cost::SideEffects {
             // No round needs this try, and being cut says less than the answer before it did.
             if self.last.is_none() {
                 self.fail(finding.reason);
@@ -163,7 +163,7 @@ impl Check {
         if !finding.evidence.is_empty() {
             self.standing.evidence = finding.evidence;
         }
-        let first_pass = passes && !self.has_ever_passed && self.source() != Source::Command;
+        let first_pass = passes && !self.has_ever_passed && self.cost() != Cost::SideEffects;
         let news = News {
             began_to_pass: passes && !self.passes(),
             progress: finding.progress || first_pass,
@@ -214,7 +214,7 @@ impl Check {
     /// Ends its turn without asking it. What it answered in an earlier round cannot pass this one.
     pub(super) fn skip(&mut self) {
         self.turn = Turn::Done;
-        if self.passes() || self.source() == Source::Command {
+        if self.passes() || self.cost() == Cost::SideEffects {
             self.fail(Reason::NotTried);
         }
     }

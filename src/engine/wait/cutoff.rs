@@ -8,7 +8,7 @@ use super::Wait;
 use super::check::Check;
 use crate::engine::Time;
 use crate::engine::run::Run;
-use crate::model::{Cut, Source};
+use crate::model::{Cost, Cut};
 
 /// What a try of files gets even if it begins at the deadline itself.
 const FILE_GRACE: Duration = Duration::from_millis(250);
@@ -41,7 +41,7 @@ impl Wait {
 
 /// Why the try of `check` that `began` then must end now, if it must.
 fn cut_check(check: &Check, began: Time, patience: Duration, run: &Run) -> Option<Cut> {
-    let is_files = check.source() == Source::Files;
+    let is_files = check.cost() == Cost::Free;
     if run.is_past_deadline() && (!is_files || run.clock.reached(began + FILE_GRACE)) {
         return Some(Cut::TimedOut);
     }

@@ -10,7 +10,7 @@ use super::rest::Rest;
 use super::{Phase, Wait, Why};
 use crate::engine::run::Run;
 use crate::engine::{CheckId, Order, Time};
-use crate::model::{Again, Need, Source};
+use crate::model::{Again, Cost, Need};
 use crate::schedule::Feedback;
 
 impl Wait {
@@ -26,11 +26,11 @@ impl Wait {
             self.watch(run);
         }
         // A command may be writing the very file that is awaited, so a quick one gets to finish.
-        let files_wait = in_round && self.has_head_start(Source::Command, run);
+        let files_wait = in_round && self.has_head_start(Cost::SideEffects, run);
         let knocks = Knocks::among(&self.checks, run);
         for check in &mut self.checks {
             let has_to_wait =
-                files_wait && check.source() == Source::Files && !Self::is_winding_down(run);
+                files_wait && check.cost() == Cost::Free && !Self::is_winding_down(run);
             let is_free = check.activity.is_idle() && check.turn == Turn::Done && !has_to_wait;
             // Within a round a pass stands, even if the command goes on to remove the file.
             let may_look = is_free && !(in_round && check.passes());
@@ -48,7 +48,7 @@ impl Wait {
         self.watching = true;
         run.order(Order::Watch);
         for check in &mut self.checks {
-            check.has_event = check.source() == Source::Files;
+            check.has_event = check.cost() == Cost::Free;
         }
     }
 
@@ -57,12 +57,12 @@ impl Wait {
     pub(super) fn plan_repeat(&mut self, id: CheckId, run: &Run) {
         let now = run.clock.now();
         let check = &mut self.checks[id];
-        let may_repeat = match check.source() {
-            Source::Files => true,
-            Source::Server if last_refusal(check, run).is_some() => false,
+        let may_repeat = match check.cost() {
+            Cost::Free => true,
+            Cost::ServerLoad if last_refusal(check, run).is_some() => false,
             // With -n, a server is asked no more often than that.
-            Source::Server => run.policy.limits.attempts.is_none(),
-            Source::Command => false,
+            Cost::ServerLoad => run.policy.limits.attempts.is_none(),
+            Cost::SideEffects => false,
         };
         let Some(last) = check.last.filter(|_| may_repeat && !check.passes()) else {
             return;
@@ -110,7 +110,7 @@ impl Wait {
             return None;
         }
         let costs_nothing =
-            |check: &Check| check.source() == Source::Files || has_just_passed(check, began);
+            |check: &Check| check.cost() == Cost::Free || has_just_passed(check, began);
         if !self.checks.iter().all(costs_nothing) {
             // Each check may bring an attempt forward only once, so that a file that comes and goes
             // cannot flood the servers or rerun the command.
@@ -126,7 +126,7 @@ impl Wait {
         let trying = self.begin_attempt(began, Why::Early(rest), run);
         for check in &mut self.checks {
             // A file costs nothing, so only its very latest answer will do.
-            let since = if check.source() == Source::Files {
+            let since = if check.cost() == Cost::Free {
                 now
             } else {
                 began
@@ -142,9 +142,8 @@ impl Wait {
     /// look that `began` then. They are marked, so that the status names what is awaited.
     fn forget_old_passes(&mut self, began: Time) {
         if self.checks.iter().all(Check::passes) {
-            let is_old = |check: &&mut Check| {
-                check.source() != Source::Files && !has_just_passed(check, began)
-            };
+            let is_old =
+                |check: &&mut Check| check.cost() != Cost::Free && !has_just_passed(check, began);
             self.checks.iter_mut().filter(is_old).for_each(Check::skip);
         }
     }
@@ -170,7 +169,7 @@ fn wants_look(check: &Check, next_knock: Option<Time>, in_round: bool, run: &Run
 fn wants_closing_look(check: &Check, run: &Run) -> bool {
     let is_older = |deadline| check.last.is_some_and(|last| last.ended < deadline);
     run.policy.need == Need::Any
-        && check.source() == Source::Files
+        && check.cost() == Cost::Free
         && !check.was_cut_off
         && run.is_past_deadline()
         && run.deadline().is_some_and(is_older)
@@ -179,15 +178,15 @@ fn wants_closing_look(check: &Check, run: &Run) -> bool {
 /// Whether `check` has answered since the look that `began` then, and passes.
 fn has_just_passed(check: &Check, began: Time) -> bool {
     let is_current = check.activity.is_idle() && check.answer_since(began).is_some();
-    check.passes() && is_current && check.source() != Source::Command
+    check.passes() && is_current && check.cost() != Cost::SideEffects
 }
 
 /// Whether `check` fails, and either has only just said so or would tell us if that changed.
 fn is_known_to_fail(check: &Check, look_began: Time, now: Time) -> bool {
     let is_knocked_on = check.last.is_some_and(|last| last.again == Again::Knock);
-    let is_current = check.source() == Source::Server && check.answer_since(look_began).is_some();
+    let is_current = check.cost() == Cost::ServerLoad && check.answer_since(look_began).is_some();
     !check.passes()
-        && (check.source() == Source::Files
+        && (check.cost() == Cost::Free
             || is_knocked_on
             || is_current
             || check.retry_after(now).is_some())

@@ -41,7 +41,7 @@ use self::round::Round;
 use self::stable::Hold;
 use super::run::Run;
 use super::{CheckId, Time};
-use crate::model::{CheckSpec, Event, FAILED, Finding, Need, Outcome, Source, Standing};
+use crate::model::{CheckSpec, Cost, Event, FAILED, Finding, Need, Outcome, Standing};
 use crate::schedule::Readiness;
 
 #[derive(Clone)]
@@ -187,7 +187,7 @@ impl Wait {
         let winner = self.checks.iter().find(wins);
         let decider = winner.or_else(|| self.checks.iter().find(|check| check.is_fatal()))?;
         // Which of two quick files answers first is chance, and must not change the outcome.
-        if self.has_head_start(Source::Files, run) {
+        if self.has_head_start(Cost::Free, run) {
             return None;
         }
         let outcome = match winner {
@@ -208,7 +208,7 @@ impl Wait {
     fn commands(&self) -> impl Iterator<Item = &Check> {
         self.checks
             .iter()
-            .filter(|check| check.source() == Source::Command)
+            .filter(|check| check.cost() == Cost::SideEffects)
     }
 
     fn is_idle(&self) -> bool {

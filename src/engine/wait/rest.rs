@@ -7,7 +7,7 @@ use super::fit::Room;
 use super::{Attempt, Phase, Wait, Why};
 use crate::engine::Time;
 use crate::engine::run::{Pause, Run};
-use crate::model::{Event, Need, Outcome, Pid, Source, TIMED_OUT};
+use crate::model::{Cost, Event, Need, Outcome, Pid, TIMED_OUT};
 use crate::schedule::Feedback;
 
 /// A delay that has been chosen, and that begins when the hook has ended.
@@ -136,9 +136,7 @@ impl Wait {
     }
 
     fn asks_only_files(&self) -> bool {
-        self.checks
-            .iter()
-            .all(|check| check.source() == Source::Files)
+        self.checks.iter().all(|check| check.cost() == Cost::Free)
     }
 
     /// `None` while the rest goes on.
@@ -178,7 +176,7 @@ impl Wait {
         let only_files = self.is_exhausted(run) || self.has_cut_off_a_check();
         let trying = self.begin_attempt(run.clock.now(), Why::LAST_LOOK, run);
         let is_left_out =
-            |check: &&mut Check| check.was_cut_off || only_files && check.source() != Source::Files;
+            |check: &&mut Check| check.was_cut_off || only_files && check.cost() != Cost::Free;
         for check in self.checks.iter_mut().filter(is_left_out) {
             if check.turn == Turn::Due && check.passes() {
                 check.skip();

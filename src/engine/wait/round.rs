@@ -12,7 +12,7 @@ use super::Wait;
 use super::check::{Check, Turn};
 use crate::engine::run::Run;
 use crate::engine::{CheckId, Time};
-use crate::model::{Again, Need, Source};
+use crate::model::{Again, Cost, Need};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Round {
@@ -30,10 +30,10 @@ pub(super) enum RoundResult {
 
 /// How long a try has to itself before checks of `later` steps stop waiting for it. The command
 /// waits longest, since running it may have side effects.
-fn head_start(later: Source, run: &Run) -> Duration {
+fn head_start(later: Cost, run: &Run) -> Duration {
     let usual = match later {
-        Source::Files | Source::Server => Duration::from_millis(50),
-        Source::Command => Duration::from_millis(500),
+        Cost::Free | Cost::ServerLoad => Duration::from_millis(50),
+        Cost::SideEffects => Duration::from_millis(500),
     };
     run.deadline()
         .map_or(usual, |timeout| usual.min(timeout / 4))
@@ -49,7 +49,7 @@ fn is_within_head_start(time: Duration, check: &Check, run: &Run) -> bool {
 /// Whether `check` is a server that answered too recently to be asked again yet.
 fn is_cooling_down(check: &Check, run: &Run) -> bool {
     let is_too_soon = |moment| run.ended_process.is_none() && !run.clock.reached(moment);
-    check.source() == Source::Server && check.repeat_at.is_some_and(is_too_soon)
+    check.cost() == Cost::ServerLoad && check.repeat_at.is_some_and(is_too_soon)
 }
 
 impl Wait {
@@ -64,7 +64,7 @@ impl Wait {
         for check in &mut self.checks {
             // A file is asked anew, since its try may have begun before it changed. A server or
             // the command is spared that, and the try that is under way counts for this round.
-            let is_under_way = !check.activity.is_idle() && check.source() != Source::Files;
+            let is_under_way = !check.activity.is_idle() && check.cost() != Cost::Free;
             check.turn = if is_under_way { Turn::Asked } else { Turn::Due };
         }
     }
@@ -77,8 +77,8 @@ impl Wait {
         for check in &mut self.checks {
             check.repeat_at = None;
             check.repeats = 0;
-            match (check.turn, check.source()) {
-                (Turn::Due, Source::Command) => check.skip(),
+            match (check.turn, check.cost()) {
+                (Turn::Due, Cost::SideEffects) => check.skip(),
                 (Turn::Due, _) => check.turn = Turn::Done,
                 _ => {}
             }
@@ -89,25 +89,22 @@ impl Wait {
     pub(super) fn is_late_server(&self, id: CheckId) -> bool {
         let check = &self.checks[id];
         let closed = self.round.began + self.round.took;
-        check.source() == Source::Server && check.last.is_some_and(|last| last.began <= closed)
+        check.cost() == Cost::ServerLoad && check.last.is_some_and(|last| last.began <= closed)
     }
 
     /// Starts the checks whose step has come.
     pub(super) fn ask_due(&mut self, run: &mut Run) {
         self.confirm_late_passes(run);
-        for source in [Source::Files, Source::Server] {
-            if !self.has_step_come(source, run) {
+        for cost in [Cost::Free, Cost::ServerLoad] {
+            if !self.has_step_come(cost, run) {
                 return;
             }
             // Only files can be asked at the deadline itself.
-            let is_wanted = source == Source::Files || !run.is_past_deadline();
-            let checks = self
-                .checks
-                .iter_mut()
-                .filter(|check| check.source() == source);
+            let is_wanted = cost == Cost::Free || !run.is_past_deadline();
+            let checks = self.checks.iter_mut().filter(|check| check.cost() == cost);
             checks.for_each(|check| ask_if_due(check, is_wanted, run));
         }
-        if !self.has_step_come(Source::Command, run) {
+        if !self.has_step_come(Cost::SideEffects, run) {
             return;
         }
         // Commands run one at a time: only if every earlier check passes or, under --any, none does.
@@ -125,24 +122,24 @@ impl Wait {
         }
     }
 
-    fn has_step_come(&self, source: Source, run: &Run) -> bool {
-        let mut earlier = self.checks.iter().filter(|check| check.source() < source);
-        match (run.policy.need, source) {
+    fn has_step_come(&self, cost: Cost, run: &Run) -> bool {
+        let mut earlier = self.checks.iter().filter(|check| check.cost() < cost);
+        match (run.policy.need, cost) {
             (Need::All, _) => earlier.all(|check| check.turn == Turn::Done),
             // A file that passes may never prove stable, so the servers are needed regardless.
-            (Need::Any, Source::Server) if run.policy.stable.is_some() => true,
+            (Need::Any, Cost::ServerLoad) if run.policy.stable.is_some() => true,
             (Need::Any, _) => {
-                !earlier.any(|check| is_within_head_start(head_start(source, run), check, run))
+                !earlier.any(|check| is_within_head_start(head_start(cost, run), check, run))
             }
         }
     }
 
-    /// Whether the round is waiting for a check of `source` that has only just been asked.
-    pub(super) fn has_head_start(&self, source: Source, run: &Run) -> bool {
-        let mut checks = self.checks.iter().filter(|check| check.source() == source);
-        let has_begun = |check: &Check| source != Source::Command || !check.activity.is_idle();
+    /// Whether the round is waiting for a check of `cost` that has only just been asked.
+    pub(super) fn has_head_start(&self, cost: Cost, run: &Run) -> bool {
+        let mut checks = self.checks.iter().filter(|check| check.cost() == cost);
+        let has_begun = |check: &Check| cost != Cost::SideEffects || !check.activity.is_idle();
         checks.any(|check| {
-            has_begun(check) && is_within_head_start(head_start(source, run), check, run)
+            has_begun(check) && is_within_head_start(head_start(cost, run), check, run)
         })
     }
 
@@ -192,7 +189,7 @@ impl Wait {
         let mut others = self
             .checks
             .iter()
-            .filter(|check| check.source() != Source::Command);
+            .filter(|check| check.cost() != Cost::SideEffects);
         if run.policy.need == Need::Any
             || self.newly_passing.is_empty()
             || !others.all(passes_this_round)
@@ -202,7 +199,7 @@ impl Wait {
         let late = std::mem::take(&mut self.newly_passing);
         for (id, check) in self.checks.iter_mut().enumerate() {
             let is_current = check.answer_since(run.clock.now()).is_some();
-            if !is_current && (check.source() == Source::Files || late.contains(&id)) {
+            if !is_current && (check.cost() == Cost::Free || late.contains(&id)) {
                 check.turn = Turn::Due;
             }
         }

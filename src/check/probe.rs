@@ -1,0 +1,105 @@
+//! What every check other than the command offers to the driver.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Watch;
+use crate::model::{CheckSpec, Finding, Source};
+use crate::process::service::Listener;
+use crate::sys::Interest;
+
+/// One check, ready to be tried again and again. It has one try under way at a time.
+///
+/// A new kind needs only `describe` and `probe`.
+pub trait Probe: Send {
+    /// Gives the same description throughout the run.
+    fn describe(&self) -> Description;
+
+    /// Tries the check, on a thread, when [`Self::probe_at_once`] had no answer. It should return
+    /// by `until`. If it does not, the try counts as timed out and the next waits for it.
+    fn probe(&mut self, until: Option<Instant>) -> Finding;
+
+    /// Gives the answer if that takes no waiting, which saves handing the try to a thread. This
+    /// runs on the driver's own thread, so it must not block or touch the file system.
+    fn probe_at_once(&mut self) -> Option<Finding> {
+        None
+    }
+
+    /// Notes how things stand at this moment, before the first try. Runs on a thread, and only for
+    /// a check that is free to ask.
+    fn prepare(&mut self, _: Moment) {}
+
+    /// Watches the paths that could change the answer. Runs on the thread, just before a try.
+    fn watch(&mut self, _: &mut Watch) {}
+
+    /// Asked between tries, on the driver's own thread.
+    fn next_change(&self) -> NextChange {
+        NextChange::Unknown
+    }
+}
+
+/// What a check is, and what it needs from the rest of the run.
+#[derive(Clone)]
+pub struct Description {
+    /// Such as "file", for messages and the report.
+    pub kind: &'static str,
+    /// What is checked, safe to show.
+    pub target: String,
+    pub source: Source,
+    /// The one file that it looks at, which `--report` must not overwrite.
+    pub file: Option<PathBuf>,
+    /// How long a try takes by design, which the default `-T` must leave room for.
+    pub least_time: Duration,
+    /// What it wants to hear from the services of its group.
+    pub listener: Option<Arc<Listener>>,
+    /// What to say of a try that had to be cut, in place of why it was.
+    pub reason_if_cut: Option<&'static str>,
+}
+
+impl Description {
+    pub fn new(kind: &'static str, target: String, source: Source) -> Self {
+        Self {
+            kind,
+            target,
+            source,
+            file: None,
+            least_time: Duration::ZERO,
+            listener: None,
+            reason_if_cut: None,
+        }
+    }
+
+    /// The part that the engine and the report know.
+    pub fn into_spec(self, inverted: bool) -> CheckSpec {
+        CheckSpec {
+            kind: self.kind,
+            target: self.target,
+            source: self.source,
+            inverted,
+        }
+    }
+}
+
+/// When a check may next answer differently, as far as it knows without a try.
+pub enum NextChange {
+    /// Only a file event or another try can tell.
+    Unknown,
+    /// It has a new answer already.
+    Now,
+    /// When this pipe, which the last try left empty, has more. File events count too.
+    WhenReadable(Interest),
+    /// Its answer is final, so no event concerns it any more.
+    Never,
+}
+
+/// A moment in a run with `--start` that a check may have to know of.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    /// No service has started yet.
+    RunStarts,
+    /// The services of the check's group are about to.
+    GroupStarts,
+    /// They will not, since their servers answer already.
+    GroupIsReused,
+}
