@@ -15,7 +15,7 @@ from harness import table
 RUNS = 2000
 AT_ONCE = 4
 # A run that has not ended by then hangs. Undisturbed, one takes some 0.2 s.
-PATIENCE = 20
+EXIT_TIMEOUT = 20
 SIGNALS = [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGKILL]
 SERVICES = [
     "echo ready; exec sleep 1000",
@@ -57,7 +57,7 @@ def one_run(seed: int) -> list[str]:
     # Until it is waited for, the run's ID and its group's cannot be anyone else's.
     dice.choice([os.kill, os.killpg])(run.pid, chosen)
     try:
-        status = run.wait(PATIENCE)
+        status = run.wait(EXIT_TIMEOUT)
     except subprocess.TimeoutExpired:
         run.kill()
         run.wait()
@@ -66,7 +66,7 @@ def one_run(seed: int) -> list[str]:
     if status == 0 and not done.exists():
         results.append("false successes")
     # Only after KILL may the services outlast smartdelay, for as long as it takes to stop them.
-    limit = time.monotonic() + (PATIENCE if chosen == signal.SIGKILL else 0)
+    limit = time.monotonic() + (EXIT_TIMEOUT if chosen == signal.SIGKILL else 0)
     while (left := processes_of(f"SOAK={mark}".encode())) and time.monotonic() < limit:
         time.sleep(0.02)
     for pid in left:

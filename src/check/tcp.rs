@@ -112,7 +112,7 @@ impl Probe for Tcp {
     }
 
     fn probe_at_once(&mut self) -> Option<Finding> {
-        let refusal = self.dialler.knock();
+        let refusal = self.dialler.connect_at_once();
         if matches!(self.demand, Demand::Accept) && self.dialler.take_answered().is_some() {
             return Some(accepted());
         }

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use crate::sys::files::link_target;
-use crate::sys::watcher::{Filter, Role, Subject, Watcher};
+use crate::sys::watcher::{EntryRole, Filter, Subject, Watcher};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -14,7 +14,7 @@ const MOST_LINKS: usize = 40;
 const MOST_WATCHES: usize = 32_768;
 
 pub(super) static ANY_ENTRY: LazyLock<Filter> =
-    LazyLock::new(|| Arc::new(|_, _| Some(Role::Detail)));
+    LazyLock::new(|| Arc::new(|_, _| Some(EntryRole::Detail)));
 
 /// Which changes to a path matter.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,11 +70,11 @@ impl Watch {
     /// Watches every step on the way to `path`, through links, as far as the way exists. Any of
     /// them may yet be made, removed or swapped.
     pub fn path(&mut self, path: &Path, changes: WatchFor) {
-        self.path_as(Role::Target, path, changes);
+        self.path_as(EntryRole::Target, path, changes);
     }
 
     /// `role` is that of the last step.
-    pub(super) fn path_as(&mut self, role: Role, path: &Path, changes: WatchFor) {
+    pub(super) fn path_as(&mut self, role: EntryRole, path: &Path, changes: WatchFor) {
         let mut here = PathBuf::from(".");
         let mut rest = path.to_owned();
         let mut links = 0;
@@ -88,11 +88,11 @@ impl Watch {
             };
             // The watch comes before the look, so that nothing slips in between.
             let is_last = steps.clone().next().is_none();
-            watch_step(if is_last { role } else { Role::Way });
+            watch_step(if is_last { role } else { EntryRole::Way });
             let next = here.join(step);
             rest = match link_target(&next) {
                 Ok(Some(target)) if links < MOST_LINKS => {
-                    watch_step(Role::Target);
+                    watch_step(EntryRole::Target);
                     links += 1;
                     target.join(steps.as_path())
                 }

@@ -126,7 +126,7 @@ pub struct ServiceArgs {
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct WatchArgs {
-    /// Look only when the schedule says: no file events, and no knocking on a local port
+    /// Look only when the schedule says: no file events, and no fast polling of a local port
     #[arg(long, conflicts_with = "wake_on")]
     pub no_watch: bool,
     /// Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable

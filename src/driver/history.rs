@@ -24,7 +24,7 @@ const RUNS_KEPT: usize = 50;
 const LARGEST: u64 = 64 * 1024;
 /// Ten years: beyond any wait, and safe to compute with.
 const LONGEST_MS: f64 = 3.2e11;
-const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What every version begins with.
 #[derive(Deserialize)]
@@ -178,8 +178,8 @@ fn append(path: &Path, run: StoredRun, deadline: Option<Instant>) -> Result<()> 
 }
 
 fn lock(path: &Path, deadline: Option<Instant>) -> Result<File> {
-    let patience = Instant::now() + LOCK_PATIENCE;
-    let until = earliest([Some(patience), at_least_last_call(deadline)]).unwrap_or(patience);
+    let give_up_at = Instant::now() + LOCK_TIMEOUT;
+    let until = earliest([Some(give_up_at), at_least_last_call(deadline)]).unwrap_or(give_up_at);
     while Instant::now() < until {
         let file = files::without_waiting()
             .read(true)

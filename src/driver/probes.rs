@@ -162,7 +162,7 @@ impl Probes {
             slot.state = State::Awaited { since, watcher };
             return;
         };
-        // A knock that is answered keeps its connection open, so it counts toward the bound.
+        // A connection that is made at once stays open, so it counts toward the bound.
         if self.under_way < self.most_under_way
             && let Some(finding) = probe.probe_at_once()
         {

@@ -8,7 +8,7 @@ use crate::check::Moment;
 use crate::check::command::{Command, Role};
 use crate::config;
 use crate::engine::Engine;
-use crate::model::{CheckSpec, Outcome, Reason, Record, Standing, TIMED_OUT, words};
+use crate::model::{CheckSpec, CheckStatus, Outcome, Reason, Record, TIMED_OUT, words};
 use crate::process::Loss;
 use crate::schedule::{Readiness, Schedule};
 use crate::sys::Poller;
@@ -18,7 +18,7 @@ pub(super) struct Waited {
     pub outcome: Outcome,
     pub record: Record,
     /// Those of every stage, be it reached or not.
-    pub checks: Vec<Standing>,
+    pub checks: Vec<CheckStatus>,
     /// A command among the checks could not be started.
     pub never_started: bool,
     pub readiness: Option<Readiness>,
@@ -50,7 +50,7 @@ pub(super) fn wait(
     let mut waited = Waited {
         outcome: Outcome::Success,
         record: Record::default(),
-        checks: specs.cloned().map(Standing::new).collect(),
+        checks: specs.cloned().map(CheckStatus::new).collect(),
         never_started: false,
         readiness: None,
         hints: Vec::new(),
@@ -126,19 +126,19 @@ impl Pending {
         let mut outcome = stage.drive(&mut engine);
         let commands = stage.commands;
 
-        for (standing, now) in waited.checks[first_check..]
+        for (status, now) in waited.checks[first_check..]
             .iter_mut()
-            .zip(engine.standings())
+            .zip(engine.statuses())
         {
-            *standing = now.clone();
+            *status = now.clone();
         }
-        for (mut command, standing) in commands
+        for (mut command, status) in commands
             .into_iter()
             .zip(&mut waited.checks[first_command..])
         {
             waited.never_started |= command.never_started;
             waited.hints.extend(command.hint.take());
-            outcome = release_output(outcome, &mut command, standing, context.poller);
+            outcome = release_output(outcome, &mut command, status, context.poller);
         }
         waited.readiness = engine.readiness();
         waited.record.append(engine.into_record());
@@ -150,15 +150,15 @@ impl Pending {
 fn release_output(
     outcome: Outcome,
     command: &mut Command,
-    standing: &mut Standing,
+    status: &mut CheckStatus,
     poller: &mut Poller,
 ) -> Outcome {
     let is_check = matches!(command.role, Role::Check { .. });
-    let succeeded = outcome == Outcome::Success && is_check && standing.passes();
+    let succeeded = outcome == Outcome::Success && is_check && status.passes();
     match command.runner.output.release(succeeded, poller) {
         Err(error) => Outcome::Error(words::error(&error)),
         Ok(Some(loss)) if outcome == Outcome::Success => {
-            standing.fail(Reason::Found(loss.reason().into()));
+            status.fail(Reason::Found(loss.reason().into()));
             match loss {
                 Loss::Cut => Outcome::Timeout(TIMED_OUT),
                 Loss::ReaderGone => Outcome::Stopped(loss.status()),

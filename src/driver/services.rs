@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::context::{RunContext, side_script};
 use crate::config::ServiceGroup;
-use crate::model::{ServiceRecord, Standing, words};
+use crate::model::{CheckStatus, ServiceRecord, words};
 use crate::process::service::{Listener, Outflow, Service, ServiceConfig};
 use crate::process::{Ending, script_name};
 use crate::report::{self, Console, Verbosity};
@@ -143,8 +143,8 @@ impl Services {
     }
 
     /// Why a `--says` among `checks` may have waited in vain.
-    pub(super) fn silence_hint(&self, checks: &[Standing]) -> Option<String> {
-        let awaits_a_line = |check: &Standing| check.spec.kind == "says" && !check.passes();
+    pub(super) fn silence_hint(&self, checks: &[CheckStatus]) -> Option<String> {
+        let awaits_a_line = |check: &CheckStatus| check.spec.kind == "says" && !check.passes();
         let is_silent = self.outflow.as_ref()?.is_silent() && self.failure().is_none();
         let hint = "no service has printed anything: one may be holding its output back (Python needs PYTHONUNBUFFERED=1)";
         (is_silent && checks.iter().any(awaits_a_line)).then(|| hint.into())

@@ -81,7 +81,7 @@ impl<'a, 'b> StageDriver<'a, 'b> {
             Order::Cancel(task, cut) => self.cancel(task, cut),
             Order::Watch => self.watches.watch_checks(self.probes.count()),
             Order::ForgetWakes => self.watches.forget_wakes(),
-            Order::Tell(event) => self.context.console.tell(&event, &engine.standings()),
+            Order::Tell(event) => self.context.console.tell(&event, &engine.statuses()),
             Order::Finish(outcome) => return Some(outcome),
         }
         None

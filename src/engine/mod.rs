@@ -26,7 +26,7 @@ use self::wait::Wait;
 use self::worker::Worker;
 
 use crate::model::{
-    CheckSpec, Cut, Event, Finding, Mode, Outcome, Pid, Policy, Reason, Record, Standing,
+    CheckSpec, CheckStatus, Cut, Event, Finding, Mode, Outcome, Pid, Policy, Reason, Record,
     WorkResult,
 };
 use crate::schedule::{Readiness, Schedule};
@@ -147,10 +147,10 @@ impl Engine {
         self.run.clock.alarm()
     }
 
-    pub fn standings(&self) -> Vec<&Standing> {
+    pub fn statuses(&self) -> Vec<&CheckStatus> {
         match &self.machine {
-            Machine::Wait(wait) => wait.standings().collect(),
-            Machine::Worker(worker) => vec![&worker.standing],
+            Machine::Wait(wait) => wait.statuses().collect(),
+            Machine::Worker(worker) => vec![&worker.status],
         }
     }
 

@@ -15,7 +15,7 @@ use super::activity::Activity;
 use super::clock::earliest;
 use super::run::{Pause, Run};
 use super::{Order, Task, Time};
-use crate::model::{CheckSpec, Cut, Event, Load, Outcome, Reason, Standing, WorkResult};
+use crate::model::{CheckSpec, CheckStatus, Cut, Event, Load, Outcome, Reason, WorkResult};
 use crate::schedule::Feedback;
 
 const COMMAND: Task = Task::Check(0);
@@ -41,7 +41,7 @@ enum Phase {
 }
 
 pub(super) struct Worker {
-    pub standing: Standing,
+    pub status: CheckStatus,
     phase: Phase,
     command: Activity,
     last_job: WorkResult,
@@ -55,7 +55,7 @@ pub(super) struct Worker {
 impl Worker {
     pub(super) fn new(command: CheckSpec) -> Self {
         Self {
-            standing: Standing::new(command),
+            status: CheckStatus::new(command),
             phase: Phase::Starting,
             command: Activity::Idle,
             last_job: WorkResult::Idle,
@@ -74,7 +74,7 @@ impl Worker {
         let began = std::mem::take(&mut self.command).began().unwrap_or(now);
         let failure = match &job {
             WorkResult::Worked(amount) => {
-                self.standing.pass(now);
+                self.status.pass(now);
                 self.last_work = now;
                 self.round_work = self.round_work.saturating_add(*amount);
                 load(run).work = load(run).work.saturating_add(*amount);
@@ -85,13 +85,13 @@ impl Worker {
                 None
             }
             WorkResult::Idle => {
-                self.standing.pass(now);
+                self.status.pass(now);
                 Some("idle".to_owned())
             }
             WorkResult::Failed { reason, status, .. } | WorkResult::Fatal { reason, status } => {
                 run.last_status = *status;
                 load(run).errors += u64::from(run.aborted.is_none());
-                self.standing.fail(reason.clone());
+                self.status.fail(reason.clone());
                 Some(reason.to_string())
             }
         };
@@ -208,7 +208,7 @@ impl Worker {
             Some(self.success_or(Outcome::MaxAttempts))
         } else {
             let (reason, status) = self.lost_output.take()?;
-            self.standing.fail(reason);
+            self.status.fail(reason);
             Some(Outcome::Stopped(status))
         }
     }

@@ -27,7 +27,7 @@ impl Truth {
 pub enum Again {
     OnSchedule,
     /// Nothing listens yet, and on this machine, so asking often loads no one.
-    Knock,
+    FastPoll,
     /// Not before this much time has passed: a server's `Retry-After`.
     After(Duration),
     /// The command's failure is of a kind that is not retried.

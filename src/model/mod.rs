@@ -5,7 +5,7 @@ mod finding;
 mod outcome;
 mod policy;
 mod record;
-mod standing;
+mod status;
 mod system;
 pub mod words;
 
@@ -14,5 +14,5 @@ pub use finding::{Again, Cut, Finding, Reason, Truth, WorkResult};
 pub use outcome::{CANNOT_RUN, FAILED, NOT_FOUND, OWN_ERROR, Outcome, TIMED_OUT};
 pub use policy::{CheckSpec, Cost, Limits, Mode, Need, Policy, Source};
 pub use record::{AttemptRecord, CommandRecord, Load, Record, ServiceRecord};
-pub use standing::{NAMED, Standing, pending};
+pub use status::{CheckStatus, NAMED, pending};
 pub use system::{Pid, Signal, Variables};

@@ -40,10 +40,10 @@ impl Address {
         }
     }
 
-    /// As [`Dialler::knock`]. A Unix socket gets none, since its file system may block.
-    pub fn knock(&mut self) -> Option<Finding> {
+    /// As [`Dialler::connect_at_once`]. A Unix socket gets none, since its file system may block.
+    pub fn connect_at_once(&mut self) -> Option<Finding> {
         match self {
-            Self::Tcp(dialler) => dialler.knock(),
+            Self::Tcp(dialler) => dialler.connect_at_once(),
             Self::Unix(_) => None,
         }
     }
@@ -70,7 +70,7 @@ impl fmt::Display for Address {
 
 /// Why a Unix socket did not accept.
 pub fn unix_failure(error: &io::Error) -> Finding {
-    let no_listener = |reason| Finding::new(Truth::Fails, reason).again(Again::Knock);
+    let no_listener = |reason| Finding::new(Truth::Fails, reason).again(Again::FastPoll);
     match error.kind() {
         ErrorKind::ConnectionRefused => no_listener("connection refused"),
         ErrorKind::WouldBlock => Finding::new(Truth::Unknown, "its queue is full"),

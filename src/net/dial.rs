@@ -9,7 +9,7 @@ use crate::model::{Again, Finding, Truth};
 use crate::sys::{sockets, threads};
 
 /// Loopback answers within the call, unless the server's queue is full.
-const KNOCK: Duration = Duration::from_millis(1);
+const LOOPBACK_TIMEOUT: Duration = Duration::from_millis(1);
 /// Stands in for no limit. The system gives up on a connection long before.
 const FOREVER: Duration = Duration::from_secs(86_400);
 
@@ -52,7 +52,7 @@ impl Endpoint {
 /// Connects to one endpoint, again and again.
 pub struct Dialler {
     pub endpoint: Endpoint,
-    /// A knock that was answered. It serves as the check's connection, so the server sees just one.
+    /// A connection that was made at once. The rest of the try uses it, so the server sees just one.
     answered: Option<TcpStream>,
 }
 
@@ -65,12 +65,12 @@ impl Dialler {
     }
 
     /// Connects without blocking if the endpoint is on loopback. Gives a finding if that failed.
-    pub fn knock(&mut self) -> Option<Finding> {
+    pub fn connect_at_once(&mut self) -> Option<Finding> {
         let addresses = self.endpoint.known_addresses()?;
         if !addresses.iter().all(is_loopback) {
             return None;
         }
-        match first_to_accept(&addresses, |_| KNOCK) {
+        match first_to_accept(&addresses, |_| LOOPBACK_TIMEOUT) {
             Ok(stream) => self.answered = Some(stream),
             Err(error) if error.kind() == ErrorKind::TimedOut => {}
             Err(error) => return Some(connect_finding(&error, true)),
@@ -94,14 +94,14 @@ pub fn accepted() -> Finding {
     Finding::new(Truth::Holds, "accepts connections")
 }
 
-/// `patience` is given the number of addresses that are left.
+/// `timeout` is given the number of addresses that are left.
 fn first_to_accept(
     addresses: &[SocketAddr],
-    patience: impl Fn(usize) -> Duration,
+    timeout: impl Fn(usize) -> Duration,
 ) -> io::Result<TcpStream> {
     let mut errors = Vec::new();
     for (tried, address) in addresses.iter().enumerate() {
-        match TcpStream::connect_timeout(address, patience(addresses.len() - tried)) {
+        match TcpStream::connect_timeout(address, timeout(addresses.len() - tried)) {
             // With no listener, a port in the ephemeral range now and then connects to itself.
             Ok(stream) if stream.local_addr().ok() == stream.peer_addr().ok() => {
                 sockets::abort(stream);
@@ -128,7 +128,7 @@ fn first_to_accept(
 fn connect_finding(error: &io::Error, loopback: bool) -> Finding {
     let refused = Finding::new(Truth::Fails, "connection refused");
     match error.kind() {
-        ErrorKind::ConnectionRefused if loopback => refused.again(Again::Knock),
+        ErrorKind::ConnectionRefused if loopback => refused.again(Again::FastPoll),
         ErrorKind::ConnectionRefused => refused,
         _ => socket_finding(error),
     }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Ending;
-use super::tree::{Claims, Tree};
+use super::tree::{OtherOwners, Tree};
 use super::witness::Heard;
 use crate::model::{Cut, Pid, Signal};
 use crate::sys::children::{Exit, Orphans};
@@ -92,10 +92,10 @@ impl Job {
     }
 
     /// Begins to stop all of its tree, whether or not its own process has ended.
-    pub(super) fn terminate(&mut self, claims: &Claims) {
+    pub(super) fn terminate(&mut self, other_owners: &OtherOwners) {
         if !self.grace.is_zero() {
             self.tree
-                .signal_when_quiet(self.stop_signal, |_| true, claims);
+                .signal_when_quiet(self.stop_signal, |_| true, other_owners);
         }
         self.state = self.terminating(self.stop_signal);
     }
@@ -132,13 +132,13 @@ impl Job {
         &mut self,
         child_ended: bool,
         interrupted: bool,
-        claims: &Claims,
+        other_owners: &OtherOwners,
         warnings: &mut Vec<String>,
     ) {
         if is_past(self.limit) {
             self.ask_to_stop(Cut::TimedOut);
         }
-        while let Some(next) = self.next_state(child_ended, interrupted, claims) {
+        while let Some(next) = self.next_state(child_ended, interrupted, other_owners) {
             self.state = next;
             if let State::Stopped = next {
                 warnings.extend(
@@ -160,13 +160,13 @@ impl Job {
         &mut self,
         child_ended: bool,
         interrupted: bool,
-        claims: &Claims,
+        other_owners: &OtherOwners,
     ) -> Option<State> {
         match self.state {
             // This comes first: Ctrl-C may have ended the child already, but not all of its tree.
             State::Running if interrupted => {
                 self.cut = Some(Cut::Interrupted);
-                self.tree.walk(claims);
+                self.tree.walk(other_owners);
                 Some(State::Interrupted)
             }
             State::Running if self.exit.is_some() => self.exit.map(State::Exited),
@@ -174,28 +174,28 @@ impl Job {
                 if !self.to_pass_on.is_empty() =>
             {
                 let heard = self.to_pass_on.remove(0);
-                self.tree.pass_on(heard, claims);
+                self.tree.pass_on(heard, other_owners);
                 Some(match signals::is_from_keyboard(heard.signal) {
                     true => State::Asked(heard.signal),
                     false => self.terminating(heard.signal),
                 })
             }
             State::Running | State::Interrupted | State::Asked(_) if self.must_terminate => {
-                self.terminate(claims);
+                self.terminate(other_owners);
                 Some(self.state)
             }
             State::Asked(signal) if self.exit.is_some() => {
                 // A shell starts its `&` jobs with INT ignored. The others may be cleaning up.
-                self.tree.walk(claims);
+                self.tree.walk(other_owners);
                 self.tree.signal(TERM, |process| process.ignores(signal));
                 Some(self.terminating(TERM))
             }
             State::Asked(_) if !self.tree.is_within_reach() => Some(State::Stopped),
             State::Terminating { signal, kill_at } => {
-                self.await_end(signal, kill_at, child_ended, claims)
+                self.await_end(signal, kill_at, child_ended, other_owners)
             }
             State::Killing { give_up_at } => {
-                self.tree.walk(claims);
+                self.tree.walk(other_owners);
                 if !self.tree.is_within_reach() || is_past(Some(give_up_at)) {
                     return Some(State::Stopped);
                 }
@@ -219,7 +219,7 @@ impl Job {
         signal: Signal,
         kill_at: Instant,
         child_ended: bool,
-        claims: &Claims,
+        other_owners: &OtherOwners,
     ) -> Option<State> {
         if is_past(Some(kill_at)) {
             let give_up_at = Instant::now() + KILLING;
@@ -228,11 +228,11 @@ impl Job {
         // TERM and its like are given only once, since a second would cut the clean-up short.
         for heard in std::mem::take(&mut self.to_pass_on) {
             if signals::is_from_keyboard(heard.signal) {
-                self.tree.pass_on(heard, claims);
+                self.tree.pass_on(heard, other_owners);
             }
         }
         if child_ended || self.tree.orphans != Orphans::Adopted {
-            self.tree.signal_new_orphans(signal, claims);
+            self.tree.signal_new_orphans(signal, other_owners);
         }
         (!self.tree.is_within_reach()).then_some(State::Stopped)
     }

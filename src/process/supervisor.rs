@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::Ending;
 use super::job::Job;
-use super::tree::{self, Claims, Tree};
+use super::tree::{self, OtherOwners, Tree};
 use super::witness::Witness;
 use crate::model::{Cut, Pid, Signal, Variables};
 use crate::sys::children::{self, Exit};
@@ -186,12 +186,12 @@ impl Supervisor {
             let Some(((_, job), younger)) = rest.split_first_mut() else {
                 break;
             };
-            let claims = Claims {
+            let other_owners = OtherOwners {
                 witness: self.witness.pid(),
                 older: older.iter().map(|(_, job)| &job.tree).collect(),
                 younger: younger.iter().map(|(_, job)| &job.tree).collect(),
             };
-            job.tend(child_ended, interrupted, &claims, &mut self.warnings);
+            job.tend(child_ended, interrupted, &other_owners, &mut self.warnings);
             self.signals_sent.extend(job.tree.take_sent());
         }
     }

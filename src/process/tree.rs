@@ -11,7 +11,7 @@ use crate::sys::processes::{self, Process, ProcessId};
 use crate::sys::signals::KILL;
 
 /// How long a signal may wait for the tree to be quiet, and how often to look.
-const QUIET_PATIENCE: Duration = Duration::from_millis(100);
+const QUIET_TIMEOUT: Duration = Duration::from_millis(100);
 const QUIET_POLL: Duration = Duration::from_millis(1);
 
 pub(super) struct Tree {
@@ -35,13 +35,13 @@ pub(super) struct Tree {
 
 /// Who else a child of ours may belong to.
 #[derive(Default)]
-pub(super) struct Claims<'a> {
+pub(super) struct OtherOwners<'a> {
     pub witness: Option<Pid>,
     pub older: Vec<&'a Tree>,
     pub younger: Vec<&'a Tree>,
 }
 
-impl Claims<'_> {
+impl OtherOwners<'_> {
     /// Whether `process` belongs to the witness or to another job. An orphan's first parent is
     /// unknown, so it counts as part of the last job that started before it did.
     fn cover(&self, process: &Process) -> bool {
@@ -92,18 +92,18 @@ impl Tree {
         self.child = None;
     }
 
-    pub(super) fn walk(&mut self, claims: &Claims) {
-        self.pick_members(processes::all(), claims);
+    pub(super) fn walk(&mut self, other_owners: &OtherOwners) {
+        self.pick_members(processes::all(), other_owners);
     }
 
     /// Returns the processes that are not members.
-    fn pick_members(&mut self, table: Vec<Process>, claims: &Claims) -> Vec<Process> {
+    fn pick_members(&mut self, table: Vec<Process>, other_owners: &OtherOwners) -> Vec<Process> {
         let us = our_pid();
         // Where orphans are not adopted, only having seen them ties them to us.
         let known = self.ids();
         let is_root = |process: &Process| match process.parent == us {
             true if Some(process.pid) == self.helper => false,
-            true => !self.bystanders.contains(&process.id()) && !claims.cover(process),
+            true => !self.bystanders.contains(&process.id()) && !other_owners.cover(process),
             false => self.orphans != Orphans::Adopted && known.contains(&process.id()),
         };
         let (mut members, others) = family(table, is_root);
@@ -168,9 +168,9 @@ impl Tree {
     }
 
     /// Gives a signal of ours to the members that have not had it.
-    pub(super) fn pass_on(&mut self, heard: Heard, claims: &Claims) {
+    pub(super) fn pass_on(&mut self, heard: Heard, other_owners: &OtherOwners) {
         let has_had_it = |process: &Process| heard.by_group && process.in_our_group;
-        self.signal_when_quiet(heard.signal, |process| !has_had_it(process), claims);
+        self.signal_when_quiet(heard.signal, |process| !has_had_it(process), other_owners);
         for process in self.members.iter().filter(|process| has_had_it(process)) {
             children::resume(process.pid);
         }
@@ -185,14 +185,17 @@ impl Tree {
         &mut self,
         signal: Signal,
         wanted: impl Fn(&Process) -> bool,
-        claims: &Claims,
+        other_owners: &OtherOwners,
     ) {
-        let until = Instant::now() + QUIET_PATIENCE;
-        let others = self.pick_members(processes::all(), claims);
+        let until = Instant::now() + QUIET_TIMEOUT;
+        let others = self.pick_members(processes::all(), other_owners);
         let others: HashSet<Pid> = others.iter().map(|process| process.pid).collect();
         loop {
             let before = self.members.clone();
-            self.pick_members(processes::all_but(|pid| others.contains(&pid)), claims);
+            self.pick_members(
+                processes::all_but(|pid| others.contains(&pid)),
+                other_owners,
+            );
             let may_fork =
                 |process: &Process| wanted(process) && process.busy && process.catches(signal);
             let is_quiet = before == self.members && !self.members.iter().any(may_fork);
@@ -205,9 +208,9 @@ impl Tree {
 
     /// Walks the tree. An orphan that is new to us was forked just as its parent got `signal`, so it
     /// gets it now.
-    pub(super) fn signal_new_orphans(&mut self, signal: Signal, claims: &Claims) {
+    pub(super) fn signal_new_orphans(&mut self, signal: Signal, other_owners: &OtherOwners) {
         let known = self.ids();
-        self.walk(claims);
+        self.walk(other_owners);
         let us = our_pid();
         self.signal(signal, |process| {
             process.parent == us && !known.contains(&process.id())

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use super::Summary;
-use crate::model::{NAMED, Outcome, Reason, Standing, words};
+use crate::model::{CheckStatus, NAMED, Outcome, Reason, words};
 
 const PATH_KINDS: [&str; 5] = ["file", "glob", "gone", "log", "unix"];
 
 pub(super) fn about_paths(summary: &Summary) -> Vec<String> {
     let has_succeeded = summary.outcome == Outcome::Success;
-    let has_decided = |check: &&Standing| check.passes() == has_succeeded;
+    let has_decided = |check: &&CheckStatus| check.passes() == has_succeeded;
     let checks = summary.checks.iter().filter(has_decided);
-    let hint = |check: &Standing| {
+    let hint = |check: &CheckStatus| {
         let advice = advice(check.spec.kind, &check.spec.target)?;
         Some(format!("{}: {advice}", check.spec))
     };
@@ -26,7 +26,7 @@ pub fn about_wake_on(path: &Path) -> Option<String> {
 }
 
 /// A path that is misspelled makes `--gone` and an inverted check pass, and the others fail.
-fn may_have_found_nothing(check: &Standing) -> bool {
+fn may_have_found_nothing(check: &CheckStatus) -> bool {
     let wants_nothing = (check.spec.kind == "gone") != check.spec.inverted;
     let was_tried = !matches!(check.failure, Some(Reason::NotTried | Reason::NotStable));
     PATH_KINDS.contains(&check.spec.kind) && was_tried && check.passes() == wants_nothing

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Serialize, Serializer};
 
 use super::{Lifecycle, Summary};
-use crate::model::{AttemptRecord, Load, Mode, Outcome, Reason, ServiceRecord, Standing};
+use crate::model::{AttemptRecord, CheckStatus, Load, Mode, Outcome, Reason, ServiceRecord};
 
 pub(super) const VERSION: u32 = 1;
 
@@ -89,7 +89,7 @@ struct CheckEntry<'a> {
 }
 
 impl<'a> CheckEntry<'a> {
-    fn of(check: &'a Standing) -> Self {
+    fn of(check: &'a CheckStatus) -> Self {
         Self {
             kind: check.spec.kind,
             target: &check.spec.target,

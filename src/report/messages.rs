@@ -3,12 +3,12 @@
 use super::status::Status;
 use super::{Console, Lifecycle, Summary, Verbosity};
 use crate::model::words::{self, count, duration};
-use crate::model::{Event, Load, Mode, NAMED, Outcome, Standing, pending};
+use crate::model::{CheckStatus, Event, Load, Mode, NAMED, Outcome, pending};
 
 impl Console {
     /// A retry logs each failure, a wait keeps a status in view, and a worker logs only errors.
     /// With `-v` all of them log everything.
-    pub fn tell(&mut self, event: &Event, checks: &[&Standing]) {
+    pub fn tell(&mut self, event: &Event, checks: &[&CheckStatus]) {
         let is_verbose = self.verbosity >= Verbosity::Verbose;
         let pending = || pending(checks.iter().copied(), NAMED);
         match *event {
@@ -57,7 +57,7 @@ impl Console {
     }
 
     /// Shows some of the text that each pending check last looked at.
-    pub(super) fn show_evidence(&mut self, checks: &[Standing]) {
+    pub(super) fn show_evidence(&mut self, checks: &[CheckStatus]) {
         for check in checks
             .iter()
             .filter(|check| !check.passes() && !check.evidence.is_empty())

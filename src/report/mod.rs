@@ -18,7 +18,7 @@ pub use destination::Destination;
 
 use self::json::History;
 use crate::model::{
-    CommandRecord, Mode, Outcome, Record, ServiceRecord, Signal, Standing, TIMED_OUT, words,
+    CheckStatus, CommandRecord, Mode, Outcome, Record, ServiceRecord, Signal, TIMED_OUT, words,
 };
 use crate::schedule::Spec;
 use crate::sys::Poller;
@@ -32,7 +32,7 @@ pub struct Summary {
     pub schedule: Spec,
     pub started_at: SystemTime,
     pub record: Record,
-    pub checks: Vec<Standing>,
+    pub checks: Vec<CheckStatus>,
     /// Until the wait ended.
     pub elapsed: Duration,
     /// A command could not be started. It has said nothing itself, so even with `-q` we must.

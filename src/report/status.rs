@@ -2,7 +2,7 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::model::{NAMED, Standing, pending};
+use crate::model::{CheckStatus, NAMED, pending};
 
 #[derive(Default, PartialEq)]
 pub(super) struct Status {
@@ -21,9 +21,9 @@ impl Status {
         }
     }
 
-    pub(super) fn of(checks: &[&Standing]) -> Self {
+    pub(super) fn of(checks: &[&CheckStatus]) -> Self {
         let failing = checks.iter().filter(|check| !check.passes());
-        let name = |check: &&Standing| (check.spec.to_string(), check.to_string());
+        let name = |check: &&CheckStatus| (check.spec.to_string(), check.to_string());
         Self {
             text: pending(checks.iter().copied(), NAMED),
             named: failing.clone().take(NAMED).map(name).collect(),
@@ -79,17 +79,17 @@ mod tests {
 
     fn fit(files: &[&str], columns: usize) -> String {
         let missing = |name: &&str| {
-            let mut standing = Standing::new(CheckSpec {
+            let mut status = CheckStatus::new(CheckSpec {
                 kind: "file",
                 target: name.to_string(),
                 source: Source::Files,
                 inverted: false,
             });
-            standing.fail(Reason::Found("not found".into()));
-            standing
+            status.fail(Reason::Found("not found".into()));
+            status
         };
-        let standings: Vec<Standing> = files.iter().map(missing).collect();
-        Status::of(&standings.iter().collect::<Vec<_>>()).fit(columns)
+        let statuses: Vec<CheckStatus> = files.iter().map(missing).collect();
+        Status::of(&statuses.iter().collect::<Vec<_>>()).fit(columns)
     }
 
     #[test]

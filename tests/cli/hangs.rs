@@ -189,7 +189,7 @@ fn the_deadline_cuts_the_first_walk_of_fresh() {
 
 #[test]
 fn a_locked_learn_file_gets_no_more_than_the_time_that_is_left() {
-    // The lock goes when smartdelay's own patience of 3s is all but over.
+    // The lock goes when smartdelay's own wait of 3s is all but over.
     let fixture = Fixture::new();
     let _holder = fixture.start("exec 9>>h; flock 9; touch locked; await began; sleep 2.9");
     fixture

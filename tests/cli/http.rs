@@ -33,7 +33,7 @@ fn statuses_decide() {
 }
 
 #[test]
-fn the_knock_becomes_the_request() {
+fn the_fast_poll_becomes_the_request() {
     let (fixture, port) = (Fixture::new(), Port::closed());
     let mut run = fixture.waiting(&format!("--http localhost:{}/up", port.number));
     let server = port.serve_http(&ok());

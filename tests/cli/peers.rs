@@ -56,7 +56,7 @@ fn a_refused_connection_passes_inverted() {
 }
 
 #[test]
-fn the_knock_becomes_the_conversation() {
+fn the_fast_poll_becomes_the_conversation() {
     let (fixture, port) = (Fixture::new(), Port::closed());
     let mut run = fixture.waiting(&format!("--for redis://localhost:{}", port.number));
     port.serve(|mut stream, count| {

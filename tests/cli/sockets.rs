@@ -1,4 +1,4 @@
-//! `--tcp` and `--unix`, and the knock.
+//! `--tcp` and `--unix`, and the fast poll.
 
 use std::io::Write;
 use std::os::unix::net::{UnixDatagram, UnixListener};
@@ -88,7 +88,7 @@ fn localhost_is_found_on_either_family() {
 }
 
 #[test]
-fn the_knock_finds_a_port_and_the_server_sees_one_connection() {
+fn the_fast_poll_finds_a_port_and_the_server_sees_one_connection() {
     let (fixture, port) = (Fixture::new(), Port::closed());
     let mut run = fixture.waiting(&format!("--tcp {}", port.number));
     run.await_stderr("connection refused");
@@ -98,7 +98,7 @@ fn the_knock_finds_a_port_and_the_server_sees_one_connection() {
 }
 
 #[test]
-fn a_server_that_listens_is_left_alone_while_another_is_knocked_on() {
+fn a_server_that_listens_is_left_alone_while_another_is_polled() {
     let (fixture, up, down, later) = (
         Fixture::new(),
         Port::closed(),

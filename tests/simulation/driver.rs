@@ -110,7 +110,7 @@ pub fn simulate(world: &World) -> Trace {
             .unwrap_or_default(),
         pending: driver
             .engine
-            .standings()
+            .statuses()
             .iter()
             .filter(|check| !check.passes())
             .count(),
@@ -301,7 +301,7 @@ impl Driver<'_> {
         let check = &self.world.checks[id];
         let truth: Truth = check.truth(state);
         let again = match state {
-            State::Refusing => Again::Knock,
+            State::Refusing => Again::FastPoll,
             State::Busy(delay) => Again::After(delay),
             State::Fatal if check.source == Source::Command => Again::Never,
             _ => Again::OnSchedule,

@@ -13,7 +13,7 @@ test_each!(
     world::wait,
     no_timeout_when_it_held_a_delay_before_the_deadline,
     no_timeout_when_it_held_early_enough_for_a_last_attempt,
-    under_any_an_event_or_a_knock_is_acted_on_at_once_whatever_hangs,
+    under_any_an_event_or_a_fast_poll_is_acted_on_at_once_whatever_hangs,
     a_fatal_line_ends_the_wait_at_once_whatever_hangs,
 );
 
@@ -142,7 +142,7 @@ fn no_timeout_when_it_held_early_enough_for_a_last_attempt(
     Ok(())
 }
 
-fn under_any_an_event_or_a_knock_is_acted_on_at_once_whatever_hangs(
+fn under_any_an_event_or_a_fast_poll_is_acted_on_at_once_whatever_hangs(
     world: &World,
     trace: &Trace,
 ) -> Verdict {
@@ -155,7 +155,7 @@ fn under_any_an_event_or_a_knock_is_acted_on_at_once_whatever_hangs(
     }
     for check in &world.checks {
         let gives_signs = match check.source {
-            Source::Files => world.has_events,
+            Source::Files | Source::ServiceOutput => world.has_events,
             Source::Server => {
                 !check.inverted
                     && !check.is_ever(|state| !matches!(state, State::Refusing | State::Up))
@@ -211,11 +211,11 @@ fn hundred_ports(need: Need, opens: Time) -> World {
 }
 
 #[test]
-fn a_hundred_ports_share_three_hundred_knocks_a_second() {
+fn a_hundred_ports_share_three_hundred_fast_polls_a_second() {
     for need in [Need::All, Need::Any] {
         let trace = simulate(&hundred_ports(need, ms(10_000)));
-        let knocks = trace.tries.iter().filter(|one| one.began > Time::ZERO);
-        let refused = knocks.filter(|one| one.state == Some(State::Refusing));
+        let polls = trace.tries.iter().filter(|one| one.began > Time::ZERO);
+        let refused = polls.filter(|one| one.state == Some(State::Refusing));
         assert!((2_000..=3_000).contains(&refused.count()), "{need:?}");
     }
 }

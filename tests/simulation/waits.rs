@@ -325,7 +325,7 @@ fn no_server_is_asked_sooner_than_the_schedule_allows(world: &World, trace: &Tra
             .tries_of(id)
             .filter(|one| one.state != Some(State::Refusing))
             .collect();
-        let was_knock = |one: &Try| {
+        let was_fast_poll = |one: &Try| {
             trace
                 .tries_of(id)
                 .take_while(|other| other.began < one.began)
@@ -336,8 +336,8 @@ fn no_server_is_asked_sooner_than_the_schedule_allows(world: &World, trace: &Tra
             pair[0]
                 .ends
                 .is_some_and(|ended| pair[1].began < ended + least)
-                && !was_knock(pair[0])
-                && !was_knock(pair[1])
+                && !was_fast_poll(pair[0])
+                && !was_fast_poll(pair[1])
         };
         let out_of_turn = tries.windows(2).filter(is_soon).count();
         let allowed = usize::from(world.policy.need == Need::All) * world.checks.len()

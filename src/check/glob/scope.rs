@@ -78,10 +78,10 @@ mod tests {
     #[test]
     fn a_place_covers_what_is_below_it_and_is_reached_through_what_is_above() {
         let scope = scope(&["./a/b"]);
-        let standing = |path: &str| (scope.covers(path.as_ref()), scope.reaches(path.as_ref()));
-        assert_eq!(standing("./a/b/c"), (true, true));
-        assert_eq!(standing("./a"), (false, true));
-        assert_eq!(standing("./a/bc"), (false, false));
+        let relation = |path: &str| (scope.covers(path.as_ref()), scope.reaches(path.as_ref()));
+        assert_eq!(relation("./a/b/c"), (true, true));
+        assert_eq!(relation("./a"), (false, true));
+        assert_eq!(relation("./a/bc"), (false, false));
     }
 
     #[test]

@@ -17,7 +17,7 @@ use glob::{MatchOptions, Pattern};
 use super::scope::Scope;
 use crate::sys::files::is_absent;
 use crate::sys::is_past;
-use crate::sys::watcher::{Filter, Role};
+use crate::sys::watcher::{EntryRole, Filter};
 
 /// One component of a pattern. A filter accepts the entries of a folder that the walk goes on to.
 pub(super) enum Step {
@@ -29,11 +29,11 @@ pub(super) enum Step {
 
 pub(super) enum Visit<'a> {
     /// A folder, and the name that is about to be looked up in it.
-    Lookup(&'a Path, &'a OsStr, Role),
+    Lookup(&'a Path, &'a OsStr, EntryRole),
     /// A folder that is about to be listed, and which of its entries matter.
     Folder(&'a Path, &'a Filter),
     /// A link that is about to be followed.
-    Link(&'a Path, Role),
+    Link(&'a Path, EntryRole),
     /// The pattern's last name has been found here, and is about to be looked at.
     Named(&'a Path),
     Match(&'a Path, &'a Metadata),
@@ -61,9 +61,9 @@ pub(super) fn parse(pattern: &Path) -> Result<Vec<Step>> {
     let last = parts.len().saturating_sub(1);
     let role = |index| {
         if index == last {
-            Role::Target
+            EntryRole::Target
         } else {
-            Role::Way
+            EntryRole::Way
         }
     };
     parts
@@ -73,12 +73,12 @@ pub(super) fn parse(pattern: &Path) -> Result<Vec<Step>> {
         .collect()
 }
 
-fn step(part: &OsStr, role: Role) -> Result<Step> {
+fn step(part: &OsStr, role: EntryRole) -> Result<Step> {
     let text = part.to_string_lossy();
     if text == "**" {
         return Ok(Step::Folders(Arc::new(|name, is_folder| {
             let is_hidden = name.as_encoded_bytes().starts_with(b".");
-            (is_folder && !is_hidden).then_some(Role::Way)
+            (is_folder && !is_hidden).then_some(EntryRole::Way)
         })));
     }
     if !text.contains(['*', '?', '[', '\\']) {
@@ -285,10 +285,10 @@ impl Walk<'_> {
 type Entries = Box<dyn Iterator<Item = io::Result<(OsString, FileType)>>>;
 
 /// The role of a path that has these steps still to follow it.
-fn role_before(remaining: &[Step]) -> Role {
+fn role_before(remaining: &[Step]) -> EntryRole {
     if remaining.is_empty() {
-        Role::Target
+        EntryRole::Target
     } else {
-        Role::Way
+        EntryRole::Way
     }
 }

@@ -14,7 +14,7 @@ use super::walk::{End, Step, Visit, walk};
 use crate::check::watch::ANY_ENTRY;
 use crate::check::{Watch, WatchFor};
 use crate::sys::files::has_other_names;
-use crate::sys::watcher::{Role, Subject};
+use crate::sys::watcher::{EntryRole, Subject};
 
 /// A few changes send no event even on a local file system, such as the rollback of a snapshot. So
 /// the whole tree is walked again after so many times the length of the last whole walk.
@@ -131,7 +131,7 @@ impl WatchedTree {
             }
             Visit::Folder(folder, filter) => self.watch_folder(folder, Subject::Entries(filter)),
             Visit::Link(path, role) => {
-                let changes = if role == Role::Target {
+                let changes = if role == EntryRole::Target {
                     self.changes
                 } else {
                     WatchFor::Existence
@@ -241,7 +241,7 @@ mod tests {
         fn has_sure_events(&self) -> bool {
             let other = Watcher::default();
             other.open();
-            let subject = Subject::Entry("x".as_ref(), Role::Way);
+            let subject = Subject::Entry("x".as_ref(), EntryRole::Way);
             self.root
                 .path()
                 .ancestors()

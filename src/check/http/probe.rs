@@ -64,7 +64,7 @@ impl Http {
                 request.send(&mut self.address, &client.tls, until)?
             } else {
                 let mut address = url.address().map_err(bad_location)?;
-                // Behind a redirect stands a server that is up, and that would see every knock.
+                // Behind a redirect stands a server that is up, and that would see every fast poll.
                 let sent = request.send(&mut address, &client.tls, until);
                 sent.map_err(|finding| finding.again(Again::OnSchedule))?
             };
@@ -100,7 +100,7 @@ impl Probe for Http {
     }
 
     fn probe_at_once(&mut self) -> Option<Finding> {
-        self.address.knock()
+        self.address.connect_at_once()
     }
 
     fn probe(&mut self, until: Option<Instant>) -> Finding {

@@ -24,7 +24,7 @@ use crate::text::{Awaited, Block, OpenLine, Search};
 const UNFINISHED: &str = "not yet read to its end";
 /// How long one try goes on reading a pipe that it has emptied. A fast writer is then read at its
 /// own speed, and not a pipeful for each try.
-const PIPE_PATIENCE: Duration = Duration::from_millis(10);
+const PIPE_READ_TIME: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -183,7 +183,7 @@ impl Log {
 }
 
 fn read(tail: &mut Tail, patterns: &mut Patterns, until: Option<Instant>) -> io::Result<Progress> {
-    let patience = Instant::now() + PIPE_PATIENCE;
+    let stop_reading_at = Instant::now() + PIPE_READ_TIME;
     tail.follow_truncation()?;
     let mut buffer = vec![0; CHUNK];
     loop {
@@ -203,7 +203,7 @@ fn read(tail: &mut Tail, patterns: &mut Patterns, until: Option<Instant>) -> io:
         }
         if length == 0 {
             match tail.empty_pipe() {
-                Some(pipe) if !is_past(Some(patience)) => pipe.wait(patience),
+                Some(pipe) if !is_past(Some(stop_reading_at)) => pipe.wait(stop_reading_at),
                 _ => return Ok(Progress::AtEnd),
             }
         } else if is_past(until) {

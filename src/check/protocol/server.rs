@@ -118,7 +118,7 @@ impl Probe for Server {
 
     fn probe_at_once(&mut self) -> Option<Finding> {
         match &mut self.addresses[..] {
-            [only] => only.knock(),
+            [only] => only.connect_at_once(),
             _ => None,
         }
     }
@@ -157,10 +157,12 @@ fn of_all_hosts(addresses: &[Address], findings: &[Finding]) -> Finding {
         let reasons: Vec<String> = addresses.iter().zip(findings).map(named).collect();
         Reason::Found(reasons.join(", "))
     };
-    // A host that listens would see every knock on the others.
-    let may_knock = findings.iter().all(|finding| finding.again == Again::Knock);
-    Finding::because(truth, reason).again(if may_knock {
-        Again::Knock
+    // A host that listens would see every fast poll of the others.
+    let may_poll = findings
+        .iter()
+        .all(|finding| finding.again == Again::FastPoll);
+    Finding::because(truth, reason).again(if may_poll {
+        Again::FastPoll
     } else {
         Again::OnSchedule
     })

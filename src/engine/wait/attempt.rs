@@ -122,12 +122,12 @@ impl Wait {
     pub(super) fn failure(&self) -> String {
         match &self.checks[..] {
             [only] => only
-                .standing
+                .status
                 .failure
                 .as_ref()
                 .map(Reason::to_string)
                 .unwrap_or_default(),
-            _ => model::pending(self.standings(), model::NAMED),
+            _ => model::pending(self.statuses(), model::NAMED),
         }
     }
 }

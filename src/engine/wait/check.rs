@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::engine::activity::Activity;
 use crate::engine::run::Run;
 use crate::engine::{CheckId, Task, Time};
-use crate::model::{Again, CheckSpec, Cost, Cut, Finding, Reason, Standing, Truth};
+use crate::model::{Again, CheckSpec, CheckStatus, Cost, Cut, Finding, Reason, Truth};
 
 /// A check's part in the current round.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +47,7 @@ pub(super) struct Streak {
     stamp: u64,
 }
 
-/// What an answer meant, beyond the check's own standing.
+/// What an answer meant, beyond the check's own status.
 #[derive(Clone, Copy, Default)]
 pub(super) struct News {
     /// It passes, and did not before.
@@ -58,7 +58,7 @@ pub(super) struct News {
 
 pub(super) struct Check {
     pub id: CheckId,
-    pub standing: Standing,
+    pub status: CheckStatus,
     pub activity: Activity,
     pub turn: Turn,
     pub last: Option<Answer>,
@@ -81,7 +81,7 @@ impl Check {
     pub(super) fn new(id: CheckId, spec: CheckSpec) -> Self {
         Self {
             id,
-            standing: Standing::new(spec),
+            status: CheckStatus::new(spec),
             activity: Activity::Idle,
             turn: Turn::Done,
             last: None,
@@ -96,11 +96,11 @@ impl Check {
     }
 
     pub(super) fn cost(&self) -> Cost {
-        self.standing.spec.source.cost()
+        self.status.spec.source.cost()
     }
 
     pub(super) fn passes(&self) -> bool {
-        self.standing.passes()
+        self.status.passes()
     }
 
     pub(super) fn is_fatal(&self) -> bool {
@@ -138,7 +138,7 @@ impl Check {
         let now = run.clock.now();
         let activity = std::mem::take(&mut self.activity);
         let was_cancelled = matches!(activity, Activity::Cancelled { .. });
-        let passes = finding.truth.passes(self.standing.spec.inverted);
+        let passes = finding.truth.passes(self.status.spec.inverted);
         if self.turn == Turn::Asked {
             self.turn = Turn::Done;
         } else if was_cancelled && self.cost() != Cost::SideEffects {
@@ -161,7 +161,7 @@ impl Check {
             status: finding.status,
         });
         if !finding.evidence.is_empty() {
-            self.standing.evidence = finding.evidence;
+            self.status.evidence = finding.evidence;
         }
         let first_pass = passes && !self.has_ever_passed && self.cost() != Cost::SideEffects;
         let news = News {
@@ -177,7 +177,7 @@ impl Check {
     }
 
     fn pass(&mut self, stamp: u64, now: Time) {
-        self.standing.pass(now);
+        self.status.pass(now);
         self.has_ever_passed = true;
         if self.streak.is_none_or(|streak| streak.stamp != stamp) {
             self.streak = Some(Streak {
@@ -189,13 +189,13 @@ impl Check {
     }
 
     pub(super) fn fail(&mut self, reason: Reason) {
-        self.standing.fail(reason);
+        self.status.fail(reason);
         self.streak = None;
     }
 
     /// The deadline cuts a last try however well it is going, so the reason before it is kept too.
     fn explain(&self, reason: Reason, run: &Run) -> Reason {
-        match (&reason, &self.standing.failure) {
+        match (&reason, &self.status.failure) {
             (Reason::Cut(Cut::TimedOut), Some(Reason::Found(before))) if run.is_past_deadline() => {
                 Reason::TimedOutAfter(before.clone())
             }

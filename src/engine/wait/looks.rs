@@ -4,8 +4,8 @@
 //! command is never looked at, since each run of it belongs to an attempt.
 
 use super::check::{Check, Turn};
+use super::fast_polls::{FastPolls, last_refusal};
 use super::fit::Room;
-use super::knocks::{Knocks, last_refusal};
 use super::rest::Rest;
 use super::{Phase, Wait, Why};
 use crate::engine::run::Run;
@@ -27,14 +27,14 @@ impl Wait {
         }
         // A command may be writing the very file that is awaited, so a quick one gets to finish.
         let files_wait = in_round && self.has_head_start(Cost::SideEffects, run);
-        let knocks = Knocks::among(&self.checks, run);
+        let fast_polls = FastPolls::among(&self.checks, run);
         for check in &mut self.checks {
             let has_to_wait =
                 files_wait && check.cost() == Cost::Free && !Self::is_winding_down(run);
             let is_free = check.activity.is_idle() && check.turn == Turn::Done && !has_to_wait;
             // Within a round a pass stands, even if the command goes on to remove the file.
             let may_look = is_free && !(in_round && check.passes());
-            if may_look && wants_look(check, knocks.next(check, run), in_round, run) {
+            if may_look && wants_look(check, fast_polls.next(check, run), in_round, run) {
                 check.start(run);
             }
         }
@@ -156,12 +156,12 @@ impl Wait {
     }
 }
 
-fn wants_look(check: &Check, next_knock: Option<Time>, in_round: bool, run: &Run) -> bool {
+fn wants_look(check: &Check, next_poll: Option<Time>, in_round: bool, run: &Run) -> bool {
     if Wait::is_winding_down(run) {
         return wants_closing_look(check, run);
     }
     check.has_event
-        || run.clock.reached(next_knock)
+        || run.clock.reached(next_poll)
         || in_round && run.clock.reached(check.repeat_at)
 }
 
@@ -183,11 +183,11 @@ fn has_just_passed(check: &Check, began: Time) -> bool {
 
 /// Whether `check` fails, and either has only just said so or would tell us if that changed.
 fn is_known_to_fail(check: &Check, look_began: Time, now: Time) -> bool {
-    let is_knocked_on = check.last.is_some_and(|last| last.again == Again::Knock);
+    let is_polled = check.last.is_some_and(|last| last.again == Again::FastPoll);
     let is_current = check.cost() == Cost::ServerLoad && check.answer_since(look_began).is_some();
     !check.passes()
         && (check.cost() == Cost::Free
-            || is_knocked_on
+            || is_polled
             || is_current
             || check.retry_after(now).is_some())
 }

@@ -6,8 +6,8 @@
 //! - An **attempt** is a round, and under `--stable` the rounds that confirm it. See [`stable`].
 //!   Attempts are what the schedule spaces, and what `-n` counts. See [`attempt`].
 //! - A **look** tries one check outside of any round's order, because of a file event, because
-//!   another check keeps a round open, or as a **knock**: a frequent connect to a local port
-//!   that refuses, which loads no one. See [`looks`] and [`knocks`].
+//!   another check keeps a round open, or as a **fast poll**: a frequent connect to a local port
+//!   that refuses, which loads no one. See [`looks`] and [`fast_polls`].
 //!
 //! ```text
 //!                 ┌─ passed, but --stable ─→ Holding ─┐
@@ -24,8 +24,8 @@
 mod attempt;
 mod check;
 mod cutoff;
+mod fast_polls;
 mod fit;
-mod knocks;
 mod looks;
 mod rest;
 mod round;
@@ -41,7 +41,7 @@ use self::round::Round;
 use self::stable::Hold;
 use super::run::Run;
 use super::{CheckId, Time};
-use crate::model::{CheckSpec, Cost, Event, FAILED, Finding, Need, Outcome, Standing};
+use crate::model::{CheckSpec, CheckStatus, Cost, Event, FAILED, Finding, Need, Outcome};
 use crate::schedule::Readiness;
 
 #[derive(Clone)]
@@ -97,8 +97,8 @@ impl Wait {
         }
     }
 
-    pub(super) fn standings(&self) -> impl Iterator<Item = &Standing> {
-        self.checks.iter().map(|check| &check.standing)
+    pub(super) fn statuses(&self) -> impl Iterator<Item = &CheckStatus> {
+        self.checks.iter().map(|check| &check.status)
     }
 
     pub(super) fn readiness(&self) -> Readiness {

@@ -37,7 +37,7 @@ pub enum Sender {
 }
 
 impl Request<'_> {
-    /// `address` is the URL's own, which may hold a knock that was answered.
+    /// `address` is the URL's own, which may hold a connection that was made at once.
     pub fn send(
         &self,
         address: &mut Address,

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::model::{CANNOT_RUN, Signal, Variables, words};
 use crate::process::job::Job;
-use crate::process::tree::{Claims, Tree};
+use crate::process::tree::{OtherOwners, Tree};
 use crate::sys::channel::{CHUNK, Channel, STDERR, unless_blocked};
 use crate::sys::children::{self, Exit};
 use crate::sys::spawn::spawn;
@@ -70,13 +70,13 @@ impl Keeper<'_> {
 
     /// If the keeper `is_alone`, it reads the service's output, which would otherwise block its clean-up.
     fn stop(&mut self, mut job: Job, is_alone: bool, poller: &mut Poller) {
-        let claims = Claims::default();
+        let other_owners = OtherOwners::default();
         let mut warnings = Vec::new();
         let mut child_ended = true;
-        job.terminate(&claims);
+        job.terminate(&other_owners);
         loop {
             children::reap(|ended, exit| job.note_end(ended, exit));
-            job.tend(child_ended, false, &claims, &mut warnings);
+            job.tend(child_ended, false, &other_owners, &mut warnings);
             for sent in job.tree.take_sent() {
                 if let Some(prefix) = self.log_prefix {
                     let _ = STDERR.try_write(format!("{prefix} {sent}\n").as_bytes());

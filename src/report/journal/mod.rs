@@ -16,15 +16,15 @@ use crate::sys::{at_least_last_call, earliest, files, threads};
 
 /// How long to wait for other runs. After that the line is added without the lock, which on a
 /// local disk is still safe.
-const LOCK_PATIENCE: Duration = Duration::from_millis(150);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(150);
 /// How long a journal on a hung file system may delay the run.
-const PATIENCE: Duration = Duration::from_secs(3);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Adds `line`, which ends in a line feed.
 pub(super) fn append(path: &Path, line: String, deadline: Option<Instant>) -> Result<()> {
     let path = path.to_owned();
     let until = earliest([
-        Some(Instant::now() + PATIENCE),
+        Some(Instant::now() + WRITE_TIMEOUT),
         at_least_last_call(deadline),
     ]);
     let append = move || {
@@ -36,7 +36,7 @@ pub(super) fn append(path: &Path, line: String, deadline: Option<Instant>) -> Re
         if !file.metadata()?.is_file() {
             return file.write_all(line.as_bytes());
         }
-        let is_locked = files::lock_on_thread(&file, Instant::now() + LOCK_PATIENCE);
+        let is_locked = files::lock_on_thread(&file, Instant::now() + LOCK_TIMEOUT);
         let length = file.metadata()?.len();
         // A run that was killed may have left half a line, which must not spoil this one.
         let start = if ends_in_mid_line(&file, length)? {

@@ -41,7 +41,7 @@ struct Line {
     stop_ms: Option<f64>,
     command: Option<Command>,
     #[serde(default)]
-    checks: Vec<Check>,
+    checks: Vec<RecordedCheck>,
 }
 
 #[derive(Deserialize)]
@@ -50,7 +50,7 @@ struct Command {
 }
 
 #[derive(Deserialize)]
-struct Check {
+struct RecordedCheck {
     target: String,
 }
 

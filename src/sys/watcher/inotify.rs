@@ -15,7 +15,7 @@ use nix::sys::inotify::{
 };
 use nix::sys::statfs::statfs;
 
-use super::{Change, Changes, Filter, Role, Subject};
+use super::{Change, Changes, EntryRole, Filter, Subject};
 use crate::sys::files::same_file;
 use crate::sys::{Interest, wake};
 
@@ -40,7 +40,7 @@ const LOCAL_FILE_SYSTEMS: [u32; 7] = [
 /// Who watches one path.
 #[derive(Default)]
 struct Owners {
-    by_entry: HashMap<OsString, BTreeSet<(usize, Role)>>,
+    by_entry: HashMap<OsString, BTreeSet<(usize, EntryRole)>>,
     by_filter: Vec<(usize, Filter)>,
     /// For each owner that wants the paths of changes: its paths to this folder.
     paths: HashMap<usize, Vec<PathBuf>>,
@@ -73,8 +73,10 @@ impl Owners {
         };
         let is_folder = event.mask.contains(Flags::IN_ISDIR);
         let change = |role| match role {
-            Role::Target if event.mask.intersects(COMES_OR_GOES) => Change::CameOrWent,
-            Role::Way if is_folder && event.mask.intersects(Flags::IN_MOVE) => Change::CameOrWent,
+            EntryRole::Target if event.mask.intersects(COMES_OR_GOES) => Change::CameOrWent,
+            EntryRole::Way if is_folder && event.mask.intersects(Flags::IN_MOVE) => {
+                Change::CameOrWent
+            }
             _ => Change::Hint,
         };
         for &(owner, role) in self.by_entry.get(name).into_iter().flatten() {

@@ -26,7 +26,7 @@ pub type Changes = BTreeMap<usize, Change>;
 
 /// What an entry of a folder is to the one who watches it.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Role {
+pub enum EntryRole {
     /// Its events are only hints.
     Detail,
     /// A folder on the way. If that is moved, what is in it comes or goes. If it is made or
@@ -37,13 +37,13 @@ pub enum Role {
 }
 
 /// Given an entry's name and whether it is a folder, gives its role, if it has one.
-pub type Filter = Arc<dyn Fn(&OsStr, bool) -> Option<Role> + Send + Sync>;
+pub type Filter = Arc<dyn Fn(&OsStr, bool) -> Option<EntryRole> + Send + Sync>;
 
 /// What to watch at a path.
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
     /// This entry of a folder comes, goes or changes its attributes.
-    Entry(&'a OsStr, Role),
+    Entry(&'a OsStr, EntryRole),
     /// An entry that the filter accepts does.
     Entries(&'a Filter),
     /// That, or such an entry or the path itself is written to.

@@ -1,6 +1,6 @@
-//! When to knock on a local port that refuses.
+//! When to poll a local port that refuses.
 //!
-//! A knock loads no server, but it costs us a little, so many ports share a fixed number of knocks.
+//! A fast poll loads no server, but it costs us a little, so many ports share a fixed number of fast polls.
 //! That delays no success when all checks must pass: the first port that refuses keeps the full
 //! pace, since nothing can succeed until it opens, and then the next takes its place.
 
@@ -12,16 +12,16 @@ use crate::engine::{CheckId, Time};
 use crate::model::{Again, Need};
 
 const FULL_PACE: Duration = Duration::from_millis(20);
-/// Up to this many ports are all knocked on at the full pace.
+/// Up to this many ports are all polled at the full pace.
 const MOST_AT_FULL_PACE: usize = 5;
 
-pub(super) struct Knocks {
+pub(super) struct FastPolls {
     /// The check that keeps the full pace, however many others there are.
     first: Option<CheckId>,
     shared_pace: Duration,
 }
 
-impl Knocks {
+impl FastPolls {
     pub(super) fn among(checks: &[Check], run: &Run) -> Self {
         let refuses = |check: &Check| last_refusal(check, run).is_some();
         let refusing = checks.iter().filter(|check| refuses(check)).count();
@@ -34,7 +34,7 @@ impl Knocks {
         }
     }
 
-    /// `None` if `check` is not knocked on.
+    /// `None` if `check` is not polled.
     pub(super) fn next(&self, check: &Check, run: &Run) -> Option<Time> {
         let pace = if self.first == Some(check.id) {
             FULL_PACE
@@ -45,8 +45,8 @@ impl Knocks {
     }
 }
 
-/// When the last try of `check` began, if it was refused and calls for knocks.
+/// When the last try of `check` began, if it was refused and calls for fast polls.
 pub(super) fn last_refusal(check: &Check, run: &Run) -> Option<Time> {
     let last = check.last?;
-    (run.policy.watch && last.again == Again::Knock).then_some(last.began)
+    (run.policy.watch && last.again == Again::FastPoll).then_some(last.began)
 }

@@ -9,7 +9,7 @@ use super::{CheckSpec, Reason};
 pub const NAMED: usize = 5;
 
 #[derive(Clone)]
-pub struct Standing {
+pub struct CheckStatus {
     pub spec: CheckSpec,
     /// `None` if it passes.
     pub failure: Option<Reason>,
@@ -19,7 +19,7 @@ pub struct Standing {
     pub evidence: Vec<String>,
 }
 
-impl Standing {
+impl CheckStatus {
     pub fn new(spec: CheckSpec) -> Self {
         Self {
             spec,
@@ -44,7 +44,7 @@ impl Standing {
     }
 }
 
-impl fmt::Display for Standing {
+impl fmt::Display for CheckStatus {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let name = &self.spec;
         match &self.failure {
@@ -55,9 +55,9 @@ impl fmt::Display for Standing {
 }
 
 /// The checks that do not pass, with their reasons: `most` of them, and how many more there are.
-pub fn pending<'a>(checks: impl IntoIterator<Item = &'a Standing>, most: usize) -> String {
+pub fn pending<'a>(checks: impl IntoIterator<Item = &'a CheckStatus>, most: usize) -> String {
     let mut failing = checks.into_iter().filter(|check| !check.passes());
-    let named = failing.by_ref().take(most).map(Standing::to_string);
+    let named = failing.by_ref().take(most).map(CheckStatus::to_string);
     let named = named.collect::<Vec<_>>().join("; ");
     match failing.count() {
         0 => named,
