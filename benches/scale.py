@@ -15,6 +15,8 @@ from harness import against, allow_many_files, closed_port, finish, in_turns, ms
 
 HTTP_CHECKS = 1000
 PORTS = 100
+FEW_GROUPS = 500
+MANY_GROUPS = 8000
 FILES = 200_000
 WAIT_SECONDS = 30
 WRITES_A_SECOND = 1000
@@ -69,6 +71,17 @@ def many_ports(options: list[str]) -> tuple[float, float]:
         opened = time.perf_counter()
         cpu = finish(pid)
         return 100 * cpu / idle, time.perf_counter() - opened
+
+
+def cost_of_a_group_among_many() -> float:
+    """The time for each of many groups, against that for each of few. It is 1 if the work is linear."""
+
+    def plan(groups: int) -> float:
+        checks = " --next ".join(f"--file {number} --log log {number}" for number in range(groups))
+        return seconds(["smartdelay", "--plan", "-n", "1", *checks.split()]) / groups
+
+    took = in_turns(plan, {"few": FEW_GROUPS, "many": MANY_GROUPS}, 5)
+    return took["many"] / took["few"]
 
 
 def pipe_against_grep() -> float:
@@ -128,5 +141,8 @@ def run() -> None:
     cpu = finish(start(["smartdelay", "-t", str(WAIT_SECONDS), "--fresh", "--glob", "deep/**"]), succeeds=False)
     costs["`--fresh` on `**`, which all the files match"] = (against(100 * cpu / WAIT_SECONDS, 5), "")
     table("Long waits", "waiting for | % of a core | lag", [(name, *cost) for name, cost in costs.items()])
+
+    heading = f"a group among {MANY_GROUPS:,} against one among {FEW_GROUPS}"
+    table("Reading groups", heading, [(against(cost_of_a_group_among_many(), 1.5),)])
 
     table("1 GiB from a pipe", "`--log` against `grep -q`", [(against(pipe_against_grep(), 2),)])

@@ -20,11 +20,11 @@ complete -c smartdelay -l http-data -d 'Send TEXT, or with @FILE that file, as t
 complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, instead of the system\'s. PostgreSQL, MySQL and MongoDB then use verified TLS, unless the URL sets a mode' -r -F
 complete -c smartdelay -l client-cert -d 'Show the server the certificate in this PEM file' -r -F
 complete -c smartdelay -l client-key -d 'The key of --client-cert, if it is not in that file' -r -F
-complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and files keep their size and modification time' -r
 complete -c smartdelay -l match-count -d '--says and --log need N matching lines' -r
 complete -c smartdelay -l start -d 'Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all that it started, after COMMAND. Repeatable' -r
 complete -c smartdelay -l teardown -d 'Run SCRIPT before the group\'s services are stopped. Repeatable' -r
 complete -c smartdelay -l signal -d 'Stop the group\'s services and command with SIG [default: TERM]' -r
+complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and files keep their size and modification time' -r
 complete -c smartdelay -l wake-on -d 'Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable' -r -F
 complete -c smartdelay -s t -l timeout -d 'Limit the run, except a COMMAND after the checks, stopping a command if need be. 0 is none [a wait with no -n: 60s]' -r
 complete -c smartdelay -s n -l max-attempts -d 'Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]' -r
@@ -78,13 +78,13 @@ complete -c smartdelay -l completions -d 'Print the completion script for a shel
 zsh\t''
 fish\t''"
 complete -c smartdelay -l insecure -d 'Accept any certificate'
-complete -c smartdelay -l any -d 'One passing check is enough'
-complete -c smartdelay -s F -l literal -d 'Every REGEX is plain text'
 complete -c smartdelay -l invert -d 'A check passes when it would fail, though never when it could not be made'
 complete -c smartdelay -l non-empty -d 'Files must hold at least one byte'
 complete -c smartdelay -l fresh -d 'Files must be created or changed, and log lines written, after smartdelay started'
 complete -c smartdelay -l next -d 'Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh, --match-count, and HTTP, TCP and TLS options'
 complete -c smartdelay -l reuse -d 'If the group\'s servers answer already, use them and start nothing'
+complete -c smartdelay -l any -d 'One passing check is enough'
+complete -c smartdelay -s F -l literal -d 'Every REGEX is plain text'
 complete -c smartdelay -l no-watch -d 'Look only when the schedule says: no file events, and no fast polling of a local port'
 complete -c smartdelay -l backpressure -d 'Rest at least 6 times as long as the slowest recent attempt took, up to a quarter of -t, so that a crowd of waiters spares a slow server'
 complete -c smartdelay -l worker -d 'Run the command again at once while it finds work, and sleep when it finds none'

@@ -37,7 +37,7 @@ pub fn main(argv: &[OsString]) -> u8 {
     }
     let request = cli::parse(argv);
     let name = match &request {
-        Ok(Request::Run(args, _)) => args.report.name.clone(),
+        Ok(Request::Run(line)) => line.run.report.name.clone(),
         _ => None,
     };
     request
@@ -55,13 +55,11 @@ pub fn main(argv: &[OsString]) -> u8 {
 fn execute(request: Request, started: Instant) -> Result<u8> {
     match request {
         Request::Print(text) => print(&text),
-        Request::Run(args, given) => match &args.report.summarize {
-            Some(journal) => summarize(journal),
-            None => {
-                let (config, stages) = config::resolve(&args, &given, started)?;
-                driver::run(&config, stages)
-            }
-        },
+        Request::Summarize(journal) => summarize(&journal),
+        Request::Run(line) => {
+            let (config, stages) = config::resolve(&line, started)?;
+            driver::run(&config, stages)
+        }
     }
 }
 

@@ -106,3 +106,24 @@ fn the_engine_and_the_schedules_have_no_clock_and_do_no_io() {
         [""; 0]
     );
 }
+
+#[test]
+fn the_parser_and_its_matches_stay_in_cli() {
+    let parsing = [
+        "ArgMatches",
+        "_arg_matches",
+        "get_matches",
+        "augment_args",
+        "clap::Command",
+        "clap::Parser",
+        "clap::parser",
+    ];
+    assert_eq!(uses(|folder| folder != "cli", &parsing), [""; 0]);
+}
+
+#[test]
+fn only_folders_that_declare_options_or_their_values_know_of_clap() {
+    let declaring = ["cli", "check", "values", "process"];
+    let others = |folder: &str| !declaring.contains(&folder);
+    assert_eq!(uses(others, &["clap"]), [""; 0]);
+}

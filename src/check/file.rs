@@ -9,13 +9,14 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::ValueHint;
 
-use super::kind::{Kind, Probes, each};
-use super::{Description, Moment, Probe, Settings, Watch, WatchFor};
+use super::group::GroupContext;
+use super::kind::{ProbeList, each};
+use super::{Description, Moment, Probe, Watch, WatchFor};
 use crate::model::{Finding, Source, Truth, words};
 use crate::sys::files::{Stamp, is_absent};
 use crate::values;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub(super) struct Options {
     /// Pass when PATH exists. Its folders need not exist yet
@@ -24,19 +25,18 @@ pub(super) struct Options {
     pub file: Vec<PathBuf>,
 }
 
-impl Kind for Options {
-    const OPTION: &str = "file";
-    const MODIFIERS: &[&str] = &["non_empty", "fresh"];
+impl Options {
+    pub(super) fn probes(&self, group: &GroupContext) -> Result<Vec<ProbeList>> {
+        each(&self.file, |path| Ok(probe(path.clone(), group)))
+    }
+}
 
-    fn probes(self, settings: &Settings) -> Result<Probes> {
-        each(self.file, |path| {
-            Ok(Exists {
-                path,
-                demands: Demands::of(settings),
-                at_start: Baseline::Unknown,
-                largest: 0,
-            })
-        })
+pub(super) fn probe(path: PathBuf, group: &GroupContext) -> impl Probe + use<> {
+    Exists {
+        path,
+        demands: Demands::of(group),
+        at_start: Baseline::Unknown,
+        largest: 0,
     }
 }
 
@@ -49,11 +49,11 @@ pub(super) struct Demands {
 }
 
 impl Demands {
-    pub(super) fn of(settings: &Settings) -> Self {
+    pub(super) fn of(group: &GroupContext) -> Self {
         Self {
-            non_empty: settings.non_empty,
-            fresh: settings.fresh,
-            stable: settings.stable,
+            non_empty: group.options.shared.non_empty,
+            fresh: group.options.shared.fresh,
+            stable: group.settings.stable,
         }
     }
 

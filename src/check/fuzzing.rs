@@ -5,15 +5,14 @@
 use std::borrow::Cow;
 use std::io::{self, Cursor, Read, Write};
 
-use clap::{Args, Command};
 use simple_dns::TYPE;
 
-use super::group::Group;
+use super::group::GroupContext;
 use super::http::json::Condition;
 use super::http::judge::Demands;
 use super::protocol::{self, Answer, Peer, dns};
 use super::target::{self, Target};
-use super::{Options, Settings};
+use super::{CheckOptions, Settings};
 use crate::model::{Truth, words};
 use crate::net::connection::{Connection, Privacy};
 use crate::net::endpoint::Endpoint;
@@ -133,15 +132,9 @@ fn certificate(der: &[u8]) -> bool {
 }
 
 /// Runs `work` in a group that has no options.
-fn in_a_group<T>(work: impl FnOnce(&Group) -> T) -> T {
-    thread_local! {
-        static NO_OPTIONS: clap::ArgMatches = {
-            // A kind of check may refer to this option, which is the group's own.
-            let invert = clap::Arg::new("invert").long("invert");
-            Options::augment_args(Command::new("fuzzing").arg(invert)).get_matches_from(["fuzzing"])
-        };
-    }
-    NO_OPTIONS.with(|matches| work(&Group::new(matches, &Settings::default())))
+fn in_a_group<T>(work: impl FnOnce(&GroupContext) -> T) -> T {
+    let (options, settings) = (CheckOptions::default(), Settings::default());
+    work(&GroupContext::new(&options, &settings, false))
 }
 
 /// A connection that gives `sent`, and takes anything.

@@ -7,13 +7,13 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::ValueHint;
 
-use super::kind::{Kind, Probes, each};
-use super::{Description, Probe, Settings, Watch, WatchFor};
+use super::kind::{ProbeList, each};
+use super::{Description, Probe, Watch, WatchFor};
 use crate::model::{Finding, Source, Truth, words};
 use crate::sys::files::is_absent;
 use crate::values;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub(super) struct Options {
     /// Pass when nothing is at PATH, not even a dangling link
@@ -22,11 +22,9 @@ pub(super) struct Options {
     gone: Vec<PathBuf>,
 }
 
-impl Kind for Options {
-    const OPTION: &str = "gone";
-
-    fn probes(self, _: &Settings) -> Result<Probes> {
-        each(self.gone, |path| Ok(Gone(path)))
+impl Options {
+    pub(super) fn probes(&self) -> Result<Vec<ProbeList>> {
+        each(&self.gone, |path| Ok(Gone(path.clone())))
     }
 }
 

@@ -1,33 +1,92 @@
-//! What the checks of one group share while they are made. It is made once, since a file that an
-//! option names may be a pipe, and only if some check asks for it.
+//! All that a check is made from: the settings of the run, and the options of its group.
 
 use std::cell::Cell;
 #[cfg(feature = "http")]
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use clap::{ArgMatches, FromArgMatches};
-
-use super::Settings;
 #[cfg(feature = "http")]
-use super::{http, kind::is_given, tls};
+use anyhow::Result;
 
-pub(super) struct Group<'a> {
-    pub matches: &'a ArgMatches,
+use super::CheckOptions;
+#[cfg(feature = "http")]
+use super::{http, tls};
+use crate::text::{Awaited, Pattern};
+use crate::values::PatternReader;
+
+/// What the options of the run ask of the checks of every group.
+#[derive(Default)]
+#[cfg_attr(not(feature = "protocols"), allow(dead_code))]
+pub struct Settings {
+    pub stable: bool,
+    pub patterns: PatternReader,
+    pub stop_match: Option<Pattern>,
+    /// `-T`, if it was given as a flag and is not 0.
+    pub attempt_timeout: Option<Duration>,
+    /// Reading a file that an option names must not outlast this.
+    pub deadline: Option<Instant>,
+    pub awaited: AwaitedFiles,
+    /// Some group has services, which may make any file.
+    pub run_has_services: bool,
+    /// `-vv`
+    pub evidence: bool,
+}
+
+#[cfg_attr(not(feature = "http"), expect(dead_code))]
+impl Settings {
+    /// Whether a certificate's file may appear during the wait, and so need not be there yet.
+    pub(super) fn may_appear(&self, path: &Path) -> bool {
+        self.run_has_services || self.is_awaited(path)
+    }
+
+    /// Whether a check waits for this file.
+    pub(super) fn is_awaited(&self, path: &Path) -> bool {
+        self.awaited.0.contains(&absolute(path))
+    }
+}
+
+/// The files that `--file` and `--for` wait for, in any group.
+#[derive(Default)]
+pub struct AwaitedFiles(BTreeSet<PathBuf>);
+
+impl AwaitedFiles {
+    pub fn of<'a>(groups: impl Iterator<Item = &'a CheckOptions>) -> Self {
+        let mut files = BTreeSet::new();
+        for options in groups {
+            files.extend(options.file.file.iter().map(|path| absolute(path)));
+            files.extend(options.target.files().map(|path| absolute(&path)));
+        }
+        Self(files)
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}
+
+/// One group, while its probes are made. What they share of TLS and HTTP is made once, since a file
+/// that an option names may be a pipe.
+pub(super) struct GroupContext<'a> {
+    pub options: &'a CheckOptions,
     pub settings: &'a Settings,
-    heeds_tls: Cell<bool>,
+    /// The group starts services of its own.
+    pub has_services: bool,
+    uses_tls: Cell<bool>,
     #[cfg(feature = "http")]
     tls: OnceCell<tls::Choices>,
     #[cfg(feature = "http")]
     http: OnceCell<http::Maker>,
 }
 
-impl<'a> Group<'a> {
-    pub fn new(matches: &'a ArgMatches, settings: &'a Settings) -> Self {
+impl<'a> GroupContext<'a> {
+    pub fn new(options: &'a CheckOptions, settings: &'a Settings, has_services: bool) -> Self {
         Self {
-            matches,
+            options,
             settings,
-            heeds_tls: Cell::new(false),
+            has_services,
+            uses_tls: Cell::new(false),
             #[cfg(feature = "http")]
             tls: OnceCell::new(),
             #[cfg(feature = "http")]
@@ -35,13 +94,15 @@ impl<'a> Group<'a> {
         }
     }
 
-    pub fn options<T: FromArgMatches>(&self) -> Result<T> {
-        Ok(T::from_arg_matches(self.matches)?)
+    /// The lines that a check with this pattern waits for.
+    pub fn awaiting(&self, pattern: Pattern) -> Awaited {
+        let count = self.options.shared.match_count.unwrap_or(1);
+        Awaited::new(pattern, count, self.settings.evidence)
     }
 
     /// Whether some check has asked for the options of TLS.
-    pub fn heeds_tls(&self) -> bool {
-        self.heeds_tls.get()
+    pub fn uses_tls(&self) -> bool {
+        self.uses_tls.get()
     }
 
     #[cfg(not(feature = "http"))]
@@ -51,27 +112,26 @@ impl<'a> Group<'a> {
 }
 
 #[cfg(feature = "http")]
-impl Group<'_> {
+impl GroupContext<'_> {
     /// Comes before the checks, so that a fault in an option is not blamed on the first to use it.
-    pub fn read_shared_options(&self) -> Result<()> {
-        let any_given = |ids: &[&str]| ids.iter().any(|id| is_given(self.matches, id));
-        if any_given(&tls::OPTIONS) {
+    pub fn read_tls_and_http_options(&self) -> Result<()> {
+        if self.options.tls.first_given().is_some() {
             self.read_tls()?;
         }
-        if any_given(http::ENTRY.modifiers) {
+        if self.options.http.first_modifier().is_some() {
             self.http()?;
         }
         Ok(())
     }
 
     pub fn tls(&self) -> Result<&tls::Choices> {
-        self.heeds_tls.set(true);
+        self.uses_tls.set(true);
         self.read_tls()
     }
 
     fn read_tls(&self) -> Result<&tls::Choices> {
         once(&self.tls, || {
-            tls::Choices::new(self.options()?, self.settings)
+            tls::Choices::new(&self.options.tls, self.settings)
         })
     }
 

@@ -1,207 +1,203 @@
-//! Turns the table of kinds into options for the parser, and what was typed into probes.
+//! The kinds of check, and the options of one group that ask for them.
 
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::fmt;
 
 use anyhow::{Result, bail};
-use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, Command, FromArgMatches};
 
-use super::group::Group;
-use super::{KINDS, Probe, tls};
-use crate::model::words;
-use crate::text::{Awaited, Pattern};
-use crate::values::PatternReader;
+use super::group::GroupContext;
+use super::{Probe, Settings, command, file, glob, gone, http, log, says, target, tcp, tls, unix};
+use crate::values;
 
-pub(super) type Probes = Vec<Box<dyn Probe>>;
+pub(super) type ProbeList = Vec<Box<dyn Probe>>;
 
-/// A kind of check, implemented by the struct of its options.
-pub(super) trait Kind: Args {
-    /// The ID of the option that asks for a check of this kind.
-    const OPTION: &'static str;
-
-    /// The IDs of the options that change such a check. One of them is refused unless a check
-    /// that heeds it was asked for.
-    const MODIFIERS: &'static [&'static str] = &[];
-
-    /// A probe for each time that [`Self::OPTION`] was given, in that order.
-    fn probes(self, settings: &Settings) -> Result<Probes>;
+/// A kind of check other than a command.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Kind {
+    File,
+    Glob,
+    Gone,
+    Log,
+    Says,
+    Tcp,
+    Unix,
+    For,
+    Http,
 }
 
-/// What the options that belong to no single kind ask of checks.
-#[derive(Default)]
-pub struct Settings {
+impl Kind {
+    pub const ALL: [Self; 9] = [
+        Self::File,
+        Self::Glob,
+        Self::Gone,
+        Self::Log,
+        Self::Says,
+        Self::Tcp,
+        Self::Unix,
+        Self::For,
+        Self::Http,
+    ];
+
+    /// As in the report. The option that asks for such a check has the same name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::File => "file",
+            Self::Glob => "glob",
+            Self::Gone => "gone",
+            Self::Log => "log",
+            Self::Says => "says",
+            Self::Tcp => "tcp",
+            Self::Unix => "unix",
+            Self::For => "for",
+            Self::Http => "http",
+        }
+    }
+
+    /// A list for each time that the option was given. Only `--for` makes several probes at a time.
+    fn probes(self, group: &GroupContext) -> Result<Vec<ProbeList>> {
+        let options = group.options;
+        match self {
+            Self::File => options.file.probes(group),
+            Self::Glob => options.glob.probes(group),
+            Self::Gone => options.gone.probes(),
+            Self::Log => options.log.probes(group),
+            Self::Says => options.says.probes(group),
+            Self::Tcp => options.tcp.probes(group),
+            Self::Unix => options.unix.probes(),
+            Self::For => options.target.probes(group),
+            Self::Http => options.http.probes(group),
+        }
+    }
+}
+
+/// The flag, for messages.
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "--{}", self.name())
+    }
+}
+
+/// What one group says of its checks: each kind's own options, and then those that kinds share.
+#[derive(clap::Args, Debug, Default, PartialEq)]
+#[group(skip)]
+#[command(next_help_heading = "Checks")]
+pub struct CheckOptions {
+    /// The kind of each check, in the order of the command line.
+    #[arg(skip)]
+    pub kinds: Vec<Kind>,
+    #[command(flatten)]
+    pub scripts: command::Scripts,
+    #[command(flatten)]
+    pub(super) file: file::Options,
+    #[command(flatten)]
+    glob: glob::Options,
+    #[command(flatten)]
+    gone: gone::Options,
+    #[command(flatten)]
+    log: log::Options,
+    #[command(flatten)]
+    says: says::Options,
+    #[command(flatten)]
+    pub(super) tcp: tcp::Options,
+    #[command(flatten)]
+    unix: unix::Options,
+    #[command(flatten)]
+    pub(super) target: target::Options,
+    #[command(flatten, next_help_heading = "HTTP")]
+    pub http: http::Options,
+    #[command(flatten, next_help_heading = "TLS")]
+    pub(super) tls: tls::Options,
+    #[command(flatten, next_help_heading = "When checks pass")]
+    pub shared: SharedOptions,
+}
+
+/// The options of a group that several kinds of check heed.
+#[derive(clap::Args, Debug, Default, PartialEq)]
+#[group(skip)]
+pub struct SharedOptions {
+    /// A check passes when it would fail, though never when it could not be made
+    #[arg(long)]
+    pub invert: bool,
+    /// Files must hold at least one byte
+    #[arg(long)]
     pub non_empty: bool,
+    /// Files must be created or changed, and log lines written, after smartdelay started
+    #[arg(long)]
     pub fresh: bool,
-    pub stable: bool,
-    pub inverted: bool,
-    pub patterns: Rc<PatternReader>,
-    pub stop_match: Option<Pattern>,
-    /// `-T`, if it was given as a flag and is not 0.
-    pub attempt_timeout: Option<Duration>,
-    /// Reading a file that an option names must not outlast this.
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
-    pub deadline: Option<Instant>,
-    /// The files that the run waits for, in any group.
-    pub awaited: Vec<PathBuf>,
-    /// The run has services, which may make any file.
-    pub run_has_services: bool,
-    /// This group starts services of its own.
-    pub group_has_services: bool,
+    /// --says and --log need N matching lines
+    #[arg(long, value_name = "N", allow_hyphen_values = true, value_parser = values::match_count)]
     pub match_count: Option<u64>,
-    /// `-vv`
-    pub evidence: bool,
-}
-
-impl Settings {
-    /// The lines that a check with this pattern waits for.
-    pub(super) fn awaiting(&self, pattern: Pattern) -> Awaited {
-        Awaited::new(pattern, self.match_count.unwrap_or(1), self.evidence)
-    }
-
-    /// Whether a certificate's file may appear during the wait, and so need not be there yet.
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
-    pub(super) fn may_appear(&self, path: &Path) -> bool {
-        self.run_has_services || self.is_awaited(path)
-    }
-
-    /// Whether a check waits for this file.
-    pub(super) fn is_awaited(&self, path: &Path) -> bool {
-        let absolute = |path: &Path| std::path::absolute(path).ok();
-        self.awaited
-            .iter()
-            .any(|file| absolute(file) == absolute(path))
-    }
-}
-
-/// A kind of check in a form that a table can hold. One that shares something with other kinds
-/// fills this in itself. The others implement [`Kind`].
-pub(super) struct Entry {
-    pub option: &'static str,
-    pub modifiers: &'static [&'static str],
-    pub declare: fn(Command) -> Command,
-    /// The probes of each time that the option was given.
-    pub probes: fn(&Group) -> Result<Vec<Probes>>,
-}
-
-pub(super) const fn entry<K: Kind>() -> Entry {
-    Entry {
-        option: K::OPTION,
-        modifiers: K::MODIFIERS,
-        declare: K::augment_args,
-        probes: |group| {
-            let probes = group.options::<K>()?.probes(group.settings)?;
-            Ok(probes.into_iter().map(|probe| vec![probe]).collect())
-        },
-    }
-}
-
-/// Makes a probe of each value.
-pub(super) fn each<T, P: Probe + 'static>(
-    values: impl IntoIterator<Item = T>,
-    new: impl Fn(T) -> Result<P>,
-) -> Result<Probes> {
-    let boxed = |value| Ok(Box::new(new(value)?) as Box<dyn Probe>);
-    values.into_iter().map(boxed).collect()
-}
-
-/// Flattened into the command line, this declares the options of every kind. [`build`] reads them.
-#[derive(Default)]
-pub struct Options;
-
-impl Args for Options {
-    fn augment_args(command: Command) -> Command {
-        let command = KINDS.iter().fold(command, |command, kind| {
-            (kind.declare)(command.next_help_heading("Checks"))
-        });
-        tls::Options::augment_args(command.next_help_heading("TLS"))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
-}
-
-impl FromArgMatches for Options {
-    fn from_arg_matches(_: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self)
-    }
-
-    fn update_from_arg_matches(&mut self, _: &ArgMatches) -> Result<(), clap::Error> {
-        Ok(())
-    }
-}
-
-pub(super) fn is_given(matches: &ArgMatches, id: &str) -> bool {
-    matches.value_source(id) == Some(ValueSource::CommandLine)
-}
-
-fn kinds_given(matches: &ArgMatches) -> impl Iterator<Item = &'static Entry> {
-    KINDS.iter().filter(|kind| is_given(matches, kind.option))
-}
-
-/// The flag of some check that was asked for, if any was.
-pub fn first_flag(matches: &ArgMatches) -> Option<String> {
-    let kind = kinds_given(matches).next()?;
-    Some(words::flag(kind.option))
 }
 
 /// The checks of one group.
-pub struct Built {
+pub struct GroupProbes {
     /// In the order of the command line.
-    pub probes: Probes,
+    pub probes: ProbeList,
     /// The group is valid, but unlikely to do what was meant.
     pub warning: Option<String>,
 }
 
-pub fn build(matches: &ArgMatches, settings: &Settings) -> Result<Built> {
-    let group = Group::new(matches, settings);
-    #[cfg(feature = "http")]
-    group.read_shared_options()?;
-    let mut placed = Vec::new();
-    for kind in kinds_given(matches) {
-        let occurrences = (kind.probes)(&group)?;
-        let places: Vec<usize> = matches
-            .indices_of(kind.option)
-            .into_iter()
-            .flatten()
-            .collect();
-        let values_each = places.len() / occurrences.len();
-        placed.extend(places.into_iter().step_by(values_each).zip(occurrences));
+impl CheckOptions {
+    /// Whether it asks for no check, not even a command.
+    pub fn is_empty(&self) -> bool {
+        self.kinds.is_empty() && self.scripts.is_empty()
     }
-    placed.sort_by_key(|(place, _)| *place);
-    let probes: Probes = placed.into_iter().flat_map(|(_, probes)| probes).collect();
-    refuse_idle_modifiers(&group, &probes)?;
-    Ok(Built {
-        probes,
-        warning: group.warning(),
-    })
-}
 
-/// Ignoring an option that applies to none of the checks would hide a mistake in a script.
-fn refuse_idle_modifiers(group: &Group, probes: &Probes) -> Result<()> {
-    // `--for` makes checks of other kinds than its own.
-    let is_made = |kind: &Entry| {
-        probes
-            .iter()
-            .any(|probe| probe.describe().kind == kind.option)
-    };
-    let modifiers = KINDS.iter().flat_map(|kind| kind.modifiers);
-    for modifier in modifiers.filter(|id| is_given(group.matches, id)) {
-        let heeding = KINDS
-            .iter()
-            .filter(|kind| kind.modifiers.contains(modifier));
-        if !heeding.clone().any(is_made) {
-            let flags: Vec<String> = heeding.map(|kind| words::flag(kind.option)).collect();
-            bail!("{} needs {}", words::flag(modifier), flags.join(" or "));
+    /// `has_services`: the group starts services of its own.
+    pub fn probes(&self, settings: &Settings, has_services: bool) -> Result<GroupProbes> {
+        let group = GroupContext::new(self, settings, has_services);
+        #[cfg(feature = "http")]
+        group.read_tls_and_http_options()?;
+        let mut placed = Vec::new();
+        for kind in Kind::ALL {
+            let places = (0..self.kinds.len()).filter(|&place| self.kinds[place] == kind);
+            placed.extend(places.zip(kind.probes(&group)?));
+        }
+        placed.sort_by_key(|(place, _)| *place);
+        let probes: ProbeList = placed.into_iter().flat_map(|(_, probes)| probes).collect();
+        self.refuse_unused_options(&group, &probes)?;
+        Ok(GroupProbes {
+            probes,
+            warning: group.warning(),
+        })
+    }
+
+    /// Ignoring an option that applies to none of the checks would hide a mistake in a script.
+    fn refuse_unused_options(&self, group: &GroupContext, probes: &ProbeList) -> Result<()> {
+        use Kind::{File, Glob, Http, Log, Says, Tcp};
+        let shared = &self.shared;
+        let heeded_by: [(Option<&str>, &[Kind]); 5] = [
+            (shared.non_empty.then_some("--non-empty"), &[File, Glob]),
+            (shared.fresh.then_some("--fresh"), &[File, Glob, Log]),
+            (shared.match_count.and(Some("--match-count")), &[Log, Says]),
+            (self.tcp.first_modifier(), &[Tcp]),
+            (self.http.first_modifier(), &[Http]),
+        ];
+        // The probes are asked, since `--for` makes checks of other kinds than its own.
+        let is_made = |kind: &Kind| {
+            probes
+                .iter()
+                .any(|probe| probe.describe().kind == kind.name())
+        };
+        for (flag, kinds) in heeded_by {
+            if let Some(flag) = flag.filter(|_| !kinds.iter().any(is_made)) {
+                let flags: Vec<String> = kinds.iter().map(Kind::to_string).collect();
+                bail!("{flag} needs {}", flags.join(" or "));
+            }
+        }
+        match self.tls.first_given() {
+            Some(flag) if !group.uses_tls() => {
+                bail!("{flag} needs --http, or --for with a URL that has TLS, such as rediss://")
+            }
+            _ => Ok(()),
         }
     }
-    match tls::OPTIONS.iter().find(|id| is_given(group.matches, id)) {
-        Some(id) if !group.heeds_tls() => bail!(
-            "{} needs --http, or --for with a URL that has TLS, such as rediss://",
-            words::flag(id)
-        ),
-        _ => Ok(()),
-    }
+}
+
+/// Makes one probe of each value.
+pub(super) fn each<T, P: Probe + 'static>(
+    values: impl IntoIterator<Item = T>,
+    new: impl Fn(T) -> Result<P>,
+) -> Result<Vec<ProbeList>> {
+    let alone = |value| Ok(vec![Box::new(new(value)?) as Box<dyn Probe>]);
+    values.into_iter().map(alone).collect()
 }

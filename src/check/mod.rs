@@ -1,6 +1,6 @@
 //! The kinds of check: a file for each, with its options, their parsing, and its probe.
 //!
-//! To add a kind, write its file and name it in [`KINDS`]. The command is apart from the others,
+//! To add a kind, write its file and name it in `kind.rs`. The command is apart from the others,
 //! since it runs as a process and not on a thread.
 
 pub mod command;
@@ -24,23 +24,8 @@ mod tls;
 mod unix;
 mod watch;
 
-pub use kind::{Options, Settings, build, first_flag};
+pub use group::{AwaitedFiles, Settings};
+pub use kind::{CheckOptions, Kind};
 pub use limit::try_within;
 pub use probe::{Description, Moment, NextChange, Probe};
-pub use target::awaited_files;
 pub use watch::{Watch, WatchFor};
-
-use self::kind::{Entry, entry};
-
-/// In the order of `--help`.
-const KINDS: &[Entry] = &[
-    entry::<file::Options>(),
-    entry::<glob::Options>(),
-    entry::<gone::Options>(),
-    entry::<log::Options>(),
-    entry::<says::Options>(),
-    entry::<tcp::Options>(),
-    entry::<unix::Options>(),
-    target::ENTRY,
-    http::ENTRY,
-];

@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::kind::{Kind, Probes, each};
-use super::{Description, Moment, NextChange, Probe, Settings};
+use super::group::GroupContext;
+use super::kind::{ProbeList, each};
+use super::{Description, Moment, NextChange, Probe};
 use crate::model::{Finding, Source, Truth};
 use crate::process::service::Listener;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub(super) struct Options {
     /// Pass once a line of the output of the group's services has matched
@@ -20,16 +21,13 @@ pub(super) struct Options {
     says: Vec<OsString>,
 }
 
-impl Kind for Options {
-    const OPTION: &str = "says";
-    const MODIFIERS: &[&str] = &["match_count"];
-
-    fn probes(self, settings: &Settings) -> Result<Probes> {
-        each(self.says, |text| {
-            let pattern = settings.patterns.read("--says", &text)?;
+impl Options {
+    pub(super) fn probes(&self, group: &GroupContext) -> Result<Vec<ProbeList>> {
+        each(&self.says, |text| {
+            let pattern = group.settings.patterns.read("--says", text)?;
             Ok(Says {
                 target: pattern.to_string(),
-                listener: Arc::new(Listener::new(settings.awaiting(pattern))),
+                listener: Arc::new(Listener::new(group.awaiting(pattern))),
                 has_passed: false,
             })
         })

@@ -3,25 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{ArgMatches, Args, ValueHint};
+use clap::ValueHint;
 use percent_encoding::percent_decode_str;
 
-use super::group::Group;
-use super::kind::{Entry, Kind, Probes};
+use super::group::GroupContext;
+use super::kind::ProbeList;
 use super::{Probe, file, http, tcp, unix};
 use crate::model::words;
 use crate::sys::files::path_from_bytes;
 
-pub(super) const ENTRY: Entry = Entry {
-    option: "for",
-    modifiers: &[],
-    declare: Options::augment_args,
-    probes,
-};
-
-#[derive(Args)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
-struct Options {
+pub(super) struct Options {
     /// Pass when TARGET is ready: HOST:PORT, a list of those, dns:NAME, or a URL of http, postgres, mysql,
     /// redis, mongodb, amqp, grpc, unix or file
     #[arg(id = "for", long = "for", value_name = "TARGET", value_hint = ValueHint::Url)]
@@ -42,39 +35,42 @@ pub(super) enum Target<'a> {
     },
 }
 
-fn probes(group: &Group) -> Result<Vec<Probes>> {
-    let options: Options = group.options()?;
-    let of_value = |(index, value): (usize, &String)| {
-        let probes = parse(value).and_then(|targets| {
-            targets
-                .into_iter()
-                .map(|target| probe(target, group))
-                .collect()
-        });
-        probes.with_context(|| {
-            if may_hold_a_password(value) {
-                format!("invalid --for number {}", index + 1)
-            } else {
-                format!("invalid --for: '{}'", words::escape(value))
-            }
+impl Options {
+    pub(super) fn probes(&self, group: &GroupContext) -> Result<Vec<ProbeList>> {
+        let of_value = |(index, value): (usize, &String)| {
+            let probes = parse(value).and_then(|targets| {
+                targets
+                    .into_iter()
+                    .map(|target| probe(target, group))
+                    .collect()
+            });
+            probes.with_context(|| {
+                if may_hold_a_password(value) {
+                    format!("invalid --for number {}", index + 1)
+                } else {
+                    format!("invalid --for: '{}'", words::escape(value))
+                }
+            })
+        };
+        self.targets.iter().enumerate().map(of_value).collect()
+    }
+
+    /// The files among the targets.
+    pub(super) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let targets = self.targets.iter().filter_map(|value| parse(value).ok());
+        targets.flatten().filter_map(|target| match target {
+            Target::File(path) => Some(path),
+            _ => None,
         })
-    };
-    options.targets.iter().enumerate().map(of_value).collect()
+    }
 }
 
-pub(super) fn probe(target: Target, group: &Group) -> Result<Box<dyn Probe>> {
+pub(super) fn probe(target: Target, group: &GroupContext) -> Result<Box<dyn Probe>> {
     Ok(match target {
-        Target::Tcp(text) => {
-            let options: tcp::Options = group.options()?;
-            Box::new(options.probe(tcp::parse(text)?, group.settings)?)
-        }
+        Target::Tcp(text) => Box::new(group.options.tcp.probe(tcp::parse(text)?, group)?),
         Target::Http(url) => http::probe(url, group)?,
         Target::Unix(path) => Box::new(unix::Unix::new(path)?),
-        Target::File(path) => {
-            let mut options: file::Options = group.options()?;
-            options.file = vec![path];
-            options.probes(group.settings)?.remove(0)
-        }
+        Target::File(path) => Box::new(file::probe(path, group)),
         #[cfg(feature = "protocols")]
         Target::Protocol { scheme, rest } => super::protocol::probe(&scheme, rest, group)?,
         #[cfg(not(feature = "protocols"))]
@@ -82,21 +78,6 @@ pub(super) fn probe(target: Target, group: &Group) -> Result<Box<dyn Probe>> {
             "no such scheme: this smartdelay was built without its 'protocols' feature, which has the databases, brokers, gRPC and DNS"
         ),
     })
-}
-
-/// The files that `--file` and `--for` name.
-pub fn awaited_files(matches: &ArgMatches) -> Vec<PathBuf> {
-    let values = matches.get_many::<String>("for").into_iter().flatten();
-    let targets = values.filter_map(|value| parse(value).ok()).flatten();
-    let by_url = targets.filter_map(|target| match target {
-        Target::File(path) => Some(path),
-        _ => None,
-    });
-    let by_path = matches
-        .get_many::<PathBuf>(file::Options::OPTION)
-        .into_iter()
-        .flatten();
-    by_path.cloned().chain(by_url).collect()
 }
 
 /// A URL is one target. Anything else may be a list.

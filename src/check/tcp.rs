@@ -7,18 +7,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::kind::{Kind, Probes, each};
-use super::{Description, Probe, Settings};
+use super::group::GroupContext;
+use super::kind::{ProbeList, each};
+use super::{Description, Probe};
 use crate::model::{Finding, Source, Truth, words};
 use crate::net::connection::Timed;
 use crate::net::dial::{Dialler, accepted, socket_finding};
 use crate::net::endpoint::Endpoint;
 use crate::text::{Lines, Pattern, Search, aside};
-use crate::values::duration;
+use crate::values::{duration, first_given};
 
 const REPLY_SEARCHED: usize = 64 * 1024;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub(super) struct Options {
     /// Pass when some address of HOST accepts. A bare PORT is on localhost
@@ -32,22 +33,25 @@ pub(super) struct Options {
     tcp_reply: Option<OsString>,
 }
 
-impl Kind for Options {
-    const OPTION: &str = "tcp";
-    const MODIFIERS: &[&str] = &["tcp_hold", "tcp_reply"];
-
-    fn probes(self, settings: &Settings) -> Result<Probes> {
+impl Options {
+    pub(super) fn probes(&self, group: &GroupContext) -> Result<Vec<ProbeList>> {
         each(&self.tcp, |text| {
             let endpoint =
                 parse(text).with_context(|| format!("invalid --tcp: '{}'", words::url(text)))?;
-            self.probe(endpoint, settings)
+            self.probe(endpoint, group)
         })
     }
-}
 
-impl Options {
-    pub(super) fn probe(&self, endpoint: Endpoint, settings: &Settings) -> Result<Tcp> {
-        if let (Some(hold), Some(limit)) = (self.tcp_hold, settings.attempt_timeout) {
+    /// An option that was given, and needs a TCP check.
+    pub(super) fn first_modifier(&self) -> Option<&'static str> {
+        first_given([
+            (self.tcp_hold.is_some(), "--tcp-hold"),
+            (self.tcp_reply.is_some(), "--tcp-reply"),
+        ])
+    }
+
+    pub(super) fn probe(&self, endpoint: Endpoint, group: &GroupContext) -> Result<Tcp> {
+        if let (Some(hold), Some(limit)) = (self.tcp_hold, group.settings.attempt_timeout) {
             ensure!(
                 hold < limit,
                 "--tcp-hold must be shorter than --attempt-timeout"
@@ -55,7 +59,7 @@ impl Options {
         }
         let demand = match (&self.tcp_reply, self.tcp_hold) {
             // A peer that has replied has met --tcp-hold too.
-            (Some(text), _) => Demand::Reply(settings.patterns.read("--tcp-reply", text)?),
+            (Some(text), _) => Demand::Reply(group.settings.patterns.read("--tcp-reply", text)?),
             (None, Some(hold)) if !hold.is_zero() => Demand::Hold(hold),
             (None, _) => Demand::Accept,
         };

@@ -6,11 +6,9 @@ use clap::ValueHint;
 
 #[cfg(feature = "http")]
 pub(super) use self::choices::Choices;
-use crate::values;
+use crate::values::{self, first_given};
 
-pub(super) const OPTIONS: [&str; 4] = ["ca_cert", "insecure", "client_cert", "client_key"];
-
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub(super) struct Options {
     /// Trust the certificates in this PEM file, instead of the system's. PostgreSQL, MySQL and MongoDB
@@ -26,6 +24,17 @@ pub(super) struct Options {
     /// The key of --client-cert, if it is not in that file
     #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
     client_key: Option<PathBuf>,
+}
+
+impl Options {
+    pub(super) fn first_given(&self) -> Option<&'static str> {
+        first_given([
+            (self.ca_cert.is_some(), "--ca-cert"),
+            (self.insecure, "--insecure"),
+            (self.client_cert.is_some(), "--client-cert"),
+            (self.client_key.is_some(), "--client-key"),
+        ])
+    }
 }
 
 #[cfg(feature = "http")]
@@ -45,19 +54,20 @@ mod choices {
     }
 
     impl Choices {
-        pub(in crate::check) fn new(options: Options, settings: &Settings) -> Result<Self> {
+        pub(in crate::check) fn new(options: &Options, settings: &Settings) -> Result<Self> {
             ensure!(
                 options.client_cert.is_some() || options.client_key.is_none(),
                 "--client-key needs --client-cert"
             );
-            let read = |option, path: Option<PathBuf>| {
-                path.map(|path| Self::file(option, &path, settings))
+            let read = |option, path: &Option<PathBuf>| {
+                path.as_ref()
+                    .map(|path| Self::file(option, path, settings))
                     .transpose()
             };
             let files = Files {
-                roots: read("--ca-cert", options.ca_cert)?,
-                certificate: read("--client-cert", options.client_cert)?,
-                key: read("--client-key", options.client_key)?,
+                roots: read("--ca-cert", &options.ca_cert)?,
+                certificate: read("--client-cert", &options.client_cert)?,
+                key: read("--client-key", &options.client_key)?,
             };
             files.validate()?;
             Ok(Self {

@@ -7,15 +7,15 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
 use percent_encoding::percent_decode;
 
-use super::kind::{Kind, Probes, each};
-use super::{Description, Probe, Settings};
+use super::kind::{ProbeList, each};
+use super::{Description, Probe};
 use crate::model::{Finding, Source, words};
 use crate::net::address::unix_failure;
 use crate::net::dial::accepted;
 use crate::sys::{files, sockets};
 use crate::values;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub(super) struct Options {
     /// Pass when the Unix socket accepts. @NAME is an abstract one
@@ -24,14 +24,12 @@ pub(super) struct Options {
     unix: Vec<PathBuf>,
 }
 
-impl Kind for Options {
-    const OPTION: &str = "unix";
-
-    fn probes(self, _: &Settings) -> Result<Probes> {
-        each(self.unix, |path| {
+impl Options {
+    pub(super) fn probes(&self) -> Result<Vec<ProbeList>> {
+        each(&self.unix, |path| {
             let path = match path.as_os_str().as_encoded_bytes().strip_prefix(b"unix://") {
                 Some(rest) => files::path_from_bytes(percent_decode(rest).collect()),
-                None => path,
+                None => path.clone(),
             };
             let shown = words::path(&path);
             Unix::new(path).with_context(|| format!("invalid --unix: '{shown}'"))

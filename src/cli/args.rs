@@ -1,24 +1,26 @@
-//! The options as typed, grouped by help heading. A field is named as its flag is, and its doc comment is
-//! its help. Defaults depend on the mode, so they are `config`'s business. Each kind of check
-//! declares its own options, in `check/`.
+//! The options of the run, grouped by help heading. A field is named as its flag is, and its doc comment
+//! is its help. Defaults depend on the mode, so they are `config`'s business. The options of a group are
+//! in `group.rs`, and those of each kind of check in `check/`.
 //!
 //! As with getopt, `-t -5s` and `--expect '--- PASS'` give values. A path or script that looks like a flag
 //! is refused, being more likely the gap left by an unset variable.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgAction, Parser, ValueEnum, ValueHint};
 
-use super::help;
-use crate::check::{self, command};
-use crate::model::{Pid, Signal};
+use super::{GroupArgs, help};
+use crate::check::command;
+use crate::model::Pid;
 use crate::process::{OutputMode, StdinMode};
 use crate::schedule::{Start, Target};
 use crate::values::{self, Attempts, Codes, Rounds, duration};
 
-#[derive(Default, Parser)]
+/// All that the parser knows. [`super::parse`] turns it into a [`super::CommandLine`].
+#[derive(Parser)]
 #[command(name = "smartdelay", version, about = help::ABOUT, long_about = help::DESCRIPTION)]
 #[command(override_usage = help::USAGE, max_term_width = 100)]
 #[command(
@@ -29,22 +31,30 @@ use crate::values::{self, Attempts, Codes, Rounds, duration};
 pub struct Args {
     /// The command to retry or, after checks and --, to run once they pass. No shell is involved
     #[arg(value_name = "COMMAND", trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
-    pub command: Vec<OsString>,
+    pub(super) command: Vec<OsString>,
     /// In place of --: run COMMAND once, even if no check was named
     #[arg(long, value_name = "COMMAND", num_args = 1.., allow_hyphen_values = true)]
     #[arg(value_hint = ValueHint::CommandName)]
     pub(super) then: Vec<OsString>,
-    #[command(flatten, next_help_heading = "Checks")]
-    pub script: command::Script,
     #[command(flatten)]
-    pub kinds: check::Options,
-    #[command(flatten, next_help_heading = "When checks pass")]
-    pub checks: CheckArgs,
-    // This only declares the options. Each `Group` has its own values.
-    #[command(flatten, next_help_heading = "When checks pass")]
     pub(super) group: GroupArgs,
-    #[command(flatten, next_help_heading = "Services")]
-    pub(super) services: ServiceArgs,
+    #[command(flatten)]
+    pub(super) run: RunArgs,
+    #[command(flatten, next_help_heading = "Help")]
+    pub(super) help: HelpArgs,
+}
+
+/// The options that apply to the whole run, in whichever group they stand.
+#[derive(clap::Args, Debug, Default, PartialEq)]
+#[group(skip)]
+pub struct RunArgs {
+    // The help lists these before the group's options that have the same heading.
+    #[command(
+        flatten,
+        next_help_heading = "When checks pass",
+        next_display_order = 0
+    )]
+    pub passing: PassArgs,
     #[command(flatten, next_help_heading = "Watching")]
     pub watching: WatchArgs,
     #[command(flatten, next_help_heading = "Limits")]
@@ -63,13 +73,11 @@ pub struct Args {
     pub streams: StreamArgs,
     #[command(flatten, next_help_heading = "The report")]
     pub report: ReportArgs,
-    #[command(flatten, next_help_heading = "Help")]
-    pub help: HelpArgs,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
-pub struct CheckArgs {
+pub struct PassArgs {
     /// One passing check is enough
     #[arg(long)]
     pub any: bool,
@@ -81,49 +89,7 @@ pub struct CheckArgs {
     pub literal: bool,
 }
 
-/// The options that apply to the checks of one group, beside those that the kinds of check declare.
-#[derive(clap::Args, Default)]
-#[group(skip)]
-pub struct GroupArgs {
-    /// A check passes when it would fail, though never when it could not be made
-    #[arg(long)]
-    pub invert: bool,
-    /// Files must hold at least one byte
-    #[arg(long)]
-    pub non_empty: bool,
-    /// Files must be created or changed, and log lines written, after smartdelay started
-    #[arg(long)]
-    pub fresh: bool,
-    /// --says and --log need N matching lines
-    #[arg(long, value_name = "N", allow_hyphen_values = true, value_parser = values::match_count)]
-    pub match_count: Option<u64>,
-    /// Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh,
-    /// --match-count, and HTTP, TCP and TLS options
-    #[arg(long)]
-    pub(super) next: bool,
-}
-
-/// These too apply to one group.
-#[derive(clap::Args, Default)]
-#[group(skip)]
-pub struct ServiceArgs {
-    /// Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all
-    /// that it started, after COMMAND. Repeatable
-    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
-    #[arg(conflicts_with_all = ["any", "worker"])]
-    pub start: Vec<OsString>,
-    /// If the group's servers answer already, use them and start nothing
-    #[arg(long)]
-    pub reuse: bool,
-    /// Run SCRIPT before the group's services are stopped. Repeatable
-    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
-    pub teardown: Vec<OsString>,
-    /// Stop the group's services and command with SIG [default: TERM]
-    #[arg(long, value_name = "SIG", value_parser = values::signal)]
-    pub signal: Option<Signal>,
-}
-
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct WatchArgs {
     /// Look only when the schedule says: no file events, and no fast polling of a local port
@@ -134,7 +100,7 @@ pub struct WatchArgs {
     pub wake_on: Vec<PathBuf>,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct LimitArgs {
     /// Limit the run, except a COMMAND after the checks, stopping a command if need be. 0 is none [a wait with no -n: 60s]
@@ -157,12 +123,7 @@ pub struct LimitArgs {
     pub while_pid: Vec<Pid>,
 }
 
-impl LimitArgs {
-    /// The options that are refused without a command among the checks.
-    pub const NEED_A_COMMAND: [&str; 1] = ["stall"];
-}
-
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct ScheduleArgs {
     /// How the delays go on [default: fibonacci; a worker: adaptive]
@@ -213,23 +174,7 @@ pub struct ScheduleArgs {
     pub plan: Option<Option<Rounds>>,
 }
 
-impl ScheduleArgs {
-    /// The options that are refused without a command among the checks.
-    pub const NEED_A_COMMAND: [&str; 1] = ["progress"];
-
-    /// The options that belong to one schedule, and select it.
-    pub const SELECT: [(&str, ScheduleName); 7] = [
-        ("fib_start", ScheduleName::Fibonacci),
-        ("factor", ScheduleName::Exponential),
-        ("adapt", ScheduleName::Adaptive),
-        ("step", ScheduleName::Adaptive),
-        ("progress", ScheduleName::Adaptive),
-        ("target", ScheduleName::Adaptive),
-        ("learn", ScheduleName::Adaptive),
-    ];
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum ScheduleName {
     Fibonacci,
     Adaptive,
@@ -238,7 +183,21 @@ pub enum ScheduleName {
     Fixed,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+impl ScheduleName {
+    /// Reads a variable's value, which may be in any case.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        Self::from_str(text.trim(), true)
+            .map_err(|_| "write fibonacci, adaptive, exponential, linear or fixed".into())
+    }
+}
+
+impl fmt::Display for ScheduleName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.to_possible_value().unwrap_or_default().get_name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum StyleName {
     Binary,
     Step,
@@ -246,7 +205,7 @@ pub enum StyleName {
     Rate,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct WorkerArgs {
     /// Run the command again at once while it finds work, and sleep when it finds none
@@ -266,12 +225,7 @@ pub struct WorkerArgs {
     pub idle_exit: Option<Duration>,
 }
 
-impl WorkerArgs {
-    /// The options that are refused without `--worker`.
-    pub const NEED_WORKER: [&str; 4] = ["idle_on", "work_count", "target", "idle_exit"];
-}
-
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct StreamArgs {
     /// auto gives every attempt the same input and takes no more than was read; replay may read ahead;
@@ -284,12 +238,7 @@ pub struct StreamArgs {
     pub output: Option<OutputMode>,
 }
 
-impl StreamArgs {
-    /// The options that are refused without a command among the checks.
-    pub const NEED_A_COMMAND: [&str; 2] = ["stdin", "output"];
-}
-
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct ReportArgs {
     /// Say nothing but smartdelay's own errors and warnings
@@ -314,9 +263,9 @@ pub struct ReportArgs {
     pub summarize: Option<PathBuf>,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
-pub struct HelpArgs {
+pub(super) struct HelpArgs {
     /// Print a summary
     #[arg(short = 'h')]
     pub summary: bool,
@@ -334,8 +283,8 @@ pub struct HelpArgs {
     pub man: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Shell {
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(super) enum Shell {
     Bash,
     Zsh,
     Fish,

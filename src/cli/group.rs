@@ -1,56 +1,74 @@
-//! Divides the command line at each `--next`.
+//! The options of a group, and the dividing of a command line into groups.
 //!
-//! The whole line is parsed once, for the options of the run. Each group's part of it is then
-//! parsed alone, for the options that apply to that group's checks only.
+//! The parser keeps one value of an option for all that it is given. So it reads the whole line for the
+//! options of the run and then, if there are several groups, each group's own words.
 
 use std::ffi::OsString;
-use std::rc::Rc;
 
 use clap::builder::Resettable;
-use clap::error::ErrorKind;
-use clap::{ArgMatches, Args as _, Command, CommandFactory, FromArgMatches};
+use clap::{Arg, ArgMatches, Args as _, Command, CommandFactory, FromArgMatches};
 
-use super::{Args, GroupArgs, ServiceArgs};
-use crate::check::{self, command::Script};
+use super::Args;
+use crate::check::{CheckOptions, Kind};
+use crate::model::Signal;
+use crate::values;
 
-const NEXT: &str = "--next";
+/// The options that begin a group. Each is a field of [`GroupArgs`], which tells how a group began.
+const GROUP_OPENERS: [&str; 1] = ["--next"];
 
-/// One group, as typed.
-pub struct Group {
-    pub args: GroupArgs,
+/// The options that apply to one group.
+#[derive(clap::Args, Debug, Default, PartialEq)]
+#[group(skip)]
+pub struct GroupArgs {
+    #[command(flatten)]
+    pub checks: CheckOptions,
+    /// Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh,
+    /// --match-count, and HTTP, TCP and TLS options
+    #[arg(long, help_heading = "When checks pass")]
+    next: bool,
+    #[command(flatten, next_help_heading = "Services")]
     pub services: ServiceArgs,
-    pub script: Script,
-    /// The kinds of check read their options from this.
-    pub matches: Rc<ArgMatches>,
 }
 
-impl Group {
-    fn new(matches: Rc<ArgMatches>) -> Result<Self, clap::Error> {
-        // Reading a value takes it out, so one copy serves all three.
-        let values = &mut ArgMatches::clone(&matches);
-        Ok(Self {
-            args: GroupArgs::from_arg_matches_mut(values)?,
-            services: ServiceArgs::from_arg_matches_mut(values)?,
-            script: Script::from_arg_matches_mut(values)?,
-            matches,
-        })
+impl GroupArgs {
+    pub fn has_services(&self) -> bool {
+        !self.services.start.is_empty()
     }
 }
 
-fn may_have_groups(argv: &[OsString]) -> bool {
-    argv.iter().any(|word| word == NEXT)
+#[derive(clap::Args, Debug, Default, PartialEq)]
+#[group(skip)]
+pub struct ServiceArgs {
+    /// Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all
+    /// that it started, after COMMAND. Repeatable
+    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    #[arg(conflicts_with_all = ["any", "worker"])]
+    pub start: Vec<OsString>,
+    /// If the group's servers answer already, use them and start nothing
+    #[arg(long)]
+    pub reuse: bool,
+    /// Run SCRIPT before the group's services are stopped. Repeatable
+    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    pub teardown: Vec<OsString>,
+    /// Stop the group's services and command with SIG [default: TERM]
+    #[arg(long, value_name = "SIG", value_parser = values::signal)]
+    pub signal: Option<Signal>,
+}
+
+fn opens_group(word: &OsString) -> bool {
+    GROUP_OPENERS.iter().any(|opener| word == opener)
 }
 
 /// Options that exclude each other in one group, as `--log` and `--invert` do, may stand in two.
-/// This parser lets them, and [`split`] applies the rule.
+/// This parser lets them, and [`read_groups`] applies the rule.
 pub(super) fn parser_for_whole(argv: &[OsString]) -> Command {
     let parser = Args::command();
-    if !may_have_groups(argv) {
+    if !argv.iter().any(opens_group) {
         return parser;
     }
-    let of_a_group = GroupArgs::augment_args(check::Options::augment_args(Command::new("group")));
+    let of_checks = CheckOptions::augment_args(Command::new("checks"));
     parser.mut_args(|option| {
-        let mut ids = of_a_group.get_arguments().map(clap::Arg::get_id);
+        let mut ids = of_checks.get_arguments().map(Arg::get_id);
         if ids.any(|id| id == option.get_id()) {
             option.conflicts_with(Resettable::<clap::Id>::Reset)
         } else {
@@ -59,27 +77,138 @@ pub(super) fn parser_for_whole(argv: &[OsString]) -> Command {
     })
 }
 
-/// The groups of `argv`, which has been parsed as `whole`.
-pub(super) fn split(argv: &[OsString], whole: &Rc<ArgMatches>) -> Result<Vec<Group>, clap::Error> {
-    if !may_have_groups(argv) {
-        return Ok(vec![Group::new(whole.clone())?]);
+/// The groups of `argv`, which the parser has accepted with these `matches`. `whole` is what it made
+/// of the line as a single group.
+pub(super) fn read_groups(
+    argv: &[OsString],
+    matches: &ArgMatches,
+    mut whole: GroupArgs,
+) -> Result<Vec<GroupArgs>, clap::Error> {
+    if !argv.iter().any(opens_group) {
+        whole.checks.kinds = kinds_in_order(matches);
+        return Ok(vec![whole]);
     }
     let mut parser = Args::command().no_binary_name(true);
-    let mut groups = Vec::new();
-    let mut start = 1;
-    for end in (1..argv.len()).filter(|&end| argv[end] == NEXT) {
-        // The word may be an option's value, or one of COMMAND's. Only the parser can tell.
-        match parser.try_get_matches_from_mut(&argv[start..=end]) {
-            Ok(matches) if matches.get_flag("next") => {
-                groups.push(Group::new(matches.into())?);
-                start = end + 1;
-            }
-            Err(error) if error.kind() == ErrorKind::ArgumentConflict => return Err(error),
-            Ok(_) | Err(_) => {}
+    parser.build();
+    let parts = split(&argv[1..], &parser);
+    let read = |words| {
+        let mut matches = parser.try_get_matches_from_mut(words)?;
+        let kinds = kinds_in_order(&matches);
+        let mut group = GroupArgs::from_arg_matches_mut(&mut matches)?;
+        group.checks.kinds = kinds;
+        Ok(group)
+    };
+    parts.into_iter().map(read).collect()
+}
+
+/// Cuts valid `words` before each opener. The same word may also be an option's value, or part of COMMAND.
+fn split<'a>(words: &'a [OsString], parser: &Command) -> Vec<&'a [OsString]> {
+    let mut parts = Vec::new();
+    let (mut start, mut place) = (0, 0);
+    while let Some(word) = words.get(place) {
+        if opens_group(word) {
+            parts.push(&words[start..place]);
+            start = place;
+        }
+        match values_after(&word.to_string_lossy(), parser) {
+            Some(count) => place += 1 + count,
+            None => break,
         }
     }
-    groups.push(Group::new(
-        parser.try_get_matches_from_mut(&argv[start..])?.into(),
-    )?);
-    Ok(groups)
+    parts.push(&words[start..]);
+    parts
+}
+
+/// How many words after this one are its values. `None` if no option can follow, as after `--`, `--then`
+/// or the first word of COMMAND.
+fn values_after(word: &str, parser: &Command) -> Option<usize> {
+    let find = |is_it: &dyn Fn(&Arg) -> bool| parser.get_arguments().find(|option| is_it(option));
+    if let Some(long) = word.strip_prefix("--") {
+        if long.contains('=') {
+            return Some(0);
+        }
+        let values = find(&|option| option.get_long() == Some(long))?.get_num_args()?;
+        return (values.max_values() < usize::MAX).then_some(values.min_values());
+    }
+    let letters = word.strip_prefix('-').filter(|rest| !rest.is_empty())?;
+    // In `-qn5`, what follows the first letter that takes a value is that value.
+    for (index, letter) in letters.char_indices() {
+        let option = find(&|option| option.get_short() == Some(letter))?;
+        if option.get_action().takes_values() {
+            return Some(usize::from(index + 1 == letters.len()));
+        }
+    }
+    Some(0)
+}
+
+fn kinds_in_order(matches: &ArgMatches) -> Vec<Kind> {
+    let mut placed = Vec::new();
+    for kind in Kind::ALL {
+        let mut places = matches.indices_of(kind.name()).into_iter().flatten();
+        for values in matches
+            .get_raw_occurrences(kind.name())
+            .into_iter()
+            .flatten()
+        {
+            // Each value has a place, and `--log` takes two.
+            placed.push((places.nth(values.len() - 1), kind));
+        }
+    }
+    placed.sort();
+    placed.into_iter().map(|(_, kind)| kind).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::cli::{Request, parse};
+
+    /// Whole options, many with a value that looks like more than a value.
+    const OPTIONS: &str = "-f a|-fa|-qf a|-qfq|-f -|-vv|-n=3|--file=--next|--expect --next|--expect --|\
+        --expect --then|--log --next --next|--log a --expect|--tcp-reply --next|--plan|--plan=1|--fresh|--for 1";
+    const ENDINGS: [&str; 5] = [
+        "",
+        "echo --next",
+        "- --next",
+        "-- --next",
+        "--then a --next",
+    ];
+
+    fn groups_of(line: &str) -> Vec<GroupArgs> {
+        let argv: Vec<OsString> = line.split_whitespace().map(Into::into).collect();
+        match parse(&argv).unwrap() {
+            Request::Run(line) => line.groups,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn checks_keep_the_order_of_the_command_line() {
+        let groups = groups_of("sd --tcp 1 --log a b -f c --log d e --tcp 2");
+        let expected = [Kind::Tcp, Kind::Log, Kind::File, Kind::Log, Kind::Tcp];
+        assert_eq!(groups[0].checks.kinds, expected);
+    }
+
+    fn group_texts() -> impl Strategy<Value = Vec<String>> {
+        let option = prop::sample::select(OPTIONS.split('|').collect::<Vec<_>>());
+        let group = prop::collection::vec(option, 0..4).prop_map(|options| options.join(" "));
+        prop::collection::vec(group, 1..5)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn each_group_is_read_as_if_it_stood_alone(texts in group_texts(), ending in prop::sample::select(&ENDINGS[..])) {
+            let groups = groups_of(&format!("sd {} -q {ending}", texts.join(" --next ")));
+            prop_assert_eq!(groups.len(), texts.len());
+            for (group, text) in groups.iter().zip(&texts) {
+                let alone = groups_of(&format!("sd {text} -q"));
+                prop_assert_eq!(&group.checks, &alone[0].checks);
+            }
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! What people get wrong on a command line, and the words that lead them out.
 
+use std::cell::LazyCell;
 use std::ffi::{OsStr, OsString};
 
 use anyhow::{Result, anyhow, bail};
@@ -202,7 +203,7 @@ fn unknown_option(error: &clap::Error) -> Option<String> {
 fn bad_value(error: &clap::Error) -> Option<String> {
     let value = error.get(ContextKind::InvalidValue)?.to_string();
     let flag = flag(error, ContextKind::InvalidArg)?;
-    if value == "--" || is_our_option(value.as_ref()) {
+    if value == "--" || our_flags().contains(&OsString::from(&value)) {
         return Some(format!(
             "{flag} has no value before {value} (is a variable unset?)"
         ));
@@ -232,15 +233,19 @@ fn counterpart_for_text(flag: &str) -> Option<&'static str> {
     }
 }
 
-fn is_our_option(word: &OsStr) -> bool {
-    let Some(word) = word.to_str().filter(|word| word.starts_with('-')) else {
-        return false;
-    };
-    Args::command().get_arguments().any(|option| {
-        let long = option.get_long().map(|name| format!("--{name}"));
-        let short = option.get_short().map(|letter| format!("-{letter}"));
-        [long, short].iter().flatten().any(|flag| flag == word)
-    })
+/// Every spelling of every option.
+fn our_flags() -> Vec<OsString> {
+    let mut flags = Vec::new();
+    for option in Args::command().get_arguments() {
+        flags.extend(option.get_long().map(|name| format!("--{name}").into()));
+        flags.extend(option.get_short().map(|letter| format!("-{letter}").into()));
+    }
+    flags
+}
+
+/// "--max-delay" for the parser's "max_delay".
+fn flag_of(id: &str) -> String {
+    format!("--{}", id.replace('_', "-"))
 }
 
 /// The values that begin with a dash, each with the ID of its option.
@@ -265,7 +270,7 @@ pub(super) fn refuse_separator_as_value(options: &[OsString], matches: &ArgMatch
     let Err(error) = parser.try_get_matches_from(options) else {
         return Ok(());
     };
-    match flag(&error, ContextKind::InvalidArg).unwrap_or_else(|| words::flag(id)) {
+    match flag(&error, ContextKind::InvalidArg).unwrap_or_else(|| flag_of(id)) {
         flag if flag == "--log" => {
             bail!("--log takes a PATH and a REGEX before -- (is a variable unset?)")
         }
@@ -278,13 +283,17 @@ pub(super) fn refuse_separator_as_value(options: &[OsString], matches: &ArgMatch
 /// A warning for each option that has taken the next option as its value, as a pattern may.
 pub(super) fn swallowed_options(argv: &[OsString], matches: &ArgMatches) -> Vec<String> {
     // One that is written as `--expect=-v` is no word of its own, and is surely meant.
-    let is_swallowed =
-        |value: &OsStr| argv.iter().any(|word| word == value) && is_our_option(value);
-    let swallowed = dashed_values(matches).filter(|(_, value)| is_swallowed(value));
+    let typed_flags = LazyCell::new(|| {
+        let mut flags = our_flags();
+        flags.retain(|flag| argv.contains(flag));
+        flags
+    });
+    let swallowed =
+        dashed_values(matches).filter(|(_, value)| typed_flags.iter().any(|flag| flag == value));
     let warning = |(id, value): (&str, &OsStr)| {
         format!(
             "{} has taken {} as its value (is a variable unset?)",
-            words::flag(id),
+            flag_of(id),
             value.display()
         )
     };

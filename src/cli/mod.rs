@@ -1,4 +1,4 @@
-//! From argv to the arguments as typed, or to a text that was asked for.
+//! From argv to plain data. The parser, and what it makes, go no further than this folder.
 
 mod args;
 mod group;
@@ -9,91 +9,115 @@ pub mod help;
 
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
-use std::rc::Rc;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::error::ErrorKind;
-use clap::parser::ValueSource;
-use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use clap::{CommandFactory, FromArgMatches};
 
 pub use args::*;
-pub use group::Group;
+pub use group::GroupArgs;
 pub use mistakes::misplaced_options;
 
+use crate::check::Kind;
 use mistakes::reword;
 
+/// What a command line asks for.
+#[derive(Debug, PartialEq)]
 pub enum Request {
+    /// The help, the version, the man page or a completion script.
     Print(String),
-    Run(Box<Args>, Given),
+    /// A table of this journal.
+    Summarize(PathBuf),
+    Run(Box<CommandLine>),
 }
 
-/// What the command line says beyond its values.
-#[derive(Default)]
-pub struct Given {
-    /// The whole command line. `None` for a [`plain`] one, where no option's presence matters.
-    pub matches: Option<Rc<ArgMatches>>,
-    /// One, and one more for each `--next`. Empty for a [`plain`] command line.
-    pub groups: Vec<Group>,
-    /// COMMAND came after `--`.
-    pub separated: bool,
+/// The command line of a run. Each value is valid by itself; whether they fit together is for `config`.
+#[derive(Debug, PartialEq)]
+pub struct CommandLine {
+    pub run: RunArgs,
+    /// One, and one more for each `--next`.
+    pub groups: Vec<GroupArgs>,
+    pub command: Vec<OsString>,
+    pub separator: Option<Separator>,
     /// About words that were probably not meant as they were read.
     pub warnings: Vec<String>,
 }
 
-impl Given {
-    /// Whether the option was there. `id` is the name of its field, as in "max_delay".
-    pub fn has(&self, id: &str) -> bool {
-        let source = self
-            .matches
-            .as_ref()
-            .and_then(|matches| matches.value_source(id));
-        source == Some(ValueSource::CommandLine)
+/// What stands before COMMAND to show where our options end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Separator {
+    Dashes,
+    Then,
+}
+
+impl CommandLine {
+    /// The kind of each check that is no command, in all groups.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        let groups = self.groups.iter();
+        groups.flat_map(|group| &group.checks.kinds).copied()
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.kinds().any(|other| other == kind)
+    }
+
+    pub fn has_services(&self) -> bool {
+        self.groups.iter().any(GroupArgs::has_services)
+    }
+
+    pub fn has_then(&self) -> bool {
+        self.separator == Some(Separator::Then)
     }
 }
 
 pub fn parse(argv: &[OsString]) -> Result<Request> {
-    if let Some(args) = plain::parse(argv) {
-        let given = Given {
-            separated: before_separator(argv, &args).is_some(),
-            ..Given::default()
-        };
-        return Ok(Request::Run(Box::new(args), given));
+    match plain::parse(argv) {
+        Some(line) => Ok(Request::Run(Box::new(line))),
+        None => parse_any(argv),
     }
+}
+
+fn parse_any(argv: &[OsString]) -> Result<Request> {
     // Freeing the parser would only lengthen every start.
     let mut parser = ManuallyDrop::new(group::parser_for_whole(argv));
     let matches = match parser.try_get_matches_from_mut(argv) {
-        Ok(matches) => Rc::new(matches),
+        Ok(matches) => matches,
         Err(error) if error.kind() == ErrorKind::DisplayVersion => {
             return Ok(Request::Print(error.to_string()));
         }
         Err(error) => return Err(reword(&error)),
     };
-    let mut args = Args::from_arg_matches(&matches)?;
-    if !args.then.is_empty() {
-        // Someone who is used to -- may write both.
-        let words = std::mem::take(&mut args.then).into_iter();
-        args.command = words.skip_while(|word| word == "--").collect();
-    }
+    let args = Args::from_arg_matches(&matches)?;
     if let Some(text) = wanted_text(&args.help) {
         return Ok(Request::Print(text));
     }
-    let options = before_separator(argv, &args);
-    let precedes_command = !args.command.is_empty() && !matches.contains_id("then");
-    if let Some(options) = options.filter(|_| precedes_command) {
-        mistakes::refuse_separator_as_value(options, &matches)?;
+    if let Some(journal) = args.run.report.summarize {
+        return Ok(Request::Summarize(journal));
     }
-    let given = Given {
-        groups: group::split(argv, &matches).map_err(|error| reword(&error))?,
-        warnings: mistakes::swallowed_options(argv, &matches),
-        matches: Some(matches),
-        separated: options.is_some(),
+    let (command, separator) = if args.then.is_empty() {
+        let options = before_dashes(argv, &args.command);
+        if let Some(options) = options.filter(|_| !args.command.is_empty()) {
+            mistakes::refuse_separator_as_value(options, &matches)?;
+        }
+        (args.command, options.and(Some(Separator::Dashes)))
+    } else {
+        // Someone who is used to -- may write both.
+        let words = args.then.into_iter().skip_while(|word| word == "--");
+        (words.collect(), Some(Separator::Then))
     };
-    Ok(Request::Run(Box::new(args), given))
+    Ok(Request::Run(Box::new(CommandLine {
+        run: args.run,
+        groups: group::read_groups(argv, &matches, args.group).map_err(|error| reword(&error))?,
+        command,
+        separator,
+        warnings: mistakes::swallowed_options(argv, &matches),
+    })))
 }
 
-/// What stands before the `--` that COMMAND follows, if it follows one.
-fn before_separator<'a>(argv: &'a [OsString], args: &Args) -> Option<&'a [OsString]> {
-    let (last, options) = argv[..argv.len() - args.command.len()].split_last()?;
+/// What stands before the `--` that `command` follows, if it follows one.
+fn before_dashes<'a>(argv: &'a [OsString], command: &[OsString]) -> Option<&'a [OsString]> {
+    let (last, options) = argv[..argv.len() - command.len()].split_last()?;
     (last == "--").then_some(options)
 }
 

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
-use super::{Args, LimitArgs};
+use super::{CommandLine, GroupArgs, LimitArgs, RunArgs, Separator, before_dashes};
 
 #[derive(Parser)]
 #[command(args_override_self = true, disable_help_flag = true)]
@@ -20,17 +20,23 @@ struct Plain {
     quiet: bool,
 }
 
-pub(super) fn parse(argv: &[OsString]) -> Option<Args> {
-    let mut args = Args::default();
-    if !argv.get(1)?.as_encoded_bytes().starts_with(b"-") {
-        args.command = argv[1..].to_vec();
-        return Some(args);
-    }
-    let plain = Plain::try_parse_from(argv).ok()?;
-    args.command = plain.command;
-    args.limits = plain.limits;
-    args.report.quiet = plain.quiet;
-    Some(args)
+pub(super) fn parse(argv: &[OsString]) -> Option<CommandLine> {
+    let mut run = RunArgs::default();
+    let command = if argv.get(1)?.as_encoded_bytes().starts_with(b"-") {
+        let plain = Plain::try_parse_from(argv).ok()?;
+        run.limits = plain.limits;
+        run.report.quiet = plain.quiet;
+        plain.command
+    } else {
+        argv[1..].to_vec()
+    };
+    Some(CommandLine {
+        run,
+        groups: vec![GroupArgs::default()],
+        separator: before_dashes(argv, &command).and(Some(Separator::Dashes)),
+        command,
+        warnings: Vec::new(),
+    })
 }
 
 #[cfg(test)]
@@ -39,56 +45,32 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::cli::{Request, parse_any};
 
-    const WORDS: [&str; 16] = [
-        "-t",
-        "-n",
-        "-T",
-        "-k",
-        "-q",
-        "-qn",
-        "-v",
-        "-f",
-        "--",
-        "--then",
-        "--next",
-        "--timeout=3",
-        "2",
-        "-",
-        "",
-        "true",
-    ];
+    /// Whole options come often enough for most lines to be plain, and the rest are there to confuse.
+    const PHRASES: &str = "-t 2|-n 3|-T1s|-k 0|--stall 1|--while-pid 7|--timeout=3|-q|--quiet|-qn 4|\
+        true|true|true|true|--|--|-t|-n|-v|-f|-h|-V|--then|--next|2|-|";
 
-    fn meaning(args: &Args) -> String {
-        let LimitArgs {
-            timeout,
-            max_attempts,
-            attempt_timeout,
-            kill_after,
-            ..
-        } = &args.limits;
-        format!(
-            "{:?}",
-            (
-                &args.command,
-                timeout,
-                max_attempts,
-                attempt_timeout,
-                kill_after,
-                args.report.quiet
-            )
-        )
+    fn command_lines() -> impl Strategy<Value = Vec<OsString>> {
+        let phrase = prop::sample::select(PHRASES.split('|').collect::<Vec<_>>());
+        prop::collection::vec(phrase, 1..7).prop_map(|phrases| {
+            let words = phrases.into_iter().flat_map(|phrase| phrase.split(' '));
+            ["smartdelay"]
+                .into_iter()
+                .chain(words)
+                .map(Into::into)
+                .collect()
+        })
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig { cases: 1000, max_global_rejects: 10_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn it_reads_a_line_as_the_whole_parser_does(words in prop::collection::vec(prop::sample::select(&WORDS[..]), 1..6)) {
-            let argv: Vec<OsString> = ["smartdelay"].into_iter().chain(words).map(Into::into).collect();
-            if let Some(plain) = parse(&argv) {
-                prop_assert_eq!(meaning(&plain), meaning(&Args::try_parse_from(&argv).unwrap()));
-            }
+        fn it_gives_the_same_data_as_the_whole_parser(argv in command_lines()) {
+            let plain = parse(&argv).map(|line| Request::Run(Box::new(line)));
+            prop_assume!(plain.is_some());
+            prop_assert_eq!(plain, parse_any(&argv).ok());
         }
     }
 }

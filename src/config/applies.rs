@@ -1,6 +1,6 @@
 //! Refuses an option that cannot apply, since ignoring it would hide a mistake in a script.
 //!
-//! Which option needs or excludes which is written beside the options. These are the rules that
+//! That two options exclude each other is declared beside them, for the parser. These are the rules that
 //! depend on the run as a whole.
 
 use std::path::{Path, PathBuf};
@@ -8,90 +8,120 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::commands::Commands;
-use super::{Check, Config};
-use crate::check::{self, command::Rules};
-use crate::cli::{Args, Given, LimitArgs, ScheduleArgs, StreamArgs, WorkerArgs};
-use crate::model::words::{self, flag};
+use super::{Config, ProbeConfig};
+use crate::check::Kind;
+use crate::cli::{CommandLine, WorkerArgs};
+use crate::model::words;
 use crate::process::StdinMode;
 use crate::sys::{at_least_last_call, files, threads};
-use crate::values;
+use crate::values::{self, first_given};
 
-pub(super) fn verify(args: &Args, given: &Given, commands: &Commands) -> Result<()> {
-    let checks_by_command = !commands.checks.is_empty();
+pub(super) fn verify(line: &CommandLine, commands: &Commands) -> Result<()> {
+    let run = &line.run;
     let runs_after = commands.then.is_some();
-    if args.worker.worker {
-        verify_worker(args, given, runs_after)?;
-    } else if let Some(id) = WorkerArgs::NEED_WORKER.iter().find(|id| given.has(id)) {
-        bail!("{} needs --worker", flag(id));
+    if run.worker.worker {
+        verify_worker(line, runs_after)?;
+    } else {
+        refuse_options_of_a_worker(&run.worker)?;
     }
-    if let (Some(None), [word]) = (&args.schedule.plan, &args.command[..]) {
+    if let (Some(None), [word]) = (&run.schedule.plan, &line.command[..]) {
         let word = word.to_string_lossy();
         ensure!(
             values::rounds(&word).is_err(),
             "the work for --plan goes after '=': write --plan={word}"
         );
     }
-    if given.has("start") {
-        // The parser compares the options of one group only.
-        ensure!(!args.checks.any, "--start does not go with --any");
+    if line.has_services() {
         ensure!(
-            args.report.report.as_deref() != Some(Path::new("-")),
+            run.report.report.as_deref() != Some(Path::new("-")),
             "--report - does not go with --start, since stdout is COMMAND's: name a file"
         );
     }
-    if !checks_by_command && !given.has("plan") {
-        let stop_match = (!given.has("log") && !given.has("start")).then_some("stop_match");
-        let mut ids = Rules::NEED_A_COMMAND
-            .into_iter()
-            .chain(stop_match)
-            .chain(
-                LimitArgs::NEED_A_COMMAND
-                    .into_iter()
-                    .filter(|_| !given.has("then")),
-            )
-            .chain(ScheduleArgs::NEED_A_COMMAND)
-            .chain(StreamArgs::NEED_A_COMMAND);
-        if let Some(id) = ids.find(|id| given.has(id)) {
-            let way_out = match id {
-                "expect" if given.has("http") => {
-                    "; for the answer to --http, use --http-body REGEX"
-                }
-                "stop_match" if given.has("http") => {
-                    "; it does not read the answer to --http, so ask with -c 'curl -fsS URL' and --expect"
-                }
-                "stop_match" => ", or else --log or --start",
-                _ => "",
-            };
-            bail!(
-                "{} needs a command among the checks, such as -c SCRIPT{way_out}",
-                flag(id)
-            );
-        }
+    if commands.checks.is_empty() && run.schedule.plan.is_none() {
+        refuse_options_of_a_command(line)?;
     }
     ensure!(
-        !(runs_after && args.streams.stdin == Some(StdinMode::Replay)),
+        !(runs_after && run.streams.stdin == Some(StdinMode::Replay)),
         "--stdin replay does not apply: stdin is kept for the COMMAND after the checks"
     );
     Ok(())
 }
 
-fn verify_worker(args: &Args, given: &Given, runs_after: bool) -> Result<()> {
-    if let Some(check) = given.matches.as_deref().and_then(check::first_flag) {
-        bail!("{check} does not go with --worker");
+fn refuse_options_of_a_worker(worker: &WorkerArgs) -> Result<()> {
+    let unused = first_given([
+        (worker.idle_on.is_some(), "--idle-on"),
+        (worker.work_count.is_some(), "--work-count"),
+        (worker.target.is_some(), "--target"),
+        (worker.idle_exit.is_some(), "--idle-exit"),
+    ]);
+    match unused {
+        Some(flag) => bail!("{flag} needs --worker"),
+        None => Ok(()),
+    }
+}
+
+/// For a run with no command among its checks.
+fn refuse_options_of_a_command(line: &CommandLine) -> Result<()> {
+    let (run, rules) = (&line.run, &line.run.rules);
+    let (instead_of_expect, instead_of_stop_match) = if line.has(Kind::Http) {
+        (
+            "; for the answer to --http, use --http-body REGEX",
+            "; it does not read the answer to --http, so ask with -c 'curl -fsS URL' and --expect",
+        )
+    } else {
+        ("", ", or else --log or --start")
+    };
+    let reads_other_lines = line.has(Kind::Log) || line.has_services();
+    let stop_match_is_unused = rules.stop_match.is_some() && !reads_other_lines;
+    let stall_is_unused = run.limits.stall.is_some() && !line.has_then();
+    // Each flag comes with what else to say.
+    let unused = first_given([
+        (rules.success_on.is_some(), ("--success-on", "")),
+        (rules.expect.is_some(), ("--expect", instead_of_expect)),
+        (rules.retry_on.is_some(), ("--retry-on", "")),
+        (rules.retry_match.is_some(), ("--retry-match", "")),
+        (rules.stop_on.is_some(), ("--stop-on", "")),
+        (
+            rules.retry_after_match.is_some(),
+            ("--retry-after-match", ""),
+        ),
+        (
+            stop_match_is_unused,
+            ("--stop-match", instead_of_stop_match),
+        ),
+        (stall_is_unused, ("--stall", "")),
+        (run.schedule.progress.is_some(), ("--progress", "")),
+        (run.streams.stdin.is_some(), ("--stdin", "")),
+        (run.streams.output.is_some(), ("--output", "")),
+    ]);
+    match unused {
+        Some((flag, advice)) => {
+            bail!("{flag} needs a command among the checks, such as -c SCRIPT{advice}")
+        }
+        None => Ok(()),
+    }
+}
+
+fn verify_worker(line: &CommandLine, runs_after: bool) -> Result<()> {
+    let run = &line.run;
+    if let Some(kind) = line.kinds().min() {
+        bail!("{kind} does not go with --worker");
     }
     ensure!(!runs_after, "--worker takes -c or a COMMAND, not both");
     ensure!(
-        args.streams.stdin != Some(StdinMode::Replay),
+        run.streams.stdin != Some(StdinMode::Replay),
         "--stdin replay does not go with --worker, whose stdin is inherited"
     );
     ensure!(
-        given.has("idle_on") || given.has("work_count") || given.has("plan"),
+        run.worker.idle_on.is_some()
+            || run.worker.work_count.is_some()
+            || run.schedule.plan.is_some(),
         "--worker needs --idle-on CODES or --work-count REGEX, to know when there was nothing to do"
     );
-    let Some(idle) = &args.worker.idle_on else {
+    let Some(idle) = &run.worker.idle_on else {
         return Ok(());
     };
-    match (0..=255).find(|&code| args.rules.succeeds(code) && idle.contains(code)) {
+    match (0..=255).find(|&code| run.rules.succeeds(code) && idle.contains(code)) {
         Some(code) => {
             bail!("--idle-on lists {code}, which means that work was done; see --success-on")
         }
@@ -100,7 +130,7 @@ fn verify_worker(args: &Args, given: &Given, runs_after: bool) -> Result<()> {
 }
 
 /// The report is emptied before the first attempt, and written after the last.
-pub(super) fn verify_report(report: &Path, config: &Config, checks: &[Check]) -> Result<()> {
+pub(super) fn verify_report(report: &Path, config: &Config, checks: &[ProbeConfig]) -> Result<()> {
     let checked = checks
         .iter()
         .filter_map(|check| check.probe.describe().file);

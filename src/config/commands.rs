@@ -1,19 +1,19 @@
 //! The commands that are checks, and the one that follows the checks.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
 use super::Argv;
 use super::limits::unless_zero;
+use crate::check::Kind;
 use crate::check::command::Rules;
-use crate::cli::{Args, Given};
+use crate::cli::{CommandLine, RunArgs};
 use crate::model::{CheckSpec, Mode, Policy, Source, words};
 use crate::process::{self, OutputMode, Patterns, StdinMode};
 use crate::sys::signals;
 use crate::sys::spawn::shell;
-use crate::text::Pattern;
 use crate::values::{Codes, PatternReader};
 
 pub struct CommandConfig {
@@ -33,119 +33,120 @@ pub(super) struct Commands {
 }
 
 impl Commands {
-    /// `has_probes`: there are checks other than commands.
-    pub(super) fn sort(args: &Args, given: &Given, has_probes: bool) -> Result<Self> {
-        let checks = scripts(given)?;
-        let checks_named = has_probes || !checks.is_empty();
-        let command = args.command.clone();
+    pub(super) fn sort(line: &CommandLine) -> Result<Self> {
+        let checks = scripts(line)?;
+        let checks_named = line.groups.iter().any(|group| !group.checks.is_empty());
+        let command = line.command.clone();
         let then = match command.first() {
-            None if given.has("start") => {
+            None if line.has_services() => {
                 bail!("--start needs a COMMAND to run once the checks have passed, after --")
             }
-            None if checks_named || given.has("plan") => None,
+            None if checks_named || line.run.schedule.plan.is_some() => None,
             None => bail!("nothing to do: give a COMMAND, or a check such as --file PATH (see -h)"),
             Some(program) if program.is_empty() => bail!("COMMAND is empty (is a variable unset?)"),
-            Some(_) if given.has("then") || checks_named && given.separated => Some(command),
+            Some(_) if line.has_then() || checks_named && line.separator.is_some() => Some(command),
             Some(_) if !checks_named => {
                 let checks = vec![(1, command)];
                 return Ok(Self { checks, then: None });
             }
-            // The stray word may be the header's token, so it is not shown.
-            Some(_) if given.has("http_header") => {
-                bail!(
-                    "unexpected word: a COMMAND after checks must follow --, and a header needs quotes"
-                )
-            }
-            Some(word) if words::is_address(&word.to_string_lossy()) => bail!(
-                "unexpected '{}': each address needs its own --for, and a COMMAND must follow --",
-                words::program(word)
-            ),
-            Some(word) if given.has("log") || given.has("says") || given.has("http_body") => bail!(
-                "unexpected '{}': a COMMAND after checks must follow --, and a REGEX with spaces needs quotes",
-                words::program(word)
-            ),
-            Some(program) => bail!(
-                "unexpected '{}': a COMMAND after checks must follow --, and a pattern needs quotes and --glob",
-                words::program(program)
-            ),
+            Some(word) => bail!(stray_word(line, word)),
         };
         Ok(Self { checks, then })
     }
 
     pub(super) fn configure(
         &self,
-        args: &Args,
-        given: &Given,
+        line: &CommandLine,
         policy: &Policy,
         patterns: &Patterns,
         attempt_timeout: Option<Duration>,
     ) -> Vec<CommandConfig> {
-        let runs_once = policy.limits.attempts == Some(1) && args.checks.stable.is_none();
+        let run = &line.run;
+        let runs_once = policy.limits.attempts == Some(1) && run.passing.stable.is_none();
         // Stdin and stdout are kept for a command that follows.
         let stdin = if self.then.is_some() {
             None
         } else if runs_once || policy.mode == Mode::Worker {
             Some(StdinMode::Inherit)
         } else {
-            Some(args.streams.stdin.unwrap_or(StdinMode::Auto))
+            Some(run.streams.stdin.unwrap_or(StdinMode::Auto))
         };
         let configure = |(number, argv): &(usize, Argv)| {
-            let group = given.groups.get(number - 1);
+            let group = &line.groups[number - 1];
             CommandConfig {
                 group: *number,
                 spec: CheckSpec {
                     kind: "command",
                     target: process::program_name(&argv[0]),
                     source: Source::Command,
-                    inverted: group.is_some_and(|group| group.args.invert),
+                    inverted: group.checks.shared.invert,
                 },
                 process: process::Spec {
                     argv: argv.clone(),
                     timeout: unless_zero(attempt_timeout),
-                    stall: unless_zero(args.limits.stall),
-                    stop_signal: group
-                        .and_then(|group| group.services.signal)
-                        .unwrap_or(signals::TERM),
+                    stall: unless_zero(run.limits.stall),
+                    stop_signal: group.services.signal.unwrap_or(signals::TERM),
                     stdin,
-                    output: args.streams.output.unwrap_or(OutputMode::Live),
+                    output: run.streams.output.unwrap_or(OutputMode::Live),
                     stdout_is_reserved: self.then.is_some(),
                     patterns: patterns.clone(),
                 },
-                rules: args.rules.clone(),
-                idle_on: args.worker.idle_on.clone(),
+                rules: run.rules.clone(),
+                idle_on: run.worker.idle_on.clone(),
             }
         };
         self.checks.iter().map(configure).collect()
     }
 }
 
+/// What to say of a word that follows checks with no `--` before it.
+fn stray_word(line: &CommandLine, word: &OsStr) -> String {
+    let mut http = line.groups.iter().map(|group| &group.checks.http);
+    // The word may be the header's token, so it is not shown.
+    if http.clone().any(|http| !http.http_header.is_empty()) {
+        return "unexpected word: a COMMAND after checks must follow --, and a header needs quotes"
+            .into();
+    }
+    let has_regex =
+        line.has(Kind::Log) || line.has(Kind::Says) || http.any(|http| !http.http_body.is_empty());
+    let advice = if words::is_address(&word.to_string_lossy()) {
+        "each address needs its own --for, and a COMMAND must follow --"
+    } else if has_regex {
+        "a COMMAND after checks must follow --, and a REGEX with spaces needs quotes"
+    } else {
+        "a COMMAND after checks must follow --, and a pattern needs quotes and --glob"
+    };
+    format!("unexpected '{}': {advice}", words::program(word))
+}
+
 /// Each `-c`, with the number of its group.
-fn scripts(given: &Given) -> Result<Vec<(usize, Argv)>> {
+fn scripts(line: &CommandLine) -> Result<Vec<(usize, Argv)>> {
+    let has_services = line.has_services();
     let mut scripts = Vec::new();
-    for (number, group) in (1..).zip(&given.groups) {
+    for (number, group) in (1..).zip(&line.groups) {
+        let own = &group.checks.scripts.shell;
         ensure!(
-            group.script.shell.len() <= 1 || !given.has("start"),
+            own.len() <= 1 || !has_services,
             "-c can be given only once in a group; join the scripts with &&"
         );
-        scripts.extend(
-            group
-                .script
-                .shell
-                .iter()
-                .map(|script| (number, shell(script))),
-        );
+        scripts.extend(own.iter().map(|script| (number, shell(script))));
     }
     ensure!(
-        scripts.len() <= 1 || given.has("start"),
+        scripts.len() <= 1 || has_services,
         "-c can be given only once; join the scripts with &&"
     );
     Ok(scripts)
 }
 
-pub(super) fn patterns(args: &Args, reader: &PatternReader) -> Result<Patterns> {
+pub(super) fn patterns(run: &RunArgs, reader: &PatternReader) -> Result<Patterns> {
     let read = |flag, text: &Option<OsString>| {
         let text = text.as_deref();
         text.map(|text| reader.read(flag, text)).transpose()
+    };
+    let read_for_failures = |flag, text: &Option<OsString>| {
+        let text = text.as_deref();
+        text.map(|text| reader.read_for_failures(flag, text))
+            .transpose()
     };
     let read_with_group = |flag, text: &Option<OsString>, what| {
         let text = text.as_deref();
@@ -155,18 +156,11 @@ pub(super) fn patterns(args: &Args, reader: &PatternReader) -> Result<Patterns> 
     let delay = r"the delay, as in 'retry after (\d+)'";
     let number = r"the number, as in 'sent (\d+)'";
     Ok(Patterns {
-        expect: read("--expect", &args.rules.expect)?,
-        retry: read("--retry-match", &args.rules.retry_match)?,
-        stop: stop_match(args, reader)?,
-        retry_after: read_with_group("--retry-after-match", &args.rules.retry_after_match, delay)?,
-        progress: read("--progress", &args.schedule.progress)?,
-        work: read_with_group("--work-count", &args.worker.work_count, number)?,
+        expect: read("--expect", &run.rules.expect)?,
+        retry: read("--retry-match", &run.rules.retry_match)?,
+        stop: read_for_failures("--stop-match", &run.rules.stop_match)?,
+        retry_after: read_with_group("--retry-after-match", &run.rules.retry_after_match, delay)?,
+        progress: read("--progress", &run.schedule.progress)?,
+        work: read_with_group("--work-count", &run.worker.work_count, number)?,
     })
-}
-
-/// It applies to logs and services too.
-pub(super) fn stop_match(args: &Args, reader: &PatternReader) -> Result<Option<Pattern>> {
-    let text = args.rules.stop_match.as_deref();
-    text.map(|text| reader.read("--stop-match", text))
-        .transpose()
 }

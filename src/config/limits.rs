@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::env;
 use crate::check::Probe;
-use crate::cli::Args;
+use crate::cli::RunArgs;
 use crate::model::{Limits, Mode, Source};
 use crate::values::{self, duration};
 
@@ -20,14 +20,14 @@ pub(super) fn unless_zero(limit: Option<Duration>) -> Option<Duration> {
     limit.filter(|limit| !limit.is_zero())
 }
 
-pub(super) fn resolve(args: &Args, mode: Mode) -> Result<Limits> {
-    let flags = &args.limits;
+pub(super) fn resolve(run: &RunArgs, mode: Mode) -> Result<Limits> {
+    let flags = &run.limits;
     let no_flag = flags.timeout.is_none() && flags.max_attempts.is_none();
 
     let mut timeout = env::or(flags.timeout, "TIMEOUT", duration::parse, mode)?;
     if no_flag && mode == Mode::Wait {
         // The default gives way to a --stable that could never pass within it.
-        let stable = args.checks.stable.filter(|&stable| stable >= WAIT_TIMEOUT);
+        let stable = run.passing.stable.filter(|&stable| stable >= WAIT_TIMEOUT);
         timeout = timeout.or(Some(WAIT_TIMEOUT + stable.unwrap_or_default()));
     }
     let attempts = match mode {
@@ -39,14 +39,14 @@ pub(super) fn resolve(args: &Args, mode: Mode) -> Result<Limits> {
         timeout: unless_zero(timeout),
         attempts: attempts.map_or(default_attempts, |attempts| attempts.0),
         progress_is_free: flags.max_attempts.is_none(),
-        idle: unless_zero(args.worker.idle_exit),
+        idle: unless_zero(run.worker.idle_exit),
     })
 }
 
 /// `-T` or its variable, where 0 is kept apart from not given.
-pub(super) fn attempt_timeout(args: &Args, mode: Mode) -> Result<Option<Duration>> {
+pub(super) fn attempt_timeout(run: &RunArgs, mode: Mode) -> Result<Option<Duration>> {
     env::or(
-        args.limits.attempt_timeout,
+        run.limits.attempt_timeout,
         "ATTEMPT_TIMEOUT",
         duration::parse,
         mode,

@@ -1,4 +1,4 @@
-//! From the arguments as typed to settings that are resolved and valid. Each mode's defaults are here.
+//! From the command line to settings that are resolved and valid. Each mode's defaults are here.
 
 mod applies;
 mod commands;
@@ -10,7 +10,6 @@ mod stages;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -19,8 +18,8 @@ pub use self::commands::CommandConfig;
 use self::commands::Commands;
 use self::limits::unless_zero;
 pub use self::stages::{ServiceGroup, Stage};
-use crate::check::{self, Probe};
-use crate::cli::{Args, Given};
+use crate::check::Probe;
+use crate::cli::{CommandLine, RunArgs};
 use crate::model::{CheckSpec, Mode, Need, Pid, Policy};
 use crate::report::Verbosity;
 use crate::schedule::Spec;
@@ -56,7 +55,7 @@ pub struct Config {
 }
 
 /// A check other than the command.
-pub struct Check {
+pub struct ProbeConfig {
     pub spec: CheckSpec,
     /// Its group's place on the command line, from 1.
     pub group: usize,
@@ -71,77 +70,64 @@ impl Config {
     }
 }
 
-pub fn resolve(args: &Args, given: &Given, started: Instant) -> Result<(Config, Vec<Stage>)> {
-    let has_probes = given
-        .matches
-        .as_deref()
-        .and_then(check::first_flag)
-        .is_some();
-    let waits = has_probes
-        || !args.script.shell.is_empty() && !args.command.is_empty()
-        || given.has("then")
-        || given.has("stable")
-        || given.has("learn");
-    let mode = match (args.worker.worker, waits) {
-        (true, _) => Mode::Worker,
-        (false, true) => Mode::Wait,
-        (false, false) => Mode::Retry,
-    };
+pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stage>)> {
+    let run = &line.run;
+    let mode = mode(line);
     let policy = Policy {
         mode,
-        limits: limits::resolve(args, mode)?,
-        need: if args.checks.any {
+        limits: limits::resolve(run, mode)?,
+        need: if run.passing.any {
             Need::Any
         } else {
             Need::All
         },
-        stable: unless_zero(args.checks.stable),
-        watch: !args.watching.no_watch,
-        hook: args.on_retry.is_some(),
+        stable: unless_zero(run.passing.stable),
+        watch: !run.watching.no_watch,
+        hook: run.on_retry.is_some(),
     };
-    let attempt_timeout = limits::attempt_timeout(args, mode)?;
+    let attempt_timeout = limits::attempt_timeout(run, mode)?;
     let deadline = policy.limits.timeout.map(|timeout| started + timeout);
-    groups::verify(given)?;
-    let reader = Rc::new(PatternReader::new(if args.checks.literal {
+    groups::verify(line)?;
+    let reader = PatternReader::new(if run.passing.literal {
         Syntax::Literal
     } else {
         Syntax::Regex
-    }));
-    let patterns = commands::patterns(args, &reader)?;
-    let (checks, warning) = groups::checks(args, given, &reader, attempt_timeout, deadline)?;
-    let commands = Commands::sort(args, given, has_probes)?;
-    applies::verify(args, given, &commands)?;
+    });
+    let patterns = commands::patterns(run, &reader)?;
+    let settings = groups::settings(line, reader, patterns.stop.clone(), deadline);
+    let (checks, warning) = groups::checks(line, &settings, attempt_timeout)?;
+    let commands = Commands::sort(line)?;
+    applies::verify(line, &commands)?;
     ensure!(
-        !reader.is_literal_in_vain(),
+        !settings.patterns.is_literal_in_vain(),
         "-F needs an option that takes a REGEX, such as --log or --expect"
     );
-    let mut warnings = given.warnings.clone();
-    warnings.extend(reader.warnings());
+    let mut warnings = line.warnings.clone();
+    warnings.extend(settings.patterns.warnings());
     warnings.extend(warning);
-    let is_separated = given.separated || given.has("then");
 
     let config = Config {
         started,
         policy,
-        schedule: schedule::resolve(args, given, &policy)?,
-        starts_services: given.has("start"),
+        schedule: schedule::resolve(run, &policy)?,
+        starts_services: line.has_services(),
         warnings,
-        unseparated: if is_separated {
+        unseparated: if line.separator.is_some() {
             Argv::new()
         } else {
-            args.command.clone()
+            line.command.clone()
         },
         then: commands.then.clone(),
-        on_retry: args.on_retry.as_deref().map(shell),
-        kill_after: args.limits.kill_after.unwrap_or(limits::KILL_AFTER),
-        verbosity: verbosity(args)?,
-        while_pids: args.limits.while_pid.clone(),
-        wake_on: args.watching.wake_on.clone(),
-        learn: args.schedule.learn.clone(),
-        name: args.report.name.clone(),
-        report: args.report.report.clone(),
-        journal: args.report.journal.clone().or_else(|| env::path("JOURNAL")),
-        plan: args
+        on_retry: run.on_retry.as_deref().map(shell),
+        kill_after: run.limits.kill_after.unwrap_or(limits::KILL_AFTER),
+        verbosity: verbosity(run)?,
+        while_pids: run.limits.while_pid.clone(),
+        wake_on: run.watching.wake_on.clone(),
+        learn: run.schedule.learn.clone(),
+        name: run.report.name.clone(),
+        report: run.report.report.clone(),
+        journal: run.report.journal.clone().or_else(|| env::path("JOURNAL")),
+        plan: run
             .schedule
             .plan
             .clone()
@@ -150,17 +136,34 @@ pub fn resolve(args: &Args, given: &Given, started: Instant) -> Result<(Config, 
     if let Some(report) = &config.report {
         applies::verify_report(report, &config, &checks)?;
     }
-    let commands = commands.configure(args, given, &policy, &patterns, attempt_timeout);
-    let stages = stages::resolve(given, patterns.stop, checks, commands)?;
+    let commands = commands.configure(line, &policy, &patterns, attempt_timeout);
+    let stages = stages::resolve(line, patterns.stop, checks, commands)?;
     Ok((config, stages))
 }
 
-fn verbosity(args: &Args) -> Result<Verbosity> {
-    Ok(if args.report.verbose >= 2 {
+fn mode(line: &CommandLine) -> Mode {
+    let has_script = line
+        .groups
+        .iter()
+        .any(|group| !group.checks.scripts.is_empty());
+    let waits = line.kinds().next().is_some()
+        || has_script && !line.command.is_empty()
+        || line.has_then()
+        || line.run.passing.stable.is_some()
+        || line.run.schedule.learn.is_some();
+    match (line.run.worker.worker, waits) {
+        (true, _) => Mode::Worker,
+        (false, true) => Mode::Wait,
+        (false, false) => Mode::Retry,
+    }
+}
+
+fn verbosity(run: &RunArgs) -> Result<Verbosity> {
+    Ok(if run.report.verbose >= 2 {
         Verbosity::Evidence
-    } else if args.report.verbose == 1 {
+    } else if run.report.verbose == 1 {
         Verbosity::Verbose
-    } else if args.report.quiet || env::read("QUIET", values::switch)? == Some(true) {
+    } else if run.report.quiet || env::read("QUIET", values::switch)? == Some(true) {
         Verbosity::Quiet
     } else {
         Verbosity::Normal

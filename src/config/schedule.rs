@@ -4,10 +4,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use clap::ValueEnum;
 
 use super::env;
-use crate::cli::{Args, Given, ScheduleArgs, ScheduleName, StyleName};
+use crate::cli::{RunArgs, ScheduleArgs, ScheduleName, StyleName};
 use crate::model::{Mode, Policy, words};
 use crate::schedule::{Bounds, Curve, Pace, SHORTEST, Spec, Start, Style};
 use crate::values::{self, duration};
@@ -39,12 +38,12 @@ impl Defaults {
     }
 }
 
-pub(super) fn resolve(args: &Args, given: &Given, policy: &Policy) -> Result<Spec> {
+pub(super) fn resolve(run: &RunArgs, policy: &Policy) -> Result<Spec> {
     let mode = policy.mode;
-    let flags = &args.schedule;
-    let curve = match name(flags, given, mode)? {
+    let flags = &run.schedule;
+    let curve = match name(run, mode)? {
         ScheduleName::Fibonacci => Curve::Fibonacci(flags.fib_start.unwrap_or(Start::At(0))),
-        ScheduleName::Adaptive => adaptive(args, mode)?,
+        ScheduleName::Adaptive => adaptive(run, mode)?,
         ScheduleName::Exponential => Curve::Exponential {
             factor: flags.factor.unwrap_or(2.0),
         },
@@ -80,46 +79,42 @@ fn backpressure_limit(policy: &Policy) -> Duration {
         .map_or(Duration::MAX, |timeout| timeout / 4)
 }
 
-fn name(flags: &ScheduleArgs, given: &Given, mode: Mode) -> Result<ScheduleName> {
+/// An option that belongs to one schedule selects it.
+fn name(run: &RunArgs, mode: Mode) -> Result<ScheduleName> {
+    use ScheduleName::{Adaptive, Exponential, Fibonacci};
+    let flags = &run.schedule;
     // Every schedule of a worker follows its work; otherwise only the adaptive one does.
-    let planned_work = mode != Mode::Worker && matches!(flags.plan, Some(Some(_)));
-    let options = ScheduleArgs::SELECT
-        .into_iter()
-        .filter(|(id, _)| given.has(id));
-    let options = options.map(|(id, name)| (words::flag(id), name));
-    let plan = planned_work.then(|| ("--plan=WORK".to_owned(), ScheduleName::Adaptive));
-    let mut chosen = flags.schedule.map(|name| ("--schedule".to_owned(), name));
-    for (flag, name) in options.chain(plan) {
-        let (by, other) = chosen.get_or_insert((flag.clone(), name)).clone();
-        if other != name {
-            bail!(
-                "{flag} is for the {} schedule, but {by} selects {}",
-                spell(name),
-                spell(other)
-            );
-        }
+    let plans_work = mode != Mode::Worker && matches!(flags.plan, Some(Some(_)));
+    let selectors = [
+        (flags.fib_start.is_some(), "--fib-start", Fibonacci),
+        (flags.factor.is_some(), "--factor", Exponential),
+        (flags.adapt.is_some(), "--adapt", Adaptive),
+        (flags.step.is_some(), "--step", Adaptive),
+        (flags.progress.is_some(), "--progress", Adaptive),
+        (run.worker.target.is_some(), "--target", Adaptive),
+        (flags.learn.is_some(), "--learn", Adaptive),
+        (plans_work, "--plan=WORK", Adaptive),
+    ];
+    let mut chosen = flags.schedule.map(|name| ("--schedule", name));
+    for (_, flag, name) in selectors.into_iter().filter(|(is_given, ..)| *is_given) {
+        let (by, other) = *chosen.get_or_insert((flag, name));
+        ensure!(
+            other == name,
+            "{flag} is for the {name} schedule, but {by} selects {other}"
+        );
     }
-    let parse = |text: &str| {
-        ScheduleName::from_str(text.trim(), true)
-            .map_err(|_| "write fibonacci, adaptive, exponential, linear or fixed".into())
-    };
     let default = if mode == Mode::Worker {
         ScheduleName::Adaptive
     } else {
         ScheduleName::Fibonacci
     };
-    Ok(env::or(chosen.map(|(_, name)| name), "SCHEDULE", parse, mode)?.unwrap_or(default))
+    let chosen = chosen.map(|(_, name)| name);
+    Ok(env::or(chosen, "SCHEDULE", ScheduleName::parse, mode)?.unwrap_or(default))
 }
 
-fn spell(name: ScheduleName) -> String {
-    name.to_possible_value()
-        .map(|value| value.get_name().to_owned())
-        .unwrap_or_default()
-}
-
-fn adaptive(args: &Args, mode: Mode) -> Result<Curve> {
-    let style = match (args.schedule.adapt, args.schedule.step) {
-        (Some(StyleName::Rate), _) => return rate(args, mode),
+fn adaptive(run: &RunArgs, mode: Mode) -> Result<Curve> {
+    let style = match (run.schedule.adapt, run.schedule.step) {
+        (Some(StyleName::Rate), _) => return rate(run, mode),
         (_, Some(Duration::ZERO)) => {
             bail!("--step 0 would never move the delay; use -s fixed for that")
         }
@@ -132,22 +127,22 @@ fn adaptive(args: &Args, mode: Mode) -> Result<Curve> {
     };
     Ok(Curve::Adaptive(Pace {
         style,
-        step: args.schedule.step.unwrap_or(STEP),
-        target: args.worker.target,
+        step: run.schedule.step.unwrap_or(STEP),
+        target: run.worker.target,
     }))
 }
 
-fn rate(args: &Args, mode: Mode) -> Result<Curve> {
+fn rate(run: &RunArgs, mode: Mode) -> Result<Curve> {
     ensure!(
         mode == Mode::Worker,
         "--adapt rate needs --worker: a retry or a wait has no stream of work to measure"
     );
     ensure!(
-        args.schedule.step.is_none(),
+        run.schedule.step.is_none(),
         "--step does not apply to --adapt rate, which calculates the delay; use step or hybrid"
     );
     ensure!(
-        args.worker.target.is_none(),
+        run.worker.target.is_none(),
         "--target does not apply to --adapt rate, which calculates the delay; use binary, step or hybrid"
     );
     Ok(Curve::Rate)

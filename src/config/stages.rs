@@ -1,22 +1,25 @@
 //! Which groups are waited for together, and what is started before them.
 
 use std::ffi::OsString;
+use std::{iter, mem};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Argv, Check, CommandConfig};
-use crate::cli::{self, Given};
+use super::{Argv, CommandConfig, ProbeConfig};
+use crate::check::Kind;
+use crate::cli::{CommandLine, GroupArgs};
 use crate::model::{CheckSpec, Signal};
 use crate::sys::signals;
 use crate::sys::spawn::shell;
 use crate::text::Pattern;
+use crate::values::first_given;
 
 /// Checks that must pass together. A group with `--start` begins a new stage.
 #[derive(Default)]
 pub struct Stage {
     /// What is started once the stages before it have passed.
     pub services: Option<ServiceGroup>,
-    pub checks: Vec<Check>,
+    pub checks: Vec<ProbeConfig>,
     pub commands: Vec<CommandConfig>,
 }
 
@@ -44,53 +47,50 @@ impl Stage {
     }
 }
 
-/// There are none if no check was named, as `--then` allows.
+/// There are none if no check was named, as `--then` allows. `checks` and `commands` are in the
+/// order of their groups.
 pub(super) fn resolve(
-    given: &Given,
+    line: &CommandLine,
     stop_match: Option<Pattern>,
-    checks: Vec<Check>,
+    checks: Vec<ProbeConfig>,
     commands: Vec<CommandConfig>,
 ) -> Result<Vec<Stage>> {
-    let mut stages = vec![Stage::default()];
-    // The stage of each group, by its number.
-    let mut stage_of = vec![0; given.groups.len().max(1) + 1];
-    for (number, group) in (1..).zip(&given.groups) {
-        let own = checks.iter().filter(|check| check.group == number);
-        let has_command = commands.iter().any(|command| command.group == number);
-        verify(group, own.map(|check| &check.spec).collect(), has_command)?;
-        if !group.services.start.is_empty() {
-            stages.push(Stage {
-                services: Some(service_group(number, group, stop_match.clone())),
-                ..Stage::default()
-            });
+    let mut checks = checks.into_iter().peekable();
+    let mut commands = commands.into_iter().peekable();
+    let mut stages = Vec::new();
+    let mut stage = Stage::default();
+    for (number, group) in (1..).zip(&line.groups) {
+        let own_checks: Vec<_> =
+            iter::from_fn(|| checks.next_if(|check| check.group == number)).collect();
+        let command = commands.next_if(|command| command.group == number);
+        verify(group, &own_checks, command.is_some())?;
+        if group.has_services() {
+            stages.push(mem::take(&mut stage));
+            stage.services = Some(service_group(number, group, stop_match.clone()));
         }
-        stage_of[number] = stages.len() - 1;
+        stage.checks.extend(own_checks);
+        stage.commands.extend(command);
     }
-    for check in checks {
-        stages[stage_of[check.group]].checks.push(check);
-    }
-    for command in commands {
-        stages[stage_of[command.group]].commands.push(command);
-    }
+    stages.push(stage);
     stages.retain(|stage| !stage.is_empty());
     Ok(stages)
 }
 
-fn verify(group: &cli::Group, checks: Vec<&CheckSpec>, has_command: bool) -> Result<()> {
+fn verify(group: &GroupArgs, checks: &[ProbeConfig], has_command: bool) -> Result<()> {
     let services = &group.services;
-    if !services.start.is_empty() {
+    if group.has_services() {
         ensure!(
-            !services.reuse || checks.iter().any(|check| check.shows_a_server()),
+            !services.reuse || checks.iter().any(|check| check.spec.shows_a_server()),
             "--reuse needs a server among its group's checks, such as --for URL"
         );
         return Ok(());
     }
-    let needs_start = [
-        ("--says", checks.iter().any(|check| check.kind == "says")),
-        ("--reuse", services.reuse),
-        ("--teardown", !services.teardown.is_empty()),
-    ];
-    if let Some((flag, _)) = needs_start.into_iter().find(|(_, is_given)| *is_given) {
+    let needs_start = first_given([
+        (group.checks.kinds.contains(&Kind::Says), "--says"),
+        (services.reuse, "--reuse"),
+        (!services.teardown.is_empty(), "--teardown"),
+    ]);
+    if let Some(flag) = needs_start {
         bail!("{flag} needs --start in its group");
     }
     ensure!(
@@ -100,7 +100,7 @@ fn verify(group: &cli::Group, checks: Vec<&CheckSpec>, has_command: bool) -> Res
     Ok(())
 }
 
-fn service_group(number: usize, group: &cli::Group, stop_match: Option<Pattern>) -> ServiceGroup {
+fn service_group(number: usize, group: &GroupArgs, stop_match: Option<Pattern>) -> ServiceGroup {
     let services = &group.services;
     ServiceGroup {
         number,

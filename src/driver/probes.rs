@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::pool::Pool;
 use crate::check::{Moment, NextChange, Probe, Watch, try_within};
-use crate::config::Check;
+use crate::config::ProbeConfig;
 use crate::engine::{CheckId, Input};
 use crate::model::{Cost, Cut, Finding, Truth};
 use crate::sys::watcher::Watcher;
@@ -77,13 +77,13 @@ pub(super) struct Probes {
 }
 
 impl Probes {
-    pub(super) fn new(checks: Vec<Check>, deadline: Option<Instant>) -> Self {
+    pub(super) fn new(checks: Vec<ProbeConfig>, deadline: Option<Instant>) -> Self {
         let most_under_way = if checks.is_empty() {
             0
         } else {
             threads::most_probes()
         };
-        let slot = |check: Check| Slot {
+        let slot = |check: ProbeConfig| Slot {
             cost: check.spec.source.cost(),
             timeout: check.timeout,
             reason_if_cut: check.probe.describe().reason_if_cut,

@@ -53,11 +53,6 @@ pub fn escape(text: &str) -> String {
     }
 }
 
-/// An option's ID as it is typed: "--max-delay" for `max_delay`.
-pub fn flag(id: &str) -> String {
-    format!("--{}", id.replace('_', "-"))
-}
-
 /// An error as the end of a sentence: "permission denied", without "(os error 13)".
 pub fn describe(error: &io::Error) -> String {
     let text = error.to_string();

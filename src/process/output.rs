@@ -14,7 +14,7 @@ use super::stream::{Route, Stream};
 use crate::sys::channel::{Channel, Kind, STDERR, STDOUT};
 use crate::sys::{Interest, Poller};
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum OutputMode {
     Live,
     Clean,

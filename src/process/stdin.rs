@@ -23,7 +23,7 @@ const WIDE_PIPE: usize = 4 * CHUNK;
 /// and then more rarely, since it may never read at all.
 const ASK_EVERY: Range<Duration> = Duration::from_millis(1)..Duration::from_millis(50);
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum StdinMode {
     Auto,
     Replay,

@@ -14,6 +14,12 @@ use crate::model::{Pid, Signal};
 use crate::schedule::{Start, Target};
 use crate::sys::signals;
 
+/// Of options that are each paired with whether they were given, the first that was.
+pub fn first_given<T>(options: impl IntoIterator<Item = (bool, T)>) -> Option<T> {
+    let mut options = options.into_iter();
+    options.find_map(|(is_given, option)| is_given.then_some(option))
+}
+
 /// A set of exit or HTTP statuses.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Codes(Vec<RangeInclusive<u64>>);

@@ -1,6 +1,7 @@
 //! The patterns of a command line. They are read once all of it is known, since `-F` may come last.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 use anyhow::{Result, anyhow, ensure};
@@ -14,35 +15,49 @@ const AS_TEXT: &str = "to match it as plain text, add -F";
 pub struct PatternReader {
     syntax: Syntax,
     /// Many checks may share one, which is then compiled once.
-    known: RefCell<Vec<Known>>,
-}
-
-struct Known {
-    flag: &'static str,
-    text: OsString,
-    pattern: Pattern,
+    known: RefCell<BTreeMap<(&'static str, OsString), Pattern>>,
+    warnings: RefCell<Vec<String>>,
 }
 
 impl PatternReader {
     pub fn new(syntax: Syntax) -> Self {
         Self {
             syntax,
-            known: RefCell::default(),
+            ..Self::default()
         }
     }
 
-    /// The value of the option `flag`.
+    /// The value of an option. `flag` is for messages.
     pub fn read(&self, flag: &'static str, text: &OsStr) -> Result<Pattern> {
-        let mut known = self.known.borrow_mut();
-        if let Some(same) = known.iter().find(|it| it.flag == flag && it.text == text) {
-            return Ok(same.pattern.clone());
+        self.read_once(flag, text, |pattern| self.doubt(pattern))
+    }
+
+    /// As [`Self::read`], for a pattern of lines that mean a failure. One that never matches shows in
+    /// no other way, so there is more to warn of.
+    pub fn read_for_failures(&self, flag: &'static str, text: &OsStr) -> Result<Pattern> {
+        self.read_once(flag, text, |pattern| {
+            if self.syntax == Syntax::Literal && text.as_encoded_bytes().contains(&b'|') {
+                Some("under -F, | is plain text and does not mean 'or'".into())
+            } else {
+                self.doubt(pattern)
+            }
+        })
+    }
+
+    fn read_once(
+        &self,
+        flag: &'static str,
+        text: &OsStr,
+        doubt: impl Fn(&Pattern) -> Option<String>,
+    ) -> Result<Pattern> {
+        let key = (flag, text.to_owned());
+        if let Some(pattern) = self.known.borrow().get(&key) {
+            return Ok(pattern.clone());
         }
         let pattern = self.compile(flag, text, AS_TEXT)?;
-        known.push(Known {
-            flag,
-            text: text.into(),
-            pattern: pattern.clone(),
-        });
+        let warning = doubt(&pattern).map(|doubt| format!("{flag} '{pattern}': {doubt}"));
+        self.warnings.borrow_mut().extend(warning);
+        self.known.borrow_mut().insert(key, pattern.clone());
         Ok(pattern)
     }
 
@@ -75,20 +90,11 @@ impl PatternReader {
 
     /// About the patterns that are unlikely to mean what their writer thinks.
     pub fn warnings(&self) -> Vec<String> {
-        let known = self.known.borrow();
-        let warning =
-            |it: &Known| Some(format!("{} '{}': {}", it.flag, it.pattern, self.doubt(it)?));
-        known.iter().filter_map(warning).collect()
+        self.warnings.borrow().clone()
     }
 
-    fn doubt(&self, known: &Known) -> Option<String> {
-        // A fatal line that is missed shows in no other way.
-        let lists_lines =
-            known.flag == "--stop-match" && known.text.as_encoded_bytes().contains(&b'|');
-        match (self.syntax, known.pattern.doubt()) {
-            (Syntax::Literal, _) if lists_lines => {
-                Some("under -F, | is plain text and does not mean 'or'".into())
-            }
+    fn doubt(&self, pattern: &Pattern) -> Option<String> {
+        match (self.syntax, pattern.doubt()) {
             (Syntax::Literal, doubt) | (_, doubt @ Some(Doubt::AsciiClasses)) => {
                 doubt.map(Doubt::to_string)
             }

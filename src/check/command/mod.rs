@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-pub use self::options::{Rules, Script};
+pub use self::options::{Rules, Scripts};
 use crate::model::{Finding, Reason, Truth, WorkResult};
 use crate::process::{Ending, Runner, Seen, Supervisor};
 use crate::values::Codes;

@@ -4,15 +4,21 @@ use std::ffi::OsString;
 
 use crate::values::{self, Codes};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
-pub struct Script {
+pub struct Scripts {
     /// Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass
     #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::script())]
     pub shell: Vec<OsString>,
 }
 
-#[derive(clap::Args, Clone, Default)]
+impl Scripts {
+    pub fn is_empty(&self) -> bool {
+        self.shell.is_empty()
+    }
+}
+
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct Rules {
     /// These statuses succeed, instead of 0
@@ -40,17 +46,6 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// The options that are refused without a command among the checks. `--stop-match` also
-    /// applies to a log and to services.
-    pub const NEED_A_COMMAND: [&str; 6] = [
-        "success_on",
-        "expect",
-        "retry_on",
-        "retry_match",
-        "stop_on",
-        "retry_after_match",
-    ];
-
     pub fn succeeds(&self, status: u8) -> bool {
         self.success_on
             .as_ref()

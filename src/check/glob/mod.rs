@@ -17,12 +17,13 @@ use self::scope::Scope;
 use self::walk::{End, Step, Visit, walk};
 use self::watched::{Matches, WatchedTree};
 use super::file::Demands;
-use super::kind::{Kind, Probes, each};
-use super::{Description, Moment, Probe, Settings, Watch};
+use super::group::GroupContext;
+use super::kind::{ProbeList, each};
+use super::{Description, Moment, Probe, Watch};
 use crate::model::{Cut, Finding, Source, Truth, words};
 use crate::values;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub(super) struct Options {
     /// Pass when some path matches. ** spans folders, and * skips dot files
@@ -31,20 +32,17 @@ pub(super) struct Options {
     glob: Vec<PathBuf>,
 }
 
-impl Kind for Options {
-    const OPTION: &str = "glob";
-    const MODIFIERS: &[&str] = &["non_empty", "fresh"];
-
-    fn probes(self, settings: &Settings) -> Result<Probes> {
-        each(self.glob, |pattern| {
-            let steps = walk::parse(&pattern)
-                .with_context(|| format!("invalid --glob: '{}'", words::path(&pattern)))?;
+impl Options {
+    pub(super) fn probes(&self, group: &GroupContext) -> Result<Vec<ProbeList>> {
+        each(&self.glob, |pattern| {
+            let steps = walk::parse(pattern)
+                .with_context(|| format!("invalid --glob: '{}'", words::path(pattern)))?;
             Ok(Glob {
-                pattern,
+                pattern: pattern.clone(),
                 steps,
-                demands: Demands::of(settings),
-                at_start: OldMatches::new(settings.fresh),
-                matches: if settings.stable || settings.inverted {
+                demands: Demands::of(group),
+                at_start: OldMatches::new(group.options.shared.fresh),
+                matches: if group.settings.stable || group.options.shared.invert {
                     Matches::AlwaysWalked
                 } else {
                     Matches::LeftToEvents

@@ -16,7 +16,7 @@ use super::Options;
 use super::json::Condition;
 use super::judge::Demands;
 use super::probe::{Client, Http};
-use crate::check::group::Group;
+use crate::check::group::GroupContext;
 use crate::model::words;
 use crate::net::proxy::Proxy;
 use crate::net::tls::{Tls, Verify};
@@ -34,9 +34,9 @@ pub struct Maker {
 }
 
 impl Maker {
-    pub(in crate::check) fn new(group: &Group) -> Result<Self> {
-        let options: Options = group.options()?;
-        let method = method(&options)?;
+    pub(in crate::check) fn new(group: &GroupContext) -> Result<Self> {
+        let options = &group.options.http;
+        let method = method(options)?;
         let headers: Result<_> = options
             .http_header
             .iter()

@@ -12,35 +12,20 @@ mod probe;
 use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
-use clap::{Args, ValueHint};
+use clap::ValueHint;
 
 #[cfg(feature = "http")]
 pub(super) use self::maker::Maker;
 use super::Probe;
-use super::group::Group;
-use super::kind::{Entry, Probes};
+use super::group::GroupContext;
+use super::kind::ProbeList;
 use crate::model::words;
-use crate::values::{self, Codes};
-
-pub(super) const ENTRY: Entry = Entry {
-    option: "http",
-    modifiers: &[
-        "http_status",
-        "http_body",
-        "http_json",
-        "http_header",
-        "http_method",
-        "http_data",
-    ],
-    declare: Options::augment_args,
-    probes,
-};
+use crate::values::{self, Codes, first_given};
 
 // Of a repeated --http-status or --http-body the last counts. The others are kept for a warning.
-#[derive(Args)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
-#[command(next_help_heading = "HTTP")]
-struct Options {
+pub struct Options {
     /// Pass when the reply is 2xx. With no scheme, URL is http://, and a bare PORT is on localhost
     #[arg(long, value_name = "URL", value_hint = ValueHint::Url, help_heading = "Checks")]
     http: Vec<String>,
@@ -49,13 +34,13 @@ struct Options {
     http_status: Vec<Codes>,
     /// A line of the body's first 16 MiB must match too
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
-    http_body: Vec<OsString>,
+    pub http_body: Vec<OsString>,
     /// The body is JSON with VALUE at PATH, as in db.status=UP, or else anything but null or false. Repeatable
     #[arg(long, value_name = "PATH[=VALUE]")]
     http_json: Vec<String>,
     /// Send a header, written 'Name: value', to the URL's own origin only. Repeatable
     #[arg(long, value_name = "HEADER")]
-    http_header: Vec<String>,
+    pub http_header: Vec<String>,
     /// Use this method instead of GET
     #[arg(long, value_name = "M")]
     http_method: Option<String>,
@@ -64,20 +49,29 @@ struct Options {
     http_data: Option<OsString>,
 }
 
-fn probes(group: &Group) -> Result<Vec<Probes>> {
-    let of_url = |url: &String| {
-        let invalid = |cause| {
-            let explanation = explain(url, words::error(&cause));
-            anyhow!("invalid --http: '{}': {explanation}", words::url(url))
+impl Options {
+    pub(super) fn probes(&self, group: &GroupContext) -> Result<Vec<ProbeList>> {
+        let of_url = |url: &String| {
+            let invalid = |cause| {
+                let explanation = explain(url, words::error(&cause));
+                anyhow!("invalid --http: '{}': {explanation}", words::url(url))
+            };
+            Ok(vec![probe(url, group).map_err(invalid)?])
         };
-        Ok(vec![probe(url, group).map_err(invalid)?])
-    };
-    group
-        .options::<Options>()?
-        .http
-        .iter()
-        .map(of_url)
-        .collect()
+        self.http.iter().map(of_url).collect()
+    }
+
+    /// An option that was given, and needs an HTTP check.
+    pub(super) fn first_modifier(&self) -> Option<&'static str> {
+        first_given([
+            (!self.http_status.is_empty(), "--http-status"),
+            (!self.http_body.is_empty(), "--http-body"),
+            (!self.http_json.is_empty(), "--http-json"),
+            (!self.http_header.is_empty(), "--http-header"),
+            (self.http_method.is_some(), "--http-method"),
+            (self.http_data.is_some(), "--http-data"),
+        ])
+    }
 }
 
 /// Why `url` is refused, and the way out if `--for` would understand it.
@@ -91,11 +85,11 @@ fn explain(url: &str, cause: String) -> String {
 }
 
 #[cfg(feature = "http")]
-pub(super) fn probe(url: &str, group: &Group) -> Result<Box<dyn Probe>> {
+pub(super) fn probe(url: &str, group: &GroupContext) -> Result<Box<dyn Probe>> {
     Ok(Box::new(group.http()?.probe(url)?))
 }
 
 #[cfg(not(feature = "http"))]
-pub(super) fn probe(_: &str, _: &Group) -> Result<Box<dyn Probe>> {
+pub(super) fn probe(_: &str, _: &GroupContext) -> Result<Box<dyn Probe>> {
     anyhow::bail!("this smartdelay was built without its 'http' feature")
 }

@@ -13,8 +13,9 @@ use clap::ValueHint;
 
 use self::tail::Tail;
 use super::file::{Baseline, missing, note_growth};
-use super::kind::{Kind, Probes, each};
-use super::{Description, Moment, NextChange, Probe, Settings, Watch, WatchFor};
+use super::group::GroupContext;
+use super::kind::{ProbeList, each};
+use super::{Description, Moment, NextChange, Probe, Watch, WatchFor};
 use crate::model::{Finding, Reason, Source, Truth, words};
 use crate::sys::channel::CHUNK;
 use crate::sys::files::{Stamp, is_absent};
@@ -26,7 +27,7 @@ const UNFINISHED: &str = "not yet read to its end";
 /// own speed, and not a pipeful for each try.
 const PIPE_READ_TIME: Duration = Duration::from_millis(10);
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub(super) struct Options {
     /// Pass once a line of PATH has matched. Follows truncation and rotation
@@ -35,12 +36,9 @@ pub(super) struct Options {
     log: Vec<OsString>,
 }
 
-impl Kind for Options {
-    const OPTION: &str = "log";
-    const MODIFIERS: &[&str] = &["fresh", "match_count"];
-
-    fn probes(self, settings: &Settings) -> Result<Probes> {
-        let new = |pair: &[OsString]| Log::new(&pair[0], &pair[1], settings);
+impl Options {
+    pub(super) fn probes(&self, group: &GroupContext) -> Result<Vec<ProbeList>> {
+        let new = |pair: &[OsString]| Log::new(&pair[0], &pair[1], group);
         each(self.log.chunks(2), new)
     }
 }
@@ -108,7 +106,7 @@ impl Patterns {
 }
 
 impl Log {
-    fn new(path: &OsString, regex: &OsString, settings: &Settings) -> Result<Self> {
+    fn new(path: &OsString, regex: &OsString, group: &GroupContext) -> Result<Self> {
         ensure!(
             !path.is_empty(),
             "invalid --log: the path is empty (is a variable unset?)"
@@ -120,12 +118,12 @@ impl Log {
         Ok(Self {
             path: path.into(),
             patterns: Patterns {
-                awaited: settings.awaiting(settings.patterns.read("--log", regex)?),
-                stop: settings.stop_match.clone().map(Search::new),
+                awaited: group.awaiting(group.settings.patterns.read("--log", regex)?),
+                stop: group.settings.stop_match.clone().map(Search::new),
             },
-            start: if settings.group_has_services {
+            start: if group.has_services {
                 Start::EndAtLaunch
-            } else if settings.fresh {
+            } else if group.options.shared.fresh {
                 Start::CurrentEnd
             } else {
                 Start::Beginning

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::server::{Answer, Conversation, Peer, Server};
 use super::tls::{TlsParameters, take_file};
 use super::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
-use crate::check::group::Group;
+use crate::check::group::GroupContext;
 use crate::model::Finding;
 use crate::net::connection::Connection;
 use crate::net::server_url::ServerUrl;
@@ -36,7 +36,7 @@ struct Login {
     response: Vec<u8>,
 }
 
-pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
+pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
     url.take_login_parameters();
     let secure = url.scheme == "amqps";
     let addresses = url.addresses(Some(if secure { 5671 } else { 5672 }))?;

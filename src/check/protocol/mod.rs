@@ -18,14 +18,14 @@ use anyhow::{Context, Result, bail, ensure};
 
 pub(super) use self::server::{Answer, Peer, Server};
 use super::Probe;
-use super::group::Group;
+use super::group::GroupContext;
 use crate::net::server_url::ServerUrl;
 
 struct Protocol {
     schemes: &'static [&'static str],
     /// Its URLs come from frameworks too, with `jdbc:` in front or `+driver` behind.
     has_drivers: bool,
-    new: fn(ServerUrl, &Group) -> Result<Server>,
+    new: fn(ServerUrl, &GroupContext) -> Result<Server>,
 }
 
 const PROTOCOLS: &[Protocol] = &[
@@ -62,7 +62,7 @@ const PROTOCOLS: &[Protocol] = &[
 ];
 
 /// `rest` is what follows the colon after `scheme`.
-pub(super) fn probe(scheme: &str, rest: &str, group: &Group) -> Result<Box<dyn Probe>> {
+pub(super) fn probe(scheme: &str, rest: &str, group: &GroupContext) -> Result<Box<dyn Probe>> {
     // DNS has no connection and no login, and its URL no host.
     if scheme == "dns" {
         return Ok(Box::new(dns::Dns::new(rest)?));
@@ -70,7 +70,7 @@ pub(super) fn probe(scheme: &str, rest: &str, group: &Group) -> Result<Box<dyn P
     Ok(Box::new(server(scheme, rest, group)?))
 }
 
-pub(super) fn server(scheme: &str, rest: &str, group: &Group) -> Result<Server> {
+pub(super) fn server(scheme: &str, rest: &str, group: &GroupContext) -> Result<Server> {
     let without_jdbc = scheme.trim_start_matches("jdbc:");
     let is_jdbc = without_jdbc != scheme;
     let (name, suffix) = without_jdbc.split_once('+').unwrap_or((without_jdbc, ""));

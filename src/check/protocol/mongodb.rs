@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::server::{Answer, Conversation, Peer, Server};
 use super::tls::{TlsParameters, has_ca_cert, take_file};
 use super::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
-use crate::check::group::Group;
+use crate::check::group::GroupContext;
 use crate::model::Finding;
 use crate::net::connection::Connection;
 use crate::net::server_url::{Parameters, ServerUrl};
@@ -22,7 +22,7 @@ struct MongoDb {
     tls: Option<Tls>,
 }
 
-pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
+pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
     url.take_login_parameters();
     let addresses = url.addresses(Some(27017))?;
     // There is no login for these to shape.
@@ -43,7 +43,7 @@ pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
     })
 }
 
-fn tls(parameters: &mut Parameters, group: &Group) -> Result<Option<Tls>> {
+fn tls(parameters: &mut Parameters, group: &GroupContext) -> Result<Option<Tls>> {
     let any_certificate = parameters.switch(&["tlsInsecure", "tlsAllowInvalidCertificates"])?;
     let any_name = parameters.switch(&["tlsAllowInvalidHostnames"])?;
     let tls_parameters = TlsParameters {

@@ -6,7 +6,7 @@ use super::server::{Answer, Conversation, Peer, Server};
 use super::tls::{TlsParameters, take_file};
 use super::variable;
 use super::wire::{not_ready, text, wrong_protocol};
-use crate::check::group::Group;
+use crate::check::group::GroupContext;
 use crate::model::Finding;
 use crate::net::connection::Connection;
 use crate::net::server_url::ServerUrl;
@@ -21,7 +21,7 @@ struct Redis {
     database: u32,
 }
 
-pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
+pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
     // To redis-cli, a lone word before the `@` is the password.
     if url.password.is_none() {
         url.password = url.user.take().map(String::into_bytes);
@@ -56,7 +56,7 @@ pub(super) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
 }
 
 /// The parameters are those of redis-py, which Celery's URLs have.
-fn tls(url: &mut ServerUrl, group: &Group) -> Result<Option<Tls>> {
+fn tls(url: &mut ServerUrl, group: &GroupContext) -> Result<Option<Tls>> {
     let parameters = &mut url.parameters;
     let by_scheme = matches!(&*url.scheme, "rediss" | "valkeys");
     let by_parameter = parameters.switch(&["tls", "ssl"])?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::check::group::Group;
+use crate::check::group::GroupContext;
 use crate::check::tls::Choices;
 use crate::net::server_url::Parameters;
 use crate::net::tls::{Files, Tls, Verify};
@@ -37,7 +37,7 @@ impl TlsParameters {
     }
 
     /// For a protocol whose scheme says whether there is TLS.
-    pub fn into_tls_if(self, secure: bool, group: &Group) -> Result<Option<Tls>> {
+    pub fn into_tls_if(self, secure: bool, group: &GroupContext) -> Result<Option<Tls>> {
         if secure {
             return self.into_tls(group).map(Some);
         }
@@ -51,7 +51,7 @@ impl TlsParameters {
     }
 
     /// An option wins over the parameter that says the same.
-    pub fn into_tls(self, group: &Group) -> Result<Tls> {
+    pub fn into_tls(self, group: &GroupContext) -> Result<Tls> {
         let options = group.tls()?;
         let verify = match options.files.roots {
             _ if options.insecure => Verify::Nothing,
@@ -81,6 +81,6 @@ impl TlsParameters {
 }
 
 /// Whether `--ca-cert` was given, which asks for verified TLS unless the URL sets a mode.
-pub fn has_ca_cert(group: &Group) -> Result<bool> {
+pub fn has_ca_cert(group: &GroupContext) -> Result<bool> {
     Ok(group.tls()?.files.roots.is_some())
 }

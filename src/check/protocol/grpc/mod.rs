@@ -9,7 +9,7 @@ use self::http2::Response;
 use super::server::{Answer, Conversation, Peer, Server};
 use super::tls::TlsParameters;
 use super::wire::{Reader, not_ready, wrong_protocol};
-use crate::check::group::Group;
+use crate::check::group::GroupContext;
 use crate::model::Finding;
 use crate::net::address::Address;
 use crate::net::server_url::ServerUrl;
@@ -25,7 +25,7 @@ struct Grpc {
     service: String,
 }
 
-pub(super) fn new(url: ServerUrl, group: &Group) -> Result<Server> {
+pub(super) fn new(url: ServerUrl, group: &GroupContext) -> Result<Server> {
     ensure!(
         url.user.is_none() && url.password.is_none(),
         "gRPC's health check takes no user or password"

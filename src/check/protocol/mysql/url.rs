@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{Account, Encryption, MySql};
-use crate::check::group::Group;
+use crate::check::group::GroupContext;
 use crate::check::protocol::tls::{TlsParameters, has_ca_cert, take_file};
 use crate::check::protocol::{Server, variable};
 use crate::net::server_url::ServerUrl;
@@ -40,7 +40,7 @@ const SWITCHES: [(&str, Mode); 6] = [
     ("0", Mode::Disabled),
 ];
 
-pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
+pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
     url.take_login_parameters();
     if let Some(socket) = url.parameters.take(&["socket", "unixsocket", "socketpath"]) {
         ensure!(
@@ -79,7 +79,7 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &Group) -> Resu
     })
 }
 
-fn encryption(url: &mut ServerUrl, group: &Group) -> Result<Encryption> {
+fn encryption(url: &mut ServerUrl, group: &GroupContext) -> Result<Encryption> {
     let roots = take_file(&mut url.parameters, &["ssl-ca"]);
     let certificate = take_file(&mut url.parameters, &["ssl-cert"]);
     let key = take_file(&mut url.parameters, &["ssl-key"]);

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::{Encryption, Postgres, Session};
-use crate::check::group::Group;
+use crate::check::group::GroupContext;
 use crate::check::protocol::tls::{NamedFile, TlsParameters, has_ca_cert, take_file};
 use crate::check::protocol::{Server, text_variable, variable};
 use crate::net::address::Address;
@@ -45,7 +45,7 @@ const SESSIONS: [(&str, Option<Session>); 6] = [
     ("prefer-standby", None),
 ];
 
-pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &Group) -> Result<Server> {
+pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
     url.take_login_parameters();
     let addresses = addresses(&mut url)?;
     let parameters = &mut url.parameters;
@@ -152,7 +152,7 @@ fn encryption(
     parameters: &mut Parameters,
     jdbc: bool,
     needs_binding: bool,
-    group: &Group,
+    group: &GroupContext,
 ) -> Result<Encryption> {
     let roots = take_file(parameters, &["sslrootcert"]);
     let roots = roots.or_else(|| Some(("PGSSLROOTCERT", text_variable("PGSSLROOTCERT")?)));
@@ -223,7 +223,7 @@ fn mode_in_url(parameters: &mut Parameters, jdbc: bool) -> Result<Option<Mode>> 
 }
 
 /// As for libpq, a file of roots that is missing matters only to a mode that needs it.
-fn roots_to_use(named: NamedFile, mode: Mode, group: &Group) -> Result<NamedFile> {
+fn roots_to_use(named: NamedFile, mode: Mode, group: &GroupContext) -> Result<NamedFile> {
     if named.is_some() && mode >= Mode::VerifyCa {
         return Ok(named);
     }
