@@ -110,6 +110,17 @@ proptest! {
     }
 
     #[test]
+    fn no_password_among_settings_is_shown(
+        start in select(&["jdbc:mysql://db", "postgres://db", "amqp://db", "grpc://db:1", "http://db", "unix:///s", "file:///f", "Host=db"][..]),
+        between in "(/app)?[;&?, ](user=app[;&, ])?",
+        name in select(&["password", "Password ", "pwd", "dbname=app;passwd"][..]),
+    ) {
+        let value = format!("{start}{between}{name}=secret");
+        let shown = format!("{:?}", fuzzing::target(&value));
+        prop_assert!(!shown.contains("secret"), "{value} shows as {shown}");
+    }
+
+    #[test]
     fn a_redirect_never_breaks_the_request_line(location in r"[a/.?#:%@ \r\n\x00é]{0,12}") {
         if let Some(target) = fuzzing::redirect("http://host/a/b?q", &location) {
             prop_assert!(target.starts_with('/') && target.bytes().all(|byte| byte.is_ascii_graphic()));

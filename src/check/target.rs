@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use super::group::GroupContext;
 use super::kind::ProbeList;
 use super::{Probe, file, http, tcp, unix};
-use crate::model::words;
+use crate::model::{secrets, words};
 use crate::sys::files::path_from_bytes;
 
 #[derive(clap::Args, Debug, Default, PartialEq)]
@@ -45,7 +45,7 @@ impl Options {
                     .collect()
             });
             probes.with_context(|| {
-                if may_hold_a_password(value) {
+                if !secrets::is_plain_address(value) {
                     format!("invalid --for number {}", index + 1)
                 } else {
                     format!("invalid --for: '{}'", words::escape(value))
@@ -159,18 +159,6 @@ fn path(rest: &str) -> Result<PathBuf> {
     );
     ensure!(!bytes.contains(&0), "the path holds %00");
     Ok(path_from_bytes(bytes))
-}
-
-/// A malformed value has no parts to go by, so only one with no room for a password is shown.
-fn may_hold_a_password(value: &str) -> bool {
-    let is_port = |after_colon: &str| {
-        let word = after_colon
-            .split([',', ' ', '/'])
-            .next()
-            .unwrap_or_default();
-        word.len() <= 5 && word.bytes().all(|byte| byte.is_ascii_digit())
-    };
-    value.contains(['@', '=', '?', '%', ';']) || !value.split(':').skip(1).all(is_port)
 }
 
 #[cfg(test)]

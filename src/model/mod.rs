@@ -5,6 +5,7 @@ mod finding;
 mod outcome;
 mod policy;
 mod record;
+pub mod secrets;
 mod status;
 mod system;
 pub mod words;

@@ -5,6 +5,9 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+use super::secrets;
+pub use super::secrets::may_hold_a_secret;
+
 /// To three figures or so: 0.4ms, 80ms, 1.42s, 30.0s, 2m03s, 1h02m.
 pub fn duration(duration: Duration) -> String {
     let (seconds, whole) = (
@@ -72,35 +75,21 @@ pub fn error(error: &anyhow::Error) -> String {
     error.chain().map(cause).collect::<Vec<_>>().join(": ")
 }
 
-/// A URL may have been given in place of a path.
+/// A URL or a connection string may have been given in place of a path.
 pub fn path(path: &Path) -> String {
     let text = path.to_string_lossy();
-    if text.contains("://") {
-        url(&text)
-    } else if may_hold_a_secret(&text) {
-        format!("...@{}", url(&text))
+    escape(&if text.contains("://") {
+        secrets::strip_url(&text)
+    } else if secrets::has_login(&text) {
+        secrets::mask_login(&text)
     } else {
-        escape(&text)
-    }
+        secrets::mask_password_setting(&text)
+    })
 }
 
-/// A pattern as it was typed, but for any password in it. To a regex, `?` begins no query.
+/// A pattern as it was typed, but for any password in it.
 pub fn pattern(source: &[u8]) -> String {
-    let text = String::from_utf8_lossy(source);
-    let hidden = text.split_once("://").and_then(|(before, rest)| {
-        let (user, after) = rest.rsplit_once('@')?;
-        user.contains(':')
-            .then(|| format!("{before}://...@{after}"))
-    });
-    excerpt(hidden.as_deref().unwrap_or(&text).as_bytes())
-}
-
-/// Whether it reads as a URL, or as `user:password@host`.
-pub fn may_hold_a_secret(text: &str) -> bool {
-    let has_password = text
-        .split_once(':')
-        .is_some_and(|(user, rest)| !user.contains('/') && rest.contains('@'));
-    has_password || text.contains("://")
+    excerpt(secrets::mask_login_in_pattern(&String::from_utf8_lossy(source)).as_bytes())
 }
 
 /// The error about an address that is the value of `option`. It does not quote the address.
@@ -127,24 +116,7 @@ pub fn excerpt(line: &[u8]) -> String {
 
 /// What may be a URL, however malformed, without anything that could be its password or query.
 pub fn url(text: &str) -> String {
-    let (scheme, rest) = text.split_at(
-        text.find("://")
-            .filter(|&at| !text[..at].contains(['?', '@']))
-            .map_or(0, |at| at + 3),
-    );
-    // JDBC puts its settings after a `;`, and libpq writes them as `password=...`.
-    let settings = rest.find('=').map(|at| at + 1);
-    let end = rest
-        .find(['?', '#', ';'])
-        .into_iter()
-        .chain(settings)
-        .min()
-        .unwrap_or(rest.len());
-    let start = rest.rfind('@').map_or(0, |at| at + 1);
-    escape(&format!(
-        "{scheme}{}",
-        rest.get(start..end).unwrap_or("...")
-    ))
+    escape(&secrets::strip_url(text))
 }
 
 /// A command's name. One that is a whole line of shell by mistake may have a secret among its arguments.

@@ -8,6 +8,7 @@ use percent_encoding::percent_decode_str;
 
 use super::address::Address;
 use super::endpoint::Endpoint;
+use crate::model::secrets;
 
 /// A parameter whose name holds one of these is about TLS or logging in.
 const SECURITY_WORDS: [&str; 13] = [
@@ -56,16 +57,32 @@ impl ServerUrl {
             Some((user, password)) => (user, Some(percent_decode_str(password).collect())),
             None => (credentials, None),
         };
+        let (user, path) = (decode(user)?, decode(path)?);
+        // In `db:1;password=x@y`, a port and settings read as the password.
+        let port_and_settings = credentials
+            .split_once(':')
+            .map(|(_, rest)| rest)
+            .filter(|rest| {
+                rest.split_once(';')
+                    .is_some_and(|(port, _)| port.parse::<u16>().is_ok())
+            });
+        // The server would take the password for a part of a name, and write it to its log.
+        ensure!(
+            [&user, port_and_settings.unwrap_or_default(), hosts, &path]
+                .iter()
+                .all(|name| secrets::password_setting(name).is_none()),
+            "settings go after a '?', with '&' between them, as in ?user=NAME&password=WORD"
+        );
         Ok(Self {
             scheme: scheme.into(),
             jdbc,
-            user: Some(decode(user)?).filter(|user| !user.is_empty()),
+            user: Some(user).filter(|user| !user.is_empty()),
             password,
             hosts: hosts
                 .split(',')
                 .map(|host| decode(host.trim()))
                 .collect::<Result<_>>()?,
-            path: decode(path)?,
+            path,
             parameters: Parameters::parse(query, jdbc)?,
         })
     }

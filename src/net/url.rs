@@ -12,7 +12,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 
 use super::address::Address;
 use super::endpoint::Endpoint;
-use crate::model::words;
+use crate::model::{secrets, words};
 use crate::sys::files::path_from_bytes;
 
 const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
@@ -30,8 +30,8 @@ pub struct Url {
     query: String,
     /// `user:password`, decoded.
     pub credentials: Option<Vec<u8>>,
-    /// The path from the last `@` on, if one stands anywhere after what was read as the host.
-    after_late_at_sign: Option<String>,
+    /// What messages show after `://`, if the host and path may really be a part of a password.
+    masked: Option<String>,
 }
 
 impl Url {
@@ -82,17 +82,20 @@ impl Url {
             endpoint.is_ok() || !rest.contains('@'),
             "the host or port cannot be read; in a password, write # as %23, / as %2F and ? as %3F"
         );
+        let endpoint = endpoint?;
+        // In `http://user:20/word@host/`, what reads as a port and a path may be meant as a password.
+        let is_surely_a_host = endpoint.is_loopback() || endpoint.host.parse::<IpAddr>().is_ok();
+        let may_be_a_login = user.is_some() || authority.contains(':') && !is_surely_a_host;
         Ok(Self {
             secure,
-            endpoint: endpoint?,
+            endpoint,
             socket: None,
             authority: authority.into(),
             path: encode(&without_dots(path)),
             query: encode(query),
             credentials: user.map(decode_credentials),
-            after_late_at_sign: rest
-                .rfind('@')
-                .map(|at| path.get(at..).map(encode).unwrap_or_default()),
+            masked: (may_be_a_login && rest.contains('@'))
+                .then(|| encode(&secrets::mask_login(rest))),
         })
     }
 
@@ -148,26 +151,16 @@ impl Url {
             None => Ok(Address::tcp(self.endpoint.clone())),
         }
     }
-
-    /// In `http://user:20/word@host/`, what reads as a port and a path may be meant as a password.
-    fn may_show_a_password(&self) -> bool {
-        let is_a_host = self.endpoint.is_loopback() || self.endpoint.host.parse::<IpAddr>().is_ok();
-        let may_be_a_user = self.authority.contains(':') && !is_a_host;
-        self.after_late_at_sign.is_some() && (may_be_a_user || self.credentials.is_some())
-    }
 }
 
 /// Leaves out the credentials and the query.
 impl fmt::Display for Url {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let (scheme, path) = (self.scheme(), &self.path);
-        match &self.socket {
-            Some(socket) => write!(out, "{scheme}://unix:{}:{path}", words::path(socket)),
-            None if self.may_show_a_password() => {
-                let tail = self.after_late_at_sign.as_deref().unwrap_or_default();
-                write!(out, "{scheme}://...{tail}")
-            }
-            None => write!(out, "{}{path}", self.origin()),
+        let (scheme, path) = (self.scheme(), secrets::mask_password_setting(&self.path));
+        match (&self.socket, &self.masked) {
+            (Some(socket), _) => write!(out, "{scheme}://unix:{}:{path}", words::path(socket)),
+            (None, Some(masked)) => write!(out, "{scheme}://{masked}"),
+            (None, None) => write!(out, "{}{path}", self.origin()),
         }
     }
 }

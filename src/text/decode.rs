@@ -1,5 +1,27 @@
 //! Turns UTF-16 into UTF-8 where a byte-order mark announces it. Any other text passes as it is.
 
+use std::borrow::Cow;
+
+/// A whole text without its byte-order mark. It must begin with an ASCII character, as JSON does,
+/// since that shows UTF-16 even where the mark is missing.
+pub fn decode_document(bytes: &[u8]) -> Cow<'_, str> {
+    let mut decoder = Decoder::resuming(match bytes {
+        [1..=255, 0, ..] => &[0xFF, 0xFE],
+        [0, 1..=255, ..] => &[0xFE, 0xFF],
+        _ => bytes,
+    });
+    if let Encoding::Utf16(_) = decoder.encoding {
+        decoder.decode(bytes, |_| {});
+        return decoder
+            .decoded
+            .trim_start_matches('\u{FEFF}')
+            .to_owned()
+            .into();
+    }
+    String::from_utf8_lossy(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes))
+}
+
+/// Decodes a text that arrives in pieces.
 #[derive(Default)]
 pub struct Decoder {
     encoding: Encoding,
@@ -29,7 +51,7 @@ impl Encoding {
 
 impl Decoder {
     /// For text that is joined midway, and that began with `head`.
-    pub(super) fn after(head: &[u8]) -> Self {
+    pub(super) fn resuming(head: &[u8]) -> Self {
         Self {
             encoding: Encoding::of(head),
             ..Self::default()

@@ -28,7 +28,7 @@ impl Lines {
     /// For text that is joined midway, and that began with `head`.
     pub fn after(head: &[u8]) -> Self {
         Self {
-            decoder: Decoder::after(head),
+            decoder: Decoder::resuming(head),
             ..Self::default()
         }
     }

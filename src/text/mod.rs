@@ -10,7 +10,7 @@ mod search;
 
 pub use awaited::{Awaited, OpenLine};
 pub use clues::{Clue, aside};
-pub use decode::Decoder;
+pub use decode::{Decoder, decode_document};
 pub use lines::{Block, Line, Lines};
 pub use pattern::{Doubt, Pattern, Refusal, Syntax};
 pub use search::Search;

@@ -115,6 +115,10 @@ fn no_message_shows_a_password_wherever_the_url_is_put() {
         "http://u:20/SECRET@h/",
         "u:SECRET@h:1",
         "x://h/?key=SECRET",
+        "jdbc:mysql://localhost:1/app;user=app;password=SECRET",
+        "http://localhost:1/app;password=SECRET",
+        "unix:///absent.sock?password=SECRET",
+        "Host=h;Password=SECRET",
     ];
     let fixture = Fixture::new();
     for url in urls {

@@ -122,6 +122,18 @@ fn a_malformed_url_is_refused_with_its_cause_and_without_its_password() {
         ("amqp+ssl://u:SECRET@localhost", "write amqps://"),
         ("jdbc:redis://:SECRET@localhost", "jdbc: is understood only"),
         ("postgres://u:20/SECRET@localhost/db", "%2F"),
+        (
+            "jdbc:mysql://localhost:1/app;user=app;password=SECRET",
+            "settings go after a '?'",
+        ),
+        (
+            "postgres://localhost:1/app&password=SECRET",
+            "settings go after a '?'",
+        ),
+        (
+            "mysql://localhost:1;Pwd=x@SECRET",
+            "settings go after a '?'",
+        ),
         ("postgres://u:SECRET", "1 to 65535"),
         ("postgres://u:SECRET@/db", "is a variable unset?"),
         ("postgres://localhost:x/?password=SECRET", "1 to 65535"),

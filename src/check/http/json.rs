@@ -2,7 +2,6 @@
 //!
 //! The body is searched as text, and never built into a tree, which could take thirty times its size.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +10,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::model::words;
+use crate::text::decode_document;
 
 /// An array or object with more text than this is not compared with a VALUE.
 const LARGEST_COMPARED: usize = 256 * 1024;
@@ -109,8 +109,8 @@ fn parse_brackets(inside: &str) -> Result<(&str, &str)> {
 
 /// What the first condition that `body` does not meet found instead.
 pub fn fault(body: &[u8], conditions: &[Condition]) -> Option<String> {
-    let text = decode(body);
-    match serde_json::from_str(text.trim_start_matches('\u{FEFF}')) {
+    let text = decode_document(body);
+    match serde_json::from_str(&text) {
         Ok(value) => conditions
             .iter()
             .find_map(|condition| condition.fault(value)),
@@ -121,19 +121,6 @@ pub fn fault(body: &[u8], conditions: &[Condition]) -> Option<String> {
             error.column()
         )),
     }
-}
-
-/// JSON begins with an ASCII character, which shows UTF-16 even with no byte-order mark.
-fn decode(body: &[u8]) -> Cow<'_, str> {
-    let unit = match body {
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => u16::from_le_bytes,
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8_lossy(body),
-    };
-    let units = body.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
-    char::decode_utf16(units)
-        .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
-        .collect()
 }
 
 fn child<'a>(parent: &'a RawValue, step: &str) -> Option<&'a RawValue> {

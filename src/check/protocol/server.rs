@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::check::{Description, Probe};
-use crate::model::{Again, Finding, Reason, Source, Truth, words};
+use crate::model::{Again, Finding, Reason, Source, Truth, secrets, words};
 use crate::net::address::Address;
 use crate::net::connection::Connection;
 use crate::net::dial::deadline_for_next_host;
@@ -78,38 +78,17 @@ impl Server {
             return Finding::because(Truth::Unknown, reason);
         };
         if let Some(password) = &self.password {
-            text = without(&text, &String::from_utf8_lossy(password));
+            text = secrets::mask_known(&text, &String::from_utf8_lossy(password));
         }
+        let text = secrets::mask_password_setting(&text);
         Finding::new(Truth::Unknown, words::excerpt(text.as_bytes()))
     }
-}
-
-/// A server may quote what it was sent. A short password that merely occurs within a word is left,
-/// since the gaps would spell it out.
-fn without(text: &str, password: &str) -> String {
-    const SHORT: usize = 6;
-    let mut hidden = String::new();
-    let mut copied = 0;
-    for (start, _) in text
-        .match_indices(password)
-        .filter(|_| !password.is_empty())
-    {
-        let end = start + password.len();
-        let in_a_word = text[..start].ends_with(char::is_alphanumeric)
-            || text[end..].starts_with(char::is_alphanumeric);
-        if password.len() >= SHORT || !in_a_word {
-            hidden += &text[copied..start];
-            hidden += "***";
-            copied = end;
-        }
-    }
-    hidden + &text[copied..]
 }
 
 impl Probe for Server {
     fn describe(&self) -> Description {
         let hosts: Vec<String> = self.addresses.iter().map(Address::to_string).collect();
-        let target = match words::escape(&self.name) {
+        let target = match words::escape(&secrets::mask_password_setting(&self.name)) {
             name if name.is_empty() => hosts.join(","),
             name => format!("{}/{name}", hosts.join(",")),
         };
@@ -166,21 +145,4 @@ fn of_all_hosts(addresses: &[Address], findings: &[Finding]) -> Finding {
     } else {
         Again::OnSchedule
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::without;
-
-    #[test]
-    fn a_quoted_password_is_hidden() {
-        assert_eq!(without("bad 'pw', pw", "pw"), "bad '***', ***");
-        assert_eq!(without("AUTHhunter2x", "hunter2"), "AUTH***x");
-    }
-
-    #[test]
-    fn a_short_password_leaves_words_whole() {
-        assert_eq!(without("password failed", "a"), "password failed");
-        assert_eq!(without("text", ""), "text");
-    }
 }
