@@ -8,13 +8,13 @@ use std::io::{self, Cursor, Read, Write};
 use simple_dns::TYPE;
 
 use super::group::GroupContext;
-use super::http::json::Condition;
-use super::http::judge::Demands;
-use super::protocol::{self, Answer, Peer, dns};
+use super::http::json::JsonCondition;
+use super::http::judge::ReplyCriteria;
+use super::protocol::{self, Peer, Readiness, dns};
 use super::target::{self, Target};
 use super::{CheckOptions, Settings};
 use crate::model::{Truth, words};
-use crate::net::connection::{Connection, Privacy};
+use crate::net::connection::{Connection, Transport};
 use crate::net::endpoint::Endpoint;
 use crate::net::http::{Reply, Sender};
 use crate::net::proxy::{Proxy, socks};
@@ -81,7 +81,7 @@ fn conversation(url: &str, sent: &[u8]) -> bool {
     };
     matches!(
         server.conversation.check_ready(&mut peer),
-        Ok(Answer::Ready)
+        Ok(Readiness::Ready)
     )
 }
 
@@ -94,20 +94,20 @@ fn dns_reply(reply: &[u8]) -> bool {
 
 /// Whether `reply` passes `--http-body UP --http-json status=UP`.
 fn http_reply(reply: &[u8]) -> bool {
-    let demands = Demands {
+    let criteria = ReplyCriteria {
         evidence: true,
         statuses: None,
         line: Pattern::new("UP").ok(),
-        json: Condition::parse("status=UP").into_iter().collect(),
+        json: JsonCondition::parse("status=UP").into_iter().collect(),
     };
     let judged = Reply::read(reply, &http::Method::GET)
-        .and_then(|reply| demands.judge(reply, Sender::Proxy));
+        .and_then(|reply| criteria.judge(reply, Sender::Proxy));
     judged.is_ok_and(|finding| finding.truth == Truth::Holds)
 }
 
 /// Whether `body` meets `--http-json condition`.
 pub fn json(condition: &str, body: &[u8]) -> bool {
-    Condition::parse(condition)
+    JsonCondition::parse(condition)
         .is_ok_and(|condition| super::http::json::fault(body, &[condition]).is_none())
 }
 
@@ -139,18 +139,18 @@ fn in_a_group<T>(work: impl FnOnce(&GroupContext) -> T) -> T {
 
 /// A connection that gives `sent`, and takes anything.
 fn replay(sent: &[u8]) -> Connection {
-    Connection::new(Replay(Cursor::new(sent.to_vec())), Privacy::None)
+    Connection::new(RecordedServer(Cursor::new(sent.to_vec())), Transport::Tcp)
 }
 
-struct Replay(Cursor<Vec<u8>>);
+struct RecordedServer(Cursor<Vec<u8>>);
 
-impl Read for Replay {
+impl Read for RecordedServer {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer)
     }
 }
 
-impl Write for Replay {
+impl Write for RecordedServer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         Ok(bytes.len())
     }

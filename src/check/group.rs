@@ -13,7 +13,7 @@ use anyhow::Result;
 use super::CheckOptions;
 #[cfg(feature = "http")]
 use super::{http, tls};
-use crate::text::{Awaited, Pattern};
+use crate::text::{MatchCounter, Pattern};
 use crate::values::PatternReader;
 
 /// What the options of the run ask of the checks of every group.
@@ -75,9 +75,9 @@ pub(super) struct GroupContext<'a> {
     pub has_services: bool,
     uses_tls: Cell<bool>,
     #[cfg(feature = "http")]
-    tls: OnceCell<tls::Choices>,
+    tls: OnceCell<tls::TlsSettings>,
     #[cfg(feature = "http")]
-    http: OnceCell<http::Maker>,
+    http: OnceCell<http::ProbeFactory>,
 }
 
 impl<'a> GroupContext<'a> {
@@ -95,9 +95,9 @@ impl<'a> GroupContext<'a> {
     }
 
     /// The lines that a check with this pattern waits for.
-    pub fn awaiting(&self, pattern: Pattern) -> Awaited {
+    pub fn awaiting(&self, pattern: Pattern) -> MatchCounter {
         let count = self.options.shared.match_count.unwrap_or(1);
-        Awaited::new(pattern, count, self.settings.evidence)
+        MatchCounter::new(pattern, count, self.settings.evidence)
     }
 
     /// Whether some check has asked for the options of TLS.
@@ -124,19 +124,19 @@ impl GroupContext<'_> {
         Ok(())
     }
 
-    pub fn tls(&self) -> Result<&tls::Choices> {
+    pub fn tls(&self) -> Result<&tls::TlsSettings> {
         self.uses_tls.set(true);
         self.read_tls()
     }
 
-    fn read_tls(&self) -> Result<&tls::Choices> {
+    fn read_tls(&self) -> Result<&tls::TlsSettings> {
         once(&self.tls, || {
-            tls::Choices::new(&self.options.tls, self.settings)
+            tls::TlsSettings::new(&self.options.tls, self.settings)
         })
     }
 
-    pub fn http(&self) -> Result<&http::Maker> {
-        once(&self.http, || http::Maker::new(self))
+    pub fn http(&self) -> Result<&http::ProbeFactory> {
+        once(&self.http, || http::ProbeFactory::new(self))
     }
 
     pub fn warning(&self) -> Option<String> {

@@ -11,10 +11,10 @@ use super::group::GroupContext;
 use super::kind::{ProbeList, each};
 use super::{Description, Probe};
 use crate::model::{Finding, Source, Truth, words};
-use crate::net::connection::Timed;
+use crate::net::connection::DeadlineSocket;
 use crate::net::dial::{Dialler, accepted, socket_finding};
 use crate::net::endpoint::Endpoint;
-use crate::text::{Lines, Pattern, Search, aside};
+use crate::text::{Lines, Pattern, Search, clue_suffix};
 use crate::values::{duration, first_given};
 
 const REPLY_SEARCHED: usize = 64 * 1024;
@@ -135,7 +135,7 @@ impl Probe for Tcp {
 
 /// A container's port proxy accepts for a server that is not there yet, and then closes.
 fn stays_open(stream: TcpStream, hold: Duration) -> Finding {
-    let mut peer = Timed::new(stream, Some(Instant::now() + hold));
+    let mut peer = DeadlineSocket::new(stream, Some(Instant::now() + hold));
     match peer.read_exact(&mut [0]) {
         Err(error) if error.kind() != ErrorKind::TimedOut => socket_finding(&error),
         _ => accepted(),
@@ -144,7 +144,7 @@ fn stays_open(stream: TcpStream, hold: Duration) -> Finding {
 
 /// A peer may pause between the lines of its banner, so only a match ends the try before `until`.
 fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Finding {
-    let mut peer = Timed::new(stream, until);
+    let mut peer = DeadlineSocket::new(stream, until);
     let mut reply = Vec::new();
     let mut lines = Lines::default();
     let mut buffer = [0; 4096];
@@ -155,7 +155,7 @@ fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Find
             Ok(length) => {
                 reply.extend(&buffer[..length]);
                 let has_ended = length == 0;
-                search.read_on(&mut lines, &buffer[..length], has_ended);
+                search.feed(&mut lines, &buffer[..length], has_ended);
                 if has_ended {
                     break;
                 }
@@ -183,6 +183,6 @@ fn mismatch(reply: &[u8], search: &Search) -> String {
     format!(
         "no match for --tcp-reply in: {}{}",
         words::excerpt(first_line),
-        aside(search.clue())
+        clue_suffix(search.clue())
     )
 }

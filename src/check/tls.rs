@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::ValueHint;
 
 #[cfg(feature = "http")]
-pub(super) use self::choices::Choices;
+pub(super) use self::settings::TlsSettings;
 use crate::values::{self, first_given};
 
 #[derive(clap::Args, Debug, Default, PartialEq)]
@@ -38,22 +38,22 @@ impl Options {
 }
 
 #[cfg(feature = "http")]
-mod choices {
+mod settings {
     use std::path::{Path, PathBuf};
 
     use anyhow::{Result, ensure};
 
     use super::Options;
     use crate::check::Settings;
-    use crate::net::tls::{Files, PemFile};
+    use crate::net::tls::{PemFile, TlsFiles};
 
     /// The options, with their files read.
-    pub struct Choices {
-        pub files: Files,
+    pub struct TlsSettings {
+        pub files: TlsFiles,
         pub insecure: bool,
     }
 
-    impl Choices {
+    impl TlsSettings {
         pub(in crate::check) fn new(options: &Options, settings: &Settings) -> Result<Self> {
             ensure!(
                 options.client_cert.is_some() || options.client_key.is_none(),
@@ -64,7 +64,7 @@ mod choices {
                     .map(|path| Self::file(option, path, settings))
                     .transpose()
             };
-            let files = Files {
+            let files = TlsFiles {
                 roots: read("--ca-cert", &options.ca_cert)?,
                 certificate: read("--client-cert", &options.client_cert)?,
                 key: read("--client-key", &options.client_key)?,
@@ -79,7 +79,7 @@ mod choices {
         /// Reads the file now, unless it may appear during the wait.
         pub fn file(option: &'static str, path: &Path, settings: &Settings) -> Result<PemFile> {
             if settings.may_appear(path) {
-                Ok(PemFile::to_come(option, path))
+                Ok(PemFile::read_later(option, path))
             } else {
                 PemFile::read(option, path, settings.deadline)
             }

@@ -1,4 +1,4 @@
-//! A stream to a server, in the clear or through TLS, that a dripping peer cannot keep too long.
+//! A stream to a server, in the clear or through TLS, with one deadline for all reads and writes.
 //!
 //! Nothing is read ahead, so no byte that was sent in the clear can pass for one that TLS protected.
 
@@ -6,46 +6,46 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::Instant;
 
-use super::dial::{remaining, socket_finding};
+use super::dial::{socket_finding, time_left};
 use crate::model::Finding;
 use crate::sys::is_past;
 use crate::sys::sockets::Socket;
 
-pub trait Stream: Read + Write + Send {}
+/// A socket, TLS over one, or a test's stand-in.
+pub trait ReadWrite: Read + Write + Send {}
 
-impl<S: Read + Write + Send> Stream for S {}
+impl<S: Read + Write + Send> ReadWrite for S {}
 
-/// What keeps others from reading a connection.
+/// What a connection runs over, which decides whether a password may be sent as it is.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Privacy {
-    None,
-    /// It is a Unix socket.
-    Local,
+pub enum Transport {
+    Tcp,
+    Unix,
     /// With the server's certificates in DER, its own first.
     Tls(Vec<Vec<u8>>),
 }
 
 pub struct Connection {
-    stream: Box<dyn Stream>,
-    pub privacy: Privacy,
+    stream: Box<dyn ReadWrite>,
+    pub transport: Transport,
 }
 
 impl Connection {
-    pub fn new(stream: impl Stream + 'static, privacy: Privacy) -> Self {
+    pub fn new(stream: impl ReadWrite + 'static, transport: Transport) -> Self {
         Self {
             stream: Box::new(stream),
-            privacy,
+            transport,
         }
     }
 
     pub fn tcp(socket: TcpStream, until: Option<Instant>) -> Self {
         // Two small writes in a row would otherwise wait for a delayed acknowledgement.
         let _ = socket.set_nodelay(true);
-        Self::new(Timed { socket, until }, Privacy::None)
+        Self::new(DeadlineSocket { socket, until }, Transport::Tcp)
     }
 
     pub fn unix(socket: impl Socket + 'static, until: Option<Instant>) -> Self {
-        Self::new(Timed { socket, until }, Privacy::Local)
+        Self::new(DeadlineSocket { socket, until }, Transport::Unix)
     }
 
     pub fn send(&mut self, bytes: &[u8]) -> Result<(), Finding> {
@@ -95,12 +95,12 @@ pub fn io_finding(error: &io::Error) -> Finding {
 }
 
 /// A socket whose reads and writes fail with `TimedOut` from `until` on.
-pub struct Timed<S> {
+pub struct DeadlineSocket<S> {
     socket: S,
     until: Option<Instant>,
 }
 
-impl<S: Socket> Timed<S> {
+impl<S: Socket> DeadlineSocket<S> {
     pub fn new(socket: S, until: Option<Instant>) -> Self {
         Self { socket, until }
     }
@@ -118,22 +118,22 @@ impl<S: Socket> Timed<S> {
     }
 }
 
-impl<S: Socket> Read for Timed<S> {
+impl<S: Socket> Read for DeadlineSocket<S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let until = self.until;
         self.in_time(|socket| {
             // macOS refuses a time limit once the peer has closed, when the call cannot block anyway.
-            let _ = socket.limit_reads(remaining(until));
+            let _ = socket.limit_reads(time_left(until));
             socket.read(buffer)
         })
     }
 }
 
-impl<S: Socket> Write for Timed<S> {
+impl<S: Socket> Write for DeadlineSocket<S> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let until = self.until;
         self.in_time(|socket| {
-            let _ = socket.limit_writes(remaining(until));
+            let _ = socket.limit_writes(time_left(until));
             socket.write(bytes)
         })
     }

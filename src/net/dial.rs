@@ -14,7 +14,7 @@ const LOOPBACK_TIMEOUT: Duration = Duration::from_millis(1);
 const FOREVER: Duration = Duration::from_secs(86_400);
 
 /// The time left until `until`. Never zero, which sockets take for no limit.
-pub fn remaining(until: Option<Instant>) -> Duration {
+pub fn time_left(until: Option<Instant>) -> Duration {
     until
         .map_or(FOREVER, |until| {
             until.saturating_duration_since(Instant::now())
@@ -44,7 +44,7 @@ impl Endpoint {
             .resolve(until)
             .map_err(|error| Finding::unknown(&error))?;
         // An address that swallows packets must leave time for the others.
-        first_to_accept(&addresses, |left| remaining(until) / left as u32)
+        first_to_accept(&addresses, |left| time_left(until) / left as u32)
             .map_err(|error| connect_finding(&error, addresses.iter().all(is_loopback)))
     }
 }
@@ -111,10 +111,11 @@ fn first_to_accept(
             Err(error) => errors.push(error),
         }
     }
-    // A timeout leaves the answer open. A refusal says more than that this machine has no IPv6.
-    let telling = [ErrorKind::TimedOut, ErrorKind::ConnectionRefused].map(Some);
+    // A timeout comes first, since that address may yet be the server's. A refusal comes next, since
+    // any other error may only mean that this machine has no IPv6.
+    let most_informative = [ErrorKind::TimedOut, ErrorKind::ConnectionRefused].map(Some);
     let rank = |error: &io::Error| {
-        telling
+        most_informative
             .iter()
             .position(|&kind| kind == Some(error.kind()))
             .unwrap_or(2)
@@ -148,7 +149,7 @@ pub fn socket_finding(error: &io::Error) -> Finding {
 /// When the first of `count` hosts must have answered, so that one that hangs leaves time for the others.
 pub fn deadline_for_next_host(until: Option<Instant>, count: usize) -> Option<Instant> {
     match until {
-        Some(_) if count > 1 => Some(Instant::now() + remaining(until) / count as u32),
+        Some(_) if count > 1 => Some(Instant::now() + time_left(until) / count as u32),
         _ => until,
     }
 }

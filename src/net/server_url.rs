@@ -128,7 +128,7 @@ fn split_credentials(text: &str) -> (&str, &str) {
 /// the end of a password whose start would be read, and shown, as the host.
 fn has_stray_at_sign(query: &str) -> bool {
     let may_have_one = |name: &str| {
-        let name = plain(name);
+        let name = normalize(name);
         !name.contains('@')
             && ["user", "password", "name", "options", "host"]
                 .iter()
@@ -174,7 +174,9 @@ impl Parameters {
     /// Removes the parameter that goes by any of `names`, and gives its last value that is not empty.
     pub fn take(&mut self, names: &[&str]) -> Option<String> {
         let taken = self.0.extract_if(.., |(name, _)| {
-            names.iter().any(|wanted| plain(wanted) == plain(name))
+            names
+                .iter()
+                .any(|wanted| normalize(wanted) == normalize(name))
         });
         taken
             .map(|(_, value)| value)
@@ -195,11 +197,12 @@ impl Parameters {
         self.choose(names, &choices)
     }
 
-    /// Passing over a demand on TLS or the login could make a success of what the real client refuses.
-    pub fn refuse_unmet_demands(&self) -> Result<()> {
+    /// Refuses any parameter on TLS or the login that has not been taken. To ignore one could make the
+    /// check pass where the real client fails.
+    pub fn refuse_unknown_security(&self) -> Result<()> {
         for (name, value) in &self.0 {
-            let plain = plain(name);
-            if !value.is_empty() && SECURITY_WORDS.iter().any(|word| plain.contains(word)) {
+            let normalized = normalize(name);
+            if !value.is_empty() && SECURITY_WORDS.iter().any(|word| normalized.contains(word)) {
                 // What follows an unescaped '&' in a password would be read as a name.
                 let is_word = name
                     .chars()
@@ -218,7 +221,10 @@ impl Parameters {
 
 /// The choice that `value` spells, in any case and with any separators.
 pub fn choose<T: Copy>(name: &str, value: &str, choices: &[(&str, T)]) -> Result<T> {
-    match choices.iter().find(|(word, _)| plain(word) == plain(value)) {
+    match choices
+        .iter()
+        .find(|(word, _)| normalize(word) == normalize(value))
+    {
         Some(&(_, choice)) => Ok(choice),
         None => {
             let words: Vec<&str> = choices.iter().map(|(word, _)| *word).collect();
@@ -227,7 +233,7 @@ pub fn choose<T: Copy>(name: &str, value: &str, choices: &[(&str, T)]) -> Result
     }
 }
 
-fn plain(name: &str) -> String {
+fn normalize(name: &str) -> String {
     name.trim().replace(['-', '_'], "").to_ascii_lowercase()
 }
 
@@ -273,6 +279,6 @@ mod tests {
     fn a_parameter_goes_by_any_spelling_and_the_last_counts() {
         let mut url = parse("db?ssl-mode=a&sslMode=b&ssl_mode=");
         assert_eq!(url.parameters.take(&["sslmode"]).unwrap(), "b");
-        assert!(url.parameters.refuse_unmet_demands().is_ok());
+        assert!(url.parameters.refuse_unknown_security().is_ok());
     }
 }

@@ -6,13 +6,13 @@ const ESCAPE: u8 = 0x1B;
 const BELL: u8 = 0x07;
 const MARK: [u8; 3] = [0xEF, 0xBB, 0xBF];
 
-/// What the last piece ended in the middle of.
+/// A state machine over bytes. Its state is the sequence in the middle of which the last piece ended.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Cleaner {
     #[default]
     Text,
     Return,
-    /// So many bytes of what may be a byte-order mark.
+    /// This many bytes of what may be a byte-order mark have been held back.
     Mark(usize),
     Escape,
     /// `ESC [`: colours and cursor moves.

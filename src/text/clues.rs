@@ -7,13 +7,13 @@ use std::fmt;
 
 use super::{Block, Pattern};
 
-/// So much of a text's beginning is kept, to be examined if nothing matches.
+/// How much of a text's beginning is kept, to be examined if nothing matches.
 const SAMPLE: usize = 64 * 1024;
-/// So much text is searched a second time, for the regex as it is written. Past that only small
-/// blocks are, which come at their writer's pace, so a huge log is read at full speed.
+/// How much text is searched a second time, for the regex's source as plain text. Past that, only
+/// small blocks are: they come at their writer's pace, while a huge log must be read at full speed.
 const SEARCHED_TWICE: usize = 16 * 1024 * 1024;
 const SMALL_BLOCK: usize = 32 * 1024;
-/// So much of an unfinished line is tried as if it had ended.
+/// How much of an unfinished line is tried as if it had ended.
 const LINE_TAIL: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,14 +54,14 @@ impl fmt::Display for Clue {
 }
 
 /// What to put after a reason: the clue in brackets, if there is one.
-pub fn aside(clue: Option<Clue>) -> String {
+pub fn clue_suffix(clue: Option<Clue>) -> String {
     clue.map(|clue| format!(" ({clue})")).unwrap_or_default()
 }
 
 #[derive(Default)]
 pub(super) struct Clues {
     /// The regex's own text has been seen.
-    pub is_written: bool,
+    pub saw_source: bool,
     /// The unfinished line would match if it ended now.
     pub awaits_line_end: bool,
     bytes_seen: usize,
@@ -78,7 +78,7 @@ impl Clues {
         self.awaits_line_end = as_if_ended.is_some_and(|line| pattern.matches(line));
         let bytes = block.whole().bytes();
         if self.bytes_seen < SEARCHED_TWICE || bytes.len() < SMALL_BLOCK {
-            self.is_written = self.is_written || pattern.is_written_in(bytes);
+            self.saw_source = self.saw_source || pattern.is_literally_in(bytes);
         }
         self.bytes_seen = self.bytes_seen.saturating_add(bytes.len());
         if self.settled < SAMPLE && !block.is_window() {
@@ -93,10 +93,11 @@ impl Clues {
         }
     }
 
+    /// The clue that most likely explains the miss.
     pub fn best(&self, pattern: &Pattern) -> Option<Clue> {
         if self.awaits_line_end {
             Some(Clue::NoLineEnd)
-        } else if self.is_written {
+        } else if self.saw_source {
             Some(Clue::AsWritten)
         } else {
             *self
@@ -128,7 +129,7 @@ fn examine(pattern: &Pattern, sample: &[u8]) -> Option<Clue> {
     let mut missed = text.lines().filter(|line| !matches(line));
     missed
         .find_map(near_miss)
-        .or_else(|| other_spelling(pattern.source(), sample))
+        .or_else(|| other_encoding(pattern.source(), sample))
 }
 
 /// In UTF-16, every other byte of an ASCII text is zero.
@@ -152,7 +153,7 @@ fn without_spacing(text: &str) -> String {
 }
 
 /// How `sample` may spell the characters beyond ASCII that `source` has.
-fn other_spelling(source: &[u8], sample: &[u8]) -> Option<Clue> {
+fn other_encoding(source: &[u8], sample: &[u8]) -> Option<Clue> {
     let source = str::from_utf8(source).ok()?;
     let first_unit = source.encode_utf16().find(|&unit| unit > 0x7F)?;
     let text = String::from_utf8_lossy(sample).to_ascii_lowercase();

@@ -50,7 +50,7 @@ impl Encoding {
 }
 
 impl Decoder {
-    /// For text that is joined midway, and that began with `head`.
+    /// For a text that is read from its middle on. `head` is how it began, which tells its encoding.
     pub(super) fn resuming(head: &[u8]) -> Self {
         Self {
             encoding: Encoding::of(head),

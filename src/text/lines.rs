@@ -7,13 +7,14 @@ use regex_automata::Input;
 use super::clean::Cleaner;
 use super::decode::Decoder;
 
-/// A longer line is searched in windows.
+/// A line longer than this is searched in overlapping windows, to bound memory.
 const LONGEST_LINE: usize = 256 * 1024;
 /// How much two windows share, and so the longest match that is sure to be found in such a line.
 const OVERLAP: usize = 64 * 1024;
 /// Stands for the unknown rest of a line. As a letter, it lets neither `$` nor `\b` match before it.
 const MORE: u8 = b'x';
 
+/// Splits a stream into lines, after decoding it and dropping its colour codes.
 #[derive(Default)]
 pub struct Lines {
     decoder: Decoder,
@@ -25,8 +26,8 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// For text that is joined midway, and that began with `head`.
-    pub fn after(head: &[u8]) -> Self {
+    /// For a text that is read from its middle on. `head` is how it began, which tells its encoding.
+    pub fn resuming(head: &[u8]) -> Self {
         Self {
             decoder: Decoder::resuming(head),
             ..Self::default()
@@ -90,7 +91,7 @@ pub struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// Of whole lines.
+    /// A block of lines that have all ended.
     pub(super) fn of(bytes: &'a [u8]) -> Self {
         Self {
             bytes,
@@ -115,6 +116,7 @@ impl<'a> Block<'a> {
         }))
     }
 
+    /// All of the block as if it were one line, for a single search across it.
     pub(super) fn whole(self) -> Line<'a> {
         Line(self)
     }

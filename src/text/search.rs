@@ -33,7 +33,7 @@ impl Search {
     }
 
     /// Adds `piece` to `lines`, and tells whether the text matches as far as it has come.
-    pub fn read_on(&mut self, lines: &mut Lines, piece: &[u8], has_ended: bool) -> bool {
+    pub fn feed(&mut self, lines: &mut Lines, piece: &[u8], has_ended: bool) -> bool {
         let mut visit = |block: Block| _ = self.scan(block);
         lines.feed(piece, &mut visit);
         if has_ended {
@@ -48,7 +48,7 @@ impl Search {
         self.is_found
     }
 
-    /// `None` once it is found.
+    /// Why the text may not have matched. `None` once it has.
     pub fn clue(&self) -> Option<Clue> {
         if self.is_found {
             return None;
@@ -58,10 +58,10 @@ impl Search {
 
     /// Whether the regex's own text has gone by. Unlike [`Self::clue`], this costs nothing.
     pub fn saw_pattern_literally(&self) -> bool {
-        self.clues.is_written
+        self.clues.saw_source
     }
 
-    /// Begins another text.
+    /// Forgets what was seen, to search another text.
     pub fn restart(&mut self) {
         self.clues = Clues::default();
         self.is_found = false;

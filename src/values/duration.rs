@@ -19,8 +19,8 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         return Err("a duration takes a decimal point and no comma; write 1.5s or 1500ms".into());
     }
     let nanos = match split(text, is_numeric) {
-        (number, "") => term(number, "s")?,
-        _ => sum(text)?,
+        (number, "") => term_in_nanos(number, "s")?,
+        _ => sum_in_nanos(text)?,
     };
     if nanos > YEAR.as_nanos() as f64 {
         return Err("that is more than a year; write 365d at most, or -t 0 for no limit".into());
@@ -31,18 +31,18 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     ))
 }
 
-fn sum(mut text: &str) -> Result<f64, String> {
+fn sum_in_nanos(mut text: &str) -> Result<f64, String> {
     let mut nanos = 0.0;
     while !text.is_empty() {
         let (number, rest) = split(text, is_numeric);
         let (unit, rest) = split(rest, char::is_alphabetic);
-        nanos += term(number, unit)?;
+        nanos += term_in_nanos(number, unit)?;
         text = rest;
     }
     Ok(nanos)
 }
 
-fn term(number: &str, unit: &str) -> Result<f64, String> {
+fn term_in_nanos(number: &str, unit: &str) -> Result<f64, String> {
     let count: f64 = number
         .parse()
         .map_err(|_| "not a duration; write one such as 500ms, 1.5s or 1m30s")?;

@@ -58,7 +58,7 @@ pub fn http_codes(text: &str) -> Result<Codes, String> {
     Codes::parse(text, 100..=999, "200-299,401")
 }
 
-fn whole(text: &str) -> Result<u64, String> {
+fn whole_number(text: &str) -> Result<u64, String> {
     match text.trim() {
         "" => Err("a number is missing".into()),
         text => text
@@ -69,7 +69,7 @@ fn whole(text: &str) -> Result<u64, String> {
 
 fn range(text: &str) -> Result<RangeInclusive<u64>, String> {
     let (low, high) = text.split_once('-').unwrap_or((text, text));
-    let (low, high) = (whole(low)?, whole(high)?);
+    let (low, high) = (whole_number(low)?, whole_number(high)?);
     if low <= high {
         Ok(low..=high)
     } else {
@@ -86,7 +86,7 @@ pub fn target(text: &str) -> Result<Target, String> {
 }
 
 pub fn match_count(text: &str) -> Result<u64, String> {
-    let count = whole(text).ok().filter(|&count| count > 0);
+    let count = whole_number(text).ok().filter(|&count| count > 0);
     count.ok_or_else(|| "write a whole number of 1 or more".into())
 }
 
@@ -107,7 +107,7 @@ pub fn name(text: &str) -> Result<String, &'static str> {
 pub struct Attempts(pub Option<u64>);
 
 pub fn attempts(text: &str) -> Result<Attempts, String> {
-    match whole(text) {
+    match whole_number(text) {
         Ok(count @ 1..) => Ok(Attempts(Some(count))),
         _ if text.trim().eq_ignore_ascii_case("unlimited") => Ok(Attempts(None)),
         _ => Err("the first attempt counts too, so write 1 or more, or 'unlimited'".into()),
@@ -133,7 +133,7 @@ pub fn factor(text: &str) -> Result<f64, String> {
 }
 
 pub fn seed(text: &str) -> Result<u64, String> {
-    whole(text)
+    whole_number(text)
 }
 
 pub fn fib_start(text: &str) -> Result<Start, String> {
@@ -157,7 +157,7 @@ pub fn pid(text: &str) -> Result<Pid, String> {
 pub struct Rounds(pub Vec<u64>);
 
 pub fn rounds(text: &str) -> Result<Rounds, String> {
-    let work: Result<_, _> = text.split(',').map(whole).collect();
+    let work: Result<_, _> = text.split(',').map(whole_number).collect();
     work.map(Rounds)
         .map_err(|cause| format!("{cause}; write each round's work, such as --plan=0,0,3"))
 }
@@ -172,7 +172,7 @@ pub fn switch(text: &str) -> Result<bool, String> {
 
 const EMPTY: &str = "it is empty (is a variable unset?)";
 
-/// A blank script would succeed.
+/// Refuses a blank script, which the shell would run with success.
 pub fn script() -> impl TypedValueParser<Value = OsString> {
     let blank = |text: &OsString| text.as_encoded_bytes().trim_ascii().is_empty();
     OsStringValueParser::new().try_map(move |text| if blank(&text) { Err(EMPTY) } else { Ok(text) })

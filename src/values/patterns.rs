@@ -7,7 +7,7 @@ use std::ffi::{OsStr, OsString};
 use anyhow::{Result, anyhow, ensure};
 
 use crate::model::words;
-use crate::text::{Doubt, Pattern, Refusal, Syntax};
+use crate::text::{Pattern, PatternError, PatternWarning, Syntax};
 
 const AS_TEXT: &str = "to match it as plain text, add -F";
 
@@ -29,7 +29,7 @@ impl PatternReader {
 
     /// The value of an option. `flag` is for messages.
     pub fn read(&self, flag: &'static str, text: &OsStr) -> Result<Pattern> {
-        self.read_once(flag, text, |pattern| self.doubt(pattern))
+        self.read_once(flag, text, |pattern| self.warning(pattern))
     }
 
     /// As [`Self::read`], for a pattern of lines that mean a failure. One that never matches shows in
@@ -39,7 +39,7 @@ impl PatternReader {
             if self.syntax == Syntax::Literal && text.as_encoded_bytes().contains(&b'|') {
                 Some("under -F, | is plain text and does not mean 'or'".into())
             } else {
-                self.doubt(pattern)
+                self.warning(pattern)
             }
         })
     }
@@ -48,14 +48,14 @@ impl PatternReader {
         &self,
         flag: &'static str,
         text: &OsStr,
-        doubt: impl Fn(&Pattern) -> Option<String>,
+        warning: impl Fn(&Pattern) -> Option<String>,
     ) -> Result<Pattern> {
         let key = (flag, text.to_owned());
         if let Some(pattern) = self.known.borrow().get(&key) {
             return Ok(pattern.clone());
         }
         let pattern = self.compile(flag, text, AS_TEXT)?;
-        let warning = doubt(&pattern).map(|doubt| format!("{flag} '{pattern}': {doubt}"));
+        let warning = warning(&pattern).map(|warning| format!("{flag} '{pattern}': {warning}"));
         self.warnings.borrow_mut().extend(warning);
         self.known.borrow_mut().insert(key, pattern.clone());
         Ok(pattern)
@@ -74,12 +74,12 @@ impl PatternReader {
 
     fn compile(&self, flag: &str, text: &OsStr, advice: &str) -> Result<Pattern> {
         let source = text.as_encoded_bytes();
-        Pattern::with_syntax(source, self.syntax).map_err(|refusal| match refusal {
-            Refusal::Invalid(_) => {
+        Pattern::with_syntax(source, self.syntax).map_err(|error| match error {
+            PatternError::Invalid(_) => {
                 let shown = words::pattern(source);
-                anyhow!("invalid {flag}: '{shown}': {refusal}; {advice}")
+                anyhow!("invalid {flag}: '{shown}': {error}; {advice}")
             }
-            _ => anyhow!("invalid {flag}: {refusal}"),
+            _ => anyhow!("invalid {flag}: {error}"),
         })
     }
 
@@ -93,12 +93,12 @@ impl PatternReader {
         self.warnings.borrow().clone()
     }
 
-    fn doubt(&self, pattern: &Pattern) -> Option<String> {
-        match (self.syntax, pattern.doubt()) {
-            (Syntax::Literal, doubt) | (_, doubt @ Some(Doubt::AsciiClasses)) => {
-                doubt.map(Doubt::to_string)
+    fn warning(&self, pattern: &Pattern) -> Option<String> {
+        match (self.syntax, pattern.warning()) {
+            (Syntax::Literal, warning) | (_, warning @ Some(PatternWarning::AsciiClasses)) => {
+                warning.map(PatternWarning::to_string)
             }
-            (Syntax::Regex, doubt) => doubt.map(|doubt| format!("{doubt}; {AS_TEXT}")),
+            (Syntax::Regex, warning) => warning.map(|warning| format!("{warning}; {AS_TEXT}")),
         }
     }
 }

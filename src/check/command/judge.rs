@@ -8,7 +8,7 @@ use crate::model::{
     Again, CANNOT_RUN, FAILED, Finding, NOT_FOUND, Reason, Truth, WorkResult, words,
 };
 use crate::process::{Ending, Loss, Seen};
-use crate::text::aside;
+use crate::text::clue_suffix;
 use crate::values::{Codes, duration};
 
 /// A run that is over.
@@ -58,7 +58,7 @@ impl Run<'_> {
         let (truth, status) = match (succeeded, self.seen.loss) {
             (true, Some(loss)) => (Truth::Unknown, loss.status()),
             (true, None) if self.rules.expect.is_some() && !self.seen.expected.is_found => {
-                let clue = aside(self.seen.expected.clue);
+                let clue = clue_suffix(self.seen.expected.clue);
                 reason = Reason::Found(format!("{reason}, but no line matched --expect{clue}"));
                 (Truth::Fails, FAILED)
             }

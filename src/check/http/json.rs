@@ -17,7 +17,7 @@ const LARGEST_COMPARED: usize = 256 * 1024;
 /// How many characters of a scalar a reason shows.
 const SHOWN: usize = 40;
 
-pub struct Condition {
+pub struct JsonCondition {
     /// As typed, for reasons.
     path: String,
     /// Keys or, in an array, indexes.
@@ -26,7 +26,7 @@ pub struct Condition {
     value: Option<String>,
 }
 
-impl Condition {
+impl JsonCondition {
     pub fn parse(text: &str) -> Result<Self> {
         ensure!(
             !text.trim().is_empty(),
@@ -108,7 +108,7 @@ fn parse_brackets(inside: &str) -> Result<(&str, &str)> {
 }
 
 /// What the first condition that `body` does not meet found instead.
-pub fn fault(body: &[u8], conditions: &[Condition]) -> Option<String> {
+pub fn fault(body: &[u8], conditions: &[JsonCondition]) -> Option<String> {
     let text = decode_document(body);
     match serde_json::from_str(&text) {
         Ok(value) => conditions
@@ -125,13 +125,13 @@ pub fn fault(body: &[u8], conditions: &[Condition]) -> Option<String> {
 
 fn child<'a>(parent: &'a RawValue, step: &str) -> Option<&'a RawValue> {
     let mut reader = serde_json::Deserializer::from_str(parent.get());
-    reader.deserialize_any(Child(step)).ok()?
+    reader.deserialize_any(MemberPicker(step)).ok()?
 }
 
 /// Picks one member of an object or array.
-struct Child<'a>(&'a str);
+struct MemberPicker<'a>(&'a str);
 
-impl<'de> Visitor<'de> for Child<'_> {
+impl<'de> Visitor<'de> for MemberPicker<'_> {
     type Value = Option<&'de RawValue>;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -220,7 +220,7 @@ mod tests {
         "nil": null, "items": [{"ready": true}, [1, 2]], "0": "x=y", "$ref": "true", "big": 9007199254740993}"#;
 
     fn check(condition: &str) -> Option<String> {
-        fault(BODY.as_bytes(), &[Condition::parse(condition).unwrap()])
+        fault(BODY.as_bytes(), &[JsonCondition::parse(condition).unwrap()])
     }
 
     #[test]
@@ -280,13 +280,13 @@ mod tests {
     #[test]
     fn a_malformed_path_is_refused() {
         for text in ["", "=x", "a..b", "a.", "a[x]", "a[0", "a!=b"] {
-            assert!(Condition::parse(text).is_err(), "{text}");
+            assert!(JsonCondition::parse(text).is_err(), "{text}");
         }
     }
 
     #[test]
     fn a_body_from_windows_is_read() {
-        let conditions = [Condition::parse("a=é").unwrap()];
+        let conditions = [JsonCondition::parse("a=é").unwrap()];
         let text = "\u{FEFF}{\"a\": \"é\"}\r\n";
         let wide: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for body in [text.as_bytes(), &wide, &wide[2..]] {
@@ -297,6 +297,6 @@ mod tests {
     #[test]
     fn deep_nesting_needs_no_stack() {
         let body = "[".repeat(1 << 20) + &"]".repeat(1 << 20);
-        assert!(fault(body.as_bytes(), &[Condition::parse("0.0=1").unwrap()]).is_some());
+        assert!(fault(body.as_bytes(), &[JsonCondition::parse("0.0=1").unwrap()]).is_some());
     }
 }

@@ -3,29 +3,29 @@
 use std::io::Read;
 use std::time::{Duration, SystemTime};
 
-use super::json::{self, Condition};
+use super::json::{self, JsonCondition};
 use crate::model::{Again, Finding, Truth, words};
 use crate::net::http::{Headers, Reply, Sender};
-use crate::text::{Lines, Pattern, Search, aside};
+use crate::text::{Lines, Pattern, Search, clue_suffix};
 use crate::values::Codes;
 
 const BODY_SEARCHED: usize = 16 * 1024 * 1024;
-/// So much of a body is evidence, in at most five lines.
+/// How much of a body `-vv` shows, in at most five lines.
 const EVIDENCE: usize = 600;
 /// Small, since a thousand checks may each be waiting for a body.
 const PIECE: usize = 4 * 1024;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(365 * 86_400);
 
-pub struct Demands {
+pub struct ReplyCriteria {
     /// `None` is 2xx.
     pub statuses: Option<Codes>,
     pub line: Option<Pattern>,
-    pub json: Vec<Condition>,
+    pub json: Vec<JsonCondition>,
     /// Keep the start of a body that fails, for `-vv`.
     pub evidence: bool,
 }
 
-impl Demands {
+impl ReplyCriteria {
     pub(super) fn accepts(&self, status: u16) -> bool {
         match &self.statuses {
             Some(statuses) => statuses.contains(status),
@@ -58,15 +58,15 @@ impl Demands {
         Ok(finding)
     }
 
-    /// A gateway's status may also come from one behind the proxy, but that cannot be told.
+    /// A 502 to 504 may also come from a gateway behind the proxy. That cannot be told, so it counts as the proxy's.
     fn is_a_proxys_failure<R>(&self, reply: &Reply<R>) -> bool {
-        let owns_up = reply.headers.get("x-squid-error").is_some()
+        let says_so = reply.headers.get("x-squid-error").is_some()
             || reply
                 .headers
                 .get("proxy-status")
                 .is_some_and(|status| status.contains("error="));
         let of_a_gateway = matches!(reply.status, 502..=504) && !self.accepts(reply.status);
-        reply.status == 407 || owns_up || of_a_gateway
+        reply.status == 407 || says_so || of_a_gateway
     }
 
     /// Reads no further than it must, so that an endless stream can pass `--http-body` too.
@@ -87,7 +87,7 @@ impl Demands {
             let piece = &buffer[..length.min(BODY_SEARCHED - total)];
             total += length;
             start.extend(piece.iter().take(EVIDENCE - start.len()));
-            awaited_line.take_if(|search| search.read_on(&mut lines, piece, length == 0));
+            awaited_line.take_if(|search| search.feed(&mut lines, piece, length == 0));
             if keeps_body {
                 kept.extend(piece);
             }
@@ -107,7 +107,7 @@ impl Demands {
             )),
             Some(search) => Some((
                 Truth::Fails,
-                format!("no line matched --http-body{}", aside(search.clue())),
+                format!("no line matched --http-body{}", clue_suffix(search.clue())),
             )),
             None if !keeps_body => None,
             None if is_cut => Some((

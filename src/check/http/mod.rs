@@ -1,11 +1,11 @@
 //! `--http`. Its options are declared in every build, so that one without HTTP can say so.
 
 #[cfg(feature = "http")]
+mod factory;
+#[cfg(feature = "http")]
 pub(super) mod json;
 #[cfg(feature = "http")]
 pub(super) mod judge;
-#[cfg(feature = "http")]
-mod maker;
 #[cfg(feature = "http")]
 mod probe;
 
@@ -15,7 +15,7 @@ use anyhow::{Result, anyhow};
 use clap::ValueHint;
 
 #[cfg(feature = "http")]
-pub(super) use self::maker::Maker;
+pub(super) use self::factory::ProbeFactory;
 use super::Probe;
 use super::group::GroupContext;
 use super::kind::ProbeList;

@@ -6,54 +6,54 @@ use std::time::Instant;
 use anyhow::Result;
 use http::{HeaderMap, Method};
 
-use super::judge::Demands;
+use super::judge::ReplyCriteria;
 use crate::check::{Description, Probe};
 use crate::model::{Again, Finding, Source, Truth};
 use crate::net::address::Address;
-use crate::net::http::Request;
+use crate::net::http::HttpRequest;
 use crate::net::tls::Tls;
 use crate::net::url::Url;
 
 const MOST_REDIRECTS: usize = 10;
 
 /// What all the URLs of a group share.
-pub(super) struct Client {
+pub(super) struct RequestSettings {
     pub method: Method,
     pub headers: HeaderMap,
     pub data: Option<Vec<u8>>,
-    pub demands: Demands,
+    pub criteria: ReplyCriteria,
     pub tls: Tls,
 }
 
-pub(super) struct Http {
+pub(super) struct HttpProbe {
     url: Url,
     address: Address,
-    client: Arc<Client>,
+    settings: Arc<RequestSettings>,
 }
 
-impl Http {
-    pub(super) fn new(url: Url, client: Arc<Client>) -> Result<Self> {
+impl HttpProbe {
+    pub(super) fn new(url: Url, settings: Arc<RequestSettings>) -> Result<Self> {
         Ok(Self {
             address: url.address()?,
             url,
-            client,
+            settings,
         })
     }
 
     fn follow(&mut self, until: Option<Instant>) -> Result<Finding, Finding> {
-        let client = &*self.client;
+        let settings = &*self.settings;
         let no_headers = HeaderMap::new();
         let mut url = self.url.clone();
-        let mut method = &client.method;
-        let mut body = client.data.as_deref();
+        let mut method = &settings.method;
+        let mut body = settings.data.as_deref();
         for redirects in 0..=MOST_REDIRECTS {
-            let at_home = url.same_origin(&self.url);
-            let own_credentials = self.url.credentials.as_deref().filter(|_| at_home);
-            let request = Request {
+            let is_same_origin = url.same_origin(&self.url);
+            let own_credentials = self.url.credentials.as_deref().filter(|_| is_same_origin);
+            let request = HttpRequest {
                 method,
                 url: &url,
-                headers: if at_home {
-                    &client.headers
+                headers: if is_same_origin {
+                    &settings.headers
                 } else {
                     &no_headers
                 },
@@ -61,18 +61,18 @@ impl Http {
                 body,
             };
             let (reply, sender) = if redirects == 0 {
-                request.send(&mut self.address, &client.tls, until)?
+                request.send(&mut self.address, &settings.tls, until)?
             } else {
                 let mut address = url.address().map_err(bad_location)?;
                 // Behind a redirect stands a server that is up, and that would see every fast poll.
-                let sent = request.send(&mut address, &client.tls, until);
+                let sent = request.send(&mut address, &settings.tls, until);
                 sent.map_err(|finding| finding.again(Again::OnSchedule))?
             };
             let status = reply.status;
             let redirected =
-                matches!(status, 301..=303 | 307 | 308) && !client.demands.accepts(status);
+                matches!(status, 301..=303 | 307 | 308) && !settings.criteria.accepts(status);
             let Some(location) = reply.headers.get("location").filter(|_| redirected) else {
-                return client.demands.judge(reply, sender);
+                return settings.criteria.judge(reply, sender);
             };
             url = url.join(location).map_err(bad_location)?;
             if status == 303 && method != Method::HEAD || status < 303 && method == Method::POST {
@@ -94,7 +94,7 @@ fn bad_location(cause: anyhow::Error) -> Finding {
     )
 }
 
-impl Probe for Http {
+impl Probe for HttpProbe {
     fn describe(&self) -> Description {
         Description::new("http", self.url.to_string(), Source::Server)
     }

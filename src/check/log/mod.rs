@@ -20,7 +20,7 @@ use crate::model::{Finding, Reason, Source, Truth, words};
 use crate::sys::channel::CHUNK;
 use crate::sys::files::{Stamp, is_absent};
 use crate::sys::is_past;
-use crate::text::{Awaited, Block, OpenLine, Search};
+use crate::text::{Block, MatchCounter, OpenLine, Search};
 
 const UNFINISHED: &str = "not yet read to its end";
 /// How long one try goes on reading a pipe that it has emptied. A fast writer is then read at its
@@ -72,7 +72,7 @@ struct Log {
 }
 
 struct Patterns {
-    awaited: Awaited,
+    awaited: MatchCounter,
     stop: Option<Search>,
 }
 
@@ -225,7 +225,7 @@ impl Probe for Log {
                 self.skip_old_lines()
             }
             (_, Moment::GroupIsReused) => {
-                self.patterns.awaited.waive();
+                self.patterns.awaited.mark_complete();
                 self.decision = Some(self.patterns.awaited.finding());
             }
             _ => {}

@@ -77,7 +77,7 @@ impl Tail {
             return Ok(());
         }
         self.first_bytes = self.bytes_at(0, REMEMBERED_START.min(old.size as usize))?;
-        self.lines = Lines::after(&self.first_bytes);
+        self.lines = Lines::resuming(&self.first_bytes);
         self.offset = old.size;
         self.last_bytes = self.before_offset(REMEMBERED.min(old.size as usize))?;
         self.skipped = Some(Skipped {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::server::{Answer, Conversation, Peer, Server};
+use super::server::{Conversation, Peer, Readiness, Server};
 use super::tls::{TlsParameters, take_file};
 use super::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
 use crate::check::group::GroupContext;
@@ -84,7 +84,7 @@ pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
         parameters.take(&["servernameindication"]).is_none(),
         "the parameter server_name_indication is not supported"
     );
-    parameters.refuse_unmet_demands()?;
+    parameters.refuse_unknown_security()?;
     let amqp = Amqp {
         tls: tls_parameters.into_tls_if(secure, group)?,
         login,
@@ -100,14 +100,14 @@ pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
 }
 
 impl Conversation for Amqp {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
         let mut broker = peer.open(self.tls.as_ref())?;
         broker.send(b"AMQP\0\0\x09\x01")?;
         let start = expect(&mut broker, START)?;
         let offered = mechanisms(Reader(&start)).ok_or_else(|| wrong_protocol("AMQP"))?;
-        // The protocol has no farewell before a login.
+        // The protocol has no way to close before a login, so we just hang up.
         let Some(login) = &self.login else {
-            return Ok(Answer::Ready);
+            return Ok(Readiness::Ready);
         };
         if !offered
             .split(' ')
@@ -120,9 +120,9 @@ impl Conversation for Amqp {
         }
         let start_ok = [
             properties(),
-            short(login.mechanism.as_bytes()),
-            long(&login.response),
-            short(b"en_US"),
+            short_string(login.mechanism.as_bytes()),
+            long_string(&login.response),
+            short_string(b"en_US"),
         ];
         send(&mut broker, START_OK, &start_ok.concat())?;
 
@@ -133,53 +133,57 @@ impl Conversation for Amqp {
         send(
             &mut broker,
             OPEN,
-            &[short(self.virtual_host.as_bytes()), vec![0, 0]].concat(),
+            &[short_string(self.virtual_host.as_bytes()), vec![0, 0]].concat(),
         )?;
         expect(&mut broker, OPEN_OK)?;
 
-        // Status 200, with no text and no method to blame. The verdict does not hang on the answer.
+        // Status 200, with no text and no method to blame. The verdict does not depend on the answer.
         let closing = send(&mut broker, CLOSE, &[0, 200, 0, 0, 0, 0, 0]);
         let _ = closing.and_then(|()| expect(&mut broker, CLOSE_OK));
-        Ok(Answer::Ready)
+        Ok(Readiness::Ready)
     }
 }
 
 /// Unless we claim this capability, a broker that refuses the login just hangs up.
 fn properties() -> Vec<u8> {
-    let capabilities = [short(b"authentication_failure_close"), b"t\x01".into()].concat();
+    let capabilities = [
+        short_string(b"authentication_failure_close"),
+        b"t\x01".into(),
+    ]
+    .concat();
     let fields = [
-        short(b"product"),
+        short_string(b"product"),
         b"S".into(),
-        long(b"smartdelay"),
-        short(b"capabilities"),
+        long_string(b"smartdelay"),
+        short_string(b"capabilities"),
         b"F".into(),
-        long(&capabilities),
+        long_string(&capabilities),
     ];
-    long(&fields.concat())
+    long_string(&fields.concat())
 }
 
 /// The ways to log in, which follow the version and the broker's properties.
 fn mechanisms(mut start: Reader) -> Option<String> {
     start.bytes(2)?;
-    let mut long_string = || {
+    let mut next_string = || {
         let length = u32::from_be_bytes(start.array()?);
         start.bytes(length as usize)
     };
-    long_string()?;
-    long_string().map(text)
+    next_string()?;
+    next_string().map(text)
 }
 
 /// At most 255 bytes, after their length.
-fn short(bytes: &[u8]) -> Vec<u8> {
+fn short_string(bytes: &[u8]) -> Vec<u8> {
     [&[bytes.len() as u8], bytes].concat()
 }
 
-fn long(bytes: &[u8]) -> Vec<u8> {
+fn long_string(bytes: &[u8]) -> Vec<u8> {
     [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
 }
 
 fn send(broker: &mut Connection, method: u8, arguments: &[u8]) -> Result<(), Finding> {
-    let payload = long(&[&[0, CONNECTION, 0, method], arguments].concat());
+    let payload = long_string(&[&[0, CONNECTION, 0, method], arguments].concat());
     broker.send(&[&[METHOD_FRAME, 0, 0], &payload[..], &[FRAME_END]].concat())
 }
 

@@ -13,7 +13,7 @@ use super::wire::{not_ready, wrong_protocol};
 use crate::check::{Description, Probe};
 use crate::model::{Finding, Source, Truth, words};
 use crate::net::connection::Connection;
-use crate::net::dial::{deadline_for_next_host, remaining};
+use crate::net::dial::{deadline_for_next_host, time_left};
 use crate::net::endpoint::Endpoint;
 use crate::net::server_url::choose;
 use crate::sys::{is_past, sockets, threads};
@@ -34,9 +34,9 @@ const TYPES: [(&str, TYPE); 7] = [
 
 pub struct Dns {
     name: String,
-    /// `None` is the system's.
+    /// `None` means the system's resolver.
     server: Option<Endpoint>,
-    /// `None` is an address of either family.
+    /// `None` means an address of either family.
     wanted: Option<TYPE>,
 }
 
@@ -93,10 +93,10 @@ impl Dns {
         }
         // Any other failure says more than a refusal: "localhost" has two addresses, and the server
         // may listen on only one.
-        let telling = failures
+        let most_informative = failures
             .into_iter()
             .min_by_key(|failure| failure.truth == Truth::Fails);
-        match telling {
+        match most_informative {
             // That the system's server is down says nothing about the name.
             Some(failure) if self.server.is_none() => {
                 Err(Finding::because(Truth::Unknown, failure.reason))
@@ -224,7 +224,7 @@ impl Query {
                 socket.send(&self.bytes)?;
                 resend_at = Instant::now() + RESEND_AFTER;
             }
-            socket.set_read_timeout(Some(remaining(until).min(remaining(Some(resend_at)))))?;
+            socket.set_read_timeout(Some(time_left(until).min(time_left(Some(resend_at)))))?;
             match socket.recv(&mut reply) {
                 Ok(length) if reply[..length].starts_with(&self.bytes[..2]) => {
                     reply.truncate(length);
@@ -241,7 +241,7 @@ impl Query {
     }
 
     fn over_tcp(&self, server: SocketAddr, until: Option<Instant>) -> Result<Vec<u8>, Finding> {
-        let stream = std::net::TcpStream::connect_timeout(&server, remaining(until));
+        let stream = std::net::TcpStream::connect_timeout(&server, time_left(until));
         let mut connection =
             Connection::tcp(stream.map_err(|error| Finding::unknown(&error))?, until);
         connection.send(&[&(self.bytes.len() as u16).to_be_bytes(), &self.bytes[..]].concat())?;

@@ -16,7 +16,7 @@ mod wire;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub(super) use self::server::{Answer, Peer, Server};
+pub(super) use self::server::{Peer, Readiness, Server};
 use super::Probe;
 use super::group::GroupContext;
 use crate::net::server_url::ServerUrl;

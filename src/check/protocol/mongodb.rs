@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::server::{Answer, Conversation, Peer, Server};
+use super::server::{Conversation, Peer, Readiness, Server};
 use super::tls::{TlsParameters, has_ca_cert, take_file};
 use super::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
 use crate::check::group::GroupContext;
@@ -25,7 +25,7 @@ struct MongoDb {
 pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
     url.take_login_parameters();
     let addresses = url.addresses(Some(27017))?;
-    // There is no login for these to shape.
+    // These shape a login, and we make none.
     url.parameters.take(&[
         "authsource",
         "auth_mechanism",
@@ -33,7 +33,7 @@ pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
         "gssapiservicename",
     ]);
     let tls = tls(&mut url.parameters, group)?;
-    url.parameters.refuse_unmet_demands()?;
+    url.parameters.refuse_unknown_security()?;
     Ok(Server {
         kind: "mongodb",
         addresses,
@@ -66,10 +66,10 @@ fn tls(parameters: &mut Parameters, group: &GroupContext) -> Result<Option<Tls>>
 }
 
 impl Conversation for MongoDb {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
         let mut server = peer.open(self.tls.as_ref())?;
         let mut hello = run(&mut server, "hello")?;
-        // Its name before version 4.4.2.
+        // Before version 4.4.2, the command had another name.
         if hello.code == COMMAND_NOT_FOUND {
             hello = run(&mut server, "isMaster")?;
         }
@@ -77,7 +77,7 @@ impl Conversation for MongoDb {
             Hello {
                 error: Some(error), ..
             } => Err(not_ready(error)),
-            Hello { writable: true, .. } => Ok(Answer::Ready),
+            Hello { writable: true, .. } => Ok(Readiness::Ready),
             Hello {
                 secondary: true, ..
             } => Err(not_ready("a secondary, not a writable primary")),
@@ -131,7 +131,7 @@ struct Hello {
     code: f64,
 }
 
-enum Value<'a> {
+enum BsonValue<'a> {
     Bool(bool),
     Number(f64),
     Text(&'a [u8]),
@@ -150,11 +150,11 @@ impl Hello {
         let mut hello = Self::default();
         while let kind @ 1.. = fields.byte()? {
             match (fields.terminated()?, value(kind, &mut fields)?) {
-                (b"isWritablePrimary" | b"ismaster", Value::Bool(is)) => hello.writable = is,
-                (b"secondary", Value::Bool(is)) => hello.secondary = is,
-                (b"info", Value::Text(info)) => hello.info = Some(text(info)),
-                (b"errmsg", Value::Text(error)) => hello.error = Some(text(error)),
-                (b"code", Value::Number(code)) => hello.code = code,
+                (b"isWritablePrimary" | b"ismaster", BsonValue::Bool(is)) => hello.writable = is,
+                (b"secondary", BsonValue::Bool(is)) => hello.secondary = is,
+                (b"info", BsonValue::Text(info)) => hello.info = Some(text(info)),
+                (b"errmsg", BsonValue::Text(error)) => hello.error = Some(text(error)),
+                (b"code", BsonValue::Number(code)) => hello.code = code,
                 _ => {}
             }
         }
@@ -173,17 +173,21 @@ fn document<'a>(fields: &mut Reader<'a>) -> Option<&'a [u8]> {
 }
 
 /// Reads a BSON value of the given type, or `None` for a type that no reply to `hello` has.
-fn value<'a>(kind: u8, fields: &mut Reader<'a>) -> Option<Value<'a>> {
+fn value<'a>(kind: u8, fields: &mut Reader<'a>) -> Option<BsonValue<'a>> {
     let skipped = match kind {
-        0x01 => return Some(Value::Number(f64::from_le_bytes(fields.array()?))),
-        0x10 => return Some(Value::Number(i32::from_le_bytes(fields.array()?).into())),
-        0x08 => return Some(Value::Bool(fields.byte()? == 1)),
+        0x01 => return Some(BsonValue::Number(f64::from_le_bytes(fields.array()?))),
+        0x10 => {
+            return Some(BsonValue::Number(
+                i32::from_le_bytes(fields.array()?).into(),
+            ));
+        }
+        0x08 => return Some(BsonValue::Bool(fields.byte()? == 1)),
         0x02 => {
             let length = length(fields)?;
-            return Some(Value::Text(fields.bytes(length)?.strip_suffix(b"\0")?));
+            return Some(BsonValue::Text(fields.bytes(length)?.strip_suffix(b"\0")?));
         }
         // A document, or an array.
-        0x03 | 0x04 => return document(fields).map(|_| Value::Other),
+        0x03 | 0x04 => return document(fields).map(|_| BsonValue::Other),
         // Binary data, after its subtype.
         0x05 => length(fields)?.checked_add(1)?,
         // Undefined, null, and the greatest and least keys.
@@ -196,5 +200,5 @@ fn value<'a>(kind: u8, fields: &mut Reader<'a>) -> Option<Value<'a>> {
         0x13 => 16,
         _ => return None,
     };
-    fields.bytes(skipped).map(|_| Value::Other)
+    fields.bytes(skipped).map(|_| BsonValue::Other)
 }

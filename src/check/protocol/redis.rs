@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::server::{Answer, Conversation, Peer, Server};
+use super::server::{Conversation, Peer, Readiness, Server};
 use super::tls::{TlsParameters, take_file};
 use super::variable;
 use super::wire::{not_ready, text, wrong_protocol};
@@ -45,7 +45,7 @@ pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
         user: url.user,
         password: password.clone(),
     };
-    url.parameters.refuse_unmet_demands()?;
+    url.parameters.refuse_unknown_security()?;
     Ok(Server {
         kind: "redis",
         addresses,
@@ -83,7 +83,7 @@ fn tls(url: &mut ServerUrl, group: &GroupContext) -> Result<Option<Tls>> {
 }
 
 impl Conversation for Redis {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
         let mut server = peer.open(self.tls.as_ref())?;
         match (&self.user, &self.password) {
             (Some(user), password) => {
@@ -102,8 +102,8 @@ impl Conversation for Redis {
             )?;
         }
         ask(&mut server, &[b"PING"], "PONG")?;
-        // To close is the way to leave that Redis asks for. It has deprecated QUIT.
-        Ok(Answer::Ready)
+        // Redis has deprecated QUIT, and asks clients just to close.
+        Ok(Readiness::Ready)
     }
 }
 

@@ -12,14 +12,14 @@ use crate::net::tls::Tls;
 /// What is said to one host to learn whether it is ready.
 pub trait Conversation: Send {
     /// A reason may quote the server at any length. Every `Err` is taken for [`Truth::Unknown`],
-    /// unless connecting failed. A server that is plainly down is `Ok(Answer::Down)`.
-    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding>;
+    /// unless connecting failed. A server that is plainly down is `Ok(Readiness::Down)`.
+    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding>;
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Answer {
+pub enum Readiness {
     Ready,
-    /// In these words. This passes under `--invert`.
+    /// The server says that it is down, in these words. This passes under `--invert`.
     Down(&'static str),
 }
 
@@ -43,7 +43,7 @@ impl Peer<'_> {
 
 pub struct Server {
     pub kind: &'static str,
-    /// One that is ready is enough.
+    /// The hosts, of which one that is ready is enough.
     pub addresses: Vec<Address>,
     /// The database, virtual host or service. It may be empty.
     pub name: String,
@@ -67,13 +67,13 @@ impl Server {
             until,
         });
         match answer {
-            Ok(Answer::Ready) => Finding::new(Truth::Holds, "is ready"),
-            Ok(Answer::Down(reason)) => Finding::new(Truth::Fails, reason),
-            Err(finding) => refusal.unwrap_or_else(|| self.could_not_be_made(finding.reason)),
+            Ok(Readiness::Ready) => Finding::new(Truth::Holds, "is ready"),
+            Ok(Readiness::Down(reason)) => Finding::new(Truth::Fails, reason),
+            Err(finding) => refusal.unwrap_or_else(|| self.redacted_finding(finding.reason)),
         }
     }
 
-    fn could_not_be_made(&self, reason: Reason) -> Finding {
+    fn redacted_finding(&self, reason: Reason) -> Finding {
         let Reason::Found(mut text) = reason else {
             return Finding::because(Truth::Unknown, reason);
         };
@@ -112,12 +112,12 @@ impl Probe for Server {
             }
             findings.push(finding);
         }
-        of_all_hosts(&self.addresses, &findings)
+        combine(&self.addresses, &findings)
     }
 }
 
-/// They are down only if each of them is.
-fn of_all_hosts(addresses: &[Address], findings: &[Finding]) -> Finding {
+/// One finding for hosts of which none is ready. They count as down only if each of them is.
+fn combine(addresses: &[Address], findings: &[Finding]) -> Finding {
     let first = &findings[0];
     let are_down = findings.iter().all(|finding| finding.truth == Truth::Fails);
     let truth = if are_down {

@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use crate::check::group::GroupContext;
-use crate::check::tls::Choices;
+use crate::check::tls::TlsSettings;
 use crate::net::server_url::Parameters;
-use crate::net::tls::{Files, Tls, Verify};
+use crate::net::tls::{Tls, TlsFiles, Verify};
 
 /// A parameter's name, and the file that it names.
 pub type NamedFile = Option<(&'static str, String)>;
@@ -59,11 +59,12 @@ impl TlsParameters {
             None => self.verify,
         };
         let read = |file: NamedFile| {
-            let read =
-                |(name, path): (_, String)| Choices::file(name, Path::new(&path), group.settings);
+            let read = |(name, path): (_, String)| {
+                TlsSettings::file(name, Path::new(&path), group.settings)
+            };
             file.map(read).transpose()
         };
-        let mut files: Files = options.files.clone();
+        let mut files: TlsFiles = options.files.clone();
         if files.roots.is_none() && verify >= Verify::Issuer {
             files.roots = read(self.roots)?;
         }

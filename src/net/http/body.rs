@@ -6,16 +6,16 @@ use super::reply::not_http;
 use crate::model::Finding;
 use crate::net::connection::io_finding;
 
-/// Of the line that gives a chunk's size.
+/// The limit on the line that gives a chunk's size.
 const LONGEST_LINE: u64 = 4096;
 
 #[derive(Clone, Copy)]
 pub(super) enum Framing {
-    /// So many bytes are still to come.
+    /// This many bytes are still to come.
     Length(u64),
     /// A chunk's size comes next.
     Chunks,
-    /// So many bytes of a chunk are still to come, and then its line end.
+    /// This many bytes of a chunk are still to come, and then its line end.
     InChunk(u64),
     UntilClosed,
 }

@@ -18,10 +18,10 @@ use crate::model::{Finding, Truth, words};
 
 pub(super) const USER_AGENT: &str = concat!("smartdelay/", env!("CARGO_PKG_VERSION"));
 
-pub struct Request<'a> {
+pub struct HttpRequest<'a> {
     pub method: &'a Method,
     pub url: &'a Url,
-    /// Each takes the place of ours of the same name.
+    /// The user's headers. Each replaces our own of the same name.
     pub headers: &'a HeaderMap,
     /// `user:password`
     pub credentials: Option<&'a [u8]>,
@@ -36,7 +36,7 @@ pub enum Sender {
     Proxy,
 }
 
-impl Request<'_> {
+impl HttpRequest<'_> {
     /// `address` is the URL's own, which may hold a connection that was made at once.
     pub fn send(
         &self,
@@ -50,15 +50,17 @@ impl Request<'_> {
             let reply = self.exchange(address.connect(until)?, None, tls, until)?;
             return Ok((reply, Sender::Server));
         };
-        let connection = proxy.connect(self.url, tls, until).map_err(proxy::blame)?;
+        let connection = proxy
+            .connect(self.url, tls, until)
+            .map_err(proxy::proxy_failure)?;
         if proxy.forwards(self.url) {
             let reply = self.exchange(connection, Some(&proxy), tls, until);
-            return Ok((reply.map_err(proxy::blame)?, Sender::Proxy));
+            return Ok((reply.map_err(proxy::proxy_failure)?, Sender::Proxy));
         }
         match self.exchange(connection, None, tls, until) {
             Ok(reply) => Ok((reply, Sender::Server)),
             // Either end may have closed the tunnel.
-            Err(finding) if finding.truth == Truth::Fails => Err(proxy::blame(finding)),
+            Err(finding) if finding.truth == Truth::Fails => Err(proxy::proxy_failure(finding)),
             Err(finding) => Err(finding),
         }
     }
@@ -104,7 +106,7 @@ impl Request<'_> {
             ("host", self.host()),
             ("user-agent", USER_AGENT.into()),
             ("accept", "*/*".into()),
-            // With none, a server may choose any encoding.
+            // Without this header, a server may compress the body.
             ("accept-encoding", "identity".into()),
         ];
         if let Some(credentials) = self.credentials {
@@ -114,7 +116,7 @@ impl Request<'_> {
             headers.push(("content-type", "application/x-www-form-urlencoded".into()));
             headers.push(("content-length", body.len().to_string()));
         } else if [Method::POST, Method::PUT, Method::PATCH].contains(self.method) {
-            // Many servers insist on it.
+            // Many servers answer 411 to these methods if it is missing.
             headers.push(("content-length", "0".into()));
         }
         headers

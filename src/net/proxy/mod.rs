@@ -15,14 +15,14 @@ use super::url::{Url, decode_credentials, split_scheme};
 use crate::model::{Finding, Reason, Truth};
 
 pub struct Proxy {
-    protocol: Protocol,
+    kind: ProxyKind,
     endpoint: Endpoint,
     /// `user:password`, decoded.
     credentials: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Protocol {
+enum ProxyKind {
     Http,
     Https,
     Socks4(Lookup),
@@ -41,7 +41,7 @@ impl Proxy {
     pub fn for_url(url: &Url) -> Result<Option<Self>> {
         let exempt = |(_, list): (_, String)| {
             list.split([',', ' '])
-                .any(|entry| covers(entry, &url.endpoint.host))
+                .any(|entry| exempts(entry, &url.endpoint.host))
         };
         if url.endpoint.is_loopback() || first_set(&["no_proxy", "NO_PROXY"]).is_some_and(exempt) {
             return Ok(None);
@@ -62,13 +62,13 @@ impl Proxy {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         let (scheme, rest) = split_scheme(text).unwrap_or(("http", text));
-        let protocol = match &*scheme.to_ascii_lowercase() {
-            "http" => Protocol::Http,
-            "https" => Protocol::Https,
-            "socks4" => Protocol::Socks4(Lookup::Here),
-            "socks4a" => Protocol::Socks4(Lookup::AtTheProxy),
-            "socks" | "socks5" => Protocol::Socks5(Lookup::Here),
-            "socks5h" => Protocol::Socks5(Lookup::AtTheProxy),
+        let kind = match &*scheme.to_ascii_lowercase() {
+            "http" => ProxyKind::Http,
+            "https" => ProxyKind::Https,
+            "socks4" => ProxyKind::Socks4(Lookup::Here),
+            "socks4a" => ProxyKind::Socks4(Lookup::AtTheProxy),
+            "socks" | "socks5" => ProxyKind::Socks5(Lookup::Here),
+            "socks5h" => ProxyKind::Socks5(Lookup::AtTheProxy),
             _ => bail!("the scheme must be http, https, socks4, socks4a, socks5 or socks5h"),
         };
         let (user, address) = match rest.rsplit_once('@') {
@@ -77,13 +77,9 @@ impl Proxy {
         };
         let address = address.split(['/', '?', '#']).next().unwrap_or_default();
         // These are curl's ports for a proxy that names none.
-        let default_port = if protocol == Protocol::Https {
-            443
-        } else {
-            1080
-        };
+        let default_port = if kind == ProxyKind::Https { 443 } else { 1080 };
         Ok(Self {
-            protocol,
+            kind,
             endpoint: Endpoint::parse(address, Some(default_port))?,
             credentials: user.map(decode_credentials),
         })
@@ -91,7 +87,7 @@ impl Proxy {
 
     /// Whether it is asked for `url` outright. Many proxies allow a tunnel to port 443 alone.
     pub fn forwards(&self, url: &Url) -> bool {
-        matches!(self.protocol, Protocol::Http | Protocol::Https) && !url.secure
+        matches!(self.kind, ProxyKind::Http | ProxyKind::Https) && !url.secure
     }
 
     /// The line of a request's head that logs in to the proxy, or nothing.
@@ -110,19 +106,19 @@ impl Proxy {
         until: Option<Instant>,
     ) -> Result<Connection, Finding> {
         let mut connection = Connection::tcp(self.endpoint.connect(until)?, until);
-        if self.protocol == Protocol::Https {
+        if self.kind == ProxyKind::Https {
             connection = tls.secure(connection, &self.endpoint.host, until)?;
         }
         let credentials = self.credentials.as_deref();
-        match self.protocol {
-            Protocol::Http | Protocol::Https if self.forwards(url) => {}
-            Protocol::Http | Protocol::Https => self.tunnel(&mut connection, &url.endpoint)?,
-            Protocol::Socks4(lookup) => {
-                let server = locate(&url.endpoint, lookup, until)?;
+        match self.kind {
+            ProxyKind::Http | ProxyKind::Https if self.forwards(url) => {}
+            ProxyKind::Http | ProxyKind::Https => self.tunnel(&mut connection, &url.endpoint)?,
+            ProxyKind::Socks4(lookup) => {
+                let server = resolve_unless_remote(&url.endpoint, lookup, until)?;
                 socks::version_4(&mut connection, &server, credentials)?;
             }
-            Protocol::Socks5(lookup) => {
-                let server = locate(&url.endpoint, lookup, until)?;
+            ProxyKind::Socks5(lookup) => {
+                let server = resolve_unless_remote(&url.endpoint, lookup, until)?;
                 socks::version_5(&mut connection, &server, credentials)?;
             }
         }
@@ -144,13 +140,17 @@ impl Proxy {
 }
 
 /// `server`, with an address for its name unless the proxy is to find one.
-fn locate(server: &Endpoint, lookup: Lookup, until: Option<Instant>) -> Result<Endpoint, Finding> {
+fn resolve_unless_remote(
+    server: &Endpoint,
+    lookup: Lookup,
+    until: Option<Instant>,
+) -> Result<Endpoint, Finding> {
     let mut located = server.clone();
     if lookup == Lookup::Here {
         let addresses = server
             .resolve(until)
             .map_err(|error| Finding::unknown(&error))?;
-        // Every proxy has IPv4.
+        // IPv4 is preferred, since SOCKS4 and some proxies have no IPv6.
         if let Some(address) = addresses.iter().min_by_key(|address| address.is_ipv6()) {
             located.host = address.ip().to_string();
         }
@@ -158,8 +158,8 @@ fn locate(server: &Endpoint, lookup: Lookup, until: Option<Instant>) -> Result<E
     Ok(located)
 }
 
-/// A proxy's failure says nothing about the server, so it must not pass under `--invert`.
-pub fn blame(finding: Finding) -> Finding {
+/// Marks `finding` as the proxy's. It says nothing about the server, so it must not pass under `--invert`.
+pub fn proxy_failure(finding: Finding) -> Finding {
     match finding.reason {
         Reason::Found(reason) => Finding::new(Truth::Unknown, format!("proxy: {reason}")),
         _ => finding,
@@ -176,7 +176,7 @@ fn first_set(names: &[&'static str]) -> Option<(&'static str, String)> {
 }
 
 /// Whether an entry of `no_proxy` is `*`, the host, a domain above it, or a network around it.
-fn covers(entry: &str, host: &str) -> bool {
+fn exempts(entry: &str, host: &str) -> bool {
     let entry = entry.trim().trim_matches('.').to_ascii_lowercase();
     let Ok(address) = host.parse() else {
         let host = host.trim_end_matches('.');

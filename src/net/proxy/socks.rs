@@ -55,7 +55,7 @@ pub fn version_5(
     let (kind, address) = match server.host.parse() {
         Ok(IpAddr::V4(address)) => (IPV4, address.octets().to_vec()),
         Ok(IpAddr::V6(address)) => (IPV6, address.octets().to_vec()),
-        Err(_) => (NAME, counted(server.host.as_bytes())?),
+        Err(_) => (NAME, with_length(server.host.as_bytes())?),
     };
     proxy.send(
         &[
@@ -86,7 +86,7 @@ fn log_in(proxy: &mut Connection, credentials: Option<&[u8]>) -> Result<(), Find
     match (proxy.receive_array()?, credentials.map(split)) {
         ([5, NO_LOGIN], _) => Ok(()),
         ([5, PASSWORD_LOGIN], Some((user, password))) => {
-            proxy.send(&[vec![1], counted(user)?, counted(password)?].concat())?;
+            proxy.send(&[vec![1], with_length(user)?, with_length(password)?].concat())?;
             match proxy.receive_array()? {
                 [_, 0] => Ok(()),
                 _ => Err(socks_finding("it refused the login")),
@@ -105,7 +105,7 @@ fn split(credentials: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// `bytes`, after their length.
-fn counted(bytes: &[u8]) -> Result<Vec<u8>, Finding> {
+fn with_length(bytes: &[u8]) -> Result<Vec<u8>, Finding> {
     let length = u8::try_from(bytes.len())
         .map_err(|_| socks_finding("a name or password is too long for SOCKS"))?;
     Ok([&[length], bytes].concat())

@@ -20,19 +20,19 @@ pub use self::pem::PemFile;
 pub use self::reason::tls_finding;
 use self::verify::Verifier;
 pub use self::verify::Verify;
-use super::connection::{self, Connection, Privacy};
+use super::connection::{self, Connection, Transport};
 use crate::model::{Finding, Truth, words};
 
 #[derive(Clone, Default)]
-pub struct Files {
-    /// `None` is the system's.
+pub struct TlsFiles {
+    /// `None` means the system's roots.
     pub roots: Option<PemFile>,
     pub certificate: Option<PemFile>,
     /// `None` if it is in the certificate's file.
     pub key: Option<PemFile>,
 }
 
-impl Files {
+impl TlsFiles {
     fn are_all_read(&self) -> bool {
         let files = [&self.roots, &self.certificate, &self.key];
         files.into_iter().flatten().all(PemFile::is_read)
@@ -74,7 +74,7 @@ impl Files {
 }
 
 pub struct Tls {
-    files: Files,
+    files: TlsFiles,
     verify: Verify,
     /// The protocol to ask for, if the server must be told.
     alpn: Option<&'static str>,
@@ -89,7 +89,7 @@ struct Prepared {
 }
 
 impl Tls {
-    pub fn new(files: Files, verify: Verify, alpn: Option<&'static str>) -> Self {
+    pub fn new(files: TlsFiles, verify: Verify, alpn: Option<&'static str>) -> Self {
         Self {
             files,
             verify,
@@ -111,7 +111,7 @@ impl Tls {
     /// Finishes the handshake whatever the certificate, and gives the verdict on that beside the
     /// connection. It is for a server that holds a broken handshake against its client. Nothing
     /// secret may be sent unless the verdict is `Ok`.
-    pub fn secure_then_judge(
+    pub fn secure_then_verify(
         &self,
         plain: Connection,
         host: &str,
@@ -124,22 +124,22 @@ impl Tls {
             .dangerous()
             .set_certificate_verifier(Arc::new(lenient));
         let secured = handshake(Arc::new(config), plain, host)?;
-        let chain: Vec<CertificateDer> = match &secured.privacy {
-            Privacy::Tls(chain) => chain.iter().map(|der| der.clone().into()).collect(),
-            Privacy::None | Privacy::Local => Vec::new(),
+        let chain: Vec<CertificateDer> = match &secured.transport {
+            Transport::Tls(chain) => chain.iter().map(|der| der.clone().into()).collect(),
+            Transport::Tcp | Transport::Unix => Vec::new(),
         };
         let verdict = match chain.split_first() {
             Some((own, rest)) => {
                 prepared
                     .verifier
-                    .judge(own, rest, &server_name(host)?, UnixTime::now())
+                    .verify(own, rest, &server_name(host)?, UnixTime::now())
             }
             None => Err(rustls::Error::NoCertificatesPresented),
         };
         Ok((secured, verdict.map_err(|error| reason::finding(&error))))
     }
 
-    /// Whether the files that were still to come are there by now, and sound.
+    /// Fails if a file that was to appear during the wait is still missing, or is damaged.
     pub fn ensure_prepared(&self, until: Option<Instant>) -> Result<(), Finding> {
         self.prepare(until).map(drop)
     }
@@ -209,26 +209,26 @@ fn handshake(
             .map_err(|error| connection::io_finding(&error))?;
     }
     let chain = session.peer_certificates().unwrap_or_default();
-    let privacy = Privacy::Tls(chain.iter().map(|der| der.to_vec()).collect());
+    let transport = Transport::Tls(chain.iter().map(|der| der.to_vec()).collect());
     Ok(Connection::new(
-        Secured(StreamOwned::new(session, plain)),
-        privacy,
+        TlsStream(StreamOwned::new(session, plain)),
+        transport,
     ))
 }
 
-struct Secured(StreamOwned<ClientConnection, Connection>);
+struct TlsStream(StreamOwned<ClientConnection, Connection>);
 
-impl Read for Secured {
+impl Read for TlsStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.0.read(buffer) {
-            // Many servers close without TLS's farewell. Each protocol tells if its reply was whole.
+            // Many servers close without a close_notify. Each protocol tells if its reply was whole.
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(0),
             read => read,
         }
     }
 }
 
-impl Write for Secured {
+impl Write for TlsStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes)
     }
@@ -238,8 +238,8 @@ impl Write for Secured {
     }
 }
 
-/// Says farewell, or the server would log a broken connection.
-impl Drop for Secured {
+/// Sends a close_notify, or the server would log a broken connection.
+impl Drop for TlsStream {
     fn drop(&mut self) {
         self.0.conn.send_close_notify();
         let _ = self.0.conn.write_tls(&mut self.0.sock);

@@ -29,7 +29,7 @@ pub struct PemFile {
 
 impl PemFile {
     /// A file that is read when a handshake needs it.
-    pub fn to_come(option: &'static str, path: &Path) -> Self {
+    pub fn read_later(option: &'static str, path: &Path) -> Self {
         Self {
             option,
             path: path.into(),
@@ -39,7 +39,7 @@ impl PemFile {
 
     /// Reads the file once and for all, so that it may be a pipe.
     pub fn read(option: &'static str, path: &Path, until: Option<Instant>) -> Result<Self> {
-        let file = Self::to_come(option, path);
+        let file = Self::read_later(option, path);
         let text = file.text(until).with_context(|| file.to_string())?;
         Ok(Self {
             text: Some(text),
@@ -103,7 +103,7 @@ impl PemFile {
             read.map(|_| bytes)
         })??;
         ensure!(bytes.len() as u64 <= LARGEST, "larger than 4 MiB");
-        Ok(tidy(&bytes).into())
+        Ok(normalize(&bytes).into())
     }
 }
 
@@ -114,7 +114,7 @@ impl fmt::Display for PemFile {
 }
 
 /// Editors and YAML add byte-order marks, UTF-16 and indentation, none of which PEM allows.
-fn tidy(bytes: &[u8]) -> Vec<u8> {
+fn normalize(bytes: &[u8]) -> Vec<u8> {
     let mut pem = Vec::new();
     let mut keep = |block: Block| {
         for line in block.lines() {

@@ -12,29 +12,29 @@ pub fn tls_finding(error: &io::Error) -> Option<Finding> {
 }
 
 pub(super) fn finding(error: &Error) -> Finding {
-    let reason = match plain_words(error) {
+    let reason = match explain(error) {
         Some(reason) => reason.into(),
         None => words::excerpt(error.to_string().as_bytes()),
     };
     Finding::new(Truth::Unknown, format!("TLS: {reason}"))
 }
 
-fn plain_words(error: &Error) -> Option<&'static str> {
+fn explain(error: &Error) -> Option<&'static str> {
     match error {
-        Error::InvalidCertificate(error) => of_a_certificate(error),
-        Error::AlertReceived(alert) => of_an_alert(*alert),
+        Error::InvalidCertificate(error) => explain_certificate(error),
+        Error::AlertReceived(alert) => explain_alert(*alert),
         Error::InvalidMessage(_) => Some("the server does not speak it on this port"),
-        Error::PeerIncompatible(_) => of_an_alert(AlertDescription::ProtocolVersion),
+        Error::PeerIncompatible(_) => explain_alert(AlertDescription::ProtocolVersion),
         _ => None,
     }
 }
 
-fn of_a_certificate(error: &CertificateError) -> Option<&'static str> {
+fn explain_certificate(error: &CertificateError) -> Option<&'static str> {
     Some(match error {
         CertificateError::UnknownIssuer => {
             "the certificate's issuer is not trusted (see --ca-cert)"
         }
-        // The latter is a trusted issuer of the same name, whose key is of another kind.
+        // The second error comes if a trusted issuer has the same name, but another kind of key.
         CertificateError::BadSignature
         | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => {
             "the certificate is not trusted: its signature is not the issuer's, or a key is too short"
@@ -58,7 +58,7 @@ fn of_a_certificate(error: &CertificateError) -> Option<&'static str> {
     })
 }
 
-fn of_an_alert(alert: AlertDescription) -> Option<&'static str> {
+fn explain_alert(alert: AlertDescription) -> Option<&'static str> {
     use AlertDescription::*;
     Some(match alert {
         HandshakeFailure | InsufficientSecurity => {

@@ -17,7 +17,7 @@ use super::certificate::without_ca_mark;
 /// How much a server must prove. Each level includes those before it.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Verify {
-    /// This takes even a certificate too old in form for webpki to read its key.
+    /// Any certificate will do, even one of X.509 version 1, whose key webpki cannot read.
     Nothing,
     /// It holds the key of the certificate that it shows.
     Key,
@@ -47,7 +47,7 @@ impl Verifier {
         }
     }
 
-    pub(super) fn judge(
+    pub(super) fn verify(
         &self,
         own: &CertificateDer,
         chain: &[CertificateDer],
@@ -55,7 +55,7 @@ impl Verifier {
         now: UnixTime,
     ) -> Result<(), Error> {
         if self.level >= Verify::Issuer {
-            match self.trace_to_a_root(own, chain, now) {
+            match self.verify_chain(own, chain, now) {
                 // Trusting this very certificate is enough. Its dates have been checked by now.
                 Err(Error::InvalidCertificate(CertificateError::UnknownIssuer))
                     if self.trusted.contains(own) => {}
@@ -70,19 +70,19 @@ impl Verifier {
 
     /// `openssl req -x509` marks every certificate as a CA, which webpki refuses in a server. So
     /// webpki is shown a copy without the mark, while signatures are checked against the original.
-    fn trace_to_a_root(
+    fn verify_chain(
         &self,
         own: &CertificateDer,
         chain: &[CertificateDer],
         now: UnixTime,
     ) -> Result<(), Error> {
         let unmarked = CertificateDer::from(without_ca_mark(own));
-        let of_original = |&algorithm| OfOriginal {
+        let of_original = |&algorithm| VerifyOriginal {
             algorithm,
             original: own,
             unmarked: &unmarked,
         };
-        let algorithms: Vec<OfOriginal> = self.algorithms.all.iter().map(of_original).collect();
+        let algorithms: Vec<VerifyOriginal> = self.algorithms.all.iter().map(of_original).collect();
         let algorithms: Vec<&dyn SignatureVerificationAlgorithm> =
             algorithms.iter().map(|algorithm| algorithm as _).collect();
         let parsed = ParsedCertificate::try_from(&unmarked)?;
@@ -92,13 +92,13 @@ impl Verifier {
 
 /// Checks a signature on a part of `unmarked` against the same part of `original`.
 #[derive(Debug)]
-struct OfOriginal<'a> {
+struct VerifyOriginal<'a> {
     algorithm: &'a dyn SignatureVerificationAlgorithm,
     original: &'a [u8],
     unmarked: &'a [u8],
 }
 
-impl SignatureVerificationAlgorithm for OfOriginal<'_> {
+impl SignatureVerificationAlgorithm for VerifyOriginal<'_> {
     fn verify_signature(
         &self,
         key: &[u8],
@@ -130,7 +130,7 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.judge(own, chain, name, now)?;
+        self.verify(own, chain, name, now)?;
         Ok(ServerCertVerified::assertion())
     }
 

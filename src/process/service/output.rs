@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use crate::model::{Finding, words};
 use crate::sys::channel::{CHUNK, Channel, unless_blocked};
 use crate::sys::{threads, wake};
-use crate::text::{self, Awaited, Block, Clue, Lines, OpenLine};
+use crate::text::{self, Block, Clue, Lines, MatchCounter, OpenLine};
 
 const MOST_QUEUED: usize = 1024 * 1024;
 /// A reader that has taken nothing for so long has stalled.
@@ -27,12 +27,12 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// What one `--says` check waits for, shared with the threads of its group's services.
 pub struct Listener {
-    awaited: Mutex<Awaited>,
+    awaited: Mutex<MatchCounter>,
     is_complete: AtomicBool,
 }
 
 impl Listener {
-    pub fn new(awaited: Awaited) -> Self {
+    pub fn new(awaited: MatchCounter) -> Self {
         Self {
             awaited: Mutex::new(awaited),
             is_complete: AtomicBool::new(false),
@@ -49,7 +49,7 @@ impl Listener {
     }
 
     pub fn waive(&self) {
-        lock(&self.awaited).waive();
+        lock(&self.awaited).mark_complete();
     }
 
     fn hear(&self, block: Block, open: &mut OpenLine) {

@@ -1,8 +1,8 @@
 //! What a user wants to find in a line: a regular expression, or plain text.
 
-mod doubts;
 mod syntax;
 mod unicode;
+mod warnings;
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,13 +12,13 @@ use regex_automata::PatternID;
 use regex_automata::meta::Regex;
 use regex_syntax::hir::{Hir, HirKind};
 
-pub use self::doubts::Doubt;
 use self::syntax::{Classes, Parsed};
-pub use self::syntax::{Refusal, Syntax};
+pub use self::syntax::{PatternError, Syntax};
+pub use self::warnings::PatternWarning;
 use super::{Block, Line};
 use crate::model::{Variables, words};
 
-/// A longer match could be missed in a very long line.
+/// A match for a longer pattern could fall between the windows of a very long line.
 const LONGEST_SOURCE: usize = 64 * 1024;
 const LARGEST_COMPILED: usize = 10 * 1024 * 1024;
 
@@ -32,19 +32,19 @@ pub struct Pattern {
     /// Finds a text that every match has, where `regex` would not look for that first.
     required_literal: Option<Arc<Finder<'static>>>,
     /// Finds the source itself, if the regex would pass over it.
-    as_written: Option<Arc<Finder<'static>>>,
-    doubt: Option<Doubt>,
+    source_finder: Option<Arc<Finder<'static>>>,
+    warning: Option<PatternWarning>,
 }
 
 impl Pattern {
     /// A regular expression.
-    pub fn new(source: &str) -> Result<Self, Refusal> {
+    pub fn new(source: &str) -> Result<Self, PatternError> {
         Self::with_syntax(source.as_bytes(), Syntax::Regex)
     }
 
-    pub fn with_syntax(source: &[u8], syntax: Syntax) -> Result<Self, Refusal> {
+    pub fn with_syntax(source: &[u8], syntax: Syntax) -> Result<Self, PatternError> {
         if source.len() > LONGEST_SOURCE {
-            return Err(Refusal::TooLong);
+            return Err(PatternError::TooLong);
         }
         if syntax == Syntax::Literal {
             return Self::compile(source, syntax::literal(source)?, syntax);
@@ -52,16 +52,16 @@ impl Pattern {
         let with = |classes| Self::compile(source, syntax::regex(source, classes)?, syntax);
         match with(Classes::AsNeeded) {
             // A Unicode class is hundreds of times the size of an ASCII one.
-            Err(Refusal::TooLarge) => Ok(Self {
-                doubt: Some(Doubt::AsciiClasses),
-                ..with(Classes::Ascii).map_err(|_| Refusal::TooLarge)?
+            Err(PatternError::TooLarge) => Ok(Self {
+                warning: Some(PatternWarning::AsciiClasses),
+                ..with(Classes::Ascii).map_err(|_| PatternError::TooLarge)?
             }),
             result => result,
         }
     }
 
-    fn compile(source: &[u8], parsed: Parsed, syntax: Syntax) -> Result<Self, Refusal> {
-        let Parsed { tree, doubt } = parsed;
+    fn compile(source: &[u8], parsed: Parsed, syntax: Syntax) -> Result<Self, PatternError> {
+        let Parsed { tree, warning } = parsed;
         let regex = build(&tree)?;
         // `\A` and `\z` mean the ends of a line, and Unicode's `\b` needs the slowest engine.
         let looks = tree.properties().look_set();
@@ -73,14 +73,14 @@ impl Pattern {
             regex,
             prefilter: prefilter.transpose()?,
             required_literal: required_literal(&tree).map(finder),
-            as_written: misses_itself.then(|| finder(source)),
-            doubt,
+            source_finder: misses_itself.then(|| finder(source)),
+            warning,
         })
     }
 
     /// Why it may not mean what its writer thinks.
-    pub fn doubt(&self) -> Option<&Doubt> {
-        self.doubt.as_ref()
+    pub fn warning(&self) -> Option<&PatternWarning> {
+        self.warning.as_ref()
     }
 
     pub(super) fn source(&self) -> &[u8] {
@@ -88,8 +88,8 @@ impl Pattern {
     }
 
     /// Whether `bytes` hold the regex's own text, which it does not match.
-    pub(super) fn is_written_in(&self, bytes: &[u8]) -> bool {
-        let finder = self.as_written.as_ref();
+    pub(super) fn is_literally_in(&self, bytes: &[u8]) -> bool {
+        let finder = self.source_finder.as_ref();
         finder.is_some_and(|finder| finder.find(bytes).is_some())
     }
 
@@ -103,9 +103,9 @@ impl Pattern {
         let quickest = self.prefilter.as_ref().unwrap_or(&self.regex);
         let whole = block.whole();
         let lacks = |required_literal: &Arc<Finder>| required_literal.find(whole.bytes()).is_none();
-        let hopeful =
+        let may_match =
             !self.required_literal.as_ref().is_some_and(lacks) && quickest.is_match(whole.input());
-        let lines = hopeful.then(|| block.lines()).into_iter().flatten();
+        let lines = may_match.then(|| block.lines()).into_iter().flatten();
         lines.enumerate().filter(|(_, line)| self.matches(*line))
     }
 
@@ -160,7 +160,7 @@ impl fmt::Display for Pattern {
     }
 }
 
-fn build(tree: &Hir) -> Result<Regex, Refusal> {
+fn build(tree: &Hir) -> Result<Regex, PatternError> {
     // The cache grows only as it is used. With one that is too small, the slowest engine takes over.
     let cache = if unicode::has_large_class(tree) {
         2 * 1024 * 1024
@@ -172,7 +172,7 @@ fn build(tree: &Hir) -> Result<Regex, Refusal> {
         .nfa_size_limit(Some(LARGEST_COMPILED))
         .hybrid_cache_capacity(cache);
     let built = Regex::builder().configure(limits).build_from_hir(tree);
-    built.map_err(|_| Refusal::TooLarge)
+    built.map_err(|_| PatternError::TooLarge)
 }
 
 fn finder(text: &[u8]) -> Arc<Finder<'static>> {

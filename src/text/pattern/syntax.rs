@@ -7,8 +7,8 @@ use regex_syntax::ast::{Assertion, AssertionKind, Ast};
 use regex_syntax::hir::translate::TranslatorBuilder;
 use regex_syntax::hir::{self, Hir, Look};
 
-use super::doubts::{self, Doubt};
 use super::unicode;
+use super::warnings::{self, PatternWarning};
 use crate::text::clean::Cleaner;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -29,15 +29,15 @@ pub(super) enum Classes {
 
 /// Why a pattern cannot be used.
 #[derive(Debug, PartialEq)]
-pub enum Refusal {
+pub enum PatternError {
     Empty,
     TooLong,
     TooLarge,
-    /// With the cause. It could be taken as plain text.
+    /// Not a regex, for the given cause. `-F` would accept it.
     Invalid(String),
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for PatternError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Empty => out.write_str("the pattern is empty (is a variable unset?)"),
@@ -52,11 +52,11 @@ impl fmt::Display for Refusal {
 
 pub(super) struct Parsed {
     pub tree: Hir,
-    pub doubt: Option<Doubt>,
+    pub warning: Option<PatternWarning>,
 }
 
 /// Plain text. It loses what the lines that it is compared with lose, such as colour codes.
-pub(super) fn literal(source: &[u8]) -> Result<Parsed, Refusal> {
+pub(super) fn literal(source: &[u8]) -> Result<Parsed, PatternError> {
     let is_text = |byte: &u8| !b"\r\n".contains(byte);
     let length = source.iter().rposition(is_text).map_or(0, |last| last + 1);
     let mut text = Vec::new();
@@ -64,24 +64,25 @@ pub(super) fn literal(source: &[u8]) -> Result<Parsed, Refusal> {
     Cleaner::default().clean(&[&source[..length], b"\n"].concat(), &mut text);
     text.pop();
     if text.is_empty() {
-        return Err(Refusal::Empty);
+        return Err(PatternError::Empty);
     }
-    let doubt = text.contains(&b'\n').then_some(Doubt::LineBreak);
+    let warning = text.contains(&b'\n').then_some(PatternWarning::LineBreak);
     let mut parts = vec![Hir::literal(text)];
     if length < source.len() {
         parts.push(Hir::look(Look::EndLF));
     }
     let tree = Hir::concat(parts);
-    Ok(Parsed { tree, doubt })
+    Ok(Parsed { tree, warning })
 }
 
-pub(super) fn regex(source: &[u8], classes: Classes) -> Result<Parsed, Refusal> {
-    let source = str::from_utf8(source).map_err(|_| Refusal::Invalid("it is not UTF-8".into()))?;
+pub(super) fn regex(source: &[u8], classes: Classes) -> Result<Parsed, PatternError> {
+    let source =
+        str::from_utf8(source).map_err(|_| PatternError::Invalid("it is not UTF-8".into()))?;
     if source.trim_matches(['\r', '\n']).is_empty() {
-        return Err(Refusal::Empty);
+        return Err(PatternError::Empty);
     }
     let parsed = Parser::new().parse(source);
-    let mut ast = parsed.map_err(|error| Refusal::Invalid(error.kind().to_string()))?;
+    let mut ast = parsed.map_err(|error| PatternError::Invalid(error.kind().to_string()))?;
     end_at_closing_line_break(&mut ast);
 
     let has_flag = unicode::has_flag(&ast);
@@ -90,20 +91,20 @@ pub(super) fn regex(source: &[u8], classes: Classes) -> Result<Parsed, Refusal> 
     let as_ascii = (!wants_unicode).then(|| translate(source, &ast, false));
     let tree = match as_ascii {
         Some(Ok(tree)) => tree,
-        _ if classes == Classes::Ascii => return Err(Refusal::TooLarge),
+        _ if classes == Classes::Ascii => return Err(PatternError::TooLarge),
         _ => unicode::translate(source, ast.clone())?,
     };
-    let doubt = doubts::find(source, &ast, &tree);
-    Ok(Parsed { tree, doubt })
+    let warning = warnings::find(source, &ast, &tree);
+    Ok(Parsed { tree, warning })
 }
 
-pub(super) fn translate(source: &str, ast: &Ast, is_unicode: bool) -> Result<Hir, Refusal> {
+pub(super) fn translate(source: &str, ast: &Ast, is_unicode: bool) -> Result<Hir, PatternError> {
     let mut translator = TranslatorBuilder::new()
         .utf8(false)
         .multi_line(true)
         .unicode(is_unicode)
         .build();
-    let refuse = |error: hir::Error| Refusal::Invalid(error.kind().to_string());
+    let refuse = |error: hir::Error| PatternError::Invalid(error.kind().to_string());
     translator.translate(source, ast).map_err(refuse)
 }
 
@@ -177,6 +178,6 @@ pub(super) fn nodes(ast: &Ast) -> Vec<&Ast> {
 }
 
 /// How `ast` is written in `source`.
-pub(super) fn spelling<'a>(source: &'a str, ast: &Ast) -> &'a str {
+pub(super) fn source_of<'a>(source: &'a str, ast: &Ast) -> &'a str {
     &source[ast.span().start.offset..ast.span().end.offset]
 }

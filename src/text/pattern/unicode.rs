@@ -6,9 +6,9 @@ use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, ClassUnicode, Hir, H
 use regex_syntax::utf8::Utf8Sequences;
 
 use super::map_leaves;
-use super::syntax::{self, Refusal, nodes, spelling};
+use super::syntax::{self, PatternError, nodes, source_of};
 
-/// Each takes up to milliseconds to work out, so more are refused before that begins.
+/// A Unicode class takes up to milliseconds to compile, so a regex with more is refused beforehand.
 const MOST_CLASSES: usize = 200;
 /// A class with more ranges than this, such as `\w`, makes a large automaton.
 const SMALL_CLASS: usize = 32;
@@ -24,11 +24,11 @@ pub(super) fn has_flag(ast: &Ast) -> bool {
     states.any(|state| state == Some(true))
 }
 
-pub(super) fn translate(source: &str, mut ast: Ast) -> Result<Hir, Refusal> {
+pub(super) fn translate(source: &str, mut ast: Ast) -> Result<Hir, PatternError> {
     let openings = ["[", r"\p", r"\P", r"\w", r"\W", r"\S", r"\D"];
     let counts = openings.map(|opening| source.matches(opening).count());
     if counts.iter().sum::<usize>() > MOST_CLASSES {
-        return Err(Refusal::TooLarge);
+        return Err(PatternError::TooLarge);
     }
     allow_escaped_bytes(source, &mut ast);
     let tree = syntax::translate(source, &ast, true)?;
@@ -43,7 +43,7 @@ fn allow_escaped_bytes(source: &str, ast: &mut Ast) {
         Ast::Alternation(choice) => &mut choice.asts,
         Ast::Concat(sequence) => &mut sequence.asts,
         _ => {
-            let text = spelling(source, ast);
+            let text = source_of(source, ast);
             if text.contains(r"\x")
                 && let Ok(either) = Parser::new().parse(&format!("(?:{text}|(?-u:{text}))"))
                 && syntax::translate(source, &either, true).is_ok()
@@ -61,8 +61,8 @@ fn allow_escaped_bytes(source: &str, ast: &mut Ast) {
 /// Lets `.`, `\S`, `[^a]` and their like take a byte that is no character, as in a Latin-1 word.
 fn allow_stray_bytes(leaf: &Hir) -> Hir {
     match leaf.kind() {
-        HirKind::Class(Class::Unicode(class)) if is_negative(class) => {
-            let bytes = Hir::class(Class::Bytes(harmless_bytes(class)));
+        HirKind::Class(Class::Unicode(class)) if is_negated(class) => {
+            let bytes = Hir::class(Class::Bytes(bytes_outside_excluded(class)));
             Hir::alternation(vec![leaf.clone(), bytes])
         }
         _ => leaf.clone(),
@@ -70,13 +70,13 @@ fn allow_stray_bytes(leaf: &Hir) -> Hir {
 }
 
 /// Only a class that says what it leaves out has the last code point, which is no character.
-fn is_negative(class: &ClassUnicode) -> bool {
+fn is_negated(class: &ClassUnicode) -> bool {
     let last = class.ranges().last();
     last.is_some_and(|range| range.end() == char::MAX)
 }
 
 /// The bytes beyond ASCII that are no part of any character that `class` leaves out.
-fn harmless_bytes(class: &ClassUnicode) -> ClassBytes {
+fn bytes_outside_excluded(class: &ClassUnicode) -> ClassBytes {
     let mut left_out = class.clone();
     left_out.negate();
     let mut ranges = vec![ClassBytesRange::new(0, 0x7F)];

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use percent_encoding::percent_decode_str;
 
 use self::http2::Response;
-use super::server::{Answer, Conversation, Peer, Server};
+use super::server::{Conversation, Peer, Readiness, Server};
 use super::tls::TlsParameters;
 use super::wire::{Reader, not_ready, wrong_protocol};
 use crate::check::group::GroupContext;
@@ -35,7 +35,7 @@ pub(super) fn new(url: ServerUrl, group: &GroupContext) -> Result<Server> {
         url.path.len() + url.hosts[0].len() <= LONGEST_NAME,
         "the service's name is too long"
     );
-    url.parameters.refuse_unmet_demands()?;
+    url.parameters.refuse_unknown_security()?;
     let addresses = url.addresses(None)?;
     let tls_parameters = TlsParameters {
         alpn: Some("h2"),
@@ -59,7 +59,7 @@ pub(super) fn new(url: ServerUrl, group: &GroupContext) -> Result<Server> {
 }
 
 impl Conversation for Grpc {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
         let mut server = peer.open(self.tls.as_ref())?;
         let headers = [
             (":method", "POST"),
@@ -90,11 +90,11 @@ fn request(service: &str) -> Vec<u8> {
     [&[0], &(message.len() as u32).to_be_bytes()[..], &message].concat()
 }
 
-fn judge(response: &Response) -> Result<Answer, Finding> {
+fn judge(response: &Response) -> Result<Readiness, Finding> {
     let reason = match response.grpc_status.as_deref() {
         Some("0") => match serving_status(Reader(&response.body)) {
-            Some(1) => return Ok(Answer::Ready),
-            Some(2) => return Ok(Answer::Down("NOT_SERVING")),
+            Some(1) => return Ok(Readiness::Ready),
+            Some(2) => return Ok(Readiness::Down("NOT_SERVING")),
             Some(3) => "SERVICE_UNKNOWN".into(),
             Some(_) => "UNKNOWN".into(),
             None => return Err(wrong_protocol("gRPC")),

@@ -6,10 +6,10 @@ use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::Account;
-use super::packets::{Challenge, Greeting, Packets, Reply, malformed};
+use super::packets::{Challenge, Greeting, Packets, ServerPacket, malformed};
 use crate::check::protocol::wire::not_ready;
 use crate::model::Finding;
-use crate::net::connection::Privacy;
+use crate::net::connection::Transport;
 
 const NATIVE: &str = "mysql_native_password";
 const CACHING_SHA2: &str = "caching_sha2_password";
@@ -20,7 +20,7 @@ pub(super) fn log_in(
     server: &mut Packets,
     greeting: &Greeting,
     account: &Account,
-) -> Result<Reply, Finding> {
+) -> Result<ServerPacket, Finding> {
     // If this is not the account's plugin, the server will say which is.
     let first = Challenge {
         plugin: if greeting.challenge.plugin == CACHING_SHA2 {
@@ -42,7 +42,7 @@ pub(super) fn log_in(
     let mut reply = after_hashed_proof(server, &first, account)?;
     // A MariaDB account may have several plugins, which are tried in turn.
     for _ in 0..8 {
-        let Reply::Switch(challenge) = reply else {
+        let ServerPacket::Switch(challenge) = reply else {
             break;
         };
         reply = match &*challenge.plugin {
@@ -51,7 +51,7 @@ pub(super) fn log_in(
                 after_hashed_proof(server, &challenge, account)?
             }
             SHA2 => send_password(server, &challenge, account)?,
-            other => give_up(
+            other => fail_login(
                 server,
                 account,
                 format!("the account's plugin, {other}, is not supported"),
@@ -82,7 +82,7 @@ fn hashed_proof(challenge: &Challenge, password: &[u8]) -> Vec<u8> {
     } else {
         [&twice, &challenge.nonce]
     };
-    masked(&once, &hash(algorithm, &salted))
+    xor(&once, &hash(algorithm, &salted))
 }
 
 /// `caching_sha2_password` can check a hash only against its cache, which a restart empties.
@@ -90,11 +90,11 @@ fn after_hashed_proof(
     server: &mut Packets,
     challenge: &Challenge,
     account: &Account,
-) -> Result<Reply, Finding> {
+) -> Result<ServerPacket, Finding> {
     const CACHED: u8 = 3;
     const NOT_CACHED: u8 = 4;
     match server.reply()? {
-        Reply::More(status) if challenge.plugin == CACHING_SHA2 => match status[..] {
+        ServerPacket::More(status) if challenge.plugin == CACHING_SHA2 => match status[..] {
             [CACHED] => server.reply(),
             [NOT_CACHED] => send_password(server, challenge, account),
             _ => Err(malformed()),
@@ -108,19 +108,19 @@ fn send_password(
     server: &mut Packets,
     challenge: &Challenge,
     account: &Account,
-) -> Result<Reply, Finding> {
+) -> Result<ServerPacket, Finding> {
     let password = [&account.password[..], &[0]].concat();
-    let is_private = match server.connection.privacy {
-        Privacy::Tls(_) => true,
-        Privacy::Local => challenge.plugin == CACHING_SHA2,
-        Privacy::None => false,
+    let is_private = match server.connection.transport {
+        Transport::Tls(_) => true,
+        Transport::Unix => challenge.plugin == CACHING_SHA2,
+        Transport::Tcp => false,
     };
     if is_private || account.password.is_empty() {
         server.send(&password)?;
         return server.reply();
     }
     if !account.may_fetch_key {
-        return give_up(
+        return fail_login(
             server,
             account,
             "the login needs TLS, or allowPublicKeyRetrieval=true".into(),
@@ -129,16 +129,16 @@ fn send_password(
     let request_for_key = if challenge.plugin == SHA2 { 1 } else { 2 };
     server.send(&[request_for_key])?;
     let key = match server.reply()? {
-        Reply::More(key) => key,
+        ServerPacket::More(key) => key,
         reply => return Ok(reply),
     };
     // With no nonce to mask it, there would be nothing left to encrypt.
     let encrypted =
-        encrypt(&masked(&password, &challenge.nonce), &key).filter(|_| !challenge.nonce.is_empty());
+        encrypt(&xor(&password, &challenge.nonce), &key).filter(|_| !challenge.nonce.is_empty());
     match encrypted {
         Some(encrypted) => server.send(&encrypted)?,
         None => {
-            return give_up(
+            return fail_login(
                 server,
                 account,
                 "the server's RSA key cannot carry the password; use TLS".into(),
@@ -150,7 +150,11 @@ fn send_password(
 
 /// Lets the server refuse us, which it does not count as a broken handshake. An account with no
 /// password has nothing more to offer anyway, so for that the refusal is the true answer.
-fn give_up(server: &mut Packets, account: &Account, reason: String) -> Result<Reply, Finding> {
+fn fail_login(
+    server: &mut Packets,
+    account: &Account,
+    reason: String,
+) -> Result<ServerPacket, Finding> {
     /// The length of an Ed25519 signature, without which that plugin calls the handshake broken.
     const NO_PROOF: [u8; 64] = [0; 64];
     match server.send(&NO_PROOF).and_then(|()| server.reply()) {
@@ -159,7 +163,7 @@ fn give_up(server: &mut Packets, account: &Account, reason: String) -> Result<Re
     }
 }
 
-fn masked(bytes: &[u8], mask: &[u8]) -> Vec<u8> {
+fn xor(bytes: &[u8], mask: &[u8]) -> Vec<u8> {
     bytes
         .iter()
         .zip(mask.iter().cycle())

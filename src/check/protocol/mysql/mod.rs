@@ -1,18 +1,18 @@
 //! MySQL and MariaDB, in version 10 of their protocol: log in, ping, and quit.
 //!
 //! The server blocks a host that breaks off too many handshakes (`max_connect_errors`). So where
-//! we will not log in, as over TLS that cannot be trusted, we still let it refuse a stranger.
+//! we will not log in, as over TLS that cannot be trusted, we still let it refuse a stand-in account.
 
 mod login;
 mod packets;
 mod url;
 
-use self::packets::{Greeting, Packets, Reply};
+use self::packets::{Greeting, Packets, ServerPacket};
 pub(super) use self::url::new;
-use super::server::{Answer, Conversation, Peer};
+use super::server::{Conversation, Peer, Readiness};
 use super::wire::not_ready;
 use crate::model::Finding;
-use crate::net::connection::Privacy;
+use crate::net::connection::Transport;
 use crate::net::tls::Tls;
 
 const QUIT: u8 = 0x01;
@@ -20,7 +20,7 @@ const PING: u8 = 0x0E;
 
 struct MySql {
     account: Option<Account>,
-    encryption: Encryption,
+    encryption: MySqlTls,
 }
 
 struct Account {
@@ -32,15 +32,15 @@ struct Account {
     may_fetch_key: bool,
 }
 
-enum Encryption {
+enum MySqlTls {
     Never,
     IfOffered(Tls),
     Always(Tls),
 }
 
 impl Account {
-    /// Has no secret, and a name that tells the reader of the server's log who it was.
-    fn stranger() -> Self {
+    /// For a URL with no user. It has no password, and its name explains it in the server's log.
+    fn stand_in() -> Self {
         Self {
             user: "smartdelay".into(),
             password: Vec::new(),
@@ -51,23 +51,23 @@ impl Account {
 }
 
 impl Conversation for MySql {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
         let mut server = Packets::new((peer.connect)()?);
         let greeting = server.greeting()?;
         let (mut server, is_trusted) = self.encrypt(server, &greeting, peer)?;
         let account = match (&self.account, is_trusted) {
             (Some(account), Ok(())) => account,
-            (None, Ok(())) => return answers_a_stranger(&mut server, &greeting),
-            (_, Err(objection)) => {
-                let _ = answers_a_stranger(&mut server, &greeting);
-                return Err(objection);
+            (None, Ok(())) => return answers_any_login(&mut server, &greeting),
+            (_, Err(failure)) => {
+                let _ = answers_any_login(&mut server, &greeting);
+                return Err(failure);
             }
         };
         login::log_in(&mut server, &greeting, account)?.into_result()?;
         server.command(PING)?;
         let pong = server.reply()?.into_result();
         let _ = server.command(QUIT);
-        pong.map(|()| Answer::Ready)
+        pong.map(|()| Readiness::Ready)
     }
 }
 
@@ -79,39 +79,40 @@ impl MySql {
         greeting: &Greeting,
         peer: &Peer,
     ) -> Result<(Packets, Result<(), Finding>), Finding> {
-        let is_local = server.connection.privacy == Privacy::Local;
+        let is_local = server.connection.transport == Transport::Unix;
         let tls = match &self.encryption {
-            Encryption::Always(_) if !greeting.has_tls() => {
+            MySqlTls::Always(_) if !greeting.has_tls() => {
                 return Ok((
                     server,
                     Err(not_ready("the server has no TLS, which was asked for")),
                 ));
             }
-            Encryption::Always(tls) => tls,
-            Encryption::IfOffered(tls) if greeting.has_tls() && !is_local => tls,
-            Encryption::IfOffered(_) | Encryption::Never => return Ok((server, Ok(()))),
+            MySqlTls::Always(tls) => tls,
+            MySqlTls::IfOffered(tls) if greeting.has_tls() && !is_local => tls,
+            MySqlTls::IfOffered(_) | MySqlTls::Never => return Ok((server, Ok(()))),
         };
-        if let Err(objection) = tls.ensure_prepared(peer.until) {
-            return Ok((server, Err(objection)));
+        if let Err(failure) = tls.ensure_prepared(peer.until) {
+            return Ok((server, Err(failure)));
         }
         let has_database = self
             .account
             .as_ref()
             .is_some_and(|account| !account.database.is_empty());
         server.request_tls(greeting, has_database)?;
-        let (secured, verdict) = tls.secure_then_judge(server.connection, peer.host, peer.until)?;
+        let (secured, verdict) =
+            tls.secure_then_verify(server.connection, peer.host, peer.until)?;
         server.connection = secured;
         Ok((server, verdict))
     }
 }
 
-fn answers_a_stranger(server: &mut Packets, greeting: &Greeting) -> Result<Answer, Finding> {
+fn answers_any_login(server: &mut Packets, greeting: &Greeting) -> Result<Readiness, Finding> {
     /// The ways of saying "not you": access denied, a client too old, and TLS required.
     const REFUSALS: [u16; 5] = [1044, 1045, 1698, 1251, 3159];
-    match login::log_in(server, greeting, &Account::stranger())? {
-        Reply::Ok => drop(server.command(QUIT)),
-        Reply::Error { code, .. } if REFUSALS.contains(&code) => {}
+    match login::log_in(server, greeting, &Account::stand_in())? {
+        ServerPacket::Ok => drop(server.command(QUIT)),
+        ServerPacket::Error { code, .. } if REFUSALS.contains(&code) => {}
         other => other.into_result()?,
     }
-    Ok(Answer::Ready)
+    Ok(Readiness::Ready)
 }

@@ -26,7 +26,7 @@ pub(super) struct Challenge {
     pub nonce: Vec<u8>,
 }
 
-pub(super) enum Reply {
+pub(super) enum ServerPacket {
     Ok,
     Error {
         code: u16,
@@ -42,8 +42,8 @@ pub(super) struct Packets {
     pub connection: Connection,
     /// The number of the next packet, in either direction.
     sequence: u8,
-    /// Ours, once they have been sent. They must not change after the request for TLS.
-    claimed: Option<u32>,
+    /// Those that we named in the request for TLS, which the login must repeat.
+    sent_capabilities: Option<u32>,
 }
 
 impl Packets {
@@ -51,21 +51,21 @@ impl Packets {
         Self {
             connection,
             sequence: 0,
-            claimed: None,
+            sent_capabilities: None,
         }
     }
 
     pub fn greeting(&mut self) -> Result<Greeting, Finding> {
         let packet = self.receive()?;
-        match Reply::parse(&packet) {
-            Some(Reply::Error { message, .. }) => Err(not_ready(message)),
+        match ServerPacket::parse(&packet) {
+            Some(ServerPacket::Error { message, .. }) => Err(not_ready(message)),
             _ => Greeting::parse(Reader(&packet)).ok_or_else(malformed),
         }
     }
 
     pub fn request_tls(&mut self, greeting: &Greeting, has_database: bool) -> Result<(), Finding> {
         let capabilities = greeting.shared_capabilities(has_database) | SSL;
-        self.claimed = Some(capabilities);
+        self.sent_capabilities = Some(capabilities);
         self.send(&response_header(capabilities))
     }
 
@@ -79,7 +79,7 @@ impl Packets {
         plugin: &str,
     ) -> Result<(), Finding> {
         let capabilities = self
-            .claimed
+            .sent_capabilities
             .unwrap_or(greeting.shared_capabilities(!database.is_empty()));
         let mut response = response_header(capabilities);
         response.extend([user.as_bytes(), &[0, proof.len() as u8], proof].concat());
@@ -97,8 +97,8 @@ impl Packets {
         self.send(&[command])
     }
 
-    pub fn reply(&mut self) -> Result<Reply, Finding> {
-        Reply::parse(&self.receive()?).ok_or_else(malformed)
+    pub fn reply(&mut self) -> Result<ServerPacket, Finding> {
+        ServerPacket::parse(&self.receive()?).ok_or_else(malformed)
     }
 
     pub fn send(&mut self, payload: &[u8]) -> Result<(), Finding> {
@@ -184,7 +184,7 @@ impl Challenge {
     }
 }
 
-impl Reply {
+impl ServerPacket {
     fn parse(packet: &[u8]) -> Option<Self> {
         let mut packet = Reader(packet);
         Some(match packet.byte()? {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Account, Encryption, MySql};
+use super::{Account, MySql, MySqlTls};
 use crate::check::group::GroupContext;
 use crate::check::protocol::tls::{TlsParameters, has_ca_cert, take_file};
 use crate::check::protocol::{Server, variable};
@@ -10,7 +10,7 @@ use crate::net::server_url::ServerUrl;
 use crate::net::tls::Verify;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Mode {
+enum SslMode {
     Disabled,
     Preferred,
     Required,
@@ -19,25 +19,25 @@ enum Mode {
 }
 
 /// MySQL's names, and then those of MariaDB's drivers.
-const MODES: [(&str, Mode); 8] = [
-    ("DISABLED", Mode::Disabled),
-    ("PREFERRED", Mode::Preferred),
-    ("REQUIRED", Mode::Required),
-    ("VERIFY_CA", Mode::VerifyCa),
-    ("VERIFY_IDENTITY", Mode::VerifyIdentity),
-    ("disable", Mode::Disabled),
-    ("trust", Mode::Required),
-    ("verify-full", Mode::VerifyIdentity),
+const MODES: [(&str, SslMode); 8] = [
+    ("DISABLED", SslMode::Disabled),
+    ("PREFERRED", SslMode::Preferred),
+    ("REQUIRED", SslMode::Required),
+    ("VERIFY_CA", SslMode::VerifyCa),
+    ("VERIFY_IDENTITY", SslMode::VerifyIdentity),
+    ("disable", SslMode::Disabled),
+    ("trust", SslMode::Required),
+    ("verify-full", SslMode::VerifyIdentity),
 ];
 
 /// The values of `tls` in Go's driver.
-const SWITCHES: [(&str, Mode); 6] = [
-    ("true", Mode::VerifyIdentity),
-    ("false", Mode::Disabled),
-    ("skip-verify", Mode::Required),
-    ("preferred", Mode::Preferred),
-    ("1", Mode::VerifyIdentity),
-    ("0", Mode::Disabled),
+const SWITCHES: [(&str, SslMode); 6] = [
+    ("true", SslMode::VerifyIdentity),
+    ("false", SslMode::Disabled),
+    ("skip-verify", SslMode::Required),
+    ("preferred", SslMode::Preferred),
+    ("1", SslMode::VerifyIdentity),
+    ("0", SslMode::Disabled),
 ];
 
 pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
@@ -57,7 +57,7 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     // These only allow what we do anyway.
     url.parameters
         .choose(&["allowNativePasswords"], &[("true", ()), ("1", ())])?;
-    url.parameters.refuse_unmet_demands()?;
+    url.parameters.refuse_unknown_security()?;
 
     let password = url.password.filter(|password| !password.is_empty());
     let password = password.or_else(|| variable("MYSQL_PWD"));
@@ -79,25 +79,25 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     })
 }
 
-fn encryption(url: &mut ServerUrl, group: &GroupContext) -> Result<Encryption> {
+fn encryption(url: &mut ServerUrl, group: &GroupContext) -> Result<MySqlTls> {
     let roots = take_file(&mut url.parameters, &["ssl-ca"]);
     let certificate = take_file(&mut url.parameters, &["ssl-cert"]);
     let key = take_file(&mut url.parameters, &["ssl-key"]);
     let by_option = has_ca_cert(group)?;
     let mode = match mode_in_url(url)? {
         Some(mode) => mode,
-        None if by_option => Mode::VerifyIdentity,
-        None if roots.is_some() => Mode::VerifyCa,
-        None => Mode::Preferred,
+        None if by_option => SslMode::VerifyIdentity,
+        None if roots.is_some() => SslMode::VerifyCa,
+        None => SslMode::Preferred,
     };
     let verify = match mode {
-        Mode::Disabled => return Ok(Encryption::Never),
-        Mode::Preferred | Mode::Required => Verify::Nothing,
-        Mode::VerifyCa => Verify::Issuer,
-        Mode::VerifyIdentity => Verify::Host,
+        SslMode::Disabled => return Ok(MySqlTls::Never),
+        SslMode::Preferred | SslMode::Required => Verify::Nothing,
+        SslMode::VerifyCa => Verify::Issuer,
+        SslMode::VerifyIdentity => Verify::Host,
     };
     ensure!(
-        mode != Mode::VerifyCa || roots.is_some() || by_option || group.tls()?.insecure,
+        mode != SslMode::VerifyCa || roots.is_some() || by_option || group.tls()?.insecure,
         "ssl-mode=VERIFY_CA needs ssl-ca or --ca-cert"
     );
     let tls = TlsParameters {
@@ -108,14 +108,14 @@ fn encryption(url: &mut ServerUrl, group: &GroupContext) -> Result<Encryption> {
         alpn: None,
     }
     .into_tls(group)?;
-    Ok(if mode == Mode::Preferred {
-        Encryption::IfOffered(tls)
+    Ok(if mode == SslMode::Preferred {
+        MySqlTls::IfOffered(tls)
     } else {
-        Encryption::Always(tls)
+        MySqlTls::Always(tls)
     })
 }
 
-fn mode_in_url(url: &mut ServerUrl) -> Result<Option<Mode>> {
+fn mode_in_url(url: &mut ServerUrl) -> Result<Option<SslMode>> {
     let parameters = &mut url.parameters;
     let by_name = parameters.choose(&["ssl-mode"], &MODES)?;
     let by_switch = parameters.choose(&["tls", "ssl"], &SWITCHES)?;
@@ -125,11 +125,11 @@ fn mode_in_url(url: &mut ServerUrl) -> Result<Option<Mode>> {
     let trusted = parameters.switch(&["trustServerCertificate"])?;
     // The older parameters of the two Java drivers.
     let by_java = match used {
-        Some(false) => Some(Mode::Disabled),
-        Some(true) if url.scheme == "mariadb" && trusted == Some(true) => Some(Mode::Required),
-        Some(true) if url.scheme == "mariadb" => Some(Mode::VerifyIdentity),
-        _ if verified == Some(true) => Some(Mode::VerifyCa),
-        _ if required == Some(true) => Some(Mode::Required),
+        Some(false) => Some(SslMode::Disabled),
+        Some(true) if url.scheme == "mariadb" && trusted == Some(true) => Some(SslMode::Required),
+        Some(true) if url.scheme == "mariadb" => Some(SslMode::VerifyIdentity),
+        _ if verified == Some(true) => Some(SslMode::VerifyCa),
+        _ if required == Some(true) => Some(SslMode::Required),
         // This only allows TLS, so it leaves the mode to the default.
         _ => None,
     };

@@ -72,7 +72,7 @@ fn scram(
     let (mechanism, binding) = match server.certificate() {
         Some(certificate) if needs_binding && is_offered(SCRAM_SHA_256_PLUS) => (
             SCRAM_SHA_256_PLUS,
-            ChannelBinding::tls_server_end_point(end_point(certificate)),
+            ChannelBinding::tls_server_end_point(tls_server_end_point(certificate)),
         ),
         _ if needs_binding => return Err(no_binding()),
         _ if is_offered(SCRAM_SHA_256) => (SCRAM_SHA_256, ChannelBinding::unsupported()),
@@ -97,7 +97,7 @@ fn no_binding() -> Failure {
 }
 
 /// RFC 5929's `tls-server-end-point`: the certificate, hashed as it was for its signature.
-fn end_point(certificate: &[u8]) -> Vec<u8> {
+fn tls_server_end_point(certificate: &[u8]) -> Vec<u8> {
     // The identifiers of RSA's and ECDSA's signatures, all of which begin with 1.2.840.
     let algorithm = match signature_algorithm(certificate) {
         Some(

@@ -9,11 +9,11 @@ use postgres_protocol::message::frontend;
 
 use crate::check::protocol::wire::{LARGEST_MESSAGE, not_ready, text, wrong_protocol};
 use crate::model::Finding;
-use crate::net::connection::{Connection, Privacy};
+use crate::net::connection::{Connection, Transport};
 
 pub(super) enum Failure {
     /// The server's own error, with its SQLSTATE.
-    Said {
+    Server {
         code: String,
         message: String,
     },
@@ -22,14 +22,14 @@ pub(super) enum Failure {
 
 impl Failure {
     pub fn has_code(&self, wanted: &str) -> bool {
-        matches!(self, Self::Said { code, .. } if code == wanted)
+        matches!(self, Self::Server { code, .. } if code == wanted)
     }
 
     /// Tries another way. If the server refuses that outright too, the first failure says more.
     pub fn or_else(self, second_way: impl FnOnce() -> Result<(), Self>) -> Result<(), Self> {
         match second_way() {
             Err(second) if second.has_code(super::NOT_AUTHORIZED) => Err(self),
-            Err(Self::Other(_)) if matches!(self, Self::Said { .. }) => Err(self),
+            Err(Self::Other(_)) if matches!(self, Self::Server { .. }) => Err(self),
             outcome => outcome,
         }
     }
@@ -44,7 +44,7 @@ impl From<Finding> for Failure {
 impl From<Failure> for Finding {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::Said { message, .. } => not_ready(message),
+            Failure::Server { message, .. } => not_ready(message),
             Failure::Other(finding) => finding,
         }
     }
@@ -65,9 +65,9 @@ impl Backend {
 
     /// The server's own, if there is TLS.
     pub fn certificate(&self) -> Option<&[u8]> {
-        match &self.connection.privacy {
-            Privacy::Tls(chain) => chain.first().map(Vec::as_slice),
-            Privacy::None | Privacy::Local => None,
+        match &self.connection.transport {
+            Transport::Tls(chain) => chain.first().map(Vec::as_slice),
+            Transport::Tcp | Transport::Unix => None,
         }
     }
 
@@ -93,7 +93,7 @@ impl Backend {
             match Message::parse(&mut bytes) {
                 Ok(Some(Message::NoticeResponse(_))) => {}
                 Ok(Some(Message::ErrorResponse(error))) => {
-                    return Err(said(&error).unwrap_or_else(malformed));
+                    return Err(server_error(&error).unwrap_or_else(malformed));
                 }
                 Ok(Some(message)) => return Ok(message),
                 Ok(None) | Err(_) => return Err(malformed()),
@@ -113,19 +113,19 @@ impl Backend {
         }
     }
 
-    pub fn leave(&mut self) {
+    pub fn terminate(&mut self) {
         let mut message = BytesMut::new();
         frontend::terminate(&mut message);
         let _ = self.connection.send(&message);
     }
 }
 
-fn said(error: &ErrorResponseBody) -> Option<Failure> {
+fn server_error(error: &ErrorResponseBody) -> Option<Failure> {
     let field = |kind| {
         let found = error.fields().find(|field| Ok(field.type_() == kind));
         Some(text(found.ok()??.value_bytes()))
     };
-    Some(Failure::Said {
+    Some(Failure::Server {
         code: field(b'C')?,
         message: field(b'M')?,
     })

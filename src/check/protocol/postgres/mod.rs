@@ -11,10 +11,10 @@ use postgres_protocol::message::frontend;
 
 use self::messages::{Backend, Failure};
 pub(super) use self::url::new;
-use super::server::{Answer, Conversation, Peer};
+use super::server::{Conversation, Peer, Readiness};
 use super::wire::{not_ready, wrong_protocol};
 use crate::model::{Finding, Reason};
-use crate::net::connection::{Connection, Privacy};
+use crate::net::connection::{Connection, Transport};
 use crate::net::tls::Tls;
 
 const CANNOT_CONNECT_NOW: &str = "57P03";
@@ -26,22 +26,22 @@ struct Postgres {
     user: Option<String>,
     password: Option<Vec<u8>>,
     database: Option<String>,
-    encryption: Encryption,
+    encryption: PostgresTls,
     /// `channel_binding=require`
     needs_binding: bool,
-    session: Option<Session>,
+    session: Option<SessionKind>,
 }
 
-enum Encryption {
+enum PostgresTls {
     Never,
-    IfDemanded(Tls),
+    IfRequired(Tls),
     IfOffered(Tls),
     Always(Tls),
 }
 
-/// `target_session_attrs`
+/// What `target_session_attrs` asks for.
 #[derive(Clone, Copy)]
-enum Session {
+enum SessionKind {
     ReadWrite,
     ReadOnly,
     Primary,
@@ -49,15 +49,15 @@ enum Session {
 }
 
 impl Conversation for Postgres {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Answer, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
         let connection = (peer.connect)()?;
         let outcome = match &self.encryption {
             // libpq never uses TLS on a Unix socket.
-            _ if connection.privacy == Privacy::Local => self.ask(connection),
-            Encryption::Never => self.ask(connection),
-            Encryption::Always(tls) => self.ask(require_tls(connection, tls, peer)?),
-            Encryption::IfOffered(tls) => self.prefer_tls(connection, tls, peer),
-            Encryption::IfDemanded(tls) => match self.ask(connection) {
+            _ if connection.transport == Transport::Unix => self.ask(connection),
+            PostgresTls::Never => self.ask(connection),
+            PostgresTls::Always(tls) => self.ask(require_tls(connection, tls, peer)?),
+            PostgresTls::IfOffered(tls) => self.prefer_tls(connection, tls, peer),
+            PostgresTls::IfRequired(tls) => match self.ask(connection) {
                 Err(first) if first.has_code(NOT_AUTHORIZED) => {
                     let secured = (peer.connect)().and_then(|again| require_tls(again, tls, peer));
                     first.or_else(|| self.ask(secured?))
@@ -65,7 +65,7 @@ impl Conversation for Postgres {
                 outcome => outcome,
             },
         };
-        outcome.map(|()| Answer::Ready).map_err(Finding::from)
+        outcome.map(|()| Readiness::Ready).map_err(Finding::from)
     }
 }
 
@@ -95,7 +95,7 @@ impl Postgres {
     fn ask(&self, connection: Connection) -> Result<(), Failure> {
         let mut server = Backend::new(connection);
         let Some(user) = &self.user else {
-            return self.would_take_a_login(&mut server);
+            return self.accepts_logins(&mut server);
         };
         start(&mut server, user, self.database.as_deref().unwrap_or(user))?;
         login::log_in(
@@ -106,13 +106,13 @@ impl Postgres {
         )?;
         server.await_ready()?;
         let outcome = self.query(&mut server);
-        server.leave();
+        server.terminate();
         outcome
     }
 
     /// As with `pg_isready`, a server that rejects this user or database still counts as
     // accepting connections.
-    fn would_take_a_login(&self, server: &mut Backend) -> Result<(), Failure> {
+    fn accepts_logins(&self, server: &mut Backend) -> Result<(), Failure> {
         // The names that are likeliest to exist, and so to leave no complaint in the log.
         start(
             server,
@@ -120,14 +120,14 @@ impl Postgres {
             self.database.as_deref().unwrap_or("postgres"),
         )?;
         let outcome = match server.receive() {
-            Ok(Message::AuthenticationOk) => server.await_ready().map(|_| server.leave()),
+            Ok(Message::AuthenticationOk) => server.await_ready().map(|_| server.terminate()),
             // A client that has no password hangs up here, which the server does not log.
             Ok(message) if login::is_a_challenge(&message) => Ok(()),
             Ok(_) => Err(wrong_protocol("PostgreSQL").into()),
             Err(failure) => Err(failure),
         };
         match outcome {
-            Err(Failure::Said { code, .. })
+            Err(Failure::Server { code, .. })
                 if ![CANNOT_CONNECT_NOW, TOO_MANY_CONNECTIONS].contains(&&*code) =>
             {
                 Ok(())
@@ -141,10 +141,10 @@ impl Postgres {
         const IN_RECOVERY: &str = "SELECT pg_catalog.pg_is_in_recovery()";
         let (query, expected, otherwise) = match self.session {
             None => ("SELECT 1", "1", "SELECT 1 did not give 1"),
-            Some(Session::ReadWrite) => (READ_ONLY, "off", "the session is read-only"),
-            Some(Session::ReadOnly) => (READ_ONLY, "on", "the session is not read-only"),
-            Some(Session::Primary) => (IN_RECOVERY, "f", "the server is a standby"),
-            Some(Session::Standby) => (IN_RECOVERY, "t", "the server is not a standby"),
+            Some(SessionKind::ReadWrite) => (READ_ONLY, "off", "the session is read-only"),
+            Some(SessionKind::ReadOnly) => (READ_ONLY, "on", "the session is not read-only"),
+            Some(SessionKind::Primary) => (IN_RECOVERY, "f", "the server is a standby"),
+            Some(SessionKind::Standby) => (IN_RECOVERY, "t", "the server is not a standby"),
         };
         server.send(|out| frontend::query(query, out))?;
         match server.await_ready()? {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Encryption, Postgres, Session};
+use super::{Postgres, PostgresTls, SessionKind};
 use crate::check::group::GroupContext;
 use crate::check::protocol::tls::{NamedFile, TlsParameters, has_ca_cert, take_file};
 use crate::check::protocol::{Server, text_variable, variable};
@@ -18,7 +18,7 @@ use crate::sys::threads;
 const PORT: u16 = 5432;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Mode {
+enum PgSslMode {
     Disable,
     Allow,
     Prefer,
@@ -27,21 +27,21 @@ enum Mode {
     VerifyFull,
 }
 
-const MODES: [(&str, Mode); 6] = [
-    ("disable", Mode::Disable),
-    ("allow", Mode::Allow),
-    ("prefer", Mode::Prefer),
-    ("require", Mode::Require),
-    ("verify-ca", Mode::VerifyCa),
-    ("verify-full", Mode::VerifyFull),
+const MODES: [(&str, PgSslMode); 6] = [
+    ("disable", PgSslMode::Disable),
+    ("allow", PgSslMode::Allow),
+    ("prefer", PgSslMode::Prefer),
+    ("require", PgSslMode::Require),
+    ("verify-ca", PgSslMode::VerifyCa),
+    ("verify-full", PgSslMode::VerifyFull),
 ];
 
-const SESSIONS: [(&str, Option<Session>); 6] = [
+const SESSIONS: [(&str, Option<SessionKind>); 6] = [
     ("any", None),
-    ("read-write", Some(Session::ReadWrite)),
-    ("read-only", Some(Session::ReadOnly)),
-    ("primary", Some(Session::Primary)),
-    ("standby", Some(Session::Standby)),
+    ("read-write", Some(SessionKind::ReadWrite)),
+    ("read-only", Some(SessionKind::ReadOnly)),
+    ("primary", Some(SessionKind::Primary)),
+    ("standby", Some(SessionKind::Standby)),
     ("prefer-standby", None),
 ];
 
@@ -64,7 +64,7 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     let bindings = [("disable", false), ("prefer", false), ("require", true)];
     let needs_binding = parameters.choose(&["channel_binding"], &bindings)? == Some(true);
     let encryption = encryption(parameters, url.jdbc, needs_binding, group)?;
-    refuse_the_rest(parameters)?;
+    refuse_unsupported(parameters)?;
 
     let postgres = Postgres {
         user,
@@ -153,7 +153,7 @@ fn encryption(
     jdbc: bool,
     needs_binding: bool,
     group: &GroupContext,
-) -> Result<Encryption> {
+) -> Result<PostgresTls> {
     let roots = take_file(parameters, &["sslrootcert"]);
     let roots = roots.or_else(|| Some(("PGSSLROOTCERT", text_variable("PGSSLROOTCERT")?)));
     let trusts_system = roots.as_ref().is_some_and(|(_, path)| path == "system");
@@ -161,17 +161,17 @@ fn encryption(
     let mode = match (mode_in_url(parameters, jdbc)?, text_variable("PGSSLMODE")) {
         (Some(mode), _) => mode,
         (None, Some(mode)) if !by_option => choose("PGSSLMODE", &mode, &MODES)?,
-        _ if by_option || trusts_system => Mode::VerifyFull,
-        _ => Mode::Prefer,
+        _ if by_option || trusts_system => PgSslMode::VerifyFull,
+        _ => PgSslMode::Prefer,
     };
     let certificate = take_file(parameters, &["sslcert"]);
     let key = take_file(parameters, &["sslkey"]);
-    if mode == Mode::Disable {
+    if mode == PgSslMode::Disable {
         ensure!(!needs_binding, "channel_binding=require needs TLS");
-        return Ok(Encryption::Never);
+        return Ok(PostgresTls::Never);
     }
     ensure!(
-        !trusts_system || mode == Mode::VerifyFull,
+        !trusts_system || mode == PgSslMode::VerifyFull,
         "sslrootcert=system needs sslmode=verify-full"
     );
     let roots = if trusts_system {
@@ -180,11 +180,11 @@ fn encryption(
         roots_to_use(roots, mode, group)?
     };
     ensure!(
-        mode != Mode::VerifyCa || roots.is_some() || by_option || group.tls()?.insecure,
+        mode != PgSslMode::VerifyCa || roots.is_some() || by_option || group.tls()?.insecure,
         "sslmode=verify-ca needs sslrootcert or --ca-cert"
     );
     let verify = match mode {
-        Mode::VerifyFull => Verify::Host,
+        PgSslMode::VerifyFull => Verify::Host,
         // libpq checks the issuer in any mode, if it has roots to check against.
         _ if roots.is_some() => Verify::Issuer,
         _ if needs_binding => Verify::Key,
@@ -199,32 +199,32 @@ fn encryption(
     }
     .into_tls(group)?;
     Ok(match mode {
-        Mode::Allow if !needs_binding => Encryption::IfDemanded(tls),
-        Mode::Prefer if !needs_binding => Encryption::IfOffered(tls),
-        _ => Encryption::Always(tls),
+        PgSslMode::Allow if !needs_binding => PostgresTls::IfRequired(tls),
+        PgSslMode::Prefer if !needs_binding => PostgresTls::IfOffered(tls),
+        _ => PostgresTls::Always(tls),
     })
 }
 
 /// `ssl` is a switch to JDBC and libpq, which differ on what it means, and a mode to asyncpg.
-fn mode_in_url(parameters: &mut Parameters, jdbc: bool) -> Result<Option<Mode>> {
+fn mode_in_url(parameters: &mut Parameters, jdbc: bool) -> Result<Option<PgSslMode>> {
     let on = if jdbc {
-        Mode::VerifyFull
+        PgSslMode::VerifyFull
     } else {
-        Mode::Require
+        PgSslMode::Require
     };
     let switches = [
         ("true", on),
         ("1", on),
-        ("false", Mode::Disable),
-        ("0", Mode::Disable),
+        ("false", PgSslMode::Disable),
+        ("0", PgSslMode::Disable),
     ];
     let by_switch = parameters.choose(&["ssl"], &[&switches[..], &MODES].concat())?;
     Ok(parameters.choose(&["sslmode"], &MODES)?.or(by_switch))
 }
 
 /// As for libpq, a file of roots that is missing matters only to a mode that needs it.
-fn roots_to_use(named: NamedFile, mode: Mode, group: &GroupContext) -> Result<NamedFile> {
-    if named.is_some() && mode >= Mode::VerifyCa {
+fn roots_to_use(named: NamedFile, mode: PgSslMode, group: &GroupContext) -> Result<NamedFile> {
+    if named.is_some() && mode >= PgSslMode::VerifyCa {
         return Ok(named);
     }
     let by_default = || {
@@ -246,7 +246,7 @@ fn roots_to_use(named: NamedFile, mode: Mode, group: &GroupContext) -> Result<Na
 }
 
 /// Some parameters are harmless with the values that say what we do anyway.
-fn refuse_the_rest(parameters: &mut Parameters) -> Result<()> {
+fn refuse_unsupported(parameters: &mut Parameters) -> Result<()> {
     parameters.choose(&["gssencmode"], &[("disable", ()), ("prefer", ())])?;
     parameters.choose(&["sslnegotiation"], &[("postgres", ())])?;
     parameters.choose(&["sslsni"], &[("1", ())])?;
@@ -259,5 +259,5 @@ fn refuse_the_rest(parameters: &mut Parameters) -> Result<()> {
         parameters.take(&["service"]).is_none(),
         "the parameter service is not supported"
     );
-    parameters.refuse_unmet_demands()
+    parameters.refuse_unknown_security()
 }

@@ -13,9 +13,9 @@ use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderName, HeaderValue, Method};
 
 use super::Options;
-use super::json::Condition;
-use super::judge::Demands;
-use super::probe::{Client, Http};
+use super::json::JsonCondition;
+use super::judge::ReplyCriteria;
+use super::probe::{HttpProbe, RequestSettings};
 use crate::check::group::GroupContext;
 use crate::model::words;
 use crate::net::proxy::Proxy;
@@ -25,15 +25,15 @@ use crate::sys::{files, threads};
 
 const LARGEST_DATA: u64 = 16 * 1024 * 1024;
 
-pub struct Maker {
-    client: Arc<Client>,
+pub struct ProbeFactory {
+    settings: Arc<RequestSettings>,
     /// An option that was given twice, as if each URL could have its own.
     repeated: Option<&'static str>,
     /// Those of the probes made so far.
     urls: RefCell<Vec<Url>>,
 }
 
-impl Maker {
+impl ProbeFactory {
     pub(in crate::check) fn new(group: &GroupContext) -> Result<Self> {
         let options = &group.options.http;
         let method = method(options)?;
@@ -45,7 +45,7 @@ impl Maker {
         let json: Result<_> = options
             .http_json
             .iter()
-            .map(|text| Condition::parse(text))
+            .map(|text| JsonCondition::parse(text))
             .collect();
         let data = options
             .http_data
@@ -63,11 +63,11 @@ impl Maker {
         } else {
             Verify::Host
         };
-        let client = Client {
+        let settings = RequestSettings {
             method,
             headers: headers.context("invalid --http-header")?,
             data: data.transpose()?,
-            demands: Demands {
+            criteria: ReplyCriteria {
                 statuses: options.http_status.last().cloned(),
                 line: lines.pop(),
                 json: json.context("invalid --http-json")?,
@@ -81,17 +81,17 @@ impl Maker {
             _ => None,
         };
         Ok(Self {
-            client: Arc::new(client),
+            settings: Arc::new(settings),
             repeated,
             urls: RefCell::default(),
         })
     }
 
-    pub(super) fn probe(&self, text: &str) -> Result<Http> {
+    pub(super) fn probe(&self, text: &str) -> Result<HttpProbe> {
         let url = Url::parse(text)?;
         Proxy::for_url(&url)?;
         self.urls.borrow_mut().push(url.clone());
-        Http::new(url, self.client.clone())
+        HttpProbe::new(url, self.settings.clone())
     }
 
     /// Options that look as if they were meant for one URL apply to all of the group's.
@@ -100,7 +100,7 @@ impl Maker {
         let (first, others) = urls.split_first()?;
         let secret = [(AUTHORIZATION, "Authorization"), (COOKIE, "Cookie")]
             .into_iter()
-            .find(|(header, _)| self.client.headers.contains_key(header));
+            .find(|(header, _)| self.settings.headers.contains_key(header));
         let other_origin = others.iter().find(|url| !url.same_origin(first));
         if let (Some((_, header)), Some(other)) = (secret, other_origin) {
             return Some(format!(

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 
 use super::clues::Clues;
-use super::{Block, Clue, Pattern, aside};
+use super::{Block, Clue, Pattern, clue_suffix};
 use crate::model::{Finding, Truth, Variables, words};
 
-/// So many of the last lines are evidence.
+/// How many of the last lines `-vv` shows.
 const LAST_LINES: usize = 5;
 
 /// Whether the line that a text has not ended yet has been counted. It is shown again and again as
@@ -16,12 +16,12 @@ pub struct OpenLine {
     is_counted: bool,
 }
 
-pub struct Awaited {
+pub struct MatchCounter {
     pattern: Pattern,
     needed: u64,
     count: u64,
     clues: Clues,
-    /// From the line that made up the number.
+    /// What the named groups held in the line that completed the count.
     captures: Variables,
     /// `None` unless evidence is wanted.
     last_lines: Option<LastLines>,
@@ -33,7 +33,7 @@ struct LastLines {
     open: Option<String>,
 }
 
-impl Awaited {
+impl MatchCounter {
     pub fn new(pattern: Pattern, needed: u64, keeps_evidence: bool) -> Self {
         Self {
             pattern,
@@ -49,7 +49,7 @@ impl Awaited {
         self.count >= self.needed
     }
 
-    /// Counts the lines of `block`. If one makes up the number, gives its index there.
+    /// Counts the lines of `block`. If one completes the count, gives its index there.
     pub fn scan(&mut self, block: Block, open: &mut OpenLine) -> Option<usize> {
         if let Some(last_lines) = &mut self.last_lines {
             last_lines.keep(block);
@@ -80,8 +80,8 @@ impl Awaited {
         None
     }
 
-    /// Takes it that the lines have come.
-    pub fn waive(&mut self) {
+    /// Treats the lines as having come, as for a service that is reused and so writes none.
+    pub fn mark_complete(&mut self) {
         self.count = self.needed;
     }
 
@@ -90,7 +90,7 @@ impl Awaited {
     }
 
     pub fn finding(&self) -> Finding {
-        let clue = || aside(self.clue());
+        let clue = || clue_suffix(self.clue());
         let finding = match self.count {
             _ if self.is_complete() => Finding::new(Truth::Holds, "matched"),
             0 => Finding::new(Truth::Fails, format!("no matching line{}", clue())),
@@ -136,13 +136,13 @@ mod tests {
 
     /// The finding after each piece has been fed and the open line looked at.
     fn after(pattern: &str, needed: u64, pieces: &[&str]) -> Finding {
-        let mut awaited = Awaited::new(Pattern::new(pattern).unwrap(), needed, true);
+        let mut counter = MatchCounter::new(Pattern::new(pattern).unwrap(), needed, true);
         let (mut lines, mut open) = (Lines::default(), OpenLine::default());
         for piece in pieces {
-            lines.feed(piece.as_bytes(), |block| _ = awaited.scan(block, &mut open));
-            lines.peek(|block| _ = awaited.scan(block, &mut open));
+            lines.feed(piece.as_bytes(), |block| _ = counter.scan(block, &mut open));
+            lines.peek(|block| _ = counter.scan(block, &mut open));
         }
-        awaited.finding()
+        counter.finding()
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::fmt;
 use regex_syntax::ast::Ast;
 use regex_syntax::hir::Hir;
 
-use super::syntax::{is_line_break, is_optional, nodes, parts, spelling};
+use super::syntax::{is_line_break, is_optional, nodes, parts, source_of};
 
 /// Words that logs put in brackets, and in which no repeated letter gives that away.
 const TAGS: [&str; 10] = [
@@ -14,7 +14,7 @@ const TAGS: [&str; 10] = [
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Doubt {
+pub enum PatternWarning {
     /// A word in brackets, as in `[ERROR]`.
     BracketedWord(String),
     EmptyChoice,
@@ -22,11 +22,11 @@ pub enum Doubt {
     SpacedBar,
     AllOptional,
     LineBreak,
-    /// It would be too large with Unicode's.
+    /// The regex would be too large with Unicode's classes, so it was compiled with ASCII's.
     AsciiClasses,
 }
 
-impl fmt::Display for Doubt {
+impl fmt::Display for PatternWarning {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {
             Self::BracketedWord(class) => {
@@ -46,7 +46,7 @@ impl fmt::Display for Doubt {
     }
 }
 
-pub(super) fn find(source: &str, ast: &Ast, tree: &Hir) -> Option<Doubt> {
+pub(super) fn find(source: &str, ast: &Ast, tree: &Hir) -> Option<PatternWarning> {
     let choices = choices(ast);
     let nodes = nodes(ast);
     let word = |node: &Ast| bracketed_word(source, node);
@@ -54,23 +54,23 @@ pub(super) fn find(source: &str, ast: &Ast, tree: &Hir) -> Option<Doubt> {
     let alone = choices.iter().find_map(|choice| word(sole_part(choice)?));
     let mut within = nodes.iter().filter_map(|node| word(node));
     if let Some(word) = alone.or_else(|| within.find(|word| is_surely_a_word(word))) {
-        return Some(Doubt::BracketedWord(format!("[{word}]")));
+        return Some(PatternWarning::BracketedWord(format!("[{word}]")));
     }
 
     let properties = tree.properties();
     let may_be_empty = properties.minimum_len() == Some(0);
     let is_spaced = |pair: &[&Ast]| {
-        spelling(source, pair[0]).ends_with(' ') && spelling(source, pair[1]).starts_with(' ')
+        source_of(source, pair[0]).ends_with(' ') && source_of(source, pair[1]).starts_with(' ')
     };
     let has_text = nodes.iter().any(|node| matches!(node, Ast::Literal(_)));
     if choices.len() > 1 && choices.iter().any(|choice| choice.is_empty()) {
-        Some(Doubt::EmptyChoice)
+        Some(PatternWarning::EmptyChoice)
     } else if may_be_empty && has_text && properties.look_set().is_empty() {
-        Some(Doubt::AllOptional)
+        Some(PatternWarning::AllOptional)
     } else if needs_line_break(ast) {
-        Some(Doubt::LineBreak)
+        Some(PatternWarning::LineBreak)
     } else if !source.contains("(?x") && choices.windows(2).any(is_spaced) {
-        Some(Doubt::SpacedBar)
+        Some(PatternWarning::SpacedBar)
     } else {
         None
     }
@@ -100,7 +100,9 @@ fn bracketed_word<'a>(source: &'a str, ast: &Ast) -> Option<&'a str> {
     let Ast::ClassBracketed(_) = ast else {
         return None;
     };
-    let inner = spelling(source, ast).strip_prefix('[')?.strip_suffix(']')?;
+    let inner = source_of(source, ast)
+        .strip_prefix('[')?
+        .strip_suffix(']')?;
     let is_plain = inner
         .chars()
         .all(|c| c.is_alphanumeric() || " _.:".contains(c));
@@ -109,7 +111,7 @@ fn bracketed_word<'a>(source: &'a str, ast: &Ast) -> Option<&'a str> {
     (is_plain && letters.len() > 1).then_some(inner)
 }
 
-/// No one lists a letter twice in a class.
+/// A real class has no letter twice, and does not spell a log level.
 fn is_surely_a_word(word: &str) -> bool {
     let mut seen = HashSet::new();
     let repeats_a_letter = word.chars().any(|c| c.is_alphabetic() && !seen.insert(c));
@@ -122,13 +124,13 @@ fn needs_line_break(ast: &Ast) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::Doubt::*;
+    use super::PatternWarning::*;
     use crate::text::Pattern;
 
     #[test]
-    fn a_likely_mistake_is_doubted() {
+    fn a_likely_mistake_gets_a_warning() {
         let word = |class: &str| BracketedWord(class.into());
-        for (source, doubt) in [
+        for (source, warning) in [
             ("[ERROR]", word("[ERROR]")),
             ("^[ OK ].*", word("[ OK ]")),
             ("panic|[err]", word("[err]")),
@@ -142,12 +144,12 @@ mod tests {
             (r"é\w{1000}", AsciiClasses),
         ] {
             let pattern = Pattern::new(source).unwrap();
-            assert_eq!(pattern.doubt(), Some(&doubt), "{source}");
+            assert_eq!(pattern.warning(), Some(&warning), "{source}");
         }
     }
 
     #[test]
-    fn an_ordinary_regex_is_not() {
+    fn an_ordinary_regex_gets_none() {
         for source in [
             "[Rr]eady",
             r"\d+[KMG]B",
@@ -165,7 +167,7 @@ mod tests {
             r"ready\n?",
             r"ready(\n|!)",
         ] {
-            assert_eq!(Pattern::new(source).unwrap().doubt(), None, "{source}");
+            assert_eq!(Pattern::new(source).unwrap().warning(), None, "{source}");
         }
     }
 }
