@@ -1,6 +1,9 @@
 //! The inside of the `smartdelay` binary, shared with its tests. This is no public API: any release may
 //! change it. What stays is the command line.
 
+// Only a system's own folder in `sys/` may have any.
+#![deny(unsafe_code)]
+
 mod check;
 pub mod cli;
 mod config;
@@ -8,6 +11,7 @@ mod driver;
 pub mod engine;
 pub mod model;
 mod net;
+mod output;
 mod process;
 mod report;
 
@@ -17,7 +21,6 @@ pub mod text;
 pub mod values;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::path::Path;
 use std::time::Instant;
 
@@ -72,15 +75,10 @@ fn summarize(journal: &Path) -> Result<u8> {
 }
 
 fn print(text: &str) -> Result<u8> {
-    let mut stdout = io::stdout();
-    process::Loss::of(
-        stdout
-            .write_all(text.as_bytes())
-            .and_then(|()| stdout.flush()),
-    )?;
+    process::Loss::of(output::stdout().deliver(text.as_bytes(), None).err())?;
     Ok(0)
 }
 
 fn complain(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
+    let _ = output::stderr().deliver(text.as_bytes(), None);
 }

@@ -11,8 +11,8 @@ use clap::ValueHint;
 
 use super::group::GroupContext;
 use super::kind::{ProbeList, each};
-use super::{Description, Moment, Probe, Watch, WatchFor};
-use crate::model::{Finding, Source, Truth, words};
+use super::{Description, Probe, Watch, WatchFor};
+use crate::model::{Finding, Moment, Source, Truth, words};
 use crate::sys::files::{Stamp, is_absent};
 use crate::values;
 

@@ -27,5 +27,5 @@ mod watch;
 pub use group::{AwaitedFiles, Settings};
 pub use kind::{CheckOptions, Kind};
 pub use limit::try_within;
-pub use probe::{Description, Moment, NextChange, Probe};
+pub use probe::{Description, NextChange, Probe};
 pub use watch::{Watch, WatchFor};

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Watch;
-use crate::model::{CheckSpec, Finding, Source};
-use crate::process::service::Listener;
-use crate::sys::Interest;
+use crate::model::{CheckSpec, Finding, Moment, Source};
+use crate::process::Listener;
 
 /// One check, ready to be tried again and again. It has one try under way at a time.
 ///
@@ -85,21 +84,8 @@ impl Description {
 pub enum NextChange {
     /// Only a file event or another try can tell.
     Unknown,
-    /// It has a new answer already.
+    /// It has more to look at already. Whatever brought that has woken the main thread.
     Now,
-    /// When this pipe, which the last try left empty, has more. File events count too.
-    WhenReadable(Interest),
     /// Its answer is final, so no event concerns it any more.
     Never,
-}
-
-/// A moment in a run with `--start` that a check may have to know of.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Moment {
-    /// No service has started yet.
-    RunStarts,
-    /// The services of the check's group are about to.
-    GroupStarts,
-    /// They will not, since their servers answer already.
-    GroupIsReused,
 }

@@ -8,9 +8,9 @@ use anyhow::Result;
 
 use super::group::GroupContext;
 use super::kind::{ProbeList, each};
-use super::{Description, Moment, NextChange, Probe};
-use crate::model::{Finding, Source, Truth};
-use crate::process::service::Listener;
+use super::{Description, NextChange, Probe};
+use crate::model::{Finding, Moment, Source, Truth};
+use crate::process::Listener;
 
 #[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]

@@ -13,7 +13,7 @@ use crate::check::Kind;
 use crate::cli::{CommandLine, WorkerArgs};
 use crate::model::words;
 use crate::process::StdinMode;
-use crate::sys::{at_least_last_call, files, threads};
+use crate::sys::{files, threads, with_min_grace};
 use crate::values::{self, first_given};
 
 pub(super) fn verify(line: &CommandLine, commands: &Commands) -> Result<()> {
@@ -144,7 +144,7 @@ pub(super) fn verify_report(report: &Path, config: &Config, checks: &[ProbeConfi
     let path = report.to_owned();
     let compare = move || inputs.iter().any(|input| files::same_file(input, &path));
     let overwrites =
-        threads::within(at_least_last_call(config.deadline()), compare).with_context(|| {
+        threads::within(with_min_grace(config.deadline()), compare).with_context(|| {
             format!(
                 "cannot compare {} with the files to check",
                 words::path(report)

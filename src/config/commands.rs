@@ -12,8 +12,8 @@ use crate::check::command::Rules;
 use crate::cli::{CommandLine, RunArgs};
 use crate::model::{CheckSpec, Mode, Policy, Source, words};
 use crate::process::{self, OutputMode, Patterns, StdinMode};
-use crate::sys::signals;
-use crate::sys::spawn::shell;
+use crate::sys::TERM;
+use crate::sys::shell;
 use crate::values::{Codes, PatternReader};
 
 pub struct CommandConfig {
@@ -85,7 +85,7 @@ impl Commands {
                     argv: argv.clone(),
                     timeout: unless_zero(attempt_timeout),
                     stall: unless_zero(run.limits.stall),
-                    stop_signal: group.services.signal.unwrap_or(signals::TERM),
+                    stop_signal: group.services.signal.unwrap_or(TERM),
                     stdin,
                     output: run.streams.output.unwrap_or(OutputMode::Live),
                     stdout_is_reserved: self.then.is_some(),

@@ -8,7 +8,7 @@ use super::ProbeConfig;
 use super::limits::{self, unless_zero};
 use crate::check::{AwaitedFiles, Settings};
 use crate::cli::CommandLine;
-use crate::sys::at_least_last_call;
+use crate::sys::with_min_grace;
 use crate::text::Pattern;
 use crate::values::PatternReader;
 
@@ -42,7 +42,7 @@ pub(super) fn settings(
         patterns,
         stop_match,
         attempt_timeout: unless_zero(line.run.limits.attempt_timeout),
-        deadline: at_least_last_call(deadline),
+        deadline: with_min_grace(deadline),
         awaited: AwaitedFiles::of(line.groups.iter().map(|group| &group.checks)),
         run_has_services: line.has_services(),
         evidence: line.run.report.verbose >= 2,

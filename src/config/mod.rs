@@ -23,7 +23,7 @@ use crate::cli::{CommandLine, RunArgs};
 use crate::model::{CheckSpec, Mode, Need, Pid, Policy};
 use crate::report::Verbosity;
 use crate::schedule::Spec;
-use crate::sys::spawn::shell;
+use crate::sys::shell;
 use crate::text::Syntax;
 use crate::values::{self, PatternReader};
 

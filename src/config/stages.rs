@@ -9,8 +9,8 @@ use super::{Argv, CommandConfig, ProbeConfig};
 use crate::check::Kind;
 use crate::cli::{CommandLine, GroupArgs};
 use crate::model::{CheckSpec, Signal};
-use crate::sys::signals;
-use crate::sys::spawn::shell;
+use crate::sys::TERM;
+use crate::sys::shell;
 use crate::text::Pattern;
 use crate::values::first_given;
 
@@ -111,7 +111,7 @@ fn service_group(number: usize, group: &GroupArgs, stop_match: Option<Pattern>) 
             .iter()
             .map(|script| shell(script))
             .collect(),
-        signal: services.signal.unwrap_or(signals::TERM),
+        signal: services.signal.unwrap_or(TERM),
         stop_match,
     }
 }

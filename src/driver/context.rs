@@ -1,95 +1,99 @@
-//! What lasts through a whole run, and has to be looked after whatever else is being waited for.
+//! What every step of a run may use: its settings, its console, and the means to run a command.
 
 use std::ffi::OsString;
-use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
-use super::services::Services;
 use crate::config::Config;
-use crate::model::{Outcome, Variables};
-use crate::process::{Ending, Launch, Supervisor};
+use crate::model::Variables;
+use crate::process::{CANNOT_START, attempt_variable};
 use crate::report::{Console, Verbosity};
-use crate::sys::channel::{self, STDERR};
-use crate::sys::{Interest, Poller, Ready, earliest, signals};
+use crate::sys::streams::{self, STDERR};
+use crate::sys::{Ending, Launch, ProcessTree, TreeEvent};
+
+/// Linux starts no program that has a variable of more than 128 KiB, or 2 MiB of them in all.
+const LONGEST_CAPTURE: usize = 128_000;
+const MOST_CAPTURED: usize = 1_000_000;
 
 pub(super) struct RunContext<'a> {
     pub config: &'a Config,
     pub console: &'a mut Console,
-    pub poller: &'a mut Poller,
-    pub supervisor: Supervisor,
-    pub services: Services,
+    pub tree: ProcessTree,
+    /// What every command and service finds in its environment from now on.
+    pub variables: Variables,
 }
 
 impl<'a> RunContext<'a> {
-    pub(super) fn new(
-        config: &'a Config,
-        console: &'a mut Console,
-        poller: &'a mut Poller,
-    ) -> Self {
+    pub(super) fn new(config: &'a Config, console: &'a mut Console) -> Self {
         Self {
             config,
             console,
-            poller,
-            supervisor: Supervisor::new(config.kill_after),
-            services: Services::default(),
+            tree: ProcessTree::new(config.kill_after),
+            variables: Variables::new(),
         }
-    }
-
-    /// The one place where a run sleeps: until one of `interests` is ready, it is `until`, or
-    /// something of the context's own needs tending. It may return sooner, so callers loop.
-    pub(super) fn sleep(&mut self, mut interests: Vec<Interest>, until: Option<Instant>) -> Ready {
-        interests.extend(self.console.interest());
-        interests.extend(self.services.interests());
-        let until = earliest([
-            until,
-            self.supervisor.next_timeout(),
-            self.console.next_timeout(),
-        ]);
-        self.poller.wait(interests, until)
     }
 
     /// Call this after every sleep.
     pub(super) fn tend(&mut self) {
         self.console.tend();
-        self.supervisor.tend();
-        for sent in self.supervisor.signals_sent.drain(..) {
-            if self.console.verbosity >= Verbosity::Verbose {
-                self.console.log(&sent);
+        for event in self.tree.tend() {
+            self.tell(&event);
+        }
+    }
+
+    pub(super) fn tell(&mut self, event: &TreeEvent) {
+        match event {
+            TreeEvent::SignalSent(text) if self.console.verbosity >= Verbosity::Verbose => {
+                self.console.log(text);
             }
-        }
-        for warning in self.supervisor.take_warnings() {
-            self.console.warn(&warning);
-        }
-        self.services.tend(self.console);
-    }
-
-    /// What ends the wait, whatever its checks say.
-    pub(super) fn interruption(&self) -> Option<Outcome> {
-        let signal = signals::interrupt().map(Outcome::Interrupted);
-        signal.or_else(|| self.services.failure().map(Outcome::ServiceFailed))
-    }
-
-    /// Runs a job to its end, with no limit.
-    pub(super) fn run(&mut self, launch: Launch) -> Result<Ending> {
-        self.console.hide_status();
-        let job = self.supervisor.start(launch)?;
-        loop {
-            self.sleep(Vec::new(), None);
-            self.tend();
-            if let Some(ending) = self.supervisor.take_ending(job) {
-                return ending;
-            }
+            TreeEvent::SignalSent(_) => {}
+            TreeEvent::Warning(text) => self.console.warn(text),
         }
     }
-}
 
-/// A hook or a teardown: it has no stdin, its stdout goes to stderr, and it is told the last `status`.
-pub(super) fn side_script(argv: &[OsString], attempt: u64, status: u8) -> Result<Launch<'_>> {
-    let mut variables: Variables = vec![crate::process::attempt_variable(attempt)];
-    variables.push(("SMARTDELAY_STATUS".into(), status.to_string().into()));
-    Ok(Launch {
-        streams: [Some(channel::null()?), STDERR.duplicate().ok(), None],
-        ..Launch::new(argv, variables)
-    })
+    /// Makes what a pattern's named groups captured known to all that is started from now on.
+    pub(super) fn export(&mut self, captures: &Variables) -> Result<()> {
+        for (group, text) in captures {
+            let name = format!("SMARTDELAY_MATCH_{group}");
+            self.variables.retain(|(other, _)| *other != name);
+            let others: usize = self.variables.iter().map(|(_, text)| text.len()).sum();
+            ensure!(
+                text.len() <= LONGEST_CAPTURE && others + text.len() <= MOST_CAPTURED,
+                "(?<{group}>) captured {} bytes, too many for {name}: the limit is {LONGEST_CAPTURE} for one capture, and {MOST_CAPTURED} for all",
+                text.len()
+            );
+            self.variables.push((name, text.clone()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn variables_of(&self, attempt: u64) -> Variables {
+        let mut variables = self.variables.clone();
+        variables.push(attempt_variable(attempt));
+        variables
+    }
+
+    pub(super) fn spawn(&mut self, launch: Launch) -> Result<()> {
+        self.console.make_way();
+        self.tree.spawn(launch).context(CANNOT_START)
+    }
+
+    /// A hook or a teardown: it has no stdin, its stdout goes to stderr, and it is told the last `status`.
+    pub(super) fn spawn_side_script(
+        &mut self,
+        argv: &[OsString],
+        attempt: u64,
+        status: u8,
+    ) -> Result<()> {
+        let mut variables = self.variables_of(attempt);
+        variables.push(("SMARTDELAY_STATUS".into(), status.to_string().into()));
+        self.spawn(Launch {
+            streams: [Some(streams::null()?), STDERR.duplicate().ok(), None],
+            ..Launch::new(argv, variables)
+        })
+    }
+
+    pub(super) fn take_ending(&mut self) -> Option<Result<Ending>> {
+        Some(self.tree.take_ending()?.context(CANNOT_START))
+    }
 }

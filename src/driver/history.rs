@@ -3,7 +3,7 @@
 //! Trouble with it is only ever a warning, and a file that we cannot read whole is never written.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -15,7 +15,8 @@ use crate::model::words;
 use crate::report::Console;
 use crate::schedule::Readiness;
 use crate::sys::files::{self, Stamp};
-use crate::sys::{at_least_last_call, earliest, threads};
+use crate::sys::threads::{self, Background};
+use crate::sys::{earliest, with_min_grace};
 
 const FORMAT: &str = "smartdelay-history";
 const VERSION: u64 = 1;
@@ -51,6 +52,7 @@ pub struct History {
     runs: Vec<StoredRun>,
     /// Neither the lock nor a hung file system may keep us long beyond it.
     deadline: Option<Instant>,
+    adding: Option<io::Result<Background<Result<()>>>>,
 }
 
 impl History {
@@ -61,6 +63,7 @@ impl History {
                 path: path.into(),
                 runs,
                 deadline,
+                adding: None,
             }),
             Err(error) => {
                 let (path, cause) = (words::path(path), words::error(&error));
@@ -83,16 +86,24 @@ impl History {
             .collect()
     }
 
-    pub fn add(self, readiness: Readiness, console: &mut Console) {
+    pub fn begin_adding(&mut self, readiness: Readiness) {
         let millis = |time: Duration| time.as_micros() as f64 / 1000.0;
         let run = StoredRun {
             failed_ms: millis(readiness.failed),
             passed_ms: millis(readiness.passed),
         };
-        // Only the main thread can wait for a lock with a time limit. So a thread first shows that
-        // the file system still answers.
-        let added =
-            load(&self.path, self.deadline).and_then(|_| append(&self.path, run, self.deadline));
+        let (path, deadline) = (self.path.clone(), self.deadline);
+        self.adding = Some(Background::start(move || append(&path, run, deadline)));
+    }
+
+    pub fn finish_adding(self, console: &mut Console) {
+        let Some(adding) = self.adding else {
+            return;
+        };
+        // The lock has a limit of its own, and gets to say so first.
+        let until = with_min_grace(self.deadline).map(|until| until + Duration::from_millis(50));
+        let waited = adding.and_then(|adding| adding.wait(until));
+        let added = waited.unwrap_or_else(|error| Err(error.into()));
         if let Err(error) = added {
             console.warn(&format!(
                 "--learn {}: cannot add this run: {}",
@@ -106,7 +117,7 @@ impl History {
 fn load(path: &Path, deadline: Option<Instant>) -> Result<Vec<StoredRun>> {
     let path = path.to_owned();
     threads::within(
-        at_least_last_call(deadline),
+        with_min_grace(deadline),
         move || match files::without_waiting().read(true).open(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             file => read(&file?),
@@ -179,7 +190,7 @@ fn append(path: &Path, run: StoredRun, deadline: Option<Instant>) -> Result<()> 
 
 fn lock(path: &Path, deadline: Option<Instant>) -> Result<File> {
     let give_up_at = Instant::now() + LOCK_TIMEOUT;
-    let until = earliest([Some(give_up_at), at_least_last_call(deadline)]).unwrap_or(give_up_at);
+    let until = earliest([Some(give_up_at), with_min_grace(deadline)]).unwrap_or(give_up_at);
     while Instant::now() < until {
         let file = files::without_waiting()
             .read(true)
@@ -187,7 +198,12 @@ fn lock(path: &Path, deadline: Option<Instant>) -> Result<File> {
             .create(true)
             .truncate(false)
             .open(path)?;
-        files::lock(&file, until)?;
+        match files::lock(&file, until) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                bail!("another process keeps it locked")
+            }
+            locked => locked?,
+        }
         // If it is another file by now, the run before us has replaced the one that we locked.
         let locked = Stamp::of(&file.metadata()?);
         if Stamp::at(path).is_some_and(|now| now.id == locked.id) {

@@ -7,12 +7,13 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::pool::Pool;
-use crate::check::{Moment, NextChange, Probe, Watch, try_within};
+use crate::check::{Probe, Watch, try_within};
 use crate::config::ProbeConfig;
 use crate::engine::{CheckId, Input};
-use crate::model::{Cost, Cut, Finding, Truth};
+use crate::model::{Cost, Cut, Finding, Moment, Truth};
+use crate::sys::threads::{self, Background};
 use crate::sys::watcher::Watcher;
-use crate::sys::{Interest, at_least_last_call, earliest, is_past, threads, wake};
+use crate::sys::{earliest, is_past, wake};
 
 /// How long after its `-T` a probe may still come back with words of its own.
 const GRACE: Duration = Duration::from_millis(250);
@@ -63,6 +64,8 @@ enum Message {
     Done(CheckId, Box<dyn Probe>, Finding),
 }
 
+type Prepared = Vec<(CheckId, Box<dyn Probe>)>;
+
 pub(super) struct Probes {
     slots: Vec<Slot>,
     deadline: Option<Instant>,
@@ -74,6 +77,7 @@ pub(super) struct Probes {
     most_under_way: usize,
     sender: Sender<Message>,
     messages: Receiver<Message>,
+    preparing: Option<Background<Prepared>>,
 }
 
 impl Probes {
@@ -99,6 +103,7 @@ impl Probes {
             most_under_way,
             sender,
             messages,
+            preparing: None,
         }
     }
 
@@ -114,16 +119,8 @@ impl Probes {
         }
     }
 
-    /// The pipes that checks are waiting for more from.
-    pub(super) fn pipes(&self) -> impl Iterator<Item = (CheckId, Interest)> {
-        (0..self.count()).filter_map(|id| match self.idle(id)?.next_change() {
-            NextChange::WhenReadable(pipe) => Some((id, pipe)),
-            _ => None,
-        })
-    }
-
-    /// Tells those of the checks that look at files of `moment`, and waits for that. If it fails,
-    /// at the deadline or on a signal, they cannot be tried any more.
+    /// Begins to tell those of the checks that are free to ask of `moment`. They cannot be tried
+    /// until they [are prepared](Self::are_prepared).
     pub(super) fn prepare(&mut self, ids: &[CheckId], moment: Moment) -> io::Result<()> {
         let mut taken = Vec::new();
         for &id in ids {
@@ -143,10 +140,18 @@ impl Probes {
                 .for_each(|(_, probe)| probe.prepare(moment));
             taken
         };
-        for (id, probe) in threads::within(at_least_last_call(self.deadline), prepare)? {
-            self.slots[id].state = State::Idle(probe);
-        }
+        self.preparing = Some(Background::start(prepare)?);
         Ok(())
+    }
+
+    pub(super) fn are_prepared(&mut self) -> bool {
+        if let Some(prepared) = self.preparing.as_ref().and_then(Background::take) {
+            for (id, probe) in prepared {
+                self.slots[id].state = State::Idle(probe);
+            }
+            self.preparing = None;
+        }
+        self.preparing.is_none()
     }
 
     /// With a `watcher`, the check's watches are set before it is tried.

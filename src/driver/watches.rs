@@ -11,11 +11,20 @@ use crate::check::{NextChange, Watch, WatchFor};
 use crate::config::Config;
 use crate::engine::{CheckId, Input};
 use crate::report::Console;
+use crate::sys::threads::Background;
 use crate::sys::watcher::{Change, Watcher};
-use crate::sys::{Interest, Ready, at_least_last_call, at_most_last_call, threads};
+use crate::sys::{is_past, with_max_grace, with_min_grace};
 
 /// Owns the events of `--wake-on`. A check's events are owned by its ID.
 const WAKE_ON: usize = usize::MAX;
+
+/// The watches of `--wake-on` are being set. An attempt that began now could miss a change.
+struct Setting {
+    /// Tells whether any could be set.
+    thread: Option<Background<bool>>,
+    give_up_at: Option<Instant>,
+    is_first: bool,
+}
 
 pub(super) struct Watches {
     watcher: Arc<Watcher>,
@@ -31,16 +40,15 @@ pub(super) struct Watches {
     disturbed: BTreeSet<CheckId>,
     /// The checks that are being looked at because of an event, and since when.
     looks: HashMap<CheckId, Instant>,
-    /// The checks whose pipe has been announced, and not yet read.
-    readable: BTreeSet<CheckId>,
+    setting: Option<Setting>,
     throttle: Throttle,
     /// While the throttle holds events back: when they may flow again.
     paused_until: Option<Instant>,
 }
 
 impl Watches {
-    pub(super) fn new(config: &Config, console: &mut Console) -> Self {
-        let watches = Self {
+    pub(super) fn new(config: &Config) -> Self {
+        let mut watches = Self {
             watcher: Arc::default(),
             wake_on: config.wake_on.clone().into(),
             events_come_first: config.policy.stable.is_some(),
@@ -49,20 +57,17 @@ impl Watches {
             unannounced: BTreeSet::new(),
             disturbed: BTreeSet::new(),
             looks: HashMap::new(),
-            readable: BTreeSet::new(),
+            setting: None,
             throttle: Throttle::default(),
             paused_until: None,
         };
-        if !watches.wake_on.is_empty()
-            && !watches.watch_wake_on(at_least_last_call(config.deadline()))
-        {
-            console.warn("no file events are to be had here, so --wake-on has no effect");
+        if !watches.wake_on.is_empty() {
+            watches.watch_wake_on(with_min_grace(config.deadline()), true);
         }
         watches
     }
 
-    /// Tells whether any watch could be set by `until`.
-    fn watch_wake_on(&self, until: Option<Instant>) -> bool {
+    fn watch_wake_on(&mut self, give_up_at: Option<Instant>, is_first: bool) {
         self.watcher.open();
         let (watcher, paths) = (self.watcher.clone(), self.wake_on.clone());
         let set = move || {
@@ -72,7 +77,35 @@ impl Watches {
                 .for_each(|path| watch.path(path, WatchFor::Writes));
             watch.works
         };
-        threads::within(until, set).unwrap_or(false)
+        self.setting = Some(Setting {
+            thread: Background::start(set).ok(),
+            give_up_at,
+            is_first,
+        });
+    }
+
+    pub(super) fn are_being_set(&self) -> bool {
+        self.setting.is_some()
+    }
+
+    /// Call this after every sleep.
+    pub(super) fn finish_setting(&mut self, console: &mut Console) {
+        let Some(setting) = &self.setting else {
+            return;
+        };
+        let works = match setting.thread.as_ref().map(Background::take) {
+            Some(None) if !is_past(setting.give_up_at) => return,
+            result => result.flatten().unwrap_or(false),
+        };
+        if setting.is_first && !works {
+            console.warn("no file events are to be had here, so --wake-on has no effect");
+        }
+        self.setting = None;
+    }
+
+    /// The run is ending, so a watch that hangs must not hold it up.
+    pub(super) fn stop_waiting(&mut self) {
+        self.setting = None;
     }
 
     pub(super) fn watch_checks(&mut self, count: usize) {
@@ -85,7 +118,6 @@ impl Watches {
 
     /// The check is about to be tried. Gives the watcher if its watches have to be set first.
     pub(super) fn before_probe(&mut self, id: CheckId) -> Option<Arc<Watcher>> {
-        self.readable.remove(&id);
         self.unannounced.remove(&id);
         self.stale.remove(&id).then(|| self.watcher.clone())
     }
@@ -97,27 +129,16 @@ impl Watches {
         }
     }
 
-    pub(super) fn interests(&self, probes: &Probes) -> Vec<Interest> {
-        let events = self
-            .watcher
-            .interest()
-            .filter(|_| self.paused_until.is_none());
-        let pipes = self.unread_pipes(probes).into_iter().map(|(_, pipe)| pipe);
-        events.into_iter().chain(pipes).collect()
-    }
-
-    fn unread_pipes(&self, probes: &Probes) -> Vec<(CheckId, Interest)> {
-        let is_unread =
-            |(id, _): &(CheckId, Interest)| self.watching && !self.readable.contains(id);
-        probes.pipes().filter(is_unread).collect()
-    }
-
     pub(super) fn next_timeout(&self) -> Option<Instant> {
-        self.paused_until
+        match &self.setting {
+            Some(Setting { thread: None, .. }) => Some(Instant::now()),
+            Some(setting) => setting.give_up_at,
+            None => self.paused_until,
+        }
     }
 
     /// Adds to `news`, which holds the probes' answers already.
-    pub(super) fn tend(&mut self, ready: &Ready, probes: &Probes, news: &mut Vec<Input>) {
+    pub(super) fn tend(&mut self, probes: &Probes, news: &mut Vec<Input>) {
         let now = Instant::now();
         let mut has_answers = false;
         for input in news.iter() {
@@ -129,7 +150,7 @@ impl Watches {
             }
         }
         let is_open = self.throttle.closed_until(now).is_none();
-        if ready.has(self.watcher.interest()) || is_open && self.watcher.has_changes() {
+        if is_open && self.watcher.has_changes() {
             self.read_events();
             self.throttle.charge_events(now);
         } else if has_answers && self.events_come_first {
@@ -144,22 +165,15 @@ impl Watches {
                 .filter(|&id| !is_decided(id))
                 .map(Input::Disturbed),
         );
-        if ready.has(self.watcher.interest()) || is_open {
+        if is_open {
             self.announce(probes, news);
         }
         self.paused_until = self.throttle.closed_until(now);
 
+        // A try that reads a pipe paces itself, so these are not throttled.
         let has_news =
             |&id: &CheckId| self.watching && matches!(next_change(id), Some(NextChange::Now));
         news.extend((0..probes.count()).filter(has_news).map(Input::Changed));
-
-        // A try that reads a pipe paces itself, so these are not throttled.
-        for (id, pipe) in self.unread_pipes(probes) {
-            if ready.has(Some(pipe)) {
-                self.readable.insert(id);
-                news.push(Input::Changed(id));
-            }
-        }
     }
 
     fn read_events(&mut self) {
@@ -167,7 +181,7 @@ impl Watches {
             self.unannounced.insert(owner);
             if owner == WAKE_ON {
                 // The event may have been a step on the way to a path that was not there before.
-                self.watch_wake_on(at_most_last_call(None));
+                self.watch_wake_on(with_max_grace(None), false);
                 continue;
             }
             self.stale.insert(owner);

@@ -15,6 +15,7 @@
 
 mod activity;
 mod clock;
+pub mod lifecycle;
 mod run;
 mod wait;
 mod worker;
@@ -158,8 +159,9 @@ impl Engine {
         &self.run.record
     }
 
-    pub fn into_record(self) -> Record {
-        self.run.record
+    /// Once the engine has finished.
+    pub fn take_record(&mut self) -> Record {
+        std::mem::take(&mut self.run.record)
     }
 
     /// The exit status of the last attempt that failed.

@@ -35,3 +35,14 @@ pub enum Event {
         scheduled: Duration,
     },
 }
+
+/// A moment in a run with `--start` that a check may have to know of.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Moment {
+    /// No service has started yet.
+    RunStarts,
+    /// The services of the check's group are about to.
+    GroupStarts,
+    /// They will not, since their servers answer already.
+    GroupIsReused,
+}

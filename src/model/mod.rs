@@ -10,10 +10,10 @@ mod status;
 mod system;
 pub mod words;
 
-pub use event::Event;
+pub use event::{Event, Moment};
 pub use finding::{Again, Cut, Finding, Reason, Truth, WorkResult};
 pub use outcome::{CANNOT_RUN, FAILED, NOT_FOUND, OWN_ERROR, Outcome, TIMED_OUT};
 pub use policy::{CheckSpec, Cost, Limits, Mode, Need, Policy, Source};
 pub use record::{AttemptRecord, CommandRecord, Load, Record, ServiceRecord};
 pub use status::{CheckStatus, NAMED, pending};
-pub use system::{Pid, Signal, Variables};
+pub use system::{Exit, Pid, Signal, Variables};

@@ -38,6 +38,15 @@ impl Outcome {
         }
     }
 
+    /// The exit status of a run with `--start` whose wait ended so. A `signal` may have come later.
+    pub fn status_of_run(&self, signal: Option<Signal>, command_status: Option<u8>) -> u8 {
+        match (signal, self, command_status) {
+            (Some(signal), ..) => signal.status(),
+            (None, Self::Success, Some(status)) => status,
+            (None, ..) => self.status(),
+        }
+    }
+
     /// What the calling shell will see.
     pub fn status(&self) -> u8 {
         match *self {

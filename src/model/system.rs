@@ -37,3 +37,29 @@ impl fmt::Display for Signal {
         }
     }
 }
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Code(u32),
+    Killed(Signal),
+}
+
+impl Exit {
+    /// As a shell would give it.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Code(code) => code as u8,
+            Self::Killed(signal) => signal.status(),
+        }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(out, "exit {code}"),
+            Self::Killed(signal) => write!(out, "killed by {signal}"),
+        }
+    }
+}

@@ -1,77 +1,47 @@
-//! Running commands. The driver polls what each part is interested in, and then lets it do what it
-//! can. Only these wait: [`deliver`]; the release of held output at the end of a run; a signal to a
-//! shell that is forking, for 100 ms at most; and the look at a command that was not found, for 300 ms.
+//! Commands and services with their input and output, on top of the system's process trees.
 //!
-//! The [`Supervisor`] follows any number of jobs, and stops each with all that it started. A
-//! [`Runner`] is a command that is run as a job again and again, with its input and output. A
-//! [`service`] runs beside them, under a process of its own.
+//! A [`Runner`] is a command that is run again and again. A [`Service`] runs beside it. Their pipes
+//! are read and written on threads, which wake the main one when they have something to tell.
 
+mod capture;
 mod delivery;
-mod job;
 mod matcher;
-mod outbox;
 mod output;
+mod pump;
+mod replay;
 mod runner;
-mod scanner;
-pub mod service;
+mod service;
+mod service_output;
 mod spool;
 mod stdin;
-mod stream;
-mod supervisor;
-mod tree;
-mod witness;
 
 use std::ffi::OsStr;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
-pub use delivery::{deliver, deliver_or_leave};
+pub use delivery::Loss;
 pub use matcher::{Patterns, Seen};
-pub use outbox::Loss;
 pub use output::OutputMode;
 pub use runner::{Runner, Spec};
+pub use service::{Service, ServiceSpec};
+pub use service_output::Listener;
 pub use stdin::StdinMode;
-pub use supervisor::{JobId, Launch, Supervisor};
 
-use crate::model::{CANNOT_RUN, Cut, NOT_FOUND, Reason, TIMED_OUT, words};
-use crate::sys::children::Exit;
-use crate::sys::spawn::SHELL;
-use crate::sys::{at_most_last_call, threads};
+use crate::model::{Reason, words};
+use crate::sys::{Ending, SHELL, threads, with_max_grace};
 
-/// How a job ended.
-pub enum Ending {
-    Exited(Exit),
-    /// We stopped it. `stuck` if some of it is still there.
-    Stopped {
-        cut: Cut,
-        stuck: bool,
-        /// How its own process then ended.
-        exit: Option<Exit>,
-    },
-    NeverStarted(io::Error),
-}
+pub const CANNOT_START: &str = "cannot start a process";
 
-impl Ending {
-    /// As a shell would give it.
-    pub fn status(&self) -> u8 {
-        match self {
-            Self::Exited(exit) => exit.status(),
-            Self::Stopped { .. } => TIMED_OUT,
-            Self::NeverStarted(error) if error.kind() == ErrorKind::NotFound => NOT_FOUND,
-            Self::NeverStarted(_) => CANNOT_RUN,
+/// How `program` ended, in words.
+pub fn describe_ending(ending: &Ending, program: &OsStr) -> Reason {
+    Reason::Found(match ending {
+        Ending::Exited(exit) => exit.to_string(),
+        Ending::Stopped { cut, .. } => return Reason::Cut(*cut),
+        Ending::NeverStarted(error) if error.kind() == ErrorKind::NotFound => {
+            why_not_found(program).into()
         }
-    }
-
-    pub fn reason(&self, program: &OsStr) -> Reason {
-        Reason::Found(match self {
-            Self::Exited(exit) => exit.to_string(),
-            Self::Stopped { cut, .. } => return Reason::Cut(*cut),
-            Self::NeverStarted(error) if error.kind() == ErrorKind::NotFound => {
-                why_not_found(program).into()
-            }
-            Self::NeverStarted(error) => format!("cannot be run: {}", words::describe(error)),
-        })
-    }
+        Ending::NeverStarted(error) => format!("cannot be run: {}", words::describe(error)),
+    })
 }
 
 fn why_not_found(program: &OsStr) -> &'static str {
@@ -92,7 +62,7 @@ fn why_not_found(program: &OsStr) -> &'static str {
 /// False too if the file system is slow to tell, since this is asked on the driver's thread.
 fn exists(program: &OsStr) -> bool {
     let path = PathBuf::from(program);
-    threads::within(at_most_last_call(None), move || path.exists()).unwrap_or(false)
+    threads::within(with_max_grace(None), move || path.exists()).unwrap_or(false)
 }
 
 /// A command's name as messages show it.

@@ -1,18 +1,22 @@
 //! Where each run's output goes: `--output live`, `clean` or `last`.
 
 use std::fs::File;
+use std::io::ErrorKind;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use self::OutputMode::{Clean, Last, Live};
-use super::matcher::{Matcher, Seen};
-use super::outbox::{Loss, Outbox};
-use super::scanner::Scanner;
+use super::Spec;
+use super::capture::{Capture, Route, SharedMatcher, StreamPlan};
+use super::delivery::{Deliveries, Loss, Target};
+use super::matcher::{Matcher, Patterns, Seen};
+use super::pump::LineSender;
 use super::spool::Spool;
-use super::stream::{Route, Stream};
-use crate::sys::channel::{Channel, Kind, STDERR, STDOUT};
-use crate::sys::{Interest, Poller};
+use crate::output::{self, Sender, Source};
+use crate::sys::StdoutWrites;
+use crate::sys::streams::{STDERR, STDOUT};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum OutputMode {
@@ -23,160 +27,131 @@ pub enum OutputMode {
 
 pub struct Output {
     mode: OutputMode,
-    /// Stdout is kept for a later command, so this one's goes to stderr.
-    stdout_is_reserved: bool,
+    /// Where the command's stdout and stderr belong.
+    targets: [Target; 2],
+    /// `--stall` has to see the output.
+    is_timed: bool,
     /// Until when output may wait for its reader.
     pub(super) deadline: Option<Instant>,
-    /// The matcher moves into the scanner at the first run.
-    matcher: Option<Matcher>,
-    scanner: Option<Scanner>,
-    /// The running command's stdout and stderr, where they pass through us.
-    streams: [Option<Stream>; 2],
-    /// Those of the last run, until it is known where they belong.
+    patterns: Patterns,
+    matcher: Option<SharedMatcher>,
+    pub(super) capture: Option<Capture>,
+    /// The last run's stdout and stderr, until it is known where they belong.
     held: [Option<Spool>; 2],
-    pub(super) outbox: Outbox,
-    /// With `--stall`: when the command last wrote, or was last kept from writing by its reader.
-    pub(super) last_active: Option<Instant>,
-    /// What stdout was before the last run, for as long as a warning about it may still be given.
-    stdout_before: Option<Kind>,
+    deliveries: Deliveries,
+    /// From before the last run. It is kept up until it has once shown that the command wrote.
+    stdout_writes: Option<StdoutWrites>,
+    watches_stdout: bool,
 }
 
 impl Output {
-    pub(super) fn new(
-        mode: OutputMode,
-        stdout_is_reserved: bool,
-        matcher: Option<Matcher>,
-        deadline: Option<Instant>,
-    ) -> Self {
-        Self {
-            mode,
-            stdout_is_reserved,
-            deadline,
-            matcher,
-            scanner: None,
-            streams: [None, None],
-            held: [None, None],
-            outbox: Outbox::default(),
-            last_active: None,
-            stdout_before: (mode == Live && !stdout_is_reserved).then_some(Kind::Other),
-        }
-    }
-
-    /// Where the command's stdout and stderr belong.
-    fn targets(&self) -> [Channel<'static>; 2] {
-        let stdout = if self.stdout_is_reserved {
-            STDERR
-        } else {
-            STDOUT
+    pub(super) fn new(spec: &Spec, deadline: Option<Instant>) -> Self {
+        let stdout = match spec.stdout_is_reserved {
+            true => Target::Stderr,
+            false => Target::Stdout,
         };
-        [stdout, STDERR]
+        Self {
+            mode: spec.output,
+            targets: [stdout, Target::Stderr],
+            is_timed: spec.stall.is_some(),
+            deadline,
+            patterns: spec.patterns.clone(),
+            matcher: new_matcher(&spec.patterns),
+            capture: None,
+            held: [None, None],
+            deliveries: Deliveries::default(),
+            stdout_writes: None,
+            watches_stdout: spec.output == Live && stdout == Target::Stdout,
+        }
     }
 
     /// The next run's stdout and stderr. `None` is ours, so that by default nothing is copied.
     pub(super) fn begin(&mut self) -> Result<[Option<File>; 2]> {
         self.reject();
         self.discard();
-        if let Some(matcher) = self.matcher.take() {
-            self.scanner = Some(Scanner::start(matcher).context("cannot start a thread")?);
-        }
-        if self.stdout_before.is_some() {
-            self.stdout_before = Some(STDOUT.kind());
-        }
+        self.stdout_writes = self.watches_stdout.then(StdoutWrites::begin).flatten();
         let mut ends = [None, None];
-        if self.stdout_is_reserved {
+        if self.targets[0] == Target::Stderr {
             ends[0] = Some(STDERR.duplicate()?);
         }
-        let holds_stdout = self.mode != Live;
-        let holds_stderr = self.mode == Last;
-        for (index, is_held) in [holds_stdout, holds_stderr].into_iter().enumerate() {
-            let route = match (is_held, &self.scanner) {
-                (true, _) => Route::Held(Spool::default()),
-                (false, Some(_)) => Route::Live(Vec::new()),
-                (false, None) if self.last_active.is_some() => Route::Live(Vec::new()),
-                (false, None) => continue,
+        for (index, end) in ends.iter_mut().enumerate() {
+            let Some(plan) = self.plan(index) else {
+                continue;
             };
-            let (stream, end) = Stream::new(index, self.targets()[index], route)?;
-            self.streams[index] = Some(stream);
-            ends[index] = Some(end);
+            let capture = match &mut self.capture {
+                Some(capture) => capture,
+                none => none.insert(Capture::new(self.matcher.clone())?),
+            };
+            *end = Some(capture.add(index, plan)?);
         }
         Ok(ends)
     }
 
-    pub(super) fn interests(&self) -> impl Iterator<Item = Interest> {
-        let streams = self.streams.iter().flatten();
-        streams
-            .flat_map(|stream| stream.interests(self.scanner.as_ref()))
-            .chain(self.outbox.interest())
-    }
-
-    /// Moves a little. An error means that the command has to be stopped.
-    pub(super) fn pump(&mut self) -> Result<()> {
-        self.outbox.pump();
-        let mut result = Ok(());
-        for stream in self.streams.iter_mut().flatten() {
-            // A scanner that makes room wakes us, and the time until then was not the command's.
-            let was_blocked = std::mem::take(&mut stream.is_blocked);
-            match stream.pump(self.scanner.as_ref(), &mut self.outbox) {
-                Ok(is_active) if is_active || was_blocked => {
-                    self.last_active = self.last_active.map(|_| Instant::now())
-                }
-                pumped => result = result.and(pumped.map(drop)),
-            }
-            stream.is_blocked = !stream.has_room(self.scanner.as_ref());
-        }
-        if self.streams.iter().any(Option::is_some) && self.outbox.has_error() {
-            self.outbox.take_loss()?;
-        }
-        result
-    }
-
-    pub(super) fn read_ahead(&mut self) {
-        self.streams
-            .iter_mut()
-            .flatten()
-            .for_each(Stream::read_ahead);
-    }
-
-    pub(super) fn has_writers(&self) -> bool {
-        self.streams.iter().flatten().any(Stream::has_writers)
-    }
-
-    /// The command is gone, having `finished` by itself or not. What it left in its pipes is then
-    /// on its way to the scanner, and to the reader until `until`.
-    pub(super) fn end(&mut self, finished: bool, until: Option<Instant>) -> Result<()> {
-        let streams = std::mem::take(&mut self.streams);
-        let ended = streams
-            .into_iter()
-            .enumerate()
-            .try_for_each(|(index, stream)| {
-                stream.map_or(Ok(()), |stream| self.end_stream(index, stream, until))
-            });
-        if let Some(scanner) = &mut self.scanner {
-            scanner.end_run(finished);
-        }
-        ended
-    }
-
-    fn end_stream(&mut self, index: usize, stream: Stream, until: Option<Instant>) -> Result<()> {
-        let target = self.targets()[index];
-        let for_daemons = match self.mode {
-            Live => Some(target),
-            Clean => Some(STDERR),
+    /// `None` if the stream need not pass through us.
+    fn plan(&self, index: usize) -> Option<StreamPlan> {
+        let writer = self.targets[index].writer();
+        let route = if self.is_held(index) {
+            Route::Held(Spool::default())
+        } else if self.matcher.is_some() || self.is_timed {
+            Route::Live(LineSender::new(Sender::new(writer, Source::Command)))
+        } else {
+            return None;
+        };
+        let later = match self.mode {
+            Live => Some(writer),
+            Clean => Some(output::stderr()),
             Last => None,
         };
-        match stream.end(for_daemons, self.scanner.as_ref())? {
-            Route::Live(unwritten) => self.outbox.push(unwritten.into(), target, until),
-            Route::Held(spool) => self.held[index] = Some(spool),
-            Route::Dropped => {}
-        }
-        Ok(())
+        Some(StreamPlan { route, later })
     }
 
-    /// What the run's output held, once all of it has been searched.
-    pub(super) fn take_seen(&mut self) -> Option<Seen> {
-        match &mut self.scanner {
-            Some(scanner) => scanner.take_result(),
-            None => Some(Seen::default()),
+    fn is_held(&self, index: usize) -> bool {
+        self.mode == Last || self.mode == Clean && index == 0
+    }
+
+    /// Call this after every wait while the command runs. An error means that it has to be stopped.
+    pub(super) fn tend(&mut self) -> Result<()> {
+        self.deliveries.send_some();
+        let Some(capture) = &self.capture else {
+            return Ok(());
+        };
+        capture.take_failure().map_or(Ok(()), Err)?;
+        match output::stdout().failure_kind() {
+            None | Some(ErrorKind::BrokenPipe) => Ok(()),
+            Some(_) => Loss::of(output::stdout().take_failure()).map(drop),
+        }
+    }
+
+    /// Once the capture has stopped reading: what the run's output held, when all of it has been
+    /// searched. What was passed on live is then on its way to the reader until `until`.
+    pub(super) fn take_seen(
+        &mut self,
+        finished: bool,
+        until: Option<Instant>,
+    ) -> Result<Option<Seen>> {
+        let Some(capture) = &mut self.capture else {
+            return Ok(Some(Seen::default()));
+        };
+        let Some(seen) = capture.take_seen(finished)? else {
+            return Ok(None);
+        };
+        capture.take_failure().map_or(Ok(()), Err)?;
+        self.held = std::mem::take(&mut capture.held);
+        self.capture = None;
+        for (index, to) in self.targets.into_iter().enumerate() {
+            if !self.is_held(index) {
+                self.deliveries.push(to, Spool::default(), until);
+            }
+        }
+        Ok(Some(seen))
+    }
+
+    /// Gives up on the run's output. A search that is left behind keeps its matcher to itself.
+    pub(super) fn abandon(&mut self) {
+        if let Some(capture) = self.capture.take() {
+            capture.stop_reading();
+            capture.abandon();
+            self.matcher = new_matcher(&self.patterns);
         }
     }
 
@@ -187,57 +162,56 @@ impl Output {
     /// The last run failed, or another is taking its place.
     pub fn reject(&mut self) {
         if self.mode == Clean {
-            self.send_held([STDERR, STDERR]);
+            self.send_held([Target::Stderr; 2]);
         }
     }
 
     /// The last run is one of a worker's that did its work.
     pub fn accept(&mut self) {
         if self.mode == Clean {
-            self.send_held(self.targets());
+            self.send_held(self.targets);
+        }
+    }
+
+    /// There will be no other run, so what is held goes out.
+    pub fn release(&mut self, succeeded: bool) {
+        if !succeeded {
+            self.reject();
+        }
+        self.send_held(self.targets);
+    }
+
+    fn send_held(&mut self, targets: [Target; 2]) {
+        for (held, to) in std::mem::take(&mut self.held).into_iter().zip(targets) {
+            if let Some(held) = held.filter(|held| held.len() > 0) {
+                self.deliveries.push(to, held, self.deadline);
+            }
         }
     }
 
     /// What has kept output from its reader since the last call. `None` while some is on its way.
     pub fn take_delivery(&mut self) -> Option<Result<Option<Loss>>> {
-        self.outbox.is_empty().then(|| self.outbox.take_loss())
+        self.deliveries.take_result()
     }
 
-    /// There will be no other run, so what is held goes out. This waits for the reader.
-    pub fn release(&mut self, succeeded: bool, poller: &mut Poller) -> Result<Option<Loss>> {
-        if !succeeded {
-            self.reject();
-        }
-        self.send_held(self.targets());
-        while let Some(interest) = self.outbox.interest() {
-            poller.wait(vec![interest], self.outbox.next_timeout());
-            self.outbox.pump();
-        }
-        self.outbox.take_loss()
-    }
-
-    fn send_held(&mut self, targets: [Channel<'static>; 2]) {
-        for (held, to) in std::mem::take(&mut self.held).into_iter().zip(targets) {
-            self.outbox
-                .push(held.unwrap_or_default(), to, self.deadline);
-        }
+    pub fn next_timeout(&self) -> Option<Instant> {
+        self.deliveries.next_timeout()
     }
 
     pub fn reader_is_gone(&self) -> bool {
-        !self.stdout_is_reserved && STDOUT.writable().is_deserted()
+        self.targets[0] == Target::Stdout && STDOUT.is_closed_by_peer()
     }
 
     /// Whether the last run added to a file that is stdout alone, and so presumably data. True
     /// once at most.
     pub fn has_written_to_data_file(&mut self) -> bool {
-        let has_written = match (self.stdout_before, STDOUT.kind(), STDERR.kind()) {
-            (_, Kind::File { id, .. }, Kind::File { id: other, .. }) if id == other => false,
-            (Some(Kind::File { size: before, .. }), Kind::File { size, .. }, _) => size > before,
-            _ => false,
-        };
-        if has_written {
-            self.stdout_before = None;
-        }
+        let writes = self.stdout_writes.take();
+        let has_written = writes.is_some_and(|writes| writes.are_the_commands());
+        self.watches_stdout &= !has_written;
         has_written
     }
+}
+
+fn new_matcher(patterns: &Patterns) -> Option<SharedMatcher> {
+    Matcher::new(patterns.clone()).map(|matcher| Arc::new(Mutex::new(matcher)))
 }

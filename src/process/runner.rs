@@ -3,15 +3,14 @@
 use std::ffi::{OsStr, OsString};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::matcher::{Matcher, Patterns, Seen};
-use super::outbox::Patience;
+use super::matcher::{Patterns, Seen};
 use super::output::{Output, OutputMode};
-use super::stdin::{Input, StdinMode};
-use super::{Ending, JobId, Launch, Supervisor, attempt_variable};
-use crate::model::{Cut, Signal};
-use crate::sys::{Interest, earliest, is_past, signals};
+use super::stdin::{Stdin, StdinMode};
+use super::{CANNOT_START, attempt_variable};
+use crate::model::{Cut, Signal, Variables};
+use crate::sys::{Ending, GraceDeadline, Launch, ProcessTree, earliest, interrupt, is_past};
 
 /// How long what a command has left behind may write as part of it, as in a script with
 /// `exec > >(tee log)`. After that it is taken for a daemon.
@@ -33,18 +32,20 @@ pub struct Spec {
     pub patterns: Patterns,
 }
 
-enum Stage {
+enum Phase {
     Idle,
-    Running(JobId),
+    Running,
+    /// We have asked for it to be stopped, so its silence no longer matters.
+    Stopping,
     /// It has ended by itself, but something still holds its output open.
     Lingering {
         ending: Ending,
         until: Instant,
     },
-    /// The last of its output is being searched.
+    /// The last of its output is being searched, and the last of its input accounted for.
     Searching {
         ending: Ending,
-        patience: Patience,
+        deadline: GraceDeadline,
     },
     /// The last of its output is waiting for the reader.
     Delivering {
@@ -54,218 +55,208 @@ enum Stage {
 }
 
 pub struct Runner {
-    argv: Vec<OsString>,
-    timeout: Option<Duration>,
-    stall: Option<Duration>,
-    /// This run is being stopped because it went silent.
-    has_stalled: bool,
-    stop_signal: Signal,
-    input: Input,
+    spec: Spec,
+    stdin: Stdin,
     pub output: Output,
-    stage: Stage,
+    phase: Phase,
+    /// `--stall`, if this run has been stopped for it.
+    stalled: Option<Duration>,
     /// The first failure of ours in this run. The command is stopped for it.
-    trouble: Option<anyhow::Error>,
+    failure: Option<anyhow::Error>,
 }
 
 impl Runner {
     /// Output may wait for its reader until `output_deadline`.
     pub fn new(spec: &Spec, output_deadline: Option<Instant>) -> Self {
-        let matcher = Matcher::new(spec.patterns.clone());
         Self {
-            argv: spec.argv.clone(),
-            timeout: spec.timeout,
-            stall: spec.stall,
-            has_stalled: false,
-            stop_signal: spec.stop_signal,
-            input: Input::new(spec.stdin),
-            output: Output::new(
-                spec.output,
-                spec.stdout_is_reserved,
-                matcher,
-                output_deadline,
-            ),
-            stage: Stage::Idle,
-            trouble: None,
+            spec: spec.clone(),
+            stdin: Stdin::new(spec.stdin),
+            output: Output::new(spec, output_deadline),
+            phase: Phase::Idle,
+            stalled: None,
+            failure: None,
         }
     }
 
     pub fn program(&self) -> &OsStr {
-        &self.argv[0]
+        &self.spec.argv[0]
     }
 
     /// True once at most: the run that has just started cannot be given the input of the one before.
     pub fn take_lost_input(&mut self) -> bool {
-        self.input.take_lost()
+        self.stdin.take_lost()
     }
 
-    pub fn start(&mut self, attempt: u64, supervisor: &mut Supervisor) -> Result<()> {
-        self.output.last_active = self.stall.map(|_| Instant::now());
-        self.has_stalled = false;
+    /// The command finds its `attempt` and the `variables` in its environment.
+    pub fn start(
+        &mut self,
+        attempt: u64,
+        variables: &Variables,
+        tree: &mut ProcessTree,
+    ) -> Result<()> {
         let [stdout, stderr] = self.output.begin()?;
+        let (stdin, helper) = self.stdin.begin()?;
+        let mut variables = variables.clone();
+        variables.push(attempt_variable(attempt));
         let launch = Launch {
-            streams: [self.input.begin()?, stdout, stderr],
-            limit: self.timeout.map(|timeout| Instant::now() + timeout),
-            stop_signal: self.stop_signal,
-            helper: self.input.helper(),
-            ..Launch::new(&self.argv, vec![attempt_variable(attempt)])
+            streams: [stdin, stdout, stderr],
+            limit: self.spec.timeout.map(|timeout| Instant::now() + timeout),
+            stop_signal: self.spec.stop_signal,
+            helper,
+            ..Launch::new(&self.spec.argv, variables)
         };
-        self.stage = Stage::Running(supervisor.start(launch)?);
+        tree.spawn(launch).context(CANNOT_START)?;
+        self.phase = Phase::Running;
         Ok(())
     }
 
     /// A command that has ended by itself is past stopping, and its output keeps its time.
-    pub fn stop(&mut self, cut: Cut, supervisor: &mut Supervisor) {
-        if let Stage::Running(job) = self.stage {
-            // It is going anyway, so its silence no longer matters.
-            self.output.last_active = None;
-            supervisor.stop(job, cut);
+    pub fn stop(&mut self, cut: Cut, tree: &mut ProcessTree) {
+        if matches!(self.phase, Phase::Running | Phase::Stopping) {
+            self.phase = Phase::Stopping;
+            tree.stop(cut);
         }
     }
 
     fn stalls_at(&self) -> Option<Instant> {
-        let is_running = matches!(self.stage, Stage::Running(_));
-        Some(self.output.last_active.filter(|_| is_running)? + self.stall?)
-    }
-
-    pub fn interests(&self) -> impl Iterator<Item = Interest> {
-        self.input
-            .interest()
-            .into_iter()
-            .chain(self.output.interests())
+        let stall = self
+            .spec
+            .stall
+            .filter(|_| matches!(self.phase, Phase::Running))?;
+        Some(self.output.capture.as_ref()?.last_active()? + stall)
     }
 
     pub fn next_timeout(&self) -> Option<Instant> {
-        let stage = match &self.stage {
-            Stage::Lingering { until, .. } => Some(*until),
-            Stage::Searching { patience, .. } => patience.until,
+        let phase = match &self.phase {
+            Phase::Lingering { until, .. } => Some(*until),
+            Phase::Searching { deadline, .. } => deadline.until,
             _ => self.stalls_at(),
         };
-        earliest([
-            stage,
-            self.input.next_timeout(),
-            self.output.outbox.next_timeout(),
-        ])
+        earliest([phase, self.output.next_timeout()])
     }
 
-    /// Moves a little data, and gives the result of the run once it is over. Call it after every wait.
-    pub fn tend(&mut self, supervisor: &mut Supervisor) -> Option<Result<(Ending, Seen)>> {
-        let pumped = self.input.pump().and(self.output.pump());
-        if pumped.is_err() {
-            self.note(pumped);
-            self.stop(Cut::Abandoned, supervisor);
+    /// Gives the result of the run once it is over. Call it after every wait.
+    pub fn tend(&mut self, tree: &mut ProcessTree) -> Option<Result<(Ending, Seen)>> {
+        if let Err(error) = self.stdin.tend().and(self.output.tend()) {
+            self.failure.get_or_insert(error);
+            self.stop(Cut::Abandoned, tree);
         } else if is_past(self.stalls_at()) {
-            self.has_stalled = true;
-            self.stop(Cut::TimedOut, supervisor);
+            self.stalled = self.spec.stall;
+            self.stop(Cut::TimedOut, tree);
         }
-        loop {
-            self.stage = match std::mem::replace(&mut self.stage, Stage::Idle) {
-                Stage::Running(job) if self.advance_if_ended(job, supervisor) => continue,
-                Stage::Lingering { ending, until } if !self.may_linger(until) => {
-                    self.end_output(ending)
-                }
-                Stage::Searching {
-                    ending,
-                    mut patience,
-                } => match self.output.take_seen() {
-                    Some(seen) => Stage::Delivering { ending, seen },
-                    None if patience.has_run_out() => unsearched(ending),
-                    None => {
-                        self.stage = Stage::Searching { ending, patience };
-                        return None;
-                    }
-                },
-                Stage::Delivering { ending, seen } if self.output.outbox.is_empty() => {
-                    return Some(self.result(ending, seen));
-                }
-                waiting => {
-                    self.stage = waiting;
-                    return None;
-                }
-            };
+        // Each step that is over hands on to the next at once.
+        let mut phase = std::mem::replace(&mut self.phase, Phase::Idle);
+        if matches!(phase, Phase::Running | Phase::Stopping)
+            && let Some(ending) = tree.take_ending()
+        {
+            phase = self.after_the_command(ending.context(CANNOT_START));
         }
+        if let Phase::Lingering { ending, until } = phase {
+            phase = self.linger(ending, until);
+        }
+        if let Phase::Searching { ending, deadline } = phase {
+            phase = self.search(ending, deadline);
+        }
+        if let Phase::Delivering { ending, seen } = phase {
+            return self.deliver(ending, seen);
+        }
+        self.phase = phase;
+        None
     }
 
-    /// If the job has ended, moves on to the next stage.
-    fn advance_if_ended(&mut self, job: JobId, supervisor: &mut Supervisor) -> bool {
-        let Some(ending) = supervisor.take_ending(job) else {
-            return false;
-        };
+    fn after_the_command(&mut self, ending: Result<Ending>) -> Phase {
         // Only now does stdin end. A command that saw it end early would take a part for the whole.
-        let input = self.input.end();
-        self.note(input);
-        self.stage = match ending {
+        self.stdin.end();
+        match ending {
             Ok(ending @ Ending::Exited(_)) => {
-                self.output.read_ahead();
+                let capture = self.output.capture.as_ref();
+                capture.inspect(|capture| capture.command_has_ended());
                 let until = Instant::now() + LINGER;
-                Stage::Lingering { ending, until }
+                Phase::Lingering { ending, until }
             }
-            Ok(ending) => self.end_output(ending),
+            Ok(ending) => self.stop_reading(ending),
             Err(error) => {
-                self.note(Err(error));
-                self.end_output(Ending::Stopped {
-                    cut: Cut::Abandoned,
-                    stuck: false,
-                    exit: None,
-                })
+                self.failure.get_or_insert(error);
+                self.stop_reading(cut_short(Cut::Abandoned))
             }
-        };
-        true
-    }
-
-    fn may_linger(&self, until: Instant) -> bool {
-        let is_cut =
-            is_past(Some(until)) || signals::interrupt().is_some() || self.trouble.is_some();
-        !is_cut && self.output.has_writers()
-    }
-
-    fn end_output(&mut self, ending: Ending) -> Stage {
-        let finished = matches!(ending, Ending::Exited(_));
-        // What a command that was stopped has left gets only a last call.
-        let until = if finished {
-            self.output.deadline
-        } else {
-            Some(Instant::now())
-        };
-        let ended = self.output.end(finished, until);
-        self.note(ended);
-        let patience = Patience::new(until);
-        Stage::Searching { ending, patience }
-    }
-
-    fn result(&mut self, ending: Ending, seen: Seen) -> Result<(Ending, Seen)> {
-        let loss = self.output.outbox.take_loss();
-        let result = self.trouble.take().map_or(loss, Err);
-        if result.is_err() {
-            self.output.discard();
         }
-        let was_stopped = matches!(ending, Ending::Stopped { .. });
-        let seen = Seen {
-            loss: result?,
-            stalled: self.stall.filter(|_| self.has_stalled && was_stopped),
-            ..seen
-        };
-        Ok((ending, seen))
     }
 
-    fn note(&mut self, result: Result<()>) {
-        self.trouble = self.trouble.take().or(result.err());
+    fn linger(&mut self, ending: Ending, until: Instant) -> Phase {
+        let is_cut = is_past(Some(until)) || interrupt().is_some() || self.failure.is_some();
+        let capture = self.output.capture.as_mut();
+        if is_cut || capture.is_none_or(|capture| capture.has_ended()) {
+            return self.stop_reading(ending);
+        }
+        Phase::Lingering { ending, until }
+    }
+
+    fn stop_reading(&mut self, ending: Ending) -> Phase {
+        let capture = self.output.capture.as_ref();
+        capture.inspect(|capture| capture.stop_reading());
+        let deadline = GraceDeadline::new(self.output_deadline(&ending));
+        Phase::Searching { ending, deadline }
+    }
+
+    /// What a command that was stopped has left gets only the grace that follows any deadline.
+    fn output_deadline(&self, ending: &Ending) -> Option<Instant> {
+        match ending {
+            Ending::Exited(_) => self.output.deadline,
+            Ending::Stopped { .. } | Ending::NeverStarted(_) => Some(Instant::now()),
+        }
+    }
+
+    fn search(&mut self, ending: Ending, mut deadline: GraceDeadline) -> Phase {
+        let finished = matches!(ending, Ending::Exited(_));
+        let searched = match self.stdin.has_ended() {
+            true => self
+                .output
+                .take_seen(finished, self.output_deadline(&ending)),
+            false => Ok(None),
+        };
+        match searched {
+            Ok(Some(seen)) => return Phase::Delivering { ending, seen },
+            Ok(None) if !deadline.has_passed() => return Phase::Searching { ending, deadline },
+            Ok(None) => {}
+            Err(error) => drop(self.failure.get_or_insert(error)),
+        }
+        // Not all of the output was searched, so the run counts as cut, whatever its status.
+        self.output.abandon();
+        let cut = interrupt().map_or(Cut::TimedOut, |_| Cut::Interrupted);
+        Phase::Delivering {
+            ending: if finished { cut_short(cut) } else { ending },
+            seen: Seen::default(),
+        }
+    }
+
+    fn deliver(&mut self, ending: Ending, seen: Seen) -> Option<Result<(Ending, Seen)>> {
+        let Some(delivery) = self.output.take_delivery() else {
+            self.phase = Phase::Delivering { ending, seen };
+            return None;
+        };
+        let was_stopped = matches!(ending, Ending::Stopped { .. });
+        let stalled = self.stalled.take().filter(|_| was_stopped);
+        Some(match self.failure.take().map_or(delivery, Err) {
+            Ok(loss) => Ok((
+                ending,
+                Seen {
+                    loss,
+                    stalled,
+                    ..seen
+                },
+            )),
+            Err(error) => {
+                self.output.discard();
+                Err(error)
+            }
+        })
     }
 }
 
-/// There was no time to search all of the output, so the run counts as cut, whatever its status.
-fn unsearched(ending: Ending) -> Stage {
-    let cut = match signals::interrupt() {
-        Some(_) => Cut::Interrupted,
-        None => Cut::TimedOut,
-    };
-    let ending = match ending {
-        Ending::Exited(_) => Ending::Stopped {
-            cut,
-            stuck: false,
-            exit: None,
-        },
-        ending => ending,
-    };
-    let seen = Seen::default();
-    Stage::Delivering { ending, seen }
+fn cut_short(cut: Cut) -> Ending {
+    Ending::Stopped {
+        cut,
+        stuck: false,
+        exit: None,
+    }
 }

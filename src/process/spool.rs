@@ -17,16 +17,6 @@ pub(super) struct Spool {
     len: u64,
 }
 
-impl From<Vec<u8>> for Spool {
-    fn from(memory: Vec<u8>) -> Self {
-        Self {
-            len: memory.len() as u64,
-            memory,
-            file: None,
-        }
-    }
-}
-
 impl Spool {
     pub(super) fn len(&self) -> u64 {
         self.len

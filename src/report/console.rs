@@ -6,17 +6,14 @@ use unicode_width::UnicodeWidthStr;
 
 use super::status::{Status, cut};
 use crate::model::{Mode, Policy, words};
-use crate::process::{deliver, deliver_or_leave};
-use crate::sys::channel::STDERR;
-use crate::sys::{Interest, Poller, earliest, is_past, terminal};
+use crate::output::{self, Source};
+use crate::sys::streams::STDERR;
+use crate::sys::{earliest, is_past, terminal, with_min_grace};
 
 /// How often a wait shows that it is alive, where there is no terminal.
 const HEARTBEAT: Duration = Duration::from_secs(30);
 /// A delay is counted down if it is at least this long.
 const LONG_DELAY: Duration = Duration::from_secs(2);
-/// While this much lies unread, the log loses lines rather than grow.
-const BACKLOG: usize = 64 * 1024;
-const CLEAR_LINE: &str = "\r\x1b[K";
 /// A live line that wrapped could not be cleared, so it leaves room for an echoed ^C.
 const SPARE_COLUMNS: usize = 3;
 
@@ -53,12 +50,9 @@ pub struct Console {
     screen: Screen,
     started: Instant,
     timeout: Option<Duration>,
-    backlog: Vec<u8>,
     status: Status,
     /// When the long delay that is being counted down ends.
     countdown: Option<Instant>,
-    /// The live line is on the terminal.
-    is_drawn: bool,
     next_tick: Option<Instant>,
 }
 
@@ -91,10 +85,8 @@ impl Console {
             },
             started,
             timeout: policy.limits.timeout,
-            backlog: Vec::new(),
             status: Status::default(),
             countdown: None,
-            is_drawn: false,
             next_tick: None,
         }
     }
@@ -108,18 +100,18 @@ impl Console {
             }
             _ => format!("{prefix} {text}\n"),
         };
-        self.pass_on(line.as_bytes());
+        self.write(line.as_bytes());
     }
 
     pub fn log(&mut self, text: &str) {
-        if self.verbosity != Verbosity::Quiet && self.backlog.len() < BACKLOG {
+        if self.verbosity != Verbosity::Quiet && has_room() {
             self.say(Tone::Plain, text);
         }
     }
 
     /// Something went wrong that does not end the run.
     pub fn warn(&mut self, text: &str) {
-        if self.backlog.len() < BACKLOG {
+        if has_room() {
             self.say(Tone::Warning, &format!("warning: {text}"));
         }
     }
@@ -131,21 +123,11 @@ impl Console {
         }
     }
 
-    /// Writes `bytes` as they are, in place of the live line.
-    pub fn pass_on(&mut self, bytes: &[u8]) {
-        self.hide_status();
-        self.write(bytes);
-    }
-
-    pub fn has_backlog(&self) -> bool {
-        !self.backlog.is_empty()
-    }
-
     /// Keeps `status` in view: on a live line at a terminal, and elsewhere in the log when it changes.
     pub(super) fn show_status(&mut self, status: Status) {
         let is_new = status.text != self.status.text;
         self.status = status;
-        let is_missing = self.screen != Screen::Log && !self.is_drawn;
+        let is_missing = self.screen != Screen::Log && !output::stderr().has_live_line();
         if self.verbosity != Verbosity::Quiet && (is_new || is_missing) {
             self.refresh();
         }
@@ -159,20 +141,23 @@ impl Console {
             let is_long =
                 |due: &Instant| due.saturating_duration_since(Instant::now()) >= LONG_DELAY;
             let before = std::mem::replace(&mut self.countdown, due.filter(is_long));
-            if self.is_drawn && before != self.countdown {
+            if output::stderr().has_live_line() && before != self.countdown {
                 self.refresh();
             }
         }
         self.countdown.is_some() && self.screen != Screen::Log
     }
 
-    /// Clears the live line, before others write to the terminal.
-    pub fn hide_status(&mut self) {
+    /// Call this before a command writes to stderr by itself.
+    pub fn make_way(&mut self) {
+        self.hide_status();
+        output::stderr().settle();
+    }
+
+    fn hide_status(&mut self) {
         if self.screen != Screen::Log {
             self.next_tick = None;
-        }
-        if std::mem::take(&mut self.is_drawn) {
-            self.write(CLEAR_LINE.as_bytes());
+            output::stderr().erase_live_line();
         }
     }
 
@@ -203,24 +188,16 @@ impl Console {
     }
 
     fn draw(&mut self, head: &str) {
-        let Some(width) = terminal::width().filter(|_| self.backlog.is_empty()) else {
+        let Some(width) = terminal::width().filter(|_| has_room()) else {
             return;
         };
         let columns = width.saturating_sub(SPARE_COLUMNS);
         let line = head.to_owned() + &self.status.fit(columns.saturating_sub(head.width()));
-        // Someone's output may have left the cursor in mid-line. Only then does a line's worth of
-        // spaces wrap, and so keep the live line from erasing it.
-        let spaces = if self.is_drawn { 0 } else { width };
-        self.is_drawn = true;
-        self.write(format!("{:spaces$}{CLEAR_LINE}{}", "", cut(&line, columns)).as_bytes());
+        output::stderr().show_live_line(&cut(&line, columns), width);
     }
 
     pub fn next_timeout(&self) -> Option<Instant> {
         self.next_tick
-    }
-
-    pub fn interest(&self) -> Option<Interest> {
-        self.has_backlog().then(|| STDERR.writable())
     }
 
     /// Does what has come due. Call it after every wait.
@@ -228,18 +205,12 @@ impl Console {
         if is_past(self.next_tick) {
             self.refresh();
         }
-        self.write(&[]);
     }
 
+    /// With stderr closed or full there is no one to tell of a failure.
     fn write(&mut self, bytes: &[u8]) {
-        self.backlog.extend_from_slice(bytes);
-        if self.has_backlog() {
-            // With stderr closed or full there is no one to tell.
-            let written = STDERR
-                .try_write(&self.backlog)
-                .unwrap_or(self.backlog.len());
-            self.backlog.drain(..written);
-        }
+        self.hide_status();
+        output::stderr().send(Source::Smartdelay, bytes);
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
@@ -249,29 +220,22 @@ impl Console {
     /// Writes a table. With `--name` its lines need the prefix too.
     pub(super) fn show_table(&mut self, table: &str) {
         if self.prefix == prefix(None) {
-            return self.pass_on(table.as_bytes());
+            return self.write(table.as_bytes());
         }
         table.lines().for_each(|line| self.say(Tone::Plain, line));
     }
 
-    /// As [`Self::flush`], but a reader that has paused neither keeps us nor loses anything.
-    pub(super) fn flush_without_waiting(&mut self, poller: &mut Poller) {
+    /// Call this before we exit. A slow reader has until the `deadline` to take what is left, and
+    /// then gets the rest from a process that stays behind.
+    pub fn flush(&mut self, deadline: Option<Instant>) {
         self.end_status();
-        let _ = deliver_or_leave(STDERR, &std::mem::take(&mut self.backlog), poller);
+        if !output::stderr().flush(with_min_grace(deadline)) {
+            let _ = output::stderr().hand_over();
+        }
     }
+}
 
-    /// Writes what is left over, before we exit. A slow reader has until the deadline.
-    pub fn flush(&mut self, poller: &mut Poller) {
-        self.flush_by(self.deadline(), poller);
-    }
-
-    /// As [`Self::flush`], but a slow reader gets only a last call.
-    pub fn flush_in_a_hurry(&mut self, poller: &mut Poller) {
-        self.flush_by(Some(Instant::now()), poller);
-    }
-
-    fn flush_by(&mut self, until: Option<Instant>, poller: &mut Poller) {
-        self.end_status();
-        let _ = deliver(STDERR, &std::mem::take(&mut self.backlog), until, poller);
-    }
+/// While too much lies unread, the log loses lines rather than grow.
+fn has_room() -> bool {
+    output::stderr().has_room(Source::Smartdelay)
 }

@@ -8,9 +8,9 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 
 use crate::model::words;
-use crate::process::deliver;
-use crate::sys::channel::{self, Channel, Kind, STDERR, STDOUT};
-use crate::sys::{Poller, at_least_last_call, files, threads};
+use crate::output::{self, Writer};
+use crate::sys::streams::{self, Kind, STDERR, STDOUT, Stream};
+use crate::sys::{files, threads, with_min_grace};
 
 const STDOUT_NAME: &str = "-";
 
@@ -18,7 +18,7 @@ pub struct Destination {
     path: PathBuf,
     /// A pipe, a terminal or one of our own streams. `None` is a file, which is opened anew to be
     /// written, since a command may have removed or replaced it.
-    stream: Option<File>,
+    stream: Option<Writer>,
     deadline: Option<Instant>,
 }
 
@@ -27,10 +27,10 @@ impl Destination {
     pub fn open(path: &Path, deadline: Option<Instant>) -> Result<Self> {
         let owned = path.to_owned();
         let stream = if path == Path::new(STDOUT_NAME) {
-            STDOUT.duplicate().map(Some)
+            Ok(Some(output::stdout().clone()))
         } else {
-            threads::within(at_least_last_call(deadline), move || prepare(&owned))
-                .and_then(|opened| opened)
+            threads::within(with_min_grace(deadline), move || prepare(&owned))
+                .and_then(|opened| Ok(opened?.map(Writer::of_data)))
         };
         Ok(Self {
             path: path.into(),
@@ -43,9 +43,9 @@ impl Destination {
         self.path == Path::new(STDOUT_NAME)
     }
 
-    pub(super) fn write(&self, json: String, poller: &mut Poller) -> Result<()> {
+    pub(super) fn write(&self, json: String) -> Result<()> {
         let written = match &self.stream {
-            Some(stream) => deliver(Channel::of(stream), json.as_bytes(), self.deadline, poller),
+            Some(stream) => stream.deliver(json.as_bytes(), self.deadline),
             None => {
                 let path = self.path.clone();
                 let write = move || {
@@ -53,8 +53,7 @@ impl Destination {
                     file.set_len(0)?;
                     file.write_all(json.as_bytes())
                 };
-                threads::within(at_least_last_call(self.deadline), write)
-                    .and_then(|written| written)
+                threads::within(with_min_grace(self.deadline), write).and_then(|written| written)
             }
         };
         written.map_err(|error| failure(&self.path, &error))
@@ -71,12 +70,12 @@ fn open(path: &Path) -> io::Result<File> {
 
 /// Empties a file that is there, and proves that a new one can be made. Returns anything else open.
 fn prepare(path: &Path) -> io::Result<Option<File>> {
-    if let Some(shared) = channel::inherited_output(path) {
+    if let Some(shared) = streams::inherited_output(path) {
         return shared.map(Some);
     }
     let is_new = fs::symlink_metadata(path).is_err();
     let file = open(path)?;
-    let kind @ Kind::File { .. } = Channel::of(&file).kind() else {
+    let kind @ Kind::File { .. } = Stream::of(&file).kind() else {
         return Ok(Some(file));
     };
     // /dev/stderr may be a log, which must be added to and not emptied.

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::Result;
 use serde::{Serialize, Serializer};
 
-use super::{Lifecycle, Summary};
+use super::{ServicesSummary, Summary};
 use crate::model::{AttemptRecord, CheckStatus, Load, Mode, Outcome, Reason, ServiceRecord};
 
 pub(super) const VERSION: u32 = 1;
@@ -40,7 +40,7 @@ struct Report<'a> {
     load: Option<Load>,
     checks: Vec<CheckEntry<'a>>,
     #[serde(flatten)]
-    lifecycle: Option<LifecycleFields<'a>>,
+    services: Option<ServiceFields<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     history: Option<Vec<AttemptEntry<'a>>>,
 }
@@ -52,7 +52,7 @@ pub(super) enum History {
 }
 
 #[derive(Serialize)]
-struct LifecycleFields<'a> {
+struct ServiceFields<'a> {
     stages: usize,
     command: Option<CommandEntry>,
     services: &'a [ServiceRecord],
@@ -65,16 +65,16 @@ struct CommandEntry {
     elapsed_ms: Millis,
 }
 
-impl<'a> LifecycleFields<'a> {
-    fn of(lifecycle: &'a Lifecycle) -> Self {
+impl<'a> ServiceFields<'a> {
+    fn of(services: &'a ServicesSummary) -> Self {
         Self {
-            stages: lifecycle.stages,
-            command: lifecycle.command.as_ref().map(|command| CommandEntry {
+            stages: services.stages,
+            command: services.command.as_ref().map(|command| CommandEntry {
                 exit_code: command.status,
                 elapsed_ms: Millis(command.took),
             }),
-            services: &lifecycle.services,
-            stop_ms: Millis(lifecycle.stopping.unwrap_or_default()),
+            services: &services.records,
+            stop_ms: Millis(services.stopping.unwrap_or_default()),
         }
     }
 }
@@ -147,7 +147,7 @@ pub(super) fn render(summary: &Summary, history: History) -> Result<String> {
         waiting_ms: Millis(record.waiting),
         load: record.load,
         checks: summary.checks.iter().map(CheckEntry::of).collect(),
-        lifecycle: summary.lifecycle.as_ref().map(LifecycleFields::of),
+        services: summary.services.as_ref().map(ServiceFields::of),
         history: (history == History::Included)
             .then(|| record.history.iter().map(AttemptEntry::of).collect()),
     };

@@ -1,7 +1,7 @@
 //! The words for what happens in a run, and for how it ended.
 
 use super::status::Status;
-use super::{Console, Lifecycle, Summary, Verbosity};
+use super::{Console, ServicesSummary, Summary, Verbosity};
 use crate::model::words::{self, count, duration};
 use crate::model::{CheckStatus, Event, Load, Mode, NAMED, Outcome, pending};
 
@@ -91,7 +91,7 @@ pub(super) fn closing_line(summary: &Summary) -> String {
     let pending = pending(&summary.checks, usize::MAX);
     let (head, mut details) = match &summary.outcome {
         Outcome::Success if summary.checks.is_empty() => ("nothing to wait for".into(), vec![]),
-        Outcome::Success if summary.lifecycle.is_some() => (format!("ready {after}"), vec![]),
+        Outcome::Success if summary.services.is_some() => (format!("ready {after}"), vec![]),
         Outcome::Success => (format!("succeeded {after} {split}"), vec![]),
         Outcome::ServiceFailed(cause) if record.attempts == 0 => {
             ("stopped".into(), vec![cause.clone()])
@@ -126,21 +126,21 @@ pub(super) fn closing_line(summary: &Summary) -> String {
         format!("{head}: {}", details.join("; "))
     };
     let rest = summary
-        .lifecycle
+        .services
         .iter()
-        .flat_map(|lifecycle| after_the_wait(lifecycle, &summary.outcome));
+        .flat_map(|services| after_the_wait(services, &summary.outcome));
     rest.fold(line, |line, part| line + "; " + &part)
 }
 
-fn after_the_wait(lifecycle: &Lifecycle, outcome: &Outcome) -> Vec<String> {
+fn after_the_wait(services: &ServicesSummary, outcome: &Outcome) -> Vec<String> {
     let mut parts = Vec::new();
-    if let Some(signal) = lifecycle
+    if let Some(signal) = services
         .signal
         .filter(|_| !matches!(outcome, Outcome::Interrupted(_)))
     {
         parts.push(format!("interrupted by {signal}"));
     }
-    if let Some(command) = &lifecycle.command {
+    if let Some(command) = &services.command {
         parts.push(format!(
             "{}: {} after {}",
             command.name,
@@ -148,7 +148,7 @@ fn after_the_wait(lifecycle: &Lifecycle, outcome: &Outcome) -> Vec<String> {
             duration(command.took)
         ));
     }
-    if let Some(took) = lifecycle.stopping {
+    if let Some(took) = services.stopping {
         parts.push(format!("services stopped in {}", duration(took)));
     }
     parts

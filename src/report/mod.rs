@@ -11,7 +11,7 @@ mod status;
 mod timeline;
 
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 pub use console::{Console, Tone, Verbosity, prefix};
 pub use destination::Destination;
@@ -20,8 +20,8 @@ use self::json::History;
 use crate::model::{
     CheckStatus, CommandRecord, Mode, Outcome, Record, ServiceRecord, Signal, TIMED_OUT, words,
 };
+use crate::output;
 use crate::schedule::Spec;
-use crate::sys::Poller;
 
 /// A run that is over.
 pub struct Summary {
@@ -38,39 +38,31 @@ pub struct Summary {
     /// A command could not be started. It has said nothing itself, so even with `-q` we must.
     pub never_started: bool,
     /// Only with `--start`.
-    pub lifecycle: Option<Lifecycle>,
+    pub services: Option<ServicesSummary>,
     /// What the user may have meant instead.
     pub hints: Vec<String>,
 }
 
 /// What followed the wait in a run with `--start`.
 #[derive(Default)]
-pub struct Lifecycle {
+pub struct ServicesSummary {
     pub stages: usize,
     /// `None` if it never ran.
     pub command: Option<CommandRecord>,
-    pub services: Vec<ServiceRecord>,
+    pub records: Vec<ServiceRecord>,
     /// How long the services took to stop. `None` if none was started.
     pub stopping: Option<Duration>,
     /// It may have come after the wait was over.
     pub signal: Option<Signal>,
 }
 
-impl Lifecycle {
-    /// The run's exit status, given the `outcome` of its wait.
-    pub fn status(&self, outcome: &Outcome) -> u8 {
-        match (self.signal, outcome, &self.command) {
-            (Some(signal), ..) => signal.status(),
-            (_, Outcome::Success, Some(command)) => command.status,
-            _ => outcome.status(),
-        }
-    }
-}
-
 impl Summary {
     fn status(&self) -> u8 {
-        match &self.lifecycle {
-            Some(lifecycle) => lifecycle.status(&self.outcome),
+        match &self.services {
+            Some(services) => {
+                let command_status = services.command.as_ref().map(|command| command.status);
+                self.outcome.status_of_run(services.signal, command_status)
+            }
             None => self.outcome.status(),
         }
     }
@@ -83,14 +75,13 @@ pub fn close(
     json: Option<Destination>,
     journal: Option<&Path>,
     console: &mut Console,
-    poller: &mut Poller,
 ) -> (Outcome, u8) {
     if let Some(to) = json {
-        write_report(&mut summary, &to, console, poller);
+        write_report(&mut summary, &to, console);
     }
     if let Some(path) = journal {
         // Under --start the deadline is the wait's alone, and may be long past.
-        let deadline = console.deadline().filter(|_| summary.lifecycle.is_none());
+        let deadline = console.deadline().filter(|_| summary.services.is_none());
         let line = json::render(&summary, History::LeftOut);
         if let Err(error) = line.and_then(|line| journal::append(path, line, deadline)) {
             console.warn(&format!(
@@ -99,6 +90,11 @@ pub fn close(
                 words::error(&error)
             ));
         }
+    }
+    if let (lost @ 1.., true) = (output::stderr().dropped(), summary.services.is_some()) {
+        console.warn(&format!(
+            "stderr was not being read, so {lost} bytes of the services' output were dropped"
+        ));
     }
     if console.verbosity >= Verbosity::Verbose && summary.record.attempts > 0 {
         console.show_table(&timeline::render(&summary.record, summary.elapsed));
@@ -120,22 +116,14 @@ pub fn close(
         let tone = if status == 0 { Tone::Good } else { Tone::Bad };
         console.say(tone, &messages::closing_line(&summary));
     }
-    match summary.lifecycle {
-        Some(_) => console.flush_without_waiting(poller),
-        None if status == TIMED_OUT => console.flush_in_a_hurry(poller),
-        None => console.flush(poller),
-    }
+    // A slow reader has until the deadline, which a run with services or a timeout has left behind.
+    let is_overdue = summary.services.is_some() || status == TIMED_OUT;
+    console.flush(is_overdue.then(Instant::now).or(console.deadline()));
     (summary.outcome, status)
 }
 
-fn write_report(
-    summary: &mut Summary,
-    to: &Destination,
-    console: &mut Console,
-    poller: &mut Poller,
-) {
-    let Err(error) =
-        json::render(summary, History::Included).and_then(|json| to.write(json, poller))
+fn write_report(summary: &mut Summary, to: &Destination, console: &mut Console) {
+    let Err(error) = json::render(summary, History::Included).and_then(|json| to.write(json))
     else {
         return;
     };

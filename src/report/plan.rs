@@ -9,10 +9,9 @@ use super::Destination;
 use super::json::{Millis, VERSION};
 use crate::model::Mode;
 use crate::model::words::{count, duration};
-use crate::process::{Loss, deliver};
+use crate::output;
+use crate::process::Loss;
 use crate::schedule::Delay;
-use crate::sys::Poller;
-use crate::sys::channel::STDOUT;
 
 pub const MOST_DELAYS: usize = 10_000;
 /// The width of the longest delay's bar.
@@ -34,17 +33,16 @@ struct Json {
 }
 
 impl Plan {
-    pub fn print(
-        &self,
-        json: Option<Destination>,
-        deadline: Option<Instant>,
-        poller: &mut Poller,
-    ) -> Result<()> {
+    pub fn print(&self, json: Option<Destination>, deadline: Option<Instant>) -> Result<()> {
         if let Some(json) = &json {
-            json.write(self.json()?, poller)?;
+            json.write(self.json()?)?;
         }
         if !json.is_some_and(|json| json.is_stdout()) {
-            Loss::of(deliver(STDOUT, self.table().as_bytes(), deadline, poller))?;
+            Loss::of(
+                output::stdout()
+                    .deliver(self.table().as_bytes(), deadline)
+                    .err(),
+            )?;
         }
         Ok(())
     }

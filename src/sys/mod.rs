@@ -1,27 +1,27 @@
-//! What the system has to do for us. No type of Unix shows through this folder, so a port to another
-//! system needs no other. All `unsafe` code is here too, but for the entry point.
+//! What the system has to do for us.
+//!
+//! The files here are the same on every system. Each system has a folder that supplies the names
+//! that are listed below, and nothing else of it can be reached. At the heart are two things:
+//!
+//! - **Process trees.** A [`ProcessTree`] runs a command, and a [`ServiceTree`] a service. Either can
+//!   be stopped with all that it has started, and tells what has happened when it is asked.
+//! - **[`Events`].** The main thread sleeps there, and is woken when any of these has something to
+//!   tell: a tree, an interrupt, a watcher, or a thread that calls [`wake`].
 
-pub mod channel;
-pub mod children;
-pub mod detach;
-pub mod files;
-mod inherited;
-mod poller;
-mod process_watch;
-pub mod processes;
-mod relay;
-pub mod signals;
-pub mod sockets;
-pub mod spawn;
-mod stdin_guard;
-pub mod terminal;
+mod process;
 pub mod threads;
 mod time;
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "system calls")]
+mod unix;
 pub mod watcher;
 
-pub use inherited::{enter, leave};
-pub use poller::{Interest, Poller, Ready, wake};
-pub use process_watch::ProcessWatch;
-pub use relay::relay;
-pub use stdin_guard::StdinGuard;
-pub use time::{at_least_last_call, at_most_last_call, earliest, is_past};
+pub use self::process::{Ending, Launch, ServiceEvent, ServiceLaunch, TreeEvent};
+pub use self::time::{GraceDeadline, earliest, is_past, with_max_grace, with_min_grace};
+#[cfg(unix)]
+use self::unix as platform;
+pub use platform::{
+    Cancellation, Events, ProcessTree, ProcessWatch, READER_GONE_STATUS, ReadableWatch, SHELL,
+    ServiceTree, StdinGuard, StdoutWrites, TERM, catch_interrupts, die_if_interrupted, enter, exec,
+    files, interrupt, leave, parse_signal, relay, shell, sockets, streams, terminal, wake,
+};

@@ -2,40 +2,66 @@
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use nix::sys::resource::{Resource, getrlimit};
-use nix::sys::signal::{SigSet, SigmaskHow};
+pub use super::platform::most_probes;
+use super::{GraceDeadline, platform, wake};
+use crate::model::words;
 
-use super::{is_past, signals};
-
-const STACK: usize = 1024 * 1024;
-/// More probes than this are never under way at once.
-const MOST_PROBES: u64 = 1024;
-/// How often [`within`] asks whether a signal has come.
-const SIGNAL_LAG: Duration = Duration::from_millis(10);
+/// How often a thread that waits for another asks whether an interrupt has come.
+pub const INTERRUPT_LAG: Duration = Duration::from_millis(10);
 
 /// The threads of [`within`] that have not returned.
 static OUTSTANDING: AtomicUsize = AtomicUsize::new(0);
 
-/// Runs `work` on a thread that takes no signals.
+/// Runs `work` on a new thread.
 pub fn start(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    // glibc would reserve 64 MiB of address space for each thread's heap, which `ulimit -v` counts.
-    #[cfg(target_env = "gnu")]
-    // SAFETY: the call takes two integers.
-    unsafe {
-        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1);
-    }
-    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let started = thread::Builder::new().stack_size(STACK).spawn(work);
-    mask.thread_set_mask()?;
-    started.map(drop)
+    // The system's own error is "try again", which callers would take for a timeout.
+    platform::start_thread(work).map_err(|error| {
+        let cause = words::describe(&error);
+        io::Error::other(format!("cannot start a thread: {cause}"))
+    })
 }
 
-/// Runs `work` on a thread, and waits for it. At `until`, or once a signal has come, it is left
-/// behind and this fails with `TimedOut`.
+/// Locks `mutex`. A panic ends the whole program, so a poisoned one needs no care.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Work on a thread, which wakes the main one when it is done. Dropping this leaves it behind.
+pub struct Background<T>(Receiver<T>);
+
+impl<T: Send + 'static> Background<T> {
+    pub fn start(work: impl FnOnce() -> T + Send + 'static) -> io::Result<Self> {
+        let (sender, result) = mpsc::channel();
+        start(move || {
+            let _ = sender.send(work());
+            wake();
+        })?;
+        Ok(Self(result))
+    }
+
+    /// Gives the result once, when it is there.
+    pub fn take(&self) -> Option<T> {
+        self.0.try_recv().ok()
+    }
+
+    /// Blocks. It fails with `TimedOut` at `until`, or soon after an interrupt.
+    pub fn wait(self, until: Option<Instant>) -> io::Result<T> {
+        let mut deadline = GraceDeadline { until };
+        loop {
+            match self.0.recv_timeout(INTERRUPT_LAG) {
+                Ok(value) => return Ok(value),
+                Err(RecvTimeoutError::Timeout) if !deadline.has_passed() => {}
+                Err(_) => return Err(io::ErrorKind::TimedOut.into()),
+            }
+        }
+    }
+}
+
+/// Runs `work` on a thread, and [waits](Background::wait) for it.
 pub fn within<T: Send + 'static>(
     until: Option<Instant>,
     work: impl FnOnce() -> T + Send + 'static,
@@ -44,37 +70,11 @@ pub fn within<T: Send + 'static>(
     if OUTSTANDING.load(SeqCst) > 2 * most_probes() {
         return Err(io::ErrorKind::TimedOut.into());
     }
-    let (sender, result) = mpsc::channel();
-    start(move || {
+    let counted = move || {
         OUTSTANDING.fetch_add(1, SeqCst);
-        let _ = sender.send(work());
+        let value = work();
         OUTSTANDING.fetch_sub(1, SeqCst);
-    })?;
-    let mut until = until;
-    loop {
-        match result.recv_timeout(SIGNAL_LAG) {
-            Ok(value) => return Ok(value),
-            Err(RecvTimeoutError::Timeout) if !is_past(until) => {}
-            Err(_) => return Err(io::ErrorKind::TimedOut.into()),
-        }
-        if signals::interrupt().is_some() {
-            until = super::at_most_last_call(until);
-        }
-    }
-}
-
-/// How many probes of servers may be under way at once, within `ulimit -n` and `ulimit -v`.
-pub fn most_probes() -> usize {
-    // What the rest of the program keeps for itself, and what a probe and its name lookup may take.
-    let room = |resource, kept: u64, each: u64| {
-        getrlimit(resource).map_or(MOST_PROBES, |(limit, _)| limit.saturating_sub(kept) / each)
+        value
     };
-    // A probe has one open at a time. A quarter is left for the checks of files.
-    let descriptors = room(Resource::RLIMIT_NOFILE, 32, 4) * 3;
-    let address_space = room(Resource::RLIMIT_AS, 32 << 20, 6 << 20);
-    let data = room(Resource::RLIMIT_DATA, 8 << 20, 4 << 20);
-    descriptors
-        .min(address_space)
-        .min(data)
-        .clamp(2, MOST_PROBES) as usize
+    Background::start(counted)?.wait(until)
 }

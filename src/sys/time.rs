@@ -2,8 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-/// How long a reader or a disk still gets to take our last words once the run has to end.
-pub const LAST_CALL: Duration = Duration::from_millis(300);
+use super::interrupt;
+
+/// How long a slow reader or disk still gets once the run has to end.
+const GRACE: Duration = Duration::from_millis(300);
 
 pub fn earliest(moments: impl IntoIterator<Item = Option<Instant>>) -> Option<Instant> {
     moments.into_iter().flatten().min()
@@ -13,12 +15,33 @@ pub fn is_past(moment: Option<Instant>) -> bool {
     moment.is_some_and(|moment| Instant::now() >= moment)
 }
 
-/// Brings `until` forward to [`LAST_CALL`] from now.
-pub fn at_most_last_call(until: Option<Instant>) -> Option<Instant> {
-    earliest([until, Some(Instant::now() + LAST_CALL)])
+/// Brings `until` forward, if need be, to [`GRACE`] from now.
+pub fn with_max_grace(until: Option<Instant>) -> Option<Instant> {
+    earliest([until, Some(Instant::now() + GRACE)])
 }
 
-/// Puts `until` off, if need be, to [`LAST_CALL`] from now.
-pub fn at_least_last_call(until: Option<Instant>) -> Option<Instant> {
-    until.map(|until| until.max(Instant::now() + LAST_CALL))
+/// Puts `until` off, if need be, to [`GRACE`] from now.
+pub fn with_min_grace(until: Option<Instant>) -> Option<Instant> {
+    until.map(|until| until.max(Instant::now() + GRACE))
+}
+
+/// How long to wait for someone slow. They get [`GRACE`] even after the deadline or an interrupt.
+#[derive(Clone, Copy)]
+pub struct GraceDeadline {
+    pub until: Option<Instant>,
+}
+
+impl GraceDeadline {
+    pub fn new(deadline: Option<Instant>) -> Self {
+        Self {
+            until: with_min_grace(deadline),
+        }
+    }
+
+    pub fn has_passed(&mut self) -> bool {
+        if interrupt().is_some() {
+            self.until = with_max_grace(self.until);
+        }
+        is_past(self.until)
+    }
 }

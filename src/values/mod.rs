@@ -12,7 +12,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 pub use self::patterns::PatternReader;
 use crate::model::{Pid, Signal};
 use crate::schedule::{Start, Target};
-use crate::sys::signals;
+use crate::sys::parse_signal;
 
 /// Of options that are each paired with whether they were given, the first that was.
 pub fn first_given<T>(options: impl IntoIterator<Item = (bool, T)>) -> Option<T> {
@@ -91,7 +91,7 @@ pub fn match_count(text: &str) -> Result<u64, String> {
 }
 
 pub fn signal(text: &str) -> Result<Signal, String> {
-    signals::parse(text).ok_or_else(|| "not a signal; write one such as INT, SIGQUIT or 15".into())
+    parse_signal(text).ok_or_else(|| "not a signal; write one such as INT, SIGQUIT or 15".into())
 }
 
 pub fn name(text: &str) -> Result<String, &'static str> {

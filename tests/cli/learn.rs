@@ -129,7 +129,7 @@ fn a_write_that_fails_or_is_killed_loses_nothing() {
         for call in ["write", "fdatasync", "/^rename"] {
             fixture
                 .sh(&format!(
-                    "strace -o /dev/null -e inject={call}:signal=KILL sd -q --learn h -f .; exit $?"
+                    "strace -f -P $PWD/.h.smartdelay-draft -o /dev/null -e inject={call}:signal=KILL sd -q --learn h -f .; exit $?"
                 ))
                 .code(137);
             assert_eq!(fixture.read("h"), VERSION_1);

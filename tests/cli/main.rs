@@ -14,6 +14,7 @@ mod certificates;
 mod files;
 mod groups;
 mod hangs;
+mod helpers;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "http")]
@@ -37,6 +38,7 @@ mod recipes;
 mod report;
 mod rules;
 mod sandboxes;
+mod service_output;
 mod services;
 mod shells;
 mod signals;

@@ -74,6 +74,27 @@ fn failed_output_in_a_data_file_gets_one_warning() {
 }
 
 #[test]
+fn what_another_process_wrote_to_the_data_file_gets_no_warning() {
+    let other = "(await begun; echo other; touch written) &";
+    sh(&format!(
+        "{{ {other} sd -n 2 -d 1ms -c ': >begun; await written; exit 1'; }} >data"
+    ))
+    .code(1)
+    .stderr(contains("output clean").not());
+}
+
+#[test]
+fn a_command_that_wrote_elsewhere_is_not_blamed_for_a_writer_beside_it() {
+    let other = "(await begun; echo other; touch written; await ended) &";
+    let script = ": >begun; seq 100 >&2; await written; exit 1";
+    sh(&format!(
+        "{{ {other} sd -n 2 -d 1ms -c '{script}'; status=$?; touch ended; }} >data; exit $status"
+    ))
+    .code(1)
+    .stderr(contains("output clean").not());
+}
+
+#[test]
 fn nothing_is_retried_once_the_reader_has_gone() {
     for command in [
         "yes",

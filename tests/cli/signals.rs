@@ -65,8 +65,7 @@ fn an_alarm_that_was_set_before_our_start_ends_the_run() {
 }
 
 #[test]
-fn our_own_timer_is_never_taken_for_an_alarm() {
-    // Writing to a slow reader is broken off by that timer again and again.
+fn a_slow_reader_is_never_taken_for_a_signal() {
     sh("set -o pipefail; sd --output clean seq 100000 | for i in $(seq 20); do sleep 0.02; head -c 30000; done | wc -c").success().stderr(contains("succeeded"));
 }
 

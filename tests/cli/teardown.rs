@@ -3,6 +3,7 @@
 use nix::sys::signal::Signal;
 
 use crate::fixture::*;
+use crate::services::SERVER;
 use crate::terminal::Terminal;
 
 /// A service with a background child, an orphan, a daemon and a server that ignores TERM. All note
@@ -254,4 +255,64 @@ fn a_further_signal_cuts_a_teardown_short_and_the_services_are_still_stopped() {
     run.finish_by(Signal::SIGTERM)
         .stderr(contains("--teardown failed: interrupted"));
     assert_all_gone(&fixture);
+}
+
+/// Suspends the process group of a service whose ID is in `pids`. Its keeper is in that group too.
+const SUSPEND: &str = "kill -s STOP -- -$(ps -o pgid= -p $(cat pids) | tr -d \" \")";
+
+#[test]
+fn a_service_that_is_suspended_with_its_keeper_is_still_stopped() {
+    let fixture = Fixture::new();
+    fixture
+        .sh(&format!(
+            "sd -k 1h --start {SERVER} --says ready -- sh -c '{SUSPEND}'"
+        ))
+        .success();
+    assert!(!fixture.any_alive("pids"));
+}
+
+#[test]
+fn a_service_that_suspends_itself_while_it_is_stopped_gets_kill() {
+    let fixture = Fixture::new();
+    let service = "echo $$ >pids; trap \"kill -s STOP -- -$PPID\" TERM; echo ready; while :; do sleep 1; done";
+    fixture
+        .sh(&format!(
+            "sd -k 200ms --start '{service}' --says ready -- true"
+        ))
+        .success();
+    assert!(!fixture.any_alive("pids"));
+}
+
+#[test]
+fn a_suspended_service_is_stopped_after_smartdelay_is_killed() {
+    let fixture = Fixture::new();
+    fixture
+        .sh(&format!(
+            "sd --start {SERVER} --says ready -- sh -c '{SUSPEND} && kill -KILL $PPID'; exit $?"
+        ))
+        .code(137);
+    until("the service's end", || !fixture.any_alive("pids"));
+}
+
+#[test]
+fn a_service_that_dies_during_a_teardown_changes_nothing() {
+    let teardown =
+        "kill -KILL $(cat pids); while kill -0 $(cat pids) 2>/dev/null; do sleep 0.01; done";
+    sh(&format!(
+        "sd -q --start {SERVER} --says ready --teardown '{teardown}' -- true"
+    ))
+    .success()
+    .stderr("ready\n");
+}
+
+#[test]
+fn three_hundred_services_are_all_stopped() {
+    let fixture = Fixture::new();
+    let services = format!("--start {SERVER} ").repeat(300);
+    fixture
+        .sh(&format!(
+            "ulimit -n 1024; sd -q -t 0 {services} --says ready --match-count 300 -- true"
+        ))
+        .success();
+    assert!(fixture.lines("pids") == 300 && !fixture.any_alive("pids"));
 }

@@ -16,25 +16,27 @@ macro_rules! require {
 
 /// Makes a quick test of each property, and one long test that tries them all on each run.
 macro_rules! test_each {
-    ($make_world:expr, $($property:ident,)+) => {
+    ($($make_world:ident)::+, $($property:ident,)+) => {
+        const MAKE_WORLD: fn(u64) -> World = crate::$($make_world)::+;
+
         mod quick {
-            use crate::world;
             $(#[test]
             fn $property() {
-                crate::check($make_world, 5_000, &[super::$property]);
+                crate::check(super::MAKE_WORLD, 5_000, &[super::$property]);
             })+
         }
 
         #[test]
         #[ignore = "takes minutes"]
         fn a_million_runs() {
-            crate::check($make_world, 1_000_000, &[$($property),+]);
+            crate::check(MAKE_WORLD, 1_000_000, &[$($property),+]);
         }
     };
 }
 
 mod driver;
 mod noticing;
+mod services;
 mod waits;
 mod workers;
 mod world;
@@ -45,23 +47,51 @@ use self::world::World;
 /// The error is a complaint.
 type Verdict = Result<(), String>;
 
+/// A world that one of the machines can be run in.
+trait Simulated: std::fmt::Debug {
+    type Trace;
+
+    fn simulate(&self) -> Self::Trace;
+    fn has_ended(trace: &Self::Trace) -> bool;
+    fn show(trace: &Self::Trace) -> String;
+}
+
+impl Simulated for World {
+    type Trace = Trace;
+
+    fn simulate(&self) -> Trace {
+        simulate(self)
+    }
+
+    fn has_ended(trace: &Trace) -> bool {
+        trace.outcome.is_some()
+    }
+
+    fn show(trace: &Trace) -> String {
+        trace.to_string()
+    }
+}
+
+type Property<W> = fn(&W, &<W as Simulated>::Trace) -> Verdict;
+
 /// Runs the worlds of the first seeds, and shows the first that breaks one of the `properties`.
-fn check(make_world: fn(u64) -> World, runs: u64, properties: &[fn(&World, &Trace) -> Verdict]) {
+fn check<W: Simulated>(make_world: fn(u64) -> W, runs: u64, properties: &[Property<W>]) {
     let seeds = match std::env::var("SIMULATION_SEED") {
         Ok(seed) => seed.parse().map(|seed| seed..seed + 1).unwrap(),
         Err(_) => 0..runs,
     };
     for seed in seeds {
         let world = make_world(seed);
-        let trace = simulate(&world);
-        // Nothing else can be said of a run that has not ended.
-        let ended = trace.outcome.as_ref().ok_or("it hangs or spins".to_owned());
-        if let Err(complaint) = ended.and_then(|_| {
-            properties
+        let trace = world.simulate();
+        let verdict = match W::has_ended(&trace) {
+            true => properties
                 .iter()
-                .try_for_each(|holds| holds(&world, &trace))
-        }) {
-            panic!("{world:#?}\n{trace}\nseed {seed}: {complaint}");
+                .try_for_each(|holds| holds(&world, &trace)),
+            // Nothing else can be said of such a run.
+            false => Err("it hangs or spins".into()),
+        };
+        if let Err(complaint) = verdict {
+            panic!("{world:#?}\n{}\nseed {seed}: {complaint}", W::show(&trace));
         }
     }
 }

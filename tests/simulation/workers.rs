@@ -4,7 +4,7 @@ use smartdelay::model::{Event, Outcome};
 
 use crate::Verdict;
 use crate::driver::{COMMAND_FAILED, TERM, Trace, Try};
-use crate::world::{self, State, World};
+use crate::world::{State, World};
 
 test_each!(
     world::worker,

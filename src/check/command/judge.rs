@@ -7,7 +7,8 @@ use super::Rules;
 use crate::model::{
     Again, CANNOT_RUN, FAILED, Finding, NOT_FOUND, Reason, Truth, WorkResult, words,
 };
-use crate::process::{Ending, Loss, Seen};
+use crate::process::{Loss, Seen, describe_ending};
+use crate::sys::Ending;
 use crate::text::clue_suffix;
 use crate::values::{Codes, duration};
 
@@ -53,7 +54,7 @@ impl Run<'_> {
     }
 
     pub(super) fn finding(&self) -> Finding {
-        let mut reason = self.ending.reason(self.program);
+        let mut reason = describe_ending(&self.ending, self.program);
         let succeeded = self.exit().is_some_and(|exit| self.rules.succeeds(exit));
         let (truth, status) = match (succeeded, self.seen.loss) {
             (true, Some(loss)) => (Truth::Unknown, loss.status()),

@@ -8,8 +8,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 pub use self::options::{Rules, Scripts};
-use crate::model::{Finding, Reason, Truth, WorkResult};
-use crate::process::{Ending, Runner, Seen, Supervisor};
+use crate::model::{Finding, Reason, Truth, Variables, WorkResult};
+use crate::process::{Runner, Seen};
+use crate::sys::{Ending, ProcessTree};
 use crate::values::Codes;
 
 /// What the runs are for.
@@ -53,8 +54,13 @@ impl Command {
         }
     }
 
-    pub fn start(&mut self, attempt: u64, supervisor: &mut Supervisor) -> Result<()> {
-        self.runner.start(attempt, supervisor)?;
+    pub fn start(
+        &mut self,
+        attempt: u64,
+        variables: &Variables,
+        tree: &mut ProcessTree,
+    ) -> Result<()> {
+        self.runner.start(attempt, variables, tree)?;
         if self.runner.take_lost_input() {
             self.advice.push("this system cannot peek into a pipe, so what an attempt has read from stdin is lost to the next; --stdin replay keeps it".into());
         }
@@ -62,8 +68,8 @@ impl Command {
     }
 
     /// Gives the answer once the run is over. Call it after every wait.
-    pub fn tend(&mut self, supervisor: &mut Supervisor) -> Option<Result<RunResult>> {
-        match self.runner.tend(supervisor) {
+    pub fn tend(&mut self, tree: &mut ProcessTree) -> Option<Result<RunResult>> {
+        match self.runner.tend(tree) {
             Some(Ok((ending, seen))) => self.pending = Some(self.judge(ending, seen)),
             Some(Err(error)) => return Some(Err(error)),
             None => {}

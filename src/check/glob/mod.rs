@@ -19,8 +19,8 @@ use self::watched::{Matches, WatchedTree};
 use super::file::Demands;
 use super::group::GroupContext;
 use super::kind::{ProbeList, each};
-use super::{Description, Moment, Probe, Watch};
-use crate::model::{Cut, Finding, Source, Truth, words};
+use super::{Description, Probe, Watch};
+use crate::model::{Cut, Finding, Moment, Source, Truth, words};
 use crate::values;
 
 #[derive(clap::Args, Debug, Default, PartialEq)]

@@ -15,11 +15,11 @@ use self::tail::Tail;
 use super::file::{Baseline, missing, note_growth};
 use super::group::GroupContext;
 use super::kind::{ProbeList, each};
-use super::{Description, Moment, NextChange, Probe, Watch, WatchFor};
-use crate::model::{Finding, Reason, Source, Truth, words};
-use crate::sys::channel::CHUNK;
+use super::{Description, NextChange, Probe, Watch, WatchFor};
+use crate::model::{Finding, Moment, Reason, Source, Truth, words};
 use crate::sys::files::{Stamp, is_absent};
 use crate::sys::is_past;
+use crate::sys::streams::CHUNK;
 use crate::text::{Block, MatchCounter, OpenLine, Search};
 
 const UNFINISHED: &str = "not yet read to its end";
@@ -200,7 +200,7 @@ fn read(tail: &mut Tail, patterns: &mut Patterns, until: Option<Instant>) -> io:
             return Ok(Progress::Decided(decision));
         }
         if length == 0 {
-            match tail.empty_pipe() {
+            match &tail.empty_pipe {
                 Some(pipe) if !is_past(Some(stop_reading_at)) => pipe.wait(stop_reading_at),
                 _ => return Ok(Progress::AtEnd),
             }
@@ -262,7 +262,9 @@ impl Probe for Log {
         if self.decision.is_some() {
             return NextChange::Never;
         }
-        let pipe = self.tail.as_ref().and_then(Tail::empty_pipe);
-        pipe.map_or(NextChange::Unknown, NextChange::WhenReadable)
+        match self.tail.as_ref().and_then(|tail| tail.empty_pipe.as_ref()) {
+            Some(pipe) if pipe.has_fired() => NextChange::Now,
+            _ => NextChange::Unknown,
+        }
     }
 }

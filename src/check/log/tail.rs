@@ -4,9 +4,9 @@ use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::sys::Interest;
-use crate::sys::channel::{Channel, unless_blocked};
+use crate::sys::ReadableWatch;
 use crate::sys::files::{self, FileId, Stamp};
+use crate::sys::streams::unless_blocked;
 use crate::text::{Lines, OpenLine};
 
 /// So many of the last bytes read are kept, to tell a log that grew from one that was replaced in place.
@@ -17,10 +17,8 @@ const REMEMBERED_START: usize = 64 * 1024;
 #[derive(Clone, Copy, PartialEq)]
 enum Medium {
     File,
-    /// A pipe or a device, which has no offsets. At the last read it had data, or had no writer.
+    /// A pipe or a device, which has no offsets.
     Stream,
-    /// At the last read it had a writer, but no data.
-    EmptyStream,
 }
 
 /// With `--fresh`, the file as it was at the start, for as long as nothing has been added to it.
@@ -31,6 +29,8 @@ struct Skipped {
 }
 
 pub(super) struct Tail {
+    /// For a pipe that had a writer, but no data, at the last read.
+    pub empty_pipe: Option<ReadableWatch>,
     file: File,
     pub id: FileId,
     medium: Medium,
@@ -48,6 +48,7 @@ impl Tail {
         let file = files::without_waiting().read(true).open(path)?;
         let state = file.metadata()?;
         Ok(Self {
+            empty_pipe: None,
             file,
             id: Stamp::of(&state).id,
             medium: if state.is_file() {
@@ -141,11 +142,7 @@ impl Tail {
             unless_blocked(files::read_at(&self.file, buffer, self.offset))?
         } else {
             let length = unless_blocked(self.file.read(buffer))?;
-            self.medium = if length.is_none() {
-                Medium::EmptyStream
-            } else {
-                Medium::Stream
-            };
+            self.empty_pipe = length.is_none().then(|| ReadableWatch::new(&self.file));
             length
         };
         let length = length.unwrap_or(0);
@@ -163,10 +160,5 @@ impl Tail {
                 .drain(..self.last_bytes.len().saturating_sub(REMEMBERED));
         }
         Ok(length)
-    }
-
-    /// What to wait for, if this is a pipe whose writer has yet to send more.
-    pub(super) fn empty_pipe(&self) -> Option<Interest> {
-        (self.medium == Medium::EmptyStream).then(|| Channel::of(&self.file).readable())
     }
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 pub use self::summary::summarize;
-use crate::sys::{at_least_last_call, earliest, files, threads};
+use crate::sys::{earliest, files, threads, with_min_grace};
 
 /// How long to wait for other runs. After that the line is added without the lock, which on a
 /// local disk is still safe.
@@ -25,7 +25,7 @@ pub(super) fn append(path: &Path, line: String, deadline: Option<Instant>) -> Re
     let path = path.to_owned();
     let until = earliest([
         Some(Instant::now() + WRITE_TIMEOUT),
-        at_least_last_call(deadline),
+        with_min_grace(deadline),
     ]);
     let append = move || {
         let mut file = files::without_waiting()
@@ -36,7 +36,7 @@ pub(super) fn append(path: &Path, line: String, deadline: Option<Instant>) -> Re
         if !file.metadata()?.is_file() {
             return file.write_all(line.as_bytes());
         }
-        let is_locked = files::lock_on_thread(&file, Instant::now() + LOCK_TIMEOUT);
+        let is_locked = files::lock(&file, Instant::now() + LOCK_TIMEOUT).is_ok();
         let length = file.metadata()?.len();
         // A run that was killed may have left half a line, which must not spoil this one.
         let start = if ends_in_mid_line(&file, length)? {

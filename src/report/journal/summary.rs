@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::table::{self, Row};
 use crate::model::words;
 use crate::report::json::VERSION;
-use crate::sys::channel::CHUNK;
+use crate::sys::streams::CHUNK;
 use crate::text::Decoder;
 
 /// A longer line cannot be one of ours, and is not kept in memory.

@@ -1,0 +1,271 @@
+//! One destination's queue, and the thread that empties it.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Seek, Write};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::queue::{Layout, Queue, Source};
+use crate::sys::files::temporary_folder;
+use crate::sys::streams::{CHUNK, Kind, Stream};
+use crate::sys::threads::{self, INTERRUPT_LAG, lock};
+use crate::sys::{GraceDeadline, relay, wake, with_min_grace};
+
+/// A pipe keeps a write of this size in one piece, whoever else writes to it.
+const PAGE: usize = 4096;
+/// How long [`Writer::settle`] waits.
+const SETTLING: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub struct Writer(Arc<Shared>);
+
+struct Shared {
+    destination: Destination,
+    is_file: bool,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+enum Destination {
+    Inherited(Stream<'static>),
+    Opened(File),
+}
+
+pub(super) struct State {
+    pub queue: Queue,
+    /// Grows whenever the reader takes something.
+    pub pieces_written: u64,
+    /// The value of `pieces_written` at which the reader was found to have stalled.
+    pub stalled_at: Option<u64>,
+    /// The bytes that were dropped because of that.
+    pub dropped: usize,
+    /// The first failure to write since one was last taken.
+    pub failure: Option<io::Error>,
+    /// The main thread is to be woken when the next piece has been written.
+    pub is_awaited: bool,
+    /// [`Writer::settle`] has given up, and the queue has not been empty since.
+    is_behind: bool,
+    has_thread: bool,
+}
+
+impl Writer {
+    pub(super) fn inherited(stream: Stream<'static>, layout: Layout) -> Self {
+        Self::new(Destination::Inherited(stream), layout)
+    }
+
+    pub fn of_data(file: File) -> Self {
+        Self::new(Destination::Opened(file), Layout::Data)
+    }
+
+    fn new(destination: Destination, layout: Layout) -> Self {
+        let is_file = matches!(destination.stream().kind(), Kind::File { .. });
+        let piece_size = match layout {
+            Layout::Lines if !is_file => PAGE,
+            Layout::Lines | Layout::Data => 2 * CHUNK,
+        };
+        let state = State {
+            queue: Queue::new(layout, piece_size),
+            pieces_written: 0,
+            stalled_at: None,
+            dropped: 0,
+            failure: None,
+            is_awaited: false,
+            is_behind: false,
+            has_thread: false,
+        };
+        Self(Arc::new(Shared {
+            destination,
+            is_file,
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        }))
+    }
+
+    pub fn stream(&self) -> Stream<'_> {
+        self.0.destination.stream()
+    }
+
+    /// Never waits, so whoever sends much asks [`Self::has_room`] first.
+    pub fn send(&self, source: Source, bytes: &[u8]) {
+        self.change(|queue| queue.push(source, bytes));
+    }
+
+    /// Shows `text` on a terminal of this `width` until anything else is sent.
+    pub fn show_live_line(&self, text: &str, width: usize) {
+        self.change(|queue| queue.push_live_line(text, width));
+    }
+
+    pub fn erase_live_line(&self) {
+        self.change(Queue::erase_live_line);
+    }
+
+    pub fn has_live_line(&self) -> bool {
+        self.state().queue.has_live_line()
+    }
+
+    /// If not, the main thread is woken when that may have changed.
+    pub fn has_room(&self, source: Source) -> bool {
+        self.has_less_than(source.share(), source)
+    }
+
+    /// If not, the main thread is woken when that may have changed.
+    pub fn has_delivered(&self, source: Source) -> bool {
+        self.has_less_than(1, source)
+    }
+
+    fn has_less_than(&self, bytes: usize, source: Source) -> bool {
+        let mut state = self.state();
+        let has_less = state.queue.backlog(source) < bytes;
+        state.is_awaited |= !has_less;
+        has_less
+    }
+
+    /// The first failure to write since the last call. What could not be written is gone.
+    pub fn take_failure(&self) -> Option<io::Error> {
+        self.state().failure.take()
+    }
+
+    pub fn failure_kind(&self) -> Option<ErrorKind> {
+        self.state().failure.as_ref().map(io::Error::kind)
+    }
+
+    /// How many bytes have been dropped because the reader had stalled.
+    pub fn dropped(&self) -> usize {
+        self.state().dropped
+    }
+
+    /// Gives the reader a moment to take what is queued, before a command that writes to the same
+    /// place is started. A reader that is known to be behind gets none.
+    pub fn settle(&self) {
+        if !self.state().is_behind && !self.flush(Some(Instant::now() + SETTLING)) {
+            self.state().is_behind = true;
+        }
+    }
+
+    /// Blocks until all is written, it is `until`, or soon after an interrupt. Tells whether all is.
+    pub fn flush(&self, until: Option<Instant>) -> bool {
+        let mut deadline = GraceDeadline { until };
+        let mut state = self.state();
+        while state.queue.total_backlog() > 0 && !deadline.has_passed() {
+            state = self.wait(state, INTERRUPT_LAG).0;
+        }
+        state.queue.total_backlog() == 0
+    }
+
+    /// Writes words of our own, and waits for that. A slow reader has until the `deadline`.
+    pub fn deliver(&self, bytes: &[u8], deadline: Option<Instant>) -> io::Result<()> {
+        self.send(Source::Smartdelay, bytes);
+        if !self.flush(with_min_grace(deadline)) {
+            return Err(ErrorKind::TimedOut.into());
+        }
+        self.take_failure().map_or(Ok(()), Err)
+    }
+
+    /// Leaves what is still queued with a small process, which ends when the reader has taken it or
+    /// has gone. So a reader that has paused neither keeps us from exiting nor loses anything.
+    pub fn hand_over(&self) -> io::Result<()> {
+        let mut rest = tempfile::tempfile_in(temporary_folder())?;
+        let mut state = self.state();
+        while let Some(piece) = state.queue.pop() {
+            state.queue.release(&piece);
+            rest.write_all(&piece.bytes)?;
+        }
+        drop(state);
+        // The thread may be in the middle of a piece, which has to come first.
+        self.flush(Some(Instant::now() + SETTLING));
+        rest.rewind()?;
+        relay(&rest, Some(self.stream()))
+    }
+
+    pub(super) fn is_file(&self) -> bool {
+        self.0.is_file
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.0.state)
+    }
+
+    /// Waits for a change of the state. Also tells whether `timeout` came first.
+    pub(super) fn wait<'a>(
+        &self,
+        state: MutexGuard<'a, State>,
+        timeout: Duration,
+    ) -> (MutexGuard<'a, State>, bool) {
+        let waited = self.0.changed.wait_timeout(state, timeout);
+        let (state, result) = waited.unwrap_or_else(PoisonError::into_inner);
+        (state, result.timed_out())
+    }
+
+    pub(super) fn announce_change(&self) {
+        self.0.changed.notify_all();
+    }
+
+    /// Most runs say a line or two, which the destination takes at once, and so start no thread.
+    fn change(&self, change: impl FnOnce(&mut Queue)) {
+        let mut state = self.state();
+        let was_idle = state.queue.total_backlog() == 0;
+        change(&mut state.queue);
+        if was_idle {
+            state
+                .queue
+                .offer(|bytes| self.stream().write_at_once(bytes));
+        }
+        self.start_writing(state);
+    }
+
+    pub(super) fn start_writing(&self, mut state: MutexGuard<State>) {
+        if !state.queue.has_pieces() {
+            return;
+        }
+        if !state.has_thread {
+            let writer = self.clone();
+            state.has_thread = threads::start(move || writer.serve()).is_ok();
+        }
+        if state.has_thread {
+            return self.announce_change();
+        }
+        // Where no thread is to be had, a write that may block is better than none.
+        drop(state);
+        while self.write_next() {}
+    }
+
+    fn serve(&self) {
+        loop {
+            let is_idle = |state: &mut State| !state.queue.has_pieces();
+            drop(self.0.changed.wait_while(self.state(), is_idle));
+            self.write_next();
+        }
+    }
+
+    /// Tells whether there was a piece to write.
+    fn write_next(&self) -> bool {
+        // A piece stays in the queue for as long as the reader has no room, so it can be handed over.
+        self.stream().wait_writable(None);
+        let Some(piece) = self.state().queue.pop() else {
+            return false;
+        };
+        let written = self.stream().write_all(&piece.bytes, None);
+        let mut state = self.state();
+        state.queue.release(&piece);
+        state.pieces_written += 1;
+        state.is_behind &= state.queue.has_pieces();
+        if let (Err(error), None) = (written, &state.failure) {
+            state.failure = Some(error);
+            state.is_awaited = true;
+        }
+        if std::mem::take(&mut state.is_awaited) {
+            wake();
+        }
+        self.announce_change();
+        true
+    }
+}
+
+impl Destination {
+    fn stream(&self) -> Stream<'_> {
+        match self {
+            Self::Inherited(stream) => *stream,
+            Self::Opened(file) => Stream::of(file),
+        }
+    }
+}

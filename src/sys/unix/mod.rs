@@ -1,0 +1,42 @@
+//! Linux and macOS. `sys/mod.rs` lists what the rest of the program may use.
+
+mod children;
+mod detach;
+mod events;
+pub mod files;
+mod inherited;
+mod job;
+mod keeper;
+mod members;
+mod process_tree;
+mod process_watch;
+mod processes;
+mod relay;
+mod sentinel;
+mod service_tree;
+mod signals;
+pub mod sockets;
+mod spawn;
+mod stdin_guard;
+mod stdout_writes;
+pub mod streams;
+pub mod terminal;
+mod threads;
+#[cfg_attr(target_os = "linux", path = "inotify.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "no_file_events.rs")]
+mod watcher;
+
+pub use events::{Cancellation, Events, ReadableWatch, wake};
+pub use inherited::{enter, leave};
+pub use process_tree::ProcessTree;
+pub use process_watch::ProcessWatch;
+pub use relay::relay;
+pub use service_tree::ServiceTree;
+pub use signals::{
+    READER_GONE_STATUS, TERM, catch_interrupts, die_if_interrupted, interrupt, parse_signal,
+};
+pub use spawn::{SHELL, exec, shell};
+pub use stdin_guard::StdinGuard;
+pub use stdout_writes::StdoutWrites;
+pub use threads::{most_probes, start_thread};
+pub use watcher::Watcher;

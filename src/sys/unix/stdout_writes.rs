@@ -1,0 +1,66 @@
+//! Tells whether a command has written to the file that is our stdout, though it writes there
+//! directly. That the file has grown does not prove it, since others may write to it too.
+
+use std::fs;
+use std::path::Path;
+
+use super::children::our_pid;
+use super::files::{FileId, Stamp};
+use super::processes;
+use super::streams::{Kind, STDERR, STDOUT};
+
+/// How things stood before the command.
+pub struct StdoutWrites {
+    size: u64,
+    written: u64,
+}
+
+impl StdoutWrites {
+    /// `None` unless stdout is a file that stderr does not share, and the system counts writes.
+    pub fn begin() -> Option<Self> {
+        let Kind::File { id, size } = STDOUT.kind() else {
+            return None;
+        };
+        if matches!(STDERR.kind(), Kind::File { id: other, .. } if other == id) {
+            return None;
+        }
+        let written = written_for_commands()?;
+        Some(Self { size, written })
+    }
+
+    /// Ask once the command has been reaped. In doubt the answer is no.
+    pub fn are_the_commands(&self) -> bool {
+        let Kind::File { id, size } = STDOUT.kind() else {
+            return false;
+        };
+        let growth = size.saturating_sub(self.size);
+        let written = written_for_commands().map_or(0, |now| now.saturating_sub(self.written));
+        (1..=written).contains(&growth) && !is_stdout_of_others(id)
+    }
+}
+
+/// The bytes that our reaped children, and the threads that pass their output on, have written anywhere.
+fn written_for_commands() -> Option<u64> {
+    let written = |path| {
+        let counters = fs::read_to_string(path).ok()?;
+        let count = counters
+            .lines()
+            .find_map(|line| line.strip_prefix("wchar: "));
+        count?.parse::<u64>().ok()
+    };
+    let by_main_thread = written("/proc/thread-self/io")?;
+    written("/proc/self/io")?.checked_sub(by_main_thread)
+}
+
+/// Whether a process other than ourselves, and those that started us, has the file for its stdout.
+fn is_stdout_of_others(file: FileId) -> bool {
+    let mut others = processes::all();
+    let mut ancestor = our_pid();
+    while let Some(index) = others.iter().position(|process| process.pid == ancestor) {
+        ancestor = others.swap_remove(index).parent;
+    }
+    others.iter().any(|process| {
+        let stdout = format!("/proc/{}/fd/1", process.pid);
+        Stamp::at(Path::new(&stdout)).is_some_and(|stamp| stamp.id == file)
+    })
+}
