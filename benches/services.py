@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import against, closed_port, in_turns, ms, seconds, table
+from harness import against, allow_many_files, closed_port, in_turns, ms, report, seconds, table
 
 SERVER = "require('http').createServer((_, reply) => reply.end('ok')).listen(process.argv[2], '127.0.0.1')"
 
@@ -16,7 +16,21 @@ def whole_job(tool: str) -> float:
     return seconds([tool, start, url, "true"])
 
 
+def stopping(count: int) -> float:
+    services = ["--start", "echo ready; exec sleep 1000"] * count
+    seconds(["smartdelay", *services, "--says", "ready", "--match-count", str(count), "--report", "r", "--", "true"])
+    return report("r")["stop_ms"] / 1000
+
+
+def many_services() -> None:
+    allow_many_files()
+    took = in_turns(stopping, {"few": 50, "many": 300}, 5)
+    row = (ms(took["few"]), ms(took["many"]), against(took["many"] / took["few"], 9))
+    table("Stopping many services", "50 | 300 | ratio", [row])
+
+
 def run() -> None:
+    many_services()
     Path("server.js").write_text(SERVER)
     Path("package.json").write_text("{}")
     took = in_turns(whole_job, {"ours": "smartdelay", "theirs": "start-server-and-test"}, 15)
