@@ -22,6 +22,8 @@ pub(super) struct Run {
     pub ended_process: Option<(Pid, Time)>,
     /// What ends the run whatever the checks say.
     pub aborted: Option<Outcome>,
+    /// [`Order::Watch`] has been given.
+    is_watching: bool,
     orders: Vec<Order>,
 }
 
@@ -45,6 +47,7 @@ impl Run {
             woken: false,
             ended_process: None,
             aborted: None,
+            is_watching: false,
             orders: Vec::new(),
         }
     }
@@ -67,6 +70,30 @@ impl Run {
 
     pub(super) fn is_past_deadline(&self) -> bool {
         self.clock.reached(self.deadline())
+    }
+
+    /// Whether the deadline has passed or a `--while-pid` process has ended. Only a last look at
+    /// the checks may follow.
+    pub(super) fn is_winding_down(&self) -> bool {
+        self.is_past_deadline() || self.ended_process.is_some()
+    }
+
+    /// Whether a task that `began` then has had `grace` since a `--while-pid` process ended.
+    pub(super) fn has_outlived_process(&self, began: Time, grace: Duration) -> bool {
+        let limit = self
+            .ended_process
+            .map(|(_, ended)| ended.max(began) + grace);
+        self.clock.reached(limit)
+    }
+
+    /// Orders the checks to be watched. False if they already are, or may not be.
+    pub(super) fn start_watching(&mut self) -> bool {
+        let starts = self.policy.watch && !self.is_watching;
+        if starts {
+            self.is_watching = true;
+            self.order(Order::Watch);
+        }
+        starts
     }
 
     pub(super) fn process_ended(&mut self, pid: Pid) {

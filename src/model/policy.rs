@@ -101,3 +101,11 @@ pub struct Policy {
     /// There is an `--on-retry` script.
     pub hook: bool,
 }
+
+impl Policy {
+    /// Under `--any`, attempts go on without a server that hangs or has sent `Retry-After`. But
+    /// `-n` promises each check that many tries, so with it they wait.
+    pub fn are_checks_independent(&self) -> bool {
+        self.need == Need::Any && self.limits.attempts.is_none()
+    }
+}

@@ -31,7 +31,7 @@ const OVERDUE: f64 = 0.25;
 const REMNANT: f64 = 0.002;
 
 /// One run became ready after `failed` and no later than `passed`, both counted from its start.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Readiness {
     pub failed: Duration,
     pub passed: Duration,

@@ -1,11 +1,8 @@
-//! An attempt from its beginning to its place on the record.
+//! An attempt, and the count that `-n` limits.
 
 use super::rest::Rest;
-use super::round::RoundResult;
-use super::{Phase, Wait};
 use crate::engine::Time;
 use crate::engine::run::Run;
-use crate::model::{self, Again, FAILED, Outcome, Reason, TIMED_OUT};
 
 #[derive(Clone, Copy)]
 pub(super) struct Attempt {
@@ -13,16 +10,6 @@ pub(super) struct Attempt {
     pub why: Why,
     /// When it first passed, under `--stable`.
     pub held_since: Option<Time>,
-}
-
-impl Attempt {
-    pub(super) fn new(began: Time, why: Why) -> Self {
-        Self {
-            began,
-            why,
-            held_since: None,
-        }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -38,69 +25,37 @@ pub(super) enum Why {
 
 impl Why {
     /// An early attempt that no other will follow.
-    pub(super) const LAST_LOOK: Self = Self::Early(Rest::UntilDeadline);
+    pub const LAST_LOOK: Self = Self::Early(Rest::UntilDeadline);
 }
 
-impl Wait {
-    pub(super) fn try_round(&mut self, attempt: Attempt, run: &mut Run) -> Option<Phase> {
-        self.ask_due(run);
-        let result = self.result(run)?;
-        self.close_round(run);
-        Some(match (result, run.policy.stable) {
-            (RoundResult::Failed, _) => self.after_failure(attempt, run),
-            (RoundResult::Passed, Some(stable)) if !self.is_proven(stable, run) => {
-                self.begin_hold(attempt, stable, run)
-            }
-            (RoundResult::Passed, _) => self.stop(Outcome::Success),
-        })
-    }
-
-    pub(super) fn begin_scheduled(&mut self, fitted: bool, run: &mut Run) -> Phase {
-        run.forget_wakes();
-        self.begin_attempt(run.clock.now(), Why::Scheduled { fitted }, run)
-    }
-
-    pub(super) fn begin_attempt(&mut self, began: Time, why: Why, run: &mut Run) -> Phase {
-        if let Why::Early(_) = why {
-            self.checks
-                .iter_mut()
-                .for_each(|check| check.repeat_at = None);
+impl Attempt {
+    pub fn new(began: Time, why: Why) -> Self {
+        Self {
+            began,
+            why,
+            held_since: None,
         }
-        self.readiness.passed = began;
-        self.open_round(began, run);
-        Phase::Trying(Attempt::new(began, why))
     }
 
-    fn after_failure(&mut self, attempt: Attempt, run: &mut Run) -> Phase {
-        self.readiness.failed = self.readiness.failed.max(attempt.began);
-        let answers = self.commands().filter_map(|command| command.last);
-        let this_attempts = answers.filter(|answer| answer.attempt > run.record.attempts);
-        let command_answer = this_attempts.max_by_key(|answer| answer.ended);
-        let fitted = match attempt.why {
-            Why::Early(rest) if command_answer.is_none() => return Phase::Resting(rest),
-            Why::Early(_) => false,
-            Why::Scheduled { fitted } => fitted,
-        };
-        run.record
-            .add(attempt.began, run.clock.now(), Some(self.failure()));
-        let progress = self.count_attempt(run);
+    pub fn was_fitted(self) -> bool {
+        matches!(self.why, Why::Scheduled { fitted: true })
+    }
+}
 
-        let status = command_answer.map_or(FAILED, |answer| answer.status);
-        run.last_status = status;
-        let is_final = command_answer.is_some_and(|answer| answer.again == Again::Never);
-        if is_final && !(status == TIMED_OUT && run.is_past_deadline()) {
-            Phase::Stopping(Outcome::Stopped(status), None)
-        } else if Self::is_winding_down(run) {
-            Phase::Resting(Rest::UntilDeadline)
-        } else if self.is_exhausted(run) {
-            Phase::Stopping(Outcome::MaxAttempts(status), None)
-        } else {
-            self.plan_next(attempt, fitted, progress, run)
-        }
+#[derive(Default)]
+pub(super) struct AttemptCount {
+    counted: u64,
+    /// Something has happened since the last attempt that the run had not seen before.
+    progress: bool,
+}
+
+impl AttemptCount {
+    pub fn note_progress(&mut self) {
+        self.progress = true;
     }
 
     /// Counts a failed attempt, and tells whether it showed an adaptive schedule any progress.
-    fn count_attempt(&mut self, run: &Run) -> bool {
+    pub fn add_failure(&mut self, run: &Run) -> bool {
         // To the first attempt everything is new.
         let progress = std::mem::take(&mut self.progress)
             && run.schedule.heeds_progress()
@@ -111,23 +66,8 @@ impl Wait {
         progress
     }
 
-    pub(super) fn is_exhausted(&self, run: &Run) -> bool {
-        run.policy
-            .limits
-            .attempts
-            .is_some_and(|limit| self.counted >= limit)
-    }
-
-    /// Why the attempt failed. A lone check needs no name.
-    pub(super) fn failure(&self) -> String {
-        match &self.checks[..] {
-            [only] => only
-                .status
-                .failure
-                .as_ref()
-                .map(Reason::to_string)
-                .unwrap_or_default(),
-            _ => model::pending(self.statuses(), model::NAMED),
-        }
+    pub fn is_exhausted(&self, run: &Run) -> bool {
+        let limit = run.policy.limits.attempts;
+        limit.is_some_and(|limit| self.counted >= limit)
     }
 }

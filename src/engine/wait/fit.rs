@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::engine::run::Run;
 use crate::schedule::SHORTEST;
 
 /// The least that a last attempt is given, beyond what the one before it took.
@@ -12,7 +13,7 @@ const MARGIN: Duration = Duration::from_millis(50);
 pub(super) struct Room {
     /// Until the deadline.
     pub left: Duration,
-    /// How long a round takes. `None` for files, which can be asked at the deadline itself.
+    /// How long a round takes. `None` for free checks, which can be asked at the deadline itself.
     pub took: Option<Duration>,
     /// A server's `Retry-After`, which nothing shortens.
     pub retry_after: Duration,
@@ -31,6 +32,21 @@ pub(super) struct Fit {
 }
 
 impl Room {
+    /// `None` if the run has no deadline.
+    pub(super) fn before_deadline(
+        took: Option<Duration>,
+        retry_after: Duration,
+        run: &Run,
+    ) -> Option<Self> {
+        Some(Self {
+            left: run.deadline()?.saturating_sub(run.clock.now()),
+            took,
+            retry_after,
+            stable: run.policy.stable,
+            was_fitted: false,
+        })
+    }
+
     /// `None` if no other attempt fits.
     pub(super) fn fit(self, delay: Duration) -> Option<Fit> {
         let delay = delay.max(self.retry_after);
@@ -75,7 +91,6 @@ impl Room {
     /// As [`Self::fit`], for a check that is repeated on its own. It is brought forward only if
     /// that leaves it some rest, so that a quick check cannot spin in the last moments.
     pub(super) fn fit_repeat(self, delay: Duration) -> Duration {
-        let delay = delay.max(self.retry_after);
         let reserves = [self.stable_reserve(), Some(self.reserve())]
             .into_iter()
             .flatten();

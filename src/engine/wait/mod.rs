@@ -1,13 +1,10 @@
 //! The machine that retries a command or waits for checks.
 //!
-//! Three words have one meaning each:
-//!
-//! - A **round** asks every check once: files, then servers, then the command. See [`round`].
-//! - An **attempt** is a round, and under `--stable` the rounds that confirm it. See [`stable`].
-//!   Attempts are what the schedule spaces, and what `-n` counts. See [`attempt`].
-//! - A **look** tries one check outside of any round's order, because of a file event, because
-//!   another check keeps a round open, or as a **fast poll**: a frequent connect to a local port
-//!   that refuses, which loads no one. See [`looks`] and [`fast_polls`].
+//! - A **round** asks every check once, the cheapest first.
+//! - An **attempt** is a round, and under `--stable` the rounds that confirm it. Attempts are what
+//!   the schedule spaces, and what `-n` counts.
+//! - A **look** tries one check outside of any round's order: after an event, as a fast poll, or
+//!   while another check keeps a round open. A command is never looked at.
 //!
 //! ```text
 //!                 ┌─ passed, but --stable ─→ Holding ─┐
@@ -18,31 +15,36 @@
 //! any phase → Stopping → Done
 //! ```
 //!
-//! No phase blocks. A check that hangs stays under way while the others are looked at, and
-//! [`Wait::verdict`] can end the run without it. What is under way is then cancelled.
+//! Every change of phase is in this file. The others are parts that know nothing of phases.
+//! No phase blocks: a check that hangs stays under way while the others are looked at.
 
 mod attempt;
 mod check;
-mod cutoff;
+mod early;
 mod fast_polls;
 mod fit;
-mod looks;
 mod rest;
 mod round;
 mod stable;
-mod stop;
 
 use std::time::Duration;
 
-use self::attempt::{Attempt, Why};
-use self::check::{Check, Turn};
+use self::attempt::{Attempt, AttemptCount, Why};
+use self::check::{TrackedCheck, Turn};
+use self::early::EarlyAttempts;
 use self::rest::{PendingRest, Rest};
-use self::round::Round;
-use self::stable::Hold;
+use self::round::{Round, RoundResult, has_head_start};
+use self::stable::{Hold, HoldEnd};
 use super::run::Run;
-use super::{CheckId, Time};
-use crate::model::{CheckSpec, CheckStatus, Cost, Event, FAILED, Finding, Need, Outcome};
+use super::{CheckId, Order, Time};
+use crate::model::{
+    self, Again, CheckSpec, CheckStatus, Cost, Cut, Event, FAILED, Finding, Need, Outcome, Pid,
+    TIMED_OUT, Truth,
+};
 use crate::schedule::Readiness;
+
+/// The least that a task may go on for once a `--while-pid` process has ended.
+const LEAST_GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 enum Phase {
@@ -50,7 +52,7 @@ enum Phase {
     /// A round is open.
     Trying(Attempt),
     /// The checks pass, but have not yet done so for as long as `--stable` asks.
-    Holding(Attempt, Hold),
+    Holding(Hold),
     /// The `--on-retry` script runs, if there is one. The delay begins when it has ended.
     Hook(PendingRest),
     Resting(Rest),
@@ -61,47 +63,38 @@ enum Phase {
 }
 
 pub(super) struct Wait {
-    checks: Vec<Check>,
+    checks: Vec<TrackedCheck>,
     phase: Phase,
     phase_began: Time,
     /// The round that is open, or else the last one.
     round: Round,
-    /// The checks that a look has found passing. Between rounds they may bring the next one
-    /// forward. Within a round they have to be confirmed at its end.
-    newly_passing: Vec<CheckId>,
-    /// The attempts that count toward the limit.
-    counted: u64,
-    /// Something has happened since the last attempt that the run had not seen before.
-    progress: bool,
-    /// The order to watch files has been given.
-    watching: bool,
+    early: EarlyAttempts,
+    count: AttemptCount,
+    /// Between which two moments the checks began to pass, which `--learn` wants to know.
     readiness: Readiness,
 }
 
 impl Wait {
-    pub(super) fn new(checks: Vec<CheckSpec>) -> Self {
+    pub fn new(checks: Vec<CheckSpec>) -> Self {
         let checks = checks.into_iter().enumerate();
         Self {
-            checks: checks.map(|(id, spec)| Check::new(id, spec)).collect(),
+            checks: checks
+                .map(|(id, spec)| TrackedCheck::new(id, spec))
+                .collect(),
             phase: Phase::Starting,
             phase_began: Time::ZERO,
             round: Round::default(),
-            newly_passing: Vec::new(),
-            counted: 0,
-            progress: false,
-            watching: false,
-            readiness: Readiness {
-                failed: Duration::ZERO,
-                passed: Duration::ZERO,
-            },
+            early: EarlyAttempts::default(),
+            count: AttemptCount::default(),
+            readiness: Readiness::default(),
         }
     }
 
-    pub(super) fn statuses(&self) -> impl Iterator<Item = &CheckStatus> {
-        self.checks.iter().map(|check| &check.status)
+    pub fn statuses(&self) -> impl Iterator<Item = &CheckStatus> {
+        self.checks.iter().map(TrackedCheck::status)
     }
 
-    pub(super) fn readiness(&self) -> Readiness {
+    pub fn readiness(&self) -> Readiness {
         let Readiness { failed, passed } = self.readiness;
         Readiness {
             failed: failed.min(passed),
@@ -109,40 +102,60 @@ impl Wait {
         }
     }
 
-    pub(super) fn changed(&mut self, id: CheckId) {
-        self.checks[id].has_event = true;
+    pub fn changed(&mut self, id: CheckId) {
+        self.checks[id].note_event();
     }
 
-    pub(super) fn disturbed(&mut self, id: CheckId, now: Time) {
+    pub fn disturbed(&mut self, id: CheckId, now: Time) {
         self.checks[id].disturb(now);
     }
 
-    pub(super) fn found(&mut self, id: CheckId, finding: Finding, run: &Run) {
-        let was_look = self.checks[id].turn == Turn::Done;
-        let news = self.checks[id].answer(finding, run);
-        self.progress |= news.progress;
-        if was_look {
-            self.note_readiness(id, news.began_to_pass, run);
+    pub fn found(&mut self, id: CheckId, finding: Finding, run: &Run) {
+        let is_needed = run.policy.need == Need::All || self.checks.len() == 1;
+        let check = &mut self.checks[id];
+        let was_look = check.turn() == Turn::Done;
+        let news = check.answer(finding, run);
+        if news.progress {
+            self.count.note_progress();
         }
+        let Some(last) = check
+            .last()
+            .filter(|_| !matches!(self.phase, Phase::Stopping(..)))
+        else {
+            return;
+        };
+        if was_look && news.began_to_pass {
+            self.readiness.passed = last.began;
+        } else if was_look && is_needed && !check.passes() {
+            self.readiness.failed = self.readiness.failed.max(last.began);
+        }
+        let is_late_server =
+            check.cost() == Cost::ServerLoad && Some(last.began) <= self.round.closed;
         match self.phase {
-            Phase::Trying(_) if was_look && news.began_to_pass => self.newly_passing.push(id),
-            Phase::Trying(_) => self.plan_repeat(id, run),
-            Phase::Hook(_) | Phase::Resting(_) if news.began_to_pass => self.newly_passing.push(id),
-            Phase::Hook(_) | Phase::Resting(_) if self.is_late_server(id) => {
-                self.plan_repeat(id, run)
-            }
+            Phase::Trying(_) if was_look && news.began_to_pass => self.round.note_late_pass(id),
+            Phase::Trying(_) => check.plan_repeat(run),
+            Phase::Hook(_) | Phase::Resting(_) if news.began_to_pass => self.early.note_pass(id),
+            Phase::Hook(_) | Phase::Resting(_) if is_late_server => check.plan_repeat(run),
             _ => {}
         }
     }
 
-    pub(super) fn advance(&mut self, run: &mut Run) {
+    pub fn advance(&mut self, run: &mut Run) {
         while let Some(next) = self.next_phase(run) {
-            self.enter(next, run);
+            let spent = run.clock.now() - self.phase_began;
+            match std::mem::replace(&mut self.phase, next) {
+                Phase::Resting(_) | Phase::Holding(_) => run.record.waiting += spent,
+                Phase::Starting | Phase::Done => {}
+                _ => run.record.running += spent,
+            }
+            self.phase_began = run.clock.now();
         }
-        self.start_looks(run);
+        if let Phase::Trying(_) | Phase::Holding(_) | Phase::Resting(_) = self.phase {
+            self.start_looks(run);
+        }
         self.cut_overdue(run);
         if let Phase::Resting(rest) = self.phase
-            && !Self::is_winding_down(run)
+            && !run.is_winding_down()
         {
             let next_attempt = rest.next_attempt();
             run.tell(Event::Waiting { next_attempt });
@@ -154,77 +167,273 @@ impl Wait {
         match self.phase.clone() {
             Phase::Done => None,
             Phase::Stopping(outcome, attempt) => self.finish(outcome, attempt, run),
-            _ if run.aborted.is_some() => run.aborted.clone().map(|outcome| self.stop(outcome)),
+            _ if run.aborted.is_some() => {
+                Some(Phase::Stopping(run.aborted.clone()?, self.open_attempt()))
+            }
             Phase::Starting => Some(self.begin_scheduled(false, run)),
             // A script that is cut in the middle may do harm, so not even a verdict ends it.
             Phase::Hook(_) if !run.hook.is_idle() => None,
-            Phase::Hook(delay) => Some(Phase::Resting(delay.begin(run))),
+            Phase::Hook(rest) => Some(Phase::Resting(rest.begin(run))),
             Phase::Trying(attempt) => self.verdict(run).or_else(|| self.try_round(attempt, run)),
-            Phase::Holding(attempt, hold) => {
-                self.verdict(run).or_else(|| self.hold(attempt, hold, run))
-            }
+            Phase::Holding(hold) => self.verdict(run).or_else(|| self.hold(hold, run)),
             Phase::Resting(rest) => self.verdict(run).or_else(|| self.rest(rest, run)),
         }
     }
 
-    fn enter(&mut self, phase: Phase, run: &mut Run) {
-        let now = run.clock.now();
-        let spent = now - self.phase_began;
+    fn open_attempt(&self) -> Option<Attempt> {
         match self.phase {
-            Phase::Resting(_) | Phase::Holding(..) => run.record.waiting += spent,
-            Phase::Starting | Phase::Done => {}
-            _ => run.record.running += spent,
+            Phase::Trying(attempt) | Phase::Holding(Hold { attempt, .. }) => Some(attempt),
+            _ => None,
         }
-        self.phase = phase;
-        self.phase_began = now;
     }
 
     /// Ends the run if one check settles it alone: it passes under `--any`, or has a fatal line.
     /// Whether the others hang plays no part.
-    fn verdict(&mut self, run: &Run) -> Option<Phase> {
-        let wins =
-            |check: &&Check| run.policy.need == Need::Any && stable::is_proven_alone(check, run);
-        let winner = self.checks.iter().find(wins);
-        let decider = winner.or_else(|| self.checks.iter().find(|check| check.is_fatal()))?;
+    fn verdict(&self, run: &Run) -> Option<Phase> {
+        let wins = |check: &&TrackedCheck| {
+            run.policy.need == Need::Any && stable::is_proven_alone(check, run)
+        };
+        let mut tries = self.checks.iter().filter_map(TrackedCheck::last);
+        let (outcome, decisive) = match self.checks.iter().find(wins) {
+            Some(winner) => (Outcome::Success, winner.last()?),
+            None => (
+                Outcome::Stopped(FAILED),
+                tries.find(|last| last.truth == Truth::Fatal)?,
+            ),
+        };
         // Which of two quick files answers first is chance, and must not change the outcome.
-        if self.has_head_start(Cost::Free, run) {
+        if has_head_start(Cost::Free, &self.checks, run) {
             return None;
         }
-        let outcome = match winner {
-            Some(_) => Outcome::Success,
-            None => Outcome::Stopped(FAILED),
-        };
         // A look that ends the wait goes on record as an attempt.
-        let look = Attempt::new(decider.last?.began, Why::LAST_LOOK);
+        let look = Attempt::new(decisive.began, Why::LAST_LOOK);
         Some(Phase::Stopping(outcome, self.open_attempt().or(Some(look))))
     }
 
-    /// Whether the deadline has passed or a `--while-pid` process has ended. Only a last look at
-    /// the checks may follow.
-    fn is_winding_down(run: &Run) -> bool {
-        run.is_past_deadline() || run.ended_process.is_some()
+    fn begin_scheduled(&mut self, fitted: bool, run: &mut Run) -> Phase {
+        run.forget_wakes();
+        self.begin_attempt(run.clock.now(), Why::Scheduled { fitted }, run)
     }
 
-    fn commands(&self) -> impl Iterator<Item = &Check> {
-        self.checks
-            .iter()
-            .filter(|check| check.cost() == Cost::SideEffects)
+    fn begin_attempt(&mut self, began: Time, why: Why, run: &mut Run) -> Phase {
+        if let Why::Early(_) = why {
+            self.checks.iter_mut().for_each(TrackedCheck::drop_repeat);
+        }
+        if run.policy.stable.is_some() {
+            // An event during the very first try may already disprove stability.
+            self.watch(run);
+        }
+        self.early.forget_passes();
+        self.readiness.passed = began;
+        self.round.open(began, &mut self.checks);
+        Phase::Trying(Attempt::new(began, why))
+    }
+
+    fn try_round(&mut self, attempt: Attempt, run: &mut Run) -> Option<Phase> {
+        let result = self.round.advance(&mut self.checks, run)?;
+        Some(match run.policy.stable {
+            _ if result == RoundResult::Failed => self.after_failure(attempt, run),
+            Some(stable) if !stable::is_proven(&self.checks, stable, run) => {
+                Phase::Holding(Hold::begin(attempt, stable, run))
+            }
+            _ => Phase::Stopping(Outcome::Success, Some(attempt)),
+        })
+    }
+
+    fn after_failure(&mut self, attempt: Attempt, run: &mut Run) -> Phase {
+        self.readiness.failed = self.readiness.failed.max(attempt.began);
+        let commands = self.checks.iter().filter(|check| check.is_command());
+        let runs = commands.filter_map(TrackedCheck::last);
+        let last_run = runs
+            .filter(|last| last.attempt > run.record.attempts)
+            .max_by_key(|last| last.ended);
+        if let (Why::Early(rest), None) = (attempt.why, last_run) {
+            return Phase::Resting(rest);
+        }
+        run.record
+            .add(attempt.began, run.clock.now(), Some(self.failure()));
+        let progress = self.count.add_failure(run);
+
+        let status = last_run.map_or(FAILED, |last| last.exit_status);
+        run.last_status = status;
+        let is_final = last_run.is_some_and(|last| last.again == Again::Never);
+        if is_final && !(status == TIMED_OUT && run.is_past_deadline()) {
+            Phase::Stopping(Outcome::Stopped(status), None)
+        } else if run.is_winding_down() {
+            Phase::Resting(Rest::UntilDeadline)
+        } else if self.count.is_exhausted(run) {
+            Phase::Stopping(Outcome::MaxAttempts(status), None)
+        } else if let Some(rest) =
+            PendingRest::after(attempt, progress, &self.round, &self.checks, run)
+        {
+            run.record.add_delay(rest.length);
+            run.start_hook();
+            Phase::Hook(rest)
+        } else {
+            Phase::Resting(Rest::UntilDeadline)
+        }
+    }
+
+    /// Why the attempt failed. A lone check needs no name.
+    fn failure(&self) -> String {
+        match (&self.checks[0].status().failure, self.checks.len()) {
+            (Some(reason), 1) => reason.to_string(),
+            _ => model::pending(self.statuses(), model::NAMED),
+        }
+    }
+
+    fn hold(&mut self, hold: Hold, run: &mut Run) -> Option<Phase> {
+        match hold.end(&self.checks, run)? {
+            HoldEnd::TimeToConfirm => self.round.open(run.clock.now(), &mut self.checks),
+            // The last round has failed after all. It may still have to wait for a check that is
+            // under way, so the others go on meanwhile.
+            HoldEnd::Failed => {
+                stable::fail_unproven(&mut self.checks, run);
+                self.checks
+                    .iter_mut()
+                    .for_each(|check| check.plan_repeat(run));
+            }
+        }
+        Some(Phase::Trying(hold.attempt))
+    }
+
+    fn rest(&mut self, rest: Rest, run: &mut Run) -> Option<Phase> {
+        let is_late = run.is_past_deadline();
+        if let Some((pid, ended)) = run.ended_process.filter(|_| !is_late) {
+            return Some(self.after_process_ended(pid, ended, run));
+        }
+        let may_be_late = |check: &TrackedCheck| check.is_free() && !check.was_cut_off();
+        if let Rest::UntilAttempt { pause, fitted } = rest
+            && pause.is_over(run)
+            && (!is_late || self.checks.iter().all(may_be_late))
+        {
+            return Some(self.begin_scheduled(fitted && pause.has_run_out(run), run));
+        }
+        if let Some(began) = self.early.take_due(&mut self.checks, run) {
+            let trying = self.begin_attempt(began, Why::Early(rest), run);
+            early::keep_recent_passes(&mut self.checks, began, run.clock.now());
+            return Some(trying);
+        }
+        if is_late {
+            let is_over = self.is_idle()
+                && !self
+                    .checks
+                    .iter()
+                    .any(|check| check.wants_closing_look(run));
+            return is_over.then(|| self.give_up(Outcome::Timeout(TIMED_OUT), run));
+        }
+        // Under --any, a check that a look found passing is here only because of --stable.
+        let stable = run.policy.stable.filter(|_| run.policy.need == Need::Any)?;
+        let look = self.checks.iter().find(|check| check.passes())?.last()?;
+        let attempt = Attempt::new(look.began, Why::Early(rest));
+        Some(Phase::Holding(Hold::begin(attempt, stable, run)))
+    }
+
+    /// The process may have done its work just before it ended, so the checks get a last round.
+    fn after_process_ended(&mut self, pid: Pid, ended: Time, run: &mut Run) -> Phase {
+        if self.round.began >= ended {
+            return self.give_up(Outcome::ProcessEnded(pid), run);
+        }
+        let is_only_free =
+            self.count.is_exhausted(run) || self.checks.iter().any(TrackedCheck::was_cut_off);
+        let trying = self.begin_attempt(run.clock.now(), Why::LAST_LOOK, run);
+        for check in &mut self.checks {
+            if check.was_cut_off() || is_only_free && !check.is_free() {
+                check.sit_out();
+            }
+        }
+        trying
+    }
+
+    fn give_up(&mut self, outcome: Outcome, run: &Run) -> Phase {
+        stable::fail_unproven(&mut self.checks, run);
+        Phase::Stopping(outcome, None)
+    }
+
+    /// Cancels all that is under way, and ends the run once it has answered.
+    fn finish(
+        &mut self,
+        outcome: Outcome,
+        attempt: Option<Attempt>,
+        run: &mut Run,
+    ) -> Option<Phase> {
+        let cut = run.closing_cut();
+        for check in &mut self.checks {
+            if run.aborted.is_none() {
+                // Its reason stays as it was, since being cancelled says nothing about it.
+                check.end_turn();
+            }
+            check.cancel(cut, run);
+        }
+        run.cancel_hook(cut);
+        if !self.is_idle() || !run.hook.is_idle() {
+            return None;
+        }
+        if let Some(attempt) = attempt {
+            let failure = match &outcome {
+                Outcome::Success => {
+                    let number = run.record.attempts + 1;
+                    run.tell(Event::AttemptPassed { number });
+                    None
+                }
+                Outcome::Error(cause) => Some(cause.clone()),
+                _ => {
+                    stable::fail_unproven(&mut self.checks, run);
+                    Some(self.failure())
+                }
+            };
+            run.record.add(attempt.began, run.clock.now(), failure);
+        }
+        run.order(Order::Finish(run.aborted.clone().unwrap_or(outcome)));
+        Some(Phase::Done)
     }
 
     fn is_idle(&self) -> bool {
-        self.checks.iter().all(|check| check.activity.is_idle())
+        self.checks.iter().all(|check| check.activity().is_idle())
     }
 
-    /// A look narrows down when the checks began to pass, which `--learn` wants to know.
-    fn note_readiness(&mut self, id: CheckId, began_to_pass: bool, run: &Run) {
-        let check = &self.checks[id];
-        let (Some(look), false) = (check.last, matches!(self.phase, Phase::Stopping(..))) else {
-            return;
-        };
-        if began_to_pass {
-            self.readiness.passed = look.began;
-        } else if !check.passes() && (run.policy.need == Need::All || self.checks.len() == 1) {
-            self.readiness.failed = self.readiness.failed.max(look.began);
+    fn start_looks(&mut self, run: &mut Run) {
+        // A run that passes at once never needs its watches, so they are set only now.
+        if self
+            .checks
+            .iter()
+            .any(|check| check.last().is_some() && !check.passes())
+        {
+            self.watch(run);
+        }
+        let in_round = matches!(self.phase, Phase::Trying(_));
+        // A command may be writing the very file that is awaited, so a quick one gets to finish.
+        let free_checks_wait = in_round
+            && has_head_start(Cost::SideEffects, &self.checks, run)
+            && !run.is_winding_down();
+        let fast_polls = fast_polls::next_fast_polls(&self.checks, run);
+        for (check, fast_poll) in self.checks.iter_mut().zip(fast_polls) {
+            let has_to_wait = free_checks_wait && check.is_free();
+            if !has_to_wait && run.clock.reached(check.next_look(fast_poll, in_round, run)) {
+                check.start(run);
+            }
+        }
+    }
+
+    /// Each free check is looked at once more, since it may have changed before its watch was set.
+    fn watch(&mut self, run: &mut Run) {
+        if run.start_watching() {
+            let free = self.checks.iter_mut().filter(|check| check.is_free());
+            free.for_each(TrackedCheck::note_event);
+        }
+    }
+
+    fn cut_overdue(&mut self, run: &mut Run) {
+        let grace = LEAST_GRACE.max(self.round.took * 2);
+        for check in &mut self.checks {
+            check.cut_if_overdue(grace, run);
+        }
+        match run.hook.began() {
+            Some(_) if run.is_past_deadline() => run.cancel_hook(Cut::TimedOut),
+            Some(began) if run.has_outlived_process(began, grace) => {
+                run.cancel_hook(Cut::Abandoned)
+            }
+            _ => {}
         }
     }
 }
