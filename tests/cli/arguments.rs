@@ -138,10 +138,10 @@ fn variables_set_only_their_own_defaults() {
         sh(&format!("export SMARTDELAY_MAX_DELAY=1ms; {script}"))
             .stderr(contains(format!("after {count} attempts")))
     };
-    attempts("SMARTDELAY_TIMEOUT=1h sd false", "10");
-    attempts("SMARTDELAY_MAX_ATTEMPTS=$' 3\\r' sd false", "3");
-    attempts("SMARTDELAY_MAX_ATTEMPTS=3 sd -n 4 false", "4");
-    attempts("SMARTDELAY_MAX_ATTEMPTS= sd false", "10");
+    attempts("SMARTDELAY_TIMEOUT=1h sd false", "10").code(1);
+    attempts("SMARTDELAY_MAX_ATTEMPTS=$' 3\\r' sd false", "3").code(1);
+    attempts("SMARTDELAY_MAX_ATTEMPTS=3 sd -n 4 false", "4").code(1);
+    attempts("SMARTDELAY_MAX_ATTEMPTS= sd false", "10").code(1);
     attempts(
         "SMARTDELAY_MAX_ATTEMPTS=2 sd -c '[ $SMARTDELAY_ATTEMPT = 12 ]' -- true",
         "12",

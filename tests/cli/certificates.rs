@@ -60,7 +60,7 @@ impl Https {
         format!("https://localhost:{}", self.port.number)
     }
 
-    fn try_once(&self, options: &str) -> assert_cmd::assert::Assert {
+    fn try_once(&self, options: &str) -> Assert {
         self.fixture
             .sh(&format!("sd -n 1 -T 0 --http {} {options}", self.url()))
     }

@@ -147,7 +147,7 @@ fn stable_starts_again_after_a_failure() {
         (&json!("wait"), json!([false, true]))
     );
     assert!(report["history"][1]["duration_ms"].as_f64().unwrap() >= 300.0);
-    sh("sd --stable 2m --plan -f . | tail -n 1").stdout(contains("3m00s"));
+    sh("set -o pipefail; sd --stable 2m --plan -f . | tail -n 1").stdout(contains("3m00s"));
     sh("sd -t 200ms --stable 1h -f .")
         .code(124)
         .stderr(contains("file .: not yet stable"));

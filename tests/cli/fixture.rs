@@ -11,14 +11,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-pub use assert_cmd::assert::Assert;
-use assert_cmd::assert::OutputAssertExt;
 use nix::sys::signal::{SigHandler, Signal, kill, killpg};
 use nix::unistd::Pid;
 pub use predicates::prelude::*;
 pub use predicates::str::contains;
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
+
+pub use crate::ended::Assert;
 
 /// The static binary, if `STATIC_BINARY` asks for it to be tested in place of Cargo's build.
 pub fn static_binary() -> Option<String> {
@@ -44,7 +44,7 @@ pub fn until(what: &str, mut done: impl FnMut() -> bool) {
 
 /// Whether `probe` succeeds here. If not, the test says that it skipped, or fails where none may be skipped.
 pub fn available(what: &str, probe: &str) -> bool {
-    let found = Fixture::new().sh(probe).get_output().status.success();
+    let found = Fixture::new().sh(probe).status().success();
     if !found {
         assert!(
             std::env::var_os("NO_SKIPPED_TESTS").is_none(),
@@ -218,8 +218,7 @@ impl Fixture {
     pub fn report(&self, arguments: &str) -> Value {
         let status = self
             .sh(&format!("sd --report report.json {arguments}"))
-            .get_output()
-            .status;
+            .status();
         let report = self.json("report.json");
         assert_eq!(report["exit_code"], status.code().unwrap());
         report
@@ -288,18 +287,20 @@ impl Running {
             !self.is_running()
         });
         let [stdout, stderr] = ["out", "err"].map(|name| fs::read(self.logs.join(name)).unwrap());
-        Output {
-            status: self.child.wait().unwrap(),
-            stdout,
-            stderr,
-        }
-        .assert()
-        .append_context("script", self.script.clone())
+        let status = self.child.wait().unwrap();
+        Assert::new(
+            Output {
+                status,
+                stdout,
+                stderr,
+            },
+            &self.script,
+        )
     }
 
     pub fn finish_by(&mut self, signal: Signal) -> Assert {
         let assert = self.finish();
-        let died_of = std::os::unix::process::ExitStatusExt::signal(&assert.get_output().status);
+        let died_of = std::os::unix::process::ExitStatusExt::signal(&assert.status());
         assert_eq!(died_of, Some(signal as i32), "{assert}");
         assert
     }

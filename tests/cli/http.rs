@@ -233,7 +233,7 @@ fn no_secret_appears_in_a_message_or_a_report() {
     );
     for arguments in arguments {
         sh(&format!("sd -v -n 1 --report - {arguments} 2>&1"))
-            .failure()
+            .code(predicate::in_iter([1, 125]))
             .stdout(contains("smartdelay: ").and(contains("secret").not()));
     }
 }

@@ -156,7 +156,7 @@ fn a_location_loses_its_dots_and_a_lone_fragment_keeps_the_query() {
     );
 }
 
-fn through(proxy: &str, arguments: &str) -> assert_cmd::assert::Assert {
+fn through(proxy: &str, arguments: &str) -> Assert {
     let fixture = Fixture::new();
     fixture.write("resolves", "");
     fixture.sh(&format!(

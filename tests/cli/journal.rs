@@ -30,7 +30,8 @@ fn entries(fixture: &Fixture) -> Vec<Value> {
 
 #[test]
 fn a_name_begins_every_line() {
-    let run = sh("sd --name db -v -n 2 -d 1ms --on-retry false false; sd --name db --fresh true");
+    let run = sh("sd --name db -v -n 2 -d 1ms --on-retry false false; sd --name db --fresh true")
+        .code(125);
     let log = String::from_utf8_lossy(&run.get_output().stderr);
     assert!(
         log.lines().count() == 7 && log.lines().all(|line| line.starts_with("smartdelay[db]: ")),
@@ -49,7 +50,7 @@ fn a_line_of_the_journal_is_the_report_without_its_history() {
 #[test]
 fn the_variable_names_a_journal_unless_the_flag_does() {
     let fixture = Fixture::new();
-    fixture.sh("export SMARTDELAY_JOURNAL=j; sd true; sd -f . -- true; sd --journal other true; sd --plan true").success();
+    fixture.sh("set -e; export SMARTDELAY_JOURNAL=j; sd true; sd -f . -- true; sd --journal other true; sd --plan true").success();
     assert_eq!((fixture.lines("j"), fixture.lines("other")), (2, 1));
 }
 
@@ -115,7 +116,7 @@ fn a_journal_that_cannot_be_opened_is_only_a_warning() {
 
 #[test]
 fn a_journal_that_another_keeps_locked_still_gets_its_line() {
-    sh("exec 9>>j; flock 9; sd -q --journal j true 9>&-; wc -l <j")
+    sh("exec 9>>j; flock 9; sd -q --journal j true 9>&- && wc -l <j")
         .stdout("1\n")
         .stderr("");
 }
@@ -167,7 +168,7 @@ fn many_bad_lines_get_few_warnings() {
 
 #[test]
 fn a_name_stays_text() {
-    sh(r#"sd -q --name $'a|b <img src=x>\n\e[2J' --journal j true; sd --summarize - <j"#)
+    sh(r#"sd -q --name $'a|b <img src=x>\n\e[2J' --journal j true && sd --summarize - <j"#)
         .stdout(contains(r"| a\|b &lt;img src=x&gt;\\n\\u{1b}\[2J |"));
 }
 

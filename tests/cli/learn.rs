@@ -28,7 +28,7 @@ fn version_1_opens_whole_and_is_added_to() {
     let fixture = with_sample();
     let before = runs(&fixture);
     fixture
-        .sh("chmod 640 h; ln -s h link; sd -q --learn link true; stat -c %a h; ls -A")
+        .sh("chmod 640 h; ln -s h link; sd -q --learn link true && stat -c %a h; ls -A")
         .stderr("")
         .stdout("640\nh\nlink\n");
     assert_eq!(runs(&fixture).split_last().unwrap().1, before);
@@ -135,7 +135,7 @@ fn a_write_that_fails_or_is_killed_loses_nothing() {
             assert_eq!(fixture.read("h"), VERSION_1);
         }
         fixture
-            .sh("sd -q --learn h true; ls -A")
+            .sh("sd -q --learn h true && ls -A")
             .stderr("")
             .stdout("h\n");
         assert_eq!(runs(&fixture).len(), 5);

@@ -1,5 +1,6 @@
 //! The real binary, with real processes, files and loopback servers. A module a topic.
 
+mod ended;
 mod fixture;
 mod server;
 #[cfg(feature = "http")]

@@ -56,7 +56,7 @@ fn a_report_to_a_descriptor_is_added_to_what_is_there() {
         .success();
     assert!(fixture.read("all").starts_with("old\n{"));
     fixture
-        .sh("exec 3>all; sd --report /dev/fd/3 true; sd --report /dev/fd/3 true")
+        .sh("exec 3>all; sd --report /dev/fd/3 true && sd --report /dev/fd/3 true")
         .success();
     assert_eq!(fixture.lines("all"), 2);
 }
@@ -80,7 +80,8 @@ fn a_report_is_whole_or_absent_however_early_term_comes() {
             Signal::SIGTERM,
         )
         .unwrap();
-        child.wait().unwrap();
+        let died_of = std::os::unix::process::ExitStatusExt::signal(&child.wait().unwrap());
+        assert_eq!(died_of, Some(Signal::SIGTERM as i32));
         if fixture.exists("r") {
             assert!(fixture.json("r").is_object());
             std::fs::remove_file(fixture.path("r")).unwrap();
@@ -130,8 +131,9 @@ fn no_message_shows_a_password_wherever_the_url_is_put() {
         );
         fixture
             .sh(&format!("{scripts}; {others}"))
+            .code(predicate::in_iter([0, 125]))
             .stdout(contains("SECRET").not())
-            .stderr(contains("SECRET").not());
+            .stderr(contains("smartdelay: ").and(contains("SECRET").not()));
     }
 }
 
@@ -268,7 +270,9 @@ fn no_hint_is_given_where_none_applies() {
         "--gone absent",
         "--stop-match Failed echo fine",
     ] {
-        sh(&format!("sd -n 1 {arguments}")).stderr(contains("hint").not());
+        sh(&format!("sd -n 1 {arguments}"))
+            .code(predicate::in_iter([0, 1]))
+            .stderr(contains("hint").not());
     }
 }
 
@@ -279,12 +283,14 @@ fn verbose_names_each_signal_that_stops_a_command() {
         fixture.start("exec sd -v -k 50ms -c 'trap \"\" TERM; touch up; exec sleep 1000'");
     fixture.await_file("up");
     run.signal(Signal::SIGTERM);
-    run.finish().stderr(
+    run.finish_by(Signal::SIGTERM).stderr(
         contains("sent TERM to process")
             .count(1)
             .and(contains("sent KILL to process").count(1)),
     );
-    sh("sd -n 1 -T 10ms sleep 1000").stderr(contains("sent").not());
+    sh("sd -n 1 -T 10ms sleep 1000")
+        .code(124)
+        .stderr(contains("sent").not());
 }
 
 #[test]

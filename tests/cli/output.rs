@@ -41,7 +41,7 @@ fn the_last_output_is_shown_when_a_signal_ends_the_delay() {
 
 #[test]
 fn by_default_the_command_has_the_callers_own_streams() {
-    sh("sd readlink /proc/self/fd/1 /proc/self/fd/2 >out 2>err; xargs -n 1 basename <out")
+    sh("sd readlink /proc/self/fd/1 /proc/self/fd/2 >out 2>err && xargs -n 1 basename <out")
         .stdout("out\nerr\n");
 }
 
@@ -50,13 +50,15 @@ fn output_that_passes_through_a_filter_of_the_scripts_own_is_whole() {
     // The filter writes only once the script has gone. A busy machine may take too long over one attempt.
     let script = r#"bash -c 'exec > >(sort); echo up'"#;
     for mode in ["live", "clean", "last"] {
-        sh(&format!("sd --expect up --output {mode} {script} | uniq"))
-            .success()
-            .stdout("up\n");
+        sh(&format!(
+            "set -o pipefail; sd --expect up --output {mode} {script} | uniq"
+        ))
+        .success()
+        .stdout("up\n");
     }
     let long = "bash -c 'exec > >(tee copy); seq 30000; echo up; touch ended'";
     sh(&format!(
-        "sd --expect up {long} | {{ await ended; sleep 0.5; grep -c up; }}"
+        "set -o pipefail; sd --expect up {long} | {{ await ended; sleep 0.5; grep -c up; }}"
     ))
     .stdout("1\n");
 }
@@ -65,8 +67,8 @@ fn output_that_passes_through_a_filter_of_the_scripts_own_is_whole() {
 fn failed_output_in_a_data_file_gets_one_warning() {
     let warnings = |redirect: &str, script: &str| {
         sh(&format!(
-            "sd -n 3 -d 1ms -c '{script}' {redirect}; grep -c 'output clean' log"
-        ))
+            "sd -n 3 -d 1ms -c '{script}' {redirect}; status=$?; grep -c 'output clean' log; exit $status"
+        )).code(1)
     };
     warnings(">data 2>log", "echo part; false").stdout("1\n");
     warnings(">data 2>log", "false").stdout("0\n");

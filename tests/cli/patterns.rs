@@ -16,7 +16,7 @@ fn log(text: &str, arguments: &str) -> Assert {
 /// Asserts that `arguments` fail with the clue, and pass with `-F`.
 fn assert_needs_literal(arguments: &str) {
     let run = |flag| sh(&format!("echo '{LINE}' >l; sd {flag} {arguments}"));
-    run("").failure().stderr(contains(AS_WRITTEN));
+    run("").code(1).stderr(contains(AS_WRITTEN));
     run("-F").success().stderr(contains("-F").not());
 }
 
@@ -65,6 +65,7 @@ fn a_pasted_rule_that_misses_gets_a_hint() {
         )));
     }
     log(LINE, &format!("ready --stop-match '{LINE}'"))
+        .code(1)
         .stderr(contains(format!("nor for --stop-match ({AS_WRITTEN})")));
 }
 
@@ -80,7 +81,9 @@ fn a_pasted_fatal_line_of_a_service_gets_a_hint() {
 
 #[test]
 fn a_line_that_is_not_there_gets_no_clue() {
-    log(r"other\n", &format!("'{LINE}'")).stderr(contains("no matching line\n"));
+    log(r"other\n", &format!("'{LINE}'"))
+        .code(1)
+        .stderr(contains("no matching line\n"));
 }
 
 #[test]
@@ -172,7 +175,9 @@ fn a_last_line_with_no_end_is_named() {
             .code(1)
             .stderr(contains("has no line end yet"));
     }
-    log("port 80", "80 --match-count 2").stderr(contains("1 of 2 matching lines\n"));
+    log("port 80", "80 --match-count 2")
+        .code(1)
+        .stderr(contains("1 of 2 matching lines\n"));
 }
 
 #[test]

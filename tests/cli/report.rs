@@ -149,7 +149,7 @@ fn messages_show_no_arguments_and_no_control_characters() {
         "TOKEN=hunter2 true",
     ] {
         sh(&format!("sd -v -n 1 --report - {command} 2>&1"))
-            .failure()
+            .code(predicate::in_iter([1, 125, 127]))
             .stdout(contains("hunter2").not());
     }
     sh(r"sd -n 1 -f $'a\e[2J\nb'")
@@ -253,6 +253,7 @@ fn twice_verbose_shows_the_start_of_the_last_body_and_keeps_it_out_of_the_report
         sh(&format!(
             "sd -vv -n 1 --report - --http localhost:{port} {demand}"
         ))
+        .code(1)
         .stdout(contains("migrations").not())
         .stderr(contains(r"  | migrations \u{1b}[2J pending"));
     }

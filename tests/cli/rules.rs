@@ -75,7 +75,9 @@ fn stop_rules_beat_retry_rules_and_leave_other_failures_alone() {
         ending("--stop-on 124 -T 50ms sleep 1000"),
         json!(["stopped", 124, 1])
     );
-    sh("sd --stop-on 1 false").stderr(contains("false: exit 1 (listed in --stop-on)"));
+    sh("sd --stop-on 1 false")
+        .code(1)
+        .stderr(contains("false: exit 1 (listed in --stop-on)"));
 }
 
 #[test]
@@ -107,7 +109,7 @@ fn the_hook_runs_between_attempts_only() {
 
 #[test]
 fn the_hook_finds_the_last_status() {
-    sh("sd -q -n 3 -d 1ms --on-retry 'echo $SMARTDELAY_STATUS' -c 'exit $((4 + SMARTDELAY_ATTEMPT))'").stderr("5\n6\n");
+    sh("sd -q -n 3 -d 1ms --on-retry 'echo $SMARTDELAY_STATUS' -c 'exit $((4 + SMARTDELAY_ATTEMPT))'").code(7).stderr("5\n6\n");
 }
 
 #[test]
@@ -129,7 +131,7 @@ fn output_on_either_stream_puts_the_stall_off() {
 
 #[test]
 fn waiting_for_a_slow_reader_is_no_stall() {
-    sh("sd -n 1 --stall 1s seq 200000 | { sleep 2.5; wc -l; }")
+    sh("set -o pipefail; sd -n 1 --stall 1s seq 200000 | { sleep 2.5; wc -l; }")
         .stdout("200000\n")
         .stderr(contains("succeeded"));
 }

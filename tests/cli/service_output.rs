@@ -19,7 +19,7 @@ fn a_fatal_line_is_found_though_the_reader_has_paused() {
     let service = "yes 123456789 | head -c 1120000; echo FATAL; : >f; sleep 999";
     let run = format!("sd -q --stop-match FATAL --start '{service}' -f f -- touch ran");
     sh(&format!(
-        "{{ {run}; echo $? >status; }} 2>&1 | {{ await status; tail -n 1; }}; cat status; ls ran"
+        "{{ {run}; echo $? >status; }} 2>&1 | {{ await status; tail -n 1; }}; cat status; [ ! -e ran ]"
     ))
     .stdout(contains("fatal line: FATAL").and(predicate::str::ends_with("\n1\n")));
 }

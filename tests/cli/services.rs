@@ -63,7 +63,7 @@ fn a_service_that_exits_0_has_only_launched_something() {
 
 #[test]
 fn a_service_that_fails_while_the_command_runs_gets_a_warning() {
-    sh("sd --start 'await go; exit 4' -f . -- sh -c 'touch go; until grep -q warning log; do sleep 0.01; done' 2>log; cat log")
+    sh("sd --start 'await go; exit 4' -f . -- sh -c 'touch go; until grep -q warning log; do sleep 0.01; done' 2>log && cat log")
         .stdout(contains("warning: service 1 (await ...) failed: exit 4").and(contains("sh: exit 0")));
 }
 
@@ -91,7 +91,7 @@ fn a_stage_starts_once_the_checks_before_it_have_passed_and_those_are_not_repeat
 
 #[test]
 fn checks_before_the_first_service_are_a_stage_too() {
-    sh("sd -n 1 -f never --next --start 'touch started' -f . -- true; ls").stdout("");
+    sh("sd -n 1 -f never --next --start 'touch started' -f . -- true; echo $?; ls").stdout("1\n");
 }
 
 #[test]
@@ -259,7 +259,7 @@ fn reuse_starts_the_services_if_only_some_servers_answer() {
 
 #[test]
 fn a_flood_of_output_arrives_whole_at_a_slow_reader() {
-    sh("sd -q --start 'seq 1000000; echo ready' --says ready -- true 2>&1 | { sleep 0.3; grep -vc ready; }").stdout("1000000\n");
+    sh("set -o pipefail; sd -q --start 'seq 1000000; echo ready' --says ready -- true 2>&1 | { sleep 0.3; grep -vc ready; }").stdout("1000000\n");
 }
 
 #[test]
@@ -274,7 +274,7 @@ fn a_flood_and_a_stalled_reader_hold_up_nothing() {
 
 #[test]
 fn output_that_had_to_be_dropped_is_owned_up_to() {
-    sh("sd --start 'seq 3000000; echo ready' --says ready -- touch ran 2>&1 | { await ran; grep -c 'bytes of the services. output were dropped'; }").stdout("1\n");
+    sh("set -o pipefail; sd --start 'seq 3000000; echo ready' --says ready -- touch ran 2>&1 | { await ran; grep -c 'bytes of the services. output were dropped'; }").stdout("1\n");
 }
 
 #[test]

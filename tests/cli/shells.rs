@@ -43,7 +43,9 @@ fn man_shows_the_page_without_a_warning() {
             "EXIT STATUS",
             "ENVIRONMENT",
         ];
-        let page = sh("sd --man | man --warnings -l -").success().stderr("");
+        let page = sh("set -o pipefail; sd --man | man --warnings -l -")
+            .success()
+            .stderr("");
         sections
             .into_iter()
             .fold(page, |page, section| page.stdout(contains(section)));

@@ -52,7 +52,7 @@ fn any_signal_that_would_end_us_stops_the_command_first() {
             .sh(&format!("kill -{signal} {}", run.pid()))
             .success();
         let ended = run.finish().stderr(contains("interrupted by"));
-        assert_eq!(ended.get_output().status.signal(), Some(signal));
+        assert_eq!(ended.status().signal(), Some(signal));
         assert!(!fixture.any_alive("pids"), "{signal}");
     }
 }
@@ -175,7 +175,8 @@ fn a_signal_to_the_group_just_before_a_fork_still_reaches_the_new_command() {
     run.await_stderr("attempt 2 failed");
     fixture.sh("sleep 0.2").success();
     killpg(run.pid(), Signal::SIGINT).unwrap();
-    run.finish().stderr(contains("interrupted by INT"));
+    run.finish_by(Signal::SIGINT)
+        .stderr(contains("interrupted by INT"));
 }
 
 #[test]
@@ -193,5 +194,8 @@ fn int_is_not_missed_by_a_child_that_is_just_being_forked() {
 
 #[test]
 fn the_command_after_the_checks_finds_no_child_of_ours() {
-    sh("sd -c 'sleep 0.2' -- sh -c 'exec ps -o args= --ppid $$'").stdout("");
+    // ps exits 1 when it finds no process.
+    sh("sd -c 'sleep 0.2' -- sh -c 'echo ran; exec ps -o args= --ppid $$'")
+        .code(1)
+        .stdout("ran\n");
 }

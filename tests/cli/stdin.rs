@@ -33,13 +33,16 @@ fn a_socket_is_replayed_and_keeps_what_was_not_read() {
 
 #[test]
 fn a_file_is_rewound_to_where_it_stood() {
-    sh("seq 3 >data; { read first; sd -n 2 -d 1ms -c 'cat; false'; } <data").stdout("2\n3\n2\n3\n");
+    sh("seq 3 >data; { read first; sd -n 2 -d 1ms -c 'cat; false'; } <data")
+        .code(1)
+        .stdout("2\n3\n2\n3\n");
 }
 
 #[test]
 fn a_loop_around_us_keeps_its_lines() {
     sh("seq 3 | while read line; do sd echo $line; done").stdout("1\n2\n3\n");
     sh("seq 3 | while read line; do sd -n 2 -d 1ms -c \"echo $line; false\"; done")
+        .code(1)
         .stdout("1\n1\n2\n2\n3\n3\n");
     sh("seq 4 | while read line; do sd -c \"read next; echo $line+\\$next\"; done")
         .stdout("1+2\n3+4\n");
@@ -48,7 +51,9 @@ fn a_loop_around_us_keeps_its_lines() {
 
 #[test]
 fn inherit_keeps_its_hands_off() {
-    sh("seq 2 | sd --stdin inherit -n 2 -d 1ms -c 'read line; echo $line; false'").stdout("1\n2\n");
+    sh("seq 2 | sd --stdin inherit -n 2 -d 1ms -c 'read line; echo $line; false'")
+        .code(1)
+        .stdout("1\n2\n");
 }
 
 #[test]

@@ -220,7 +220,7 @@ fn each_teardown_of_a_group_runs_in_order() {
 
 #[test]
 fn a_group_that_never_started_has_no_teardown() {
-    sh("sd -n 1 --start true -f never --next --start true --teardown 'touch torn' -f . -- true; ls").stdout("");
+    sh("sd -n 1 --start true -f never --next --start true --teardown 'touch torn' -f . -- true; echo $?; ls").stdout("1\n");
 }
 
 #[test]

@@ -103,7 +103,8 @@ fn errors_back_off_and_only_a_last_one_fails_the_run() {
 
 #[test]
 fn only_errors_are_logged() {
-    sh("sd --worker --idle-on 1 --max-delay 1ms -n 50 false 2>&1 | wc -l").stdout("1\n");
+    sh("set -o pipefail; sd --worker --idle-on 1 --max-delay 1ms -n 50 false 2>&1 | wc -l")
+        .stdout("1\n");
     sh("sd --worker --idle-on 3 -d 1ms -n 2 --on-retry 'echo hook' false")
         .code(1)
         .stderr(contains("run 1 failed: false: exit 1; next in ").and(contains("hook")));

@@ -207,6 +207,11 @@ mod tests {
         }
     }
 
+    /// What is expected of the watcher, given that the temporary folder is on this machine.
+    fn has_events() -> bool {
+        std::env::consts::OS == "linux"
+    }
+
     /// A folder, and a pattern in it whose whole walks never come due.
     struct Tree {
         root: TempDir,
@@ -238,20 +243,6 @@ mod tests {
             seen
         }
 
-        fn has_sure_events(&self) -> bool {
-            let other = Watcher::default();
-            other.open();
-            let subject = Subject::Entry("x".as_ref(), EntryRole::Way);
-            self.root
-                .path()
-                .ancestors()
-                .all(|folder| other.add_with_paths(0, folder, subject))
-                && other
-                    .take_changed_paths(0)
-                    .or(other.take_changed_paths(0))
-                    .is_some()
-        }
-
         fn walk_whole(&self) -> Seen {
             let mut seen = Seen::default();
             walk(&self.steps, &Scope::Everywhere, None, |visit| {
@@ -268,10 +259,9 @@ mod tests {
         tree.walk_by_events();
         fs::write(tree.path("old/deep/other"), "").unwrap();
         fs::create_dir(tree.path("old/new")).unwrap();
-        // Events say nothing for sure where the temporary folder is on another machine.
-        if tree.has_sure_events() {
-            assert_eq!(tree.walk_by_events().folders, [tree.path("old/new")].into());
-        }
+        let folders = tree.walk_by_events().folders;
+        assert!(folders.contains(&tree.path("old/new")));
+        assert_eq!(folders.len() == 1, has_events(), "{folders:?}");
     }
 
     #[test]
@@ -303,9 +293,7 @@ mod tests {
             }
             seen.note(visit)
         });
-        if tree.has_sure_events() {
-            assert_eq!(seen.matches, [to]);
-        }
+        assert_eq!(seen.matches == [to], has_events(), "{:?}", seen.matches);
     }
 
     /// A walk has passed over all of them. One has a second name outside the pattern.
@@ -328,7 +316,7 @@ mod tests {
         let seen = tree.walk_by_events().matches;
         let is_seen =
             ["a", "linked", "b"].map(|name| seen.contains(&tree.path("in/sub").join(name)));
-        assert_eq!(is_seen, [true, true, !tree.has_sure_events()]);
+        assert_eq!(is_seen, [true, true, !has_events()]);
     }
 
     #[test]

@@ -16,8 +16,6 @@ mod stack;
 
 use std::io::PipeWriter;
 
-use assert_cmd::assert::Assert;
-
 use crate::certificates;
 use crate::fixture::*;
 use crate::server::Port;

@@ -84,7 +84,8 @@ impl Database {
 impl Drop for Database {
     fn drop(&mut self) {
         // It fails if no server is running, which is as good.
-        let _ = self.stop_server();
+        // It may not be running.
+        self.stop_server().status();
     }
 }
 
