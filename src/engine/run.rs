@@ -1,4 +1,4 @@
-//! What both machines have: the rules, the clock, the hook, and news from outside.
+//! What the wait and the worker both have: the rules, the clock, the hook, and news from outside.
 
 use std::time::Duration;
 

@@ -26,7 +26,7 @@ impl Truth {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Again {
     OnSchedule,
-    /// Nothing listens yet, and on this machine, so asking often loads no one.
+    /// A port on this machine has no listener yet, so asking often loads no server.
     FastPoll,
     /// Not before this much time has passed: a server's `Retry-After`.
     After(Duration),
@@ -76,7 +76,7 @@ impl fmt::Display for Reason {
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub truth: Truth,
-    /// Also given when it holds, which under `--invert` is why it fails.
+    /// It is given even if the check holds, since under `--invert` that is why it fails.
     pub reason: Reason,
     pub again: Again,
     /// Changes whenever the files that were looked at do.

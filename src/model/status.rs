@@ -15,7 +15,7 @@ pub struct CheckStatus {
     pub failure: Option<Reason>,
     /// While it passes: when it began to, counted from the start of the run.
     pub ready_at: Option<Duration>,
-    /// The last that a try gave.
+    /// For `-vv`: some of the text that a try last looked at.
     pub evidence: Vec<String>,
 }
 

@@ -164,7 +164,7 @@ impl WatchedTree {
         if self.watch.is_at_limit() {
             self.always_walked.add(folder);
         } else if self.always_walked.covers(folder) {
-            // Its events are of use only to prompt a try.
+            // Such a folder is walked every time, so its events only prompt a try.
             self.watch.add(folder, subject);
         } else if !self.watch.add_with_paths(folder, subject) {
             self.always_walked.add(folder);

@@ -56,7 +56,7 @@ enum Start {
     FirstEnd,
 }
 
-enum Progress {
+enum ReadEnd {
     AtEnd,
     OutOfTime,
     Decided(Finding),
@@ -135,19 +135,20 @@ impl Log {
     }
 
     /// Reads on in the file that is open, and then in the one that has replaced it, if one has.
-    fn catch_up(&mut self, until: Option<Instant>) -> io::Result<Progress> {
-        // Asked first, so that all that was written before a rotation is read below.
+    fn catch_up(&mut self, until: Option<Instant>) -> io::Result<ReadEnd> {
+        // The path is looked at before the open file is read. In the other order, lines written
+        // just before a rotation could be missed.
         let at_path = fs::metadata(&self.path).map(|file| Stamp::of(&file));
         if let Some(tail) = &mut self.tail {
             let progress = read(tail, &mut self.patterns, until)?;
-            if !matches!(progress, Progress::AtEnd) || tail.id == at_path?.id {
+            if !matches!(progress, ReadEnd::AtEnd) || tail.id == at_path?.id {
                 return Ok(progress);
             }
         }
         self.open()?;
         match &mut self.tail {
             Some(tail) => read(tail, &mut self.patterns, until),
-            None => Ok(Progress::AtEnd),
+            None => Ok(ReadEnd::AtEnd),
         }
     }
 
@@ -180,7 +181,7 @@ impl Log {
     }
 }
 
-fn read(tail: &mut Tail, patterns: &mut Patterns, until: Option<Instant>) -> io::Result<Progress> {
+fn read(tail: &mut Tail, patterns: &mut Patterns, until: Option<Instant>) -> io::Result<ReadEnd> {
     let stop_reading_at = Instant::now() + PIPE_READ_TIME;
     tail.follow_truncation()?;
     let mut buffer = vec![0; CHUNK];
@@ -197,15 +198,15 @@ fn read(tail: &mut Tail, patterns: &mut Patterns, until: Option<Instant>) -> io:
             _ => tail.lines.feed(&buffer[..length], visit),
         }
         if let Some(decision) = decision {
-            return Ok(Progress::Decided(decision));
+            return Ok(ReadEnd::Decided(decision));
         }
         if length == 0 {
             match &tail.empty_pipe {
                 Some(pipe) if !is_past(Some(stop_reading_at)) => pipe.wait(stop_reading_at),
-                _ => return Ok(Progress::AtEnd),
+                _ => return Ok(ReadEnd::AtEnd),
             }
         } else if is_past(until) {
-            return Ok(Progress::OutOfTime);
+            return Ok(ReadEnd::OutOfTime);
         }
     }
 }
@@ -242,9 +243,9 @@ impl Probe for Log {
         }
         self.prepare(Moment::RunStarts);
         let finding = match self.catch_up(until) {
-            Ok(Progress::Decided(decision)) => self.decision.insert(decision).clone(),
-            Ok(Progress::AtEnd) => self.patterns.undecided(),
-            Ok(Progress::OutOfTime) => Finding::new(Truth::Unknown, UNFINISHED),
+            Ok(ReadEnd::Decided(decision)) => self.decision.insert(decision).clone(),
+            Ok(ReadEnd::AtEnd) => self.patterns.undecided(),
+            Ok(ReadEnd::OutOfTime) => Finding::new(Truth::Unknown, UNFINISHED),
             Err(error) => missing(&error),
         };
         let size = self.tail.as_ref().map_or(0, |tail| tail.offset);

@@ -11,7 +11,7 @@ use crate::text::{Lines, OpenLine};
 
 /// So many of the last bytes read are kept, to tell a log that grew from one that was replaced in place.
 const REMEMBERED: usize = 128;
-/// And so many of the first, since a status file that is written anew may end as it did before.
+/// So many of the first bytes are kept too, since a status file that is written anew may end as it did before.
 const REMEMBERED_START: usize = 64 * 1024;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,6 +1,6 @@
 //! Fast polls: frequent connects to a local port that refuses, which load no server.
 //!
-//! They cost us a little, so many ports share a fixed number of them. That delays no success when
+//! Each costs us a little, so many ports share a fixed number of them. That delays no success when
 //! all checks must pass: the first port that refuses keeps the full pace, since nothing can succeed
 //! until it opens, and then the next takes its place.
 
