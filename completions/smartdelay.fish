@@ -25,6 +25,8 @@ complete -c smartdelay -l start -d 'Start /bin/sh -c SCRIPT once the checks of e
 complete -c smartdelay -l teardown -d 'Run SCRIPT before the group\'s services are stopped. Repeatable' -r
 complete -c smartdelay -l signal -d 'Stop the group\'s services and command with SIG [default: TERM]' -r
 complete -c smartdelay -l stable -d 'The checks must keep passing for DUR, and files keep their size and modification time' -r
+complete -c smartdelay -l on-crash -d 'When a service crashes once it is ready, fail stops COMMAND and exits 1 [default: warn; under --supervise: fail]' -r -f -a "fail\t''
+warn\t''"
 complete -c smartdelay -l wake-on -d 'Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable' -r -F
 complete -c smartdelay -s t -l timeout -d 'Limit the run, except a COMMAND after the checks, stopping a command if need be. 0 is none [a wait with no -n: 60s]' -r
 complete -c smartdelay -s n -l max-attempts -d 'Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]' -r
@@ -74,6 +76,9 @@ complete -c smartdelay -l name -d 'Begin each line with smartdelay[NAME]:, and p
 complete -c smartdelay -l report -d 'Also write the report to FILE as JSON. - is stdout' -r -F
 complete -c smartdelay -l journal -d 'Add the report, less its history, to FILE as one line' -r -F
 complete -c smartdelay -l summarize -d 'Print where the time went in a journal, as a Markdown table, and run nothing. - is stdin' -r -F
+complete -c smartdelay -l stop -d 'Stop these detached services, or all, newest first. Exits 1 if one had crashed' -r
+complete -c smartdelay -l status -d 'Print a table of these detached services, or all. Exits 0 only if they are running' -r
+complete -c smartdelay -l logs -d 'Print the logs of these detached services, or all, and follow them until all have ended' -r
 complete -c smartdelay -l completions -d 'Print the completion script for a shell' -r -f -a "bash\t''
 zsh\t''
 fish\t''"
@@ -85,11 +90,14 @@ complete -c smartdelay -l next -d 'Begin a new group of checks, with its own opt
 complete -c smartdelay -l reuse -d 'If the group\'s servers answer already, use them and start nothing'
 complete -c smartdelay -l any -d 'One passing check is enough'
 complete -c smartdelay -s F -l literal -d 'Every REGEX is plain text'
+complete -c smartdelay -l detach -d 'With --start and --name, in place of COMMAND: exit once the checks pass, and leave the services running, with their output in NAME.log'
+complete -c smartdelay -l supervise -d 'Run COMMAND once, and stop all that is detached below it, however it ends'
 complete -c smartdelay -l no-watch -d 'Look only when the schedule says: no file events, and no fast polling of a local port'
 complete -c smartdelay -l backpressure -d 'Rest at least 6 times as long as the slowest recent attempt took, up to a quarter of -t, so that a crowd of waiters spares a slow server'
 complete -c smartdelay -l worker -d 'Run the command again at once while it finds work, and sleep when it finds none'
 complete -c smartdelay -s q -l quiet -d 'Say nothing but smartdelay\'s own errors and warnings'
 complete -c smartdelay -s v -l verbose -d 'Log every attempt, and end with a timeline. Twice: after a failed wait, also show a log\'s last lines and the start of a body'
+complete -c smartdelay -l free-port -d 'Print a port that is free on loopback, and that no other call is given for a minute'
 complete -c smartdelay -s h -d 'Print a summary'
 complete -c smartdelay -l help -d 'Print the whole help'
 complete -c smartdelay -s V -l version -d 'Print the version'

@@ -7,6 +7,7 @@
 mod check;
 pub mod cli;
 mod config;
+mod detached;
 mod driver;
 pub mod engine;
 pub mod model;
@@ -28,7 +29,8 @@ use anyhow::Result;
 
 #[cfg(feature = "protocols")]
 pub use check::fuzzing;
-use cli::Request;
+use cli::{Request, ServiceCommand};
+use report::Console;
 pub use sys::{enter, leave};
 
 /// Parses, runs, and gives the exit status. `argv` begins with our own name.
@@ -59,10 +61,25 @@ fn execute(request: Request, started: Instant) -> Result<u8> {
     match request {
         Request::Print(text) => print(&text),
         Request::Summarize(journal) => summarize(&journal),
+        Request::Services { command, is_quiet } => {
+            let mut console = Console::new(config::verbosity(0, is_quiet)?, None, started);
+            let status = manage_services(command, &mut console);
+            console.flush(None);
+            status
+        }
         Request::Run(line) => {
             let (config, stages) = config::resolve(&line, started)?;
             driver::run(&config, stages)
         }
+    }
+}
+
+fn manage_services(command: ServiceCommand, console: &mut Console) -> Result<u8> {
+    match command {
+        ServiceCommand::Stop(names) => detached::stop(&names, console),
+        ServiceCommand::Status(names) => detached::show_status(&names, console),
+        ServiceCommand::Logs(names) => detached::follow_logs(&names, console),
+        ServiceCommand::FreePort => print(&format!("{}\n", detached::free_port(console)?)),
     }
 }
 

@@ -4,10 +4,11 @@ use std::fs;
 use std::path::Path;
 
 /// A folder may import only from the lines below its own.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["driver"],
     &["config"],
     &["cli"],
+    &["detached"],
     &["engine", "report", "check"],
     &["process", "net", "values"],
     &["output"],

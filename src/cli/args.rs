@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use clap::{ArgAction, Parser, ValueEnum, ValueHint};
 
-use super::{GroupArgs, help};
+use super::services::ServiceCommandArgs;
+use super::{DetachArgs, GroupArgs, help};
 use crate::check::command;
 use crate::model::Pid;
 use crate::process::{OutputMode, StdinMode};
@@ -40,6 +41,8 @@ pub struct Args {
     pub(super) group: GroupArgs,
     #[command(flatten)]
     pub(super) run: RunArgs,
+    #[command(flatten, next_help_heading = "Services across commands")]
+    pub(super) across: ServiceCommandArgs,
     #[command(flatten, next_help_heading = "Help")]
     pub(super) help: HelpArgs,
 }
@@ -55,6 +58,8 @@ pub struct RunArgs {
         next_display_order = 0
     )]
     pub passing: PassArgs,
+    #[command(flatten, next_help_heading = "Services across commands")]
+    pub services: DetachArgs,
     #[command(flatten, next_help_heading = "Watching")]
     pub watching: WatchArgs,
     #[command(flatten, next_help_heading = "Limits")]

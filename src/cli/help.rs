@@ -6,6 +6,9 @@ pub const USAGE: &str = "\
 smartdelay [OPTIONS] COMMAND...
        smartdelay [OPTIONS] CHECK... [-- COMMAND...]
        smartdelay [OPTIONS] --start SCRIPT CHECK... -- COMMAND...
+       smartdelay [OPTIONS] --name NAME --start SCRIPT CHECK... --detach
+       smartdelay [OPTIONS] --supervise COMMAND...
+       smartdelay --stop|--status|--logs [NAME...]
        smartdelay [OPTIONS] --worker COMMAND...";
 
 pub const DESCRIPTION: &str = "\
@@ -74,6 +77,14 @@ pub const SECTIONS: [Section; 3] = [
                 "Start a server, wait for it, run the tests, and stop it.",
             ),
             (
+                "smartdelay --name db --start 'postgres -D data' --for postgres://localhost --detach",
+                "Start a server, wait for it, and leave it running until smartdelay --stop.",
+            ),
+            (
+                "smartdelay --supervise make -j test",
+                "Run make, and stop whatever it detaches. A crash fails the run.",
+            ),
+            (
                 "smartdelay --worker --idle-on 3 --wake-on spool ./send-one",
                 "Drain a folder, for good.",
             ),
@@ -113,6 +124,10 @@ pub const SECTIONS: [Section; 3] = [
             ),
             ("SMARTDELAY_MAX_ATTEMPTS", "The default for -n in a retry."),
             ("SMARTDELAY_JOURNAL", "The default for --journal."),
+            (
+                "SMARTDELAY_DIR",
+                "The folder of detached services, in place of .smartdelay.",
+            ),
             ("SMARTDELAY_QUIET", "1 makes -q the default."),
             (
                 "SMARTDELAY_ATTEMPT",

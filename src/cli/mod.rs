@@ -4,6 +4,7 @@ mod args;
 mod group;
 mod mistakes;
 mod plain;
+mod services;
 
 pub mod help;
 
@@ -18,6 +19,7 @@ use clap::{CommandFactory, FromArgMatches};
 pub use args::*;
 pub use group::GroupArgs;
 pub use mistakes::misplaced_options;
+pub use services::{DetachArgs, ServiceCommand};
 
 use crate::check::Kind;
 use mistakes::reword;
@@ -29,6 +31,11 @@ pub enum Request {
     Print(String),
     /// A table of this journal.
     Summarize(PathBuf),
+    /// `--stop` and its kin, with `-q` or without.
+    Services {
+        command: ServiceCommand,
+        is_quiet: bool,
+    },
     Run(Box<CommandLine>),
 }
 
@@ -95,6 +102,11 @@ fn parse_any(argv: &[OsString]) -> Result<Request> {
     if let Some(journal) = args.run.report.summarize {
         return Ok(Request::Summarize(journal));
     }
+    if let Some(command) = args.across.command(&parser, &matches)? {
+        let is_quiet = args.run.report.quiet;
+        return Ok(Request::Services { command, is_quiet });
+    }
+    args.run.services.verify(&parser, &matches)?;
     let (command, separator) = if args.then.is_empty() {
         let options = before_dashes(argv, &args.command);
         if let Some(options) = options.filter(|_| !args.command.is_empty()) {

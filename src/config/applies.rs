@@ -31,17 +31,17 @@ pub(super) fn verify(line: &CommandLine, commands: &Commands) -> Result<()> {
             "the work for --plan goes after '=': write --plan={word}"
         );
     }
-    if line.has_services() {
+    if runs_after && (line.has_services() || run.services.supervise) {
         ensure!(
             run.report.report.as_deref() != Some(Path::new("-")),
-            "--report - does not go with --start, since stdout is COMMAND's: name a file"
+            "--report - does not go with --start or --supervise, since stdout is COMMAND's: name a file"
         );
     }
     if commands.checks.is_empty() && run.schedule.plan.is_none() {
         refuse_options_of_a_command(line)?;
     }
     ensure!(
-        !(runs_after && run.streams.stdin == Some(StdinMode::Replay)),
+        !((runs_after || run.services.detach) && run.streams.stdin == Some(StdinMode::Replay)),
         "--stdin replay does not apply: stdin is kept for the COMMAND after the checks"
     );
     Ok(())

@@ -38,13 +38,21 @@ impl Commands {
         let checks_named = line.groups.iter().any(|group| !group.checks.is_empty());
         let command = line.command.clone();
         let then = match command.first() {
-            None if line.has_services() => {
-                bail!("--start needs a COMMAND to run once the checks have passed, after --")
+            None if line.has_services() && !line.run.services.detach => {
+                bail!(
+                    "--start needs a COMMAND to run once the checks have passed, after --, or else --detach"
+                )
             }
             None if checks_named || line.run.schedule.plan.is_some() => None,
             None => bail!("nothing to do: give a COMMAND, or a check such as --file PATH (see -h)"),
             Some(program) if program.is_empty() => bail!("COMMAND is empty (is a variable unset?)"),
-            Some(_) if line.has_then() || checks_named && line.separator.is_some() => Some(command),
+            Some(_)
+                if line.has_then()
+                    || line.run.services.supervise
+                    || checks_named && line.separator.is_some() =>
+            {
+                Some(command)
+            }
             Some(_) if !checks_named => {
                 let checks = vec![(1, command)];
                 return Ok(Self { checks, then: None });
@@ -64,7 +72,8 @@ impl Commands {
         let run = &line.run;
         let runs_once = policy.limits.attempts == Some(1) && run.passing.stable.is_none();
         // Stdin and stdout are kept for a command that follows.
-        let stdin = if self.then.is_some() {
+        let are_streams_reserved = self.then.is_some() || run.services.detach;
+        let stdin = if are_streams_reserved {
             None
         } else if runs_once || policy.mode == Mode::Worker {
             Some(StdinMode::Inherit)
@@ -88,7 +97,7 @@ impl Commands {
                     stop_signal: group.services.signal.unwrap_or(TERM),
                     stdin,
                     output: run.streams.output.unwrap_or(OutputMode::Live),
-                    stdout_is_reserved: self.then.is_some(),
+                    stdout_is_reserved: are_streams_reserved,
                     patterns: patterns.clone(),
                 },
                 rules: run.rules.clone(),

@@ -6,6 +6,7 @@ mod env;
 mod groups;
 mod limits;
 mod schedule;
+mod services;
 mod stages;
 
 use std::ffi::OsString;
@@ -17,10 +18,11 @@ use anyhow::{Result, ensure};
 pub use self::commands::CommandConfig;
 use self::commands::Commands;
 use self::limits::unless_zero;
+pub use self::services::ServiceUse;
 pub use self::stages::{ServiceGroup, Stage};
 use crate::check::Probe;
-use crate::cli::{CommandLine, RunArgs};
-use crate::model::{CheckSpec, Mode, Need, Pid, Policy};
+use crate::cli::CommandLine;
+use crate::model::{CheckSpec, Mode, Need, OnCrash, Pid, Policy};
 use crate::report::Verbosity;
 use crate::schedule::Spec;
 use crate::sys::shell;
@@ -33,8 +35,8 @@ pub struct Config {
     pub started: Instant,
     pub policy: Policy,
     pub schedule: Spec,
-    /// Some stage has services.
-    pub starts_services: bool,
+    pub services: ServiceUse,
+    pub on_crash: OnCrash,
     /// The command that runs once the checks have passed.
     pub then: Option<Argv>,
     /// COMMAND, unless `--` or `--then` showed where our options end.
@@ -65,6 +67,10 @@ pub struct ProbeConfig {
 }
 
 impl Config {
+    pub fn has_services(&self) -> bool {
+        !matches!(self.services, ServiceUse::None)
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
         Some(self.started + self.policy.limits.timeout?)
     }
@@ -87,6 +93,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
     };
     let attempt_timeout = limits::attempt_timeout(run, mode)?;
     let deadline = policy.limits.timeout.map(|timeout| started + timeout);
+    services::verify(line)?;
     groups::verify(line)?;
     let reader = PatternReader::new(if run.passing.literal {
         Syntax::Literal
@@ -106,11 +113,12 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
     warnings.extend(settings.patterns.warnings());
     warnings.extend(warning);
 
-    let config = Config {
+    let mut config = Config {
         started,
         policy,
         schedule: schedule::resolve(run, &policy)?,
-        starts_services: line.has_services(),
+        services: ServiceUse::None,
+        on_crash: services::on_crash(line),
         warnings,
         unseparated: if line.separator.is_some() {
             Argv::new()
@@ -120,7 +128,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
         then: commands.then.clone(),
         on_retry: run.on_retry.as_deref().map(shell),
         kill_after: run.limits.kill_after.unwrap_or(limits::KILL_AFTER),
-        verbosity: verbosity(run)?,
+        verbosity: verbosity(run.report.verbose, run.report.quiet)?,
         while_pids: run.limits.while_pid.clone(),
         wake_on: run.watching.wake_on.clone(),
         learn: run.schedule.learn.clone(),
@@ -138,6 +146,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
     }
     let commands = commands.configure(line, &policy, &patterns, attempt_timeout);
     let stages = stages::resolve(line, patterns.stop, checks, commands)?;
+    config.services = services::resolve(line, &stages)?;
     Ok((config, stages))
 }
 
@@ -149,6 +158,8 @@ fn mode(line: &CommandLine) -> Mode {
     let waits = line.kinds().next().is_some()
         || has_script && !line.command.is_empty()
         || line.has_then()
+        || line.has_services()
+        || line.run.services.supervise
         || line.run.passing.stable.is_some()
         || line.run.schedule.learn.is_some();
     match (line.run.worker.worker, waits) {
@@ -158,12 +169,13 @@ fn mode(line: &CommandLine) -> Mode {
     }
 }
 
-fn verbosity(run: &RunArgs) -> Result<Verbosity> {
-    Ok(if run.report.verbose >= 2 {
+/// From how often `-v` was given, and whether `-q` was.
+pub fn verbosity(verbose: u8, is_quiet: bool) -> Result<Verbosity> {
+    Ok(if verbose >= 2 {
         Verbosity::Evidence
-    } else if run.report.verbose == 1 {
+    } else if verbose == 1 {
         Verbosity::Verbose
-    } else if run.report.quiet || env::read("QUIET", values::switch)? == Some(true) {
+    } else if is_quiet || env::read("QUIET", values::switch)? == Some(true) {
         Verbosity::Quiet
     } else {
         Verbosity::Normal

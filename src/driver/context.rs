@@ -11,8 +11,8 @@ use crate::report::{Console, Verbosity};
 use crate::sys::streams::{self, STDERR};
 use crate::sys::{Ending, Launch, ProcessTree, TreeEvent};
 
-/// Linux starts no program that has a variable of more than 128 KiB, or 2 MiB of them in all.
-const LONGEST_CAPTURE: usize = 128_000;
+/// Linux starts no program that has a longer variable, with its name, or 2 MiB of them in all.
+const LONGEST_VARIABLE: usize = 128 * 1024 - "=\0".len();
 const MOST_CAPTURED: usize = 1_000_000;
 
 pub(super) struct RunContext<'a> {
@@ -57,9 +57,10 @@ impl<'a> RunContext<'a> {
             let name = format!("SMARTDELAY_MATCH_{group}");
             self.variables.retain(|(other, _)| *other != name);
             let others: usize = self.variables.iter().map(|(_, text)| text.len()).sum();
+            let longest = LONGEST_VARIABLE.saturating_sub(name.len());
             ensure!(
-                text.len() <= LONGEST_CAPTURE && others + text.len() <= MOST_CAPTURED,
-                "(?<{group}>) captured {} bytes, too many for {name}: the limit is {LONGEST_CAPTURE} for one capture, and {MOST_CAPTURED} for all",
+                text.len() <= longest && others + text.len() <= MOST_CAPTURED,
+                "(?<{group}>) captured {} bytes, too many for {name}: the limit is {longest} for this one, and {MOST_CAPTURED} for all",
                 text.len()
             );
             self.variables.push((name, text.clone()));

@@ -6,7 +6,10 @@ mod history;
 mod plan;
 mod pool;
 mod probes;
+mod results;
+mod role;
 mod run;
+mod service_hints;
 mod services;
 mod stage;
 mod steps;
@@ -21,11 +24,12 @@ use anyhow::{Context, Result};
 
 use self::context::RunContext;
 use self::history::History;
+use self::role::DetachedRole;
 use self::run::Driver;
-use crate::config::{Config, Stage};
+use crate::config::{Config, ServiceUse, Stage};
 use crate::model::{Outcome, Variables};
 use crate::process::{describe_ending, program_name};
-use crate::report::{self, Console, Destination, Tone};
+use crate::report::{Console, Destination, Tone};
 use crate::sys::{self, Ending, Events};
 
 /// Gives the exit status. It does not return after a signal, or if a command takes our place.
@@ -33,7 +37,7 @@ pub fn run(config: &Config, stages: Vec<Stage>) -> Result<u8> {
     let mut events = Events::new().context("cannot make a pipe")?;
     sys::catch_interrupts().context("cannot set up signals")?;
     let name = config.name.as_deref();
-    let mut console = Console::new(config.verbosity, name, config.started, &config.policy);
+    let mut console = Console::new(config.verbosity, name, config.started).for_run(&config.policy);
     config.warnings.iter().for_each(|text| console.warn(text));
     let status = run_with(config, stages, &mut console, &mut events);
     sys::die_if_interrupted();
@@ -60,11 +64,27 @@ fn run_with(
         return Ok(0);
     }
 
-    let driver = Driver::new(RunContext::new(config, console), stages, history);
-    let (summary, variables) = driver.drive(events);
-    let (outcome, status) = report::close(summary, json, config.journal.as_deref(), console);
-    Ok(match &config.then {
-        Some(argv) if outcome == Outcome::Success && !config.starts_services => {
+    let role = DetachedRole::take(config, console, events)?;
+    if let DetachedRole::Caller { status } = role {
+        return Ok(status);
+    }
+    let mut driver = Driver::new(
+        RunContext::new(config, console),
+        role,
+        stages,
+        history,
+        json,
+    );
+    driver.drive(events);
+    let variables = driver.context.variables_of(driver.last_attempt());
+    // A command that takes our place must not find a child that it never started.
+    driver.context.tree.dismiss_helpers();
+    let (outcome, status) = driver.report();
+    if let DetachedRole::Holder(holder) = driver.role {
+        holder.finish();
+    }
+    Ok(match (&config.then, &config.services) {
+        (Some(argv), ServiceUse::None) if outcome == Outcome::Success => {
             hand_over(argv, &variables, console)
         }
         _ => status,

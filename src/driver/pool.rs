@@ -31,7 +31,7 @@ struct Shared {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        threads::lock(&self.queue)
     }
 
     fn next(&self) -> Work {

@@ -107,6 +107,11 @@ impl Probes {
         }
     }
 
+    /// The wait is over, so a try from now on has only its own limit.
+    pub(super) fn lift_deadline(&mut self) {
+        self.deadline = None;
+    }
+
     pub(super) fn count(&self) -> usize {
         self.slots.len()
     }

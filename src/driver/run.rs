@@ -1,88 +1,99 @@
 //! The one loop. It gathers news, advances the [`Lifecycle`], carries out its instructions, and
 //! sleeps. During a wait it advances that stage's engine too. `steps.rs` does each step.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Instant;
 
 use super::context::RunContext;
 use super::history::History;
+use super::results::Results;
+use super::role::DetachedRole;
 use super::services::Services;
-use super::stage::StageChecks;
-use super::steps::Activity;
-use crate::cli;
+use super::stage::{ServerPoll, StageChecks};
+use super::steps::ActiveStep;
 use crate::config::Stage;
-use crate::engine::lifecycle::{Instruction, Lifecycle, News, Notice, RunPlan};
-use crate::model::{CheckStatus, CommandRecord, Outcome, Record, Variables};
-use crate::report::{self, ServicesSummary, Summary};
-use crate::schedule::Readiness;
+use crate::detached::{SupervisorEvent, Wish};
+use crate::engine::lifecycle::{Instruction, Lifecycle, News, Notice, RunPlan, ServiceId};
+use crate::model::{Crash, Cut, Outcome};
+use crate::output;
+use crate::report::Destination;
 use crate::sys::{Events, earliest, interrupt};
 
 pub(super) struct Driver<'a> {
     pub context: RunContext<'a>,
+    pub role: DetachedRole,
     pub stages: Vec<StageChecks>,
     pub services: Services,
     pub history: Option<History>,
+    /// Where `--report` goes.
+    pub json: Option<Destination>,
     pub results: Results,
-    lifecycle: Lifecycle,
+    pub lifecycle: Lifecycle,
     /// The step that is under way.
-    activity: Option<Activity>,
-}
-
-/// What the steps have come to so far.
-#[derive(Default)]
-pub(super) struct Results {
-    pub record: Record,
-    /// A command could not be started.
-    pub never_started: bool,
-    /// Of the last stage that was waited for.
-    pub readiness: Option<Readiness>,
-    pub hints: Vec<String>,
-    /// Until the wait ended.
-    pub elapsed: Duration,
-    pub command: Option<CommandRecord>,
-    pub stop_began: Option<Instant>,
-    pub stop_took: Option<Duration>,
+    active: Option<ActiveStep>,
+    /// A service that may have crashed, and the try of its servers.
+    examination: Option<(ServiceId, ServerPoll)>,
 }
 
 impl<'a> Driver<'a> {
     pub(super) fn new(
-        context: RunContext<'a>,
+        mut context: RunContext<'a>,
+        mut role: DetachedRole,
         stages: Vec<Stage>,
         history: Option<History>,
+        json: Option<Destination>,
     ) -> Self {
-        let services = Services::new(&stages);
-        let checks = |stage| StageChecks::new(stage, context.config.deadline());
+        let config = context.config;
+        let writer = role
+            .holder()
+            .map_or(output::stderr(), |holder| holder.log());
+        let services = Services::new(&stages, config, writer.clone());
+        let checks = |stage| StageChecks::new(stage, config.deadline());
+        let stages: Vec<_> = stages.into_iter().map(checks).collect();
+        if let Some(supervisor) = role.supervisor() {
+            context.variables = supervisor.variables();
+        }
         Self {
-            stages: stages.into_iter().map(checks).collect(),
             lifecycle: Lifecycle::new(RunPlan {
-                stages: services.plans(),
-                timeout: context.config.policy.limits.timeout,
+                kind: role.run_kind(config),
+                stages: services.plans(&stages),
+                timeout: config.policy.limits.timeout,
+                on_crash: config.on_crash,
             }),
-            services,
             context,
+            role,
+            stages,
+            services,
             history,
+            json,
             results: Results::default(),
-            activity: None,
+            active: None,
+            examination: None,
         }
     }
 
-    /// Gives the summary of the run, and the variables for a command that takes our place.
-    pub(super) fn drive(mut self, events: &mut Events) -> (Summary, Variables) {
+    /// Returns when the lifecycle has finished.
+    pub(super) fn drive(&mut self, events: &mut Events) {
         loop {
-            for news in self.gather_news() {
-                self.lifecycle.handle(news);
-            }
-            let instructions = self
-                .lifecycle
-                .advance(self.context.config.started.elapsed());
+            let news = self.gather_news();
+            let now = self.context.config.started.elapsed();
+            news.into_iter()
+                .for_each(|news| self.lifecycle.handle(now, news));
+            let instructions = self.lifecycle.advance(now);
             if instructions.is_empty() {
                 events.wait(self.next_timeout());
             }
             for instruction in instructions {
                 match instruction {
-                    Instruction::Begin(step) => self.activity = Some(self.begin(step)),
-                    Instruction::Cancel(outcome) => Activity::cancel(&mut self.activity, outcome),
+                    Instruction::Begin(step) => self.active = Some(self.begin(step)),
+                    Instruction::Cancel(outcome) => {
+                        self.active = self.active.take().map(|step| self.cancel(step, outcome));
+                    }
+                    Instruction::Examine {
+                        service,
+                        tries_servers,
+                    } => self.examine(service, tries_servers),
                     Instruction::Tell(notice) => self.tell(notice),
-                    Instruction::Finish => return self.finish(),
+                    Instruction::Finish => return,
                 }
             }
         }
@@ -90,11 +101,13 @@ impl<'a> Driver<'a> {
 
     fn gather_news(&mut self) -> Vec<News> {
         let mut news = Vec::new();
+        self.tend_role(&mut news);
         self.context.tend();
         self.services.tend(&mut self.context, &mut news);
-        if let Some(mut activity) = self.activity.take() {
-            match self.tend(&mut activity) {
-                None => self.activity = Some(activity),
+        news.extend(self.tend_examination());
+        if let Some(mut active) = self.active.take() {
+            match self.tend(&mut active) {
+                None => self.active = Some(active),
                 Some(result) => {
                     // A thread may have found a fatal line just before it let the step end.
                     self.services.tend(&mut self.context, &mut news);
@@ -102,18 +115,76 @@ impl<'a> Driver<'a> {
                 }
             }
         }
-        // After the step, so that a result that a signal caused never comes without that signal.
-        news.extend(interrupt().map(News::Interrupted));
+        // A signal may be the cause of the rest, so it is asked for after them and told before them.
+        news.splice(..0, interrupt().map(News::Interrupted));
         news
+    }
+
+    fn tend_role(&mut self, news: &mut Vec<News>) {
+        match &mut self.role {
+            DetachedRole::Holder(holder) => {
+                for wish in holder.tend(|| self.services.first_process()) {
+                    match (wish, &self.active) {
+                        (Wish::Stop(cause), _) => {
+                            news.push(News::StopWanted(Outcome::ServiceFailed(cause.into())));
+                        }
+                        (Wish::InterruptTeardown, Some(ActiveStep::TearingDown { .. })) => {
+                            self.context.tree.stop(Cut::Abandoned);
+                        }
+                        (Wish::InterruptTeardown, _) => {}
+                    }
+                }
+            }
+            DetachedRole::Supervisor(supervisor) => {
+                for event in supervisor.tend() {
+                    match event {
+                        SupervisorEvent::Adopted => news.push(News::Adopted),
+                        SupervisorEvent::Crashed(crash, on_crash) => {
+                            news.push(News::AdoptedCrashed(crash, on_crash));
+                        }
+                        SupervisorEvent::Warning(text) => self.context.console.warn(&text),
+                    }
+                }
+                self.context.tree.spared = supervisor.holders();
+            }
+            DetachedRole::Refused(outcome) => news.push(News::StopWanted(outcome.clone())),
+            DetachedRole::None | DetachedRole::Joiner | DetachedRole::Caller { .. } => {}
+        }
+    }
+
+    fn examine(&mut self, id: ServiceId, tries_servers: bool) {
+        self.services.get(id).catch_up();
+        let poll = match tries_servers {
+            true => self.stages[id.stage].poll_servers(),
+            false => ServerPoll::default(),
+        };
+        self.examination = Some((id, poll));
+    }
+
+    fn tend_examination(&mut self) -> Option<News> {
+        let (id, poll) = self.examination.as_mut()?;
+        let (checks, service) = (&mut self.stages[id.stage], self.services.get(*id));
+        if !checks.has_polled(poll) || !service.has_caught_up() {
+            return None;
+        }
+        let news = News::Examined {
+            answering: checks.answering(poll),
+            last_lines: service.last_lines(),
+        };
+        self.examination = None;
+        Some(news)
     }
 
     fn next_timeout(&self) -> Option<Instant> {
         let started = self.context.config.started;
+        let examined = self
+            .examination
+            .as_ref()
+            .map(|(id, _)| &self.stages[id.stage]);
         earliest([
             self.lifecycle.next_timeout().map(|time| started + time),
-            self.activity
-                .as_ref()
-                .and_then(|step| self.timeout_of(step)),
+            self.active.as_ref().and_then(|step| self.timeout_of(step)),
+            examined.and_then(|checks| checks.probes.next_timeout()),
             self.services.next_timeout(),
             self.context.tree.next_timeout(),
             self.context.console.next_timeout(),
@@ -127,7 +198,12 @@ impl<'a> Driver<'a> {
                 self.context.console.log(&text);
             }
             Notice::WaitEnded => self.end_wait(),
-            Notice::Warning(text) => self.context.console.warn(&text),
+            Notice::Crashed { crash, fails_run } => self.crashed(crash, fails_run),
+            Notice::Stopping => match &mut self.role {
+                DetachedRole::Holder(holder) => holder.begin_stopping(self.lifecycle.signal()),
+                DetachedRole::Supervisor(supervisor) => supervisor.stop_adopting(),
+                _ => {}
+            },
         }
     }
 
@@ -136,64 +212,35 @@ impl<'a> Driver<'a> {
         self.services
             .all()
             .for_each(|service| service.stop_searching());
+        self.stages
+            .iter_mut()
+            .for_each(|checks| checks.probes.lift_deadline());
         if *self.lifecycle.outcome() != Outcome::Success {
-            return self.gather_hints();
+            return self.explain_failure();
         }
         if let (Some(history), Some(readiness)) = (&mut self.history, self.results.readiness) {
             history.begin_adding(readiness);
         }
     }
 
-    fn gather_hints(&mut self) {
-        let config = self.context.config;
-        let checks = self.statuses();
-        let hints = &mut self.results.hints;
-        let wake_on = config.wake_on.iter();
-        hints.extend(wake_on.filter_map(|path| report::hints::about_wake_on(path)));
-        hints.extend(self.services.stop_match_hint());
-        if !matches!(self.lifecycle.outcome(), Outcome::ServiceFailed(_)) {
-            hints.extend(self.services.silence_hint(&checks));
+    /// A crash that fails the run is told of at the end, where it is seen.
+    fn crashed(&mut self, crash: Crash, fails_run: bool) {
+        if let Some(holder) = self.role.holder() {
+            self.context.console.warn(&crash.to_string());
+            return holder.crashed(crash);
         }
-        hints.extend(cli::misplaced_options(&config.unseparated));
-    }
-
-    /// Those of every stage, be it reached or not.
-    fn statuses(&self) -> Vec<CheckStatus> {
-        let stages = self.stages.iter();
-        stages.flat_map(|stage| stage.statuses.clone()).collect()
-    }
-
-    /// The number for `SMARTDELAY_ATTEMPT` in what follows the wait.
-    pub(super) fn last_attempt(&self) -> u64 {
-        self.results.record.attempts.max(1)
-    }
-
-    fn finish(mut self) -> (Summary, Variables) {
-        let config = self.context.config;
-        if let Some(history) = self.history.take() {
-            history.finish_adding(self.context.console);
+        if !fails_run {
+            let warning = format!("{} failed: {}", crash.service, crash.cause);
+            self.context.console.warn(&warning);
         }
-        let variables = self.context.variables_of(self.last_attempt());
-        let services = config.starts_services.then(|| ServicesSummary {
-            stages: self.stages.len(),
-            command: self.results.command.take(),
-            records: self.services.records(),
-            stopping: self.results.stop_took,
-            signal: self.lifecycle.signal(),
-        });
-        let summary = Summary {
-            outcome: self.lifecycle.outcome().clone(),
-            name: config.name.clone(),
-            mode: config.policy.mode,
-            schedule: config.schedule,
-            started_at: SystemTime::now() - config.started.elapsed(),
-            checks: self.statuses(),
-            record: self.results.record,
-            elapsed: self.results.elapsed,
-            never_started: self.results.never_started,
-            services,
-            hints: self.results.hints,
-        };
-        (summary, variables)
+        // The output of our own services has just been seen.
+        if fails_run || self.role.supervisor().is_some() {
+            let last_lines = (crash.service.clone(), crash.last_lines.clone());
+            self.results.last_lines.push(last_lines);
+        }
+        self.results
+            .crashes
+            .retain(|earlier| earlier.service != crash.service);
+        self.results.crashes.push(crash);
     }
 }

@@ -5,13 +5,16 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::context::RunContext;
+use super::service_hints::Suspect;
 use super::stage::StageChecks;
-use crate::config::{ServiceGroup, Stage};
+use crate::config::{Config, ServiceGroup, ServiceUse, Stage};
 use crate::engine::lifecycle::{News, ServiceId, StageId, StagePlan};
-use crate::model::{CheckStatus, ServiceRecord};
-use crate::output;
+use crate::model::{Outcome, Pid, ServiceRecord};
+use crate::output::Writer;
 use crate::process::{Service, ServiceSpec, script_name};
 use crate::sys::{Cancellation, ServiceEvent, earliest};
+
+const CANNOT_START: &str = "cannot start a service";
 
 /// One stage's services.
 struct StageServices {
@@ -24,15 +27,29 @@ struct StageServices {
 
 pub(super) struct Services {
     stages: Vec<Option<StageServices>>,
+    /// Takes their output.
+    writer: Writer,
     /// For the reading of all their output. It is made when the first is started.
     cancellation: Option<Cancellation>,
 }
 
 impl Services {
-    pub(super) fn new(stages: &[Stage]) -> Self {
+    pub(super) fn new<'a>(stages: &'a [Stage], config: &Config, writer: Writer) -> Self {
+        let groups = stages.iter().map(|stage| stage.services.as_ref());
+        let count: usize = groups
+            .clone()
+            .flatten()
+            .map(|group| group.scripts.len())
+            .sum();
+        let name = |(script, number)| match &config.services {
+            ServiceUse::Detached(detach) if count == 1 => detach.name.clone(),
+            ServiceUse::Detached(detach) => {
+                format!("{} {number} ({})", detach.name, script_name(script))
+            }
+            _ => format!("service {number} ({})", script_name(script)),
+        };
         let mut numbers = 1..;
-        let mut declare = |config: &ServiceGroup| {
-            let name = |(script, number)| format!("service {number} ({})", script_name(script));
+        let mut declare = |config: &'a ServiceGroup| {
             let scripts = config.scripts.iter().map(AsRef::as_ref);
             StageServices {
                 config: config.clone(),
@@ -41,21 +58,24 @@ impl Services {
                 started: Vec::new(),
             }
         };
-        let groups = stages.iter().map(|stage| stage.services.as_ref());
         Self {
             stages: groups.map(|group| group.map(&mut declare)).collect(),
+            writer,
             cancellation: None,
         }
     }
 
-    pub(super) fn plans(&self) -> Vec<StagePlan> {
-        let plan = |stage: &StageServices| StagePlan {
-            services: stage.names.clone(),
-            teardowns: stage.config.teardowns.len(),
-            may_reuse: stage.config.reuse,
+    pub(super) fn plans(&self, checks: &[StageChecks]) -> Vec<StagePlan> {
+        let plan = |(stage, checks): (&Option<StageServices>, &StageChecks)| match stage {
+            None => StagePlan::default(),
+            Some(stage) => StagePlan {
+                services: stage.names.clone(),
+                teardowns: stage.config.teardowns.len(),
+                may_reuse: stage.config.reuse,
+                sign_of_life: checks.sign_of_life(),
+            },
         };
-        let stages = self.stages.iter().map(|stage| stage.as_ref().map(plan));
-        stages.map(Option::unwrap_or_default).collect()
+        self.stages.iter().zip(checks).map(plan).collect()
     }
 
     pub(super) fn config(&self, stage: StageId) -> Option<&ServiceGroup> {
@@ -68,14 +88,15 @@ impl Services {
         }
     }
 
-    pub(super) fn start(
+    /// Starts the next of the stage's services, and tells whether that was the last.
+    pub(super) fn start_next(
         &mut self,
         stage: StageId,
         checks: &StageChecks,
         context: &RunContext,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let Some(stage) = &mut self.stages[stage] else {
-            return Ok(());
+            return Ok(true);
         };
         let cancellation = match &mut self.cancellation {
             Some(cancellation) => cancellation,
@@ -87,19 +108,24 @@ impl Services {
             kill_after: context.config.kill_after,
             listeners: &checks.listeners(),
             stop_match: stage.config.stop_match.as_ref(),
-            writer: output::stderr(),
+            writer: &self.writer,
             cancellation,
         };
-        for script in &stage.config.scripts {
-            let service = Service::start(script, &spec).context("cannot start a service")?;
-            stage.started.push(service);
-        }
-        Ok(())
+        let script = &stage.config.scripts[stage.started.len()];
+        stage
+            .started
+            .push(Service::start(script, &spec).context(CANNOT_START)?);
+        Ok(stage.started.len() == stage.config.scripts.len())
     }
 
     pub(super) fn of_stage(&mut self, stage: StageId) -> impl Iterator<Item = &mut Service> {
         let stage = self.stages[stage].iter_mut();
         stage.flat_map(|stage| &mut stage.started)
+    }
+
+    pub(super) fn get(&mut self, id: ServiceId) -> &mut Service {
+        let service = self.of_stage(id.stage).nth(id.index);
+        service.expect("the lifecycle knows only of services that have been started")
     }
 
     pub(super) fn all(&mut self) -> impl Iterator<Item = &mut Service> {
@@ -136,6 +162,11 @@ impl Services {
                 for event in events {
                     match event {
                         ServiceEvent::Exited(exit) => news.push(News::ServiceExited(id, exit)),
+                        ServiceEvent::CannotStart(cause) => {
+                            let outcome = Outcome::Error(format!("{CANNOT_START}: {cause}"));
+                            news.push(News::StopWanted(outcome));
+                        }
+                        ServiceEvent::LastProcessEnded => news.push(News::LastProcessEnded(id)),
                         ServiceEvent::Stopping(event) => context.tell(&event),
                         ServiceEvent::CaughtUp | ServiceEvent::Gone => {}
                     }
@@ -144,13 +175,29 @@ impl Services {
         }
     }
 
-    /// Why a `--says` among `checks` may have waited in vain.
-    pub(super) fn silence_hint(&self, checks: &[CheckStatus]) -> Option<String> {
-        let awaits_a_line = |check: &CheckStatus| check.spec.kind == "says" && !check.passes();
-        let is_silent =
-            self.named().count() > 0 && self.named().all(|(_, service)| !service.has_printed());
-        let hint = "no service has printed anything: one may be holding its output back (Python needs PYTHONUNBUFFERED=1)";
-        (is_silent && checks.iter().any(awaits_a_line)).then(|| hint.into())
+    pub(super) fn first_process(&self) -> Option<Pid> {
+        self.named()
+            .find_map(|(_, service)| Some(service.processes().first()?.0))
+    }
+
+    /// With each service's name.
+    pub(super) fn last_lines(&self) -> Vec<(String, Vec<String>)> {
+        let named = self.named();
+        named
+            .map(|(name, service)| (name.clone(), service.last_lines()))
+            .collect()
+    }
+
+    pub(super) fn suspects(&self, stage: StageId) -> Vec<Suspect<'_>> {
+        let Some(stage) = &self.stages[stage] else {
+            return Vec::new();
+        };
+        let suspect = |(index, service): (usize, _)| Suspect {
+            name: &stage.names[index],
+            script: &stage.config.scripts[index],
+            service,
+        };
+        stage.started.iter().enumerate().map(suspect).collect()
     }
 
     /// Why `--stop-match` may have missed a line of some service's.

@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use super::probes::Probes;
 use crate::config::{self, CommandConfig};
-use crate::engine::lifecycle::StepResult;
+use crate::engine::lifecycle::{Answering, SignOfLife};
 use crate::engine::{CheckId, Input};
-use crate::model::{CheckSpec, CheckStatus};
+use crate::model::{Again, CheckSpec, CheckStatus, Finding, Source, Truth};
 use crate::process::Listener;
 
 pub(super) struct StageChecks {
@@ -17,9 +17,12 @@ pub(super) struct StageChecks {
     pub commands: Vec<CommandConfig>,
     /// The checks of the group that has the stage's services.
     pub of_services: Vec<CheckId>,
+    /// What its servers said before the services were started, if that was more than a refusal.
+    pub earlier_answers: Vec<(CheckId, String)>,
 }
 
 /// One try of each server of a stage's services.
+#[derive(Default)]
 pub(super) struct ServerPoll {
     servers: Vec<CheckId>,
     answers: Vec<Input>,
@@ -34,6 +37,7 @@ impl StageChecks {
             of_services: (0..stage.checks.len()).filter(is_of_services).collect(),
             probes: Probes::new(stage.checks, deadline),
             commands: stage.commands,
+            earlier_answers: Vec::new(),
         }
     }
 
@@ -53,6 +57,17 @@ impl StageChecks {
             .collect()
     }
 
+    pub(super) fn sign_of_life(&self) -> SignOfLife {
+        let specs = || self.of_services.iter().map(|&id| &self.statuses[id].spec);
+        if specs().any(CheckSpec::shows_a_server) {
+            SignOfLife::Servers
+        } else if specs().any(|spec| spec.source == Source::ServiceOutput) {
+            SignOfLife::OwnOutput
+        } else {
+            SignOfLife::None
+        }
+    }
+
     pub(super) fn poll_servers(&mut self) -> ServerPoll {
         let mut servers = self.of_services.clone();
         servers.retain(|&id| self.statuses[id].spec.shows_a_server());
@@ -63,22 +78,40 @@ impl StageChecks {
         ServerPoll { servers, answers }
     }
 
-    /// Gives the result once all servers have been tried.
-    pub(super) fn tend_poll(&mut self, poll: &mut ServerPoll) -> Option<StepResult> {
+    /// Whether all servers have been tried. Call it after every sleep.
+    pub(super) fn has_polled(&mut self, poll: &mut ServerPoll) -> bool {
         self.probes.tend(&mut poll.answers);
-        if poll.answers.len() < poll.servers.len() {
-            return None;
+        poll.answers.len() >= poll.servers.len()
+    }
+
+    pub(super) fn answering(&self, poll: &ServerPoll) -> Option<Answering> {
+        let passing = poll
+            .findings()
+            .filter(|(_, finding)| finding.truth == Truth::Holds);
+        let ids: Vec<_> = passing.map(|(id, _)| id).collect();
+        Some(Answering {
+            first: self.statuses[*ids.iter().min()?].spec.to_string(),
+            are_all: ids.len() == poll.servers.len(),
+        })
+    }
+
+    pub(super) fn note_earlier_answers(&mut self, poll: &ServerPoll) {
+        for (id, finding) in poll.findings() {
+            let answer = finding.reason.to_string();
+            let is_refusal =
+                finding.again == Again::FastPoll || answer.contains("connection refused");
+            if finding.truth == Truth::Fails && !is_refusal {
+                self.earlier_answers.push((id, answer));
+            }
         }
-        let passing = poll.answers.iter().filter_map(|answer| match answer {
-            Input::Found(id, finding) if finding.truth.passes(false) => Some(*id),
+    }
+}
+
+impl ServerPoll {
+    fn findings(&self) -> impl Iterator<Item = (CheckId, &Finding)> {
+        self.answers.iter().filter_map(|answer| match answer {
+            Input::Found(id, finding) => Some((*id, finding)),
             _ => None,
-        });
-        Some(match passing.clone().min() {
-            None => StepResult::Done,
-            Some(first) => StepResult::ServersAnswer {
-                first: self.statuses[first].spec.to_string(),
-                are_all: passing.count() == poll.servers.len(),
-            },
         })
     }
 }

@@ -9,27 +9,33 @@ use super::history::History;
 use super::run::Driver;
 use super::stage::ServerPoll;
 use super::wait::StageWait;
+use crate::config::ServiceUse;
+use crate::detached::AdoptedStop;
 use crate::engine::Engine;
 use crate::engine::lifecycle::{StageId, Step, StepResult};
-use crate::model::{CommandRecord, Moment, Outcome, words};
+use crate::model::{CommandRecord, Cut, Moment, Outcome, words};
 use crate::process::{Service, describe_ending, program_name};
 use crate::schedule::Schedule;
 use crate::sys::{Ending, Launch, interrupt, is_past, with_max_grace};
 
 /// A step that is under way.
-pub(super) enum Activity {
+pub(super) enum ActiveStep {
     Preparing(StageId),
     Guarding(StageId, ServerPoll),
+    /// One service in each turn of the loop, since hundreds take a while.
+    Starting(StageId),
     Waiting(StageId, Box<StageWait>),
     CatchingUp,
     RunningCommand {
         program: OsString,
         began: Instant,
     },
+    Holding,
     TearingDown {
         program: OsString,
     },
     Stopping(StageId),
+    StoppingAdopted(AdoptedStop),
     Draining {
         until: Option<Instant>,
     },
@@ -37,33 +43,23 @@ pub(super) enum Activity {
     Over(StepResult),
 }
 
-impl Activity {
-    /// Only a wait has commands to stop. The threads of the other steps are left behind.
-    pub(super) fn cancel(activity: &mut Option<Self>, outcome: Outcome) {
-        match activity {
-            Some(Self::Waiting(_, wait)) => wait.abort(outcome),
-            _ => *activity = Some(Self::Over(StepResult::Done)),
-        }
-    }
-}
-
 impl Driver<'_> {
-    pub(super) fn begin(&mut self, step: Step) -> Activity {
+    pub(super) fn begin(&mut self, step: Step) -> ActiveStep {
         let begun = match step {
             Step::Prepare(stage, moment) => self.prepare(stage, moment),
-            Step::Guard(stage) => Ok(Activity::Guarding(stage, self.stages[stage].poll_servers())),
-            Step::Start(stage) => {
-                let started = self
-                    .services
-                    .start(stage, &self.stages[stage], &self.context);
-                started.map(|()| Activity::Over(StepResult::Done))
-            }
+            Step::Guard(stage) => Ok(ActiveStep::Guarding(
+                stage,
+                self.stages[stage].poll_servers(),
+            )),
+            Step::Start(stage) => Ok(ActiveStep::Starting(stage)),
             Step::Wait(stage) => Ok(self.wait(stage)),
-            Step::CatchUp(_) => {
+            Step::CatchUp(_) | Step::LastCatchUp => {
                 self.services.all().for_each(Service::catch_up);
-                Ok(Activity::CatchingUp)
+                Ok(ActiveStep::CatchingUp)
             }
             Step::RunCommand => self.run_command(),
+            Step::Detach => Ok(ActiveStep::Over(self.detach())),
+            Step::Hold => Ok(ActiveStep::Holding),
             Step::TearDown {
                 stage,
                 index,
@@ -72,25 +68,70 @@ impl Driver<'_> {
             Step::Stop(stage) => {
                 self.results.stop_began.get_or_insert_with(Instant::now);
                 self.services.of_stage(stage).for_each(Service::stop);
-                Ok(Activity::Stopping(stage))
+                Ok(ActiveStep::Stopping(stage))
+            }
+            Step::StopAdopted(index) => {
+                self.results.stop_began.get_or_insert_with(Instant::now);
+                let stop = self
+                    .role
+                    .supervisor()
+                    .map(|supervisor| supervisor.begin_stop(index));
+                Ok(stop.map_or(
+                    ActiveStep::Over(StepResult::Done),
+                    ActiveStep::StoppingAdopted,
+                ))
             }
             Step::Drain => {
                 self.results.stop_took = self.results.stop_began.map(|began| began.elapsed());
                 self.services.stop_reading();
                 // Only a costly search can take that long.
                 let until = with_max_grace(None);
-                Ok(Activity::Draining { until })
+                Ok(ActiveStep::Draining { until })
             }
         };
-        begun.unwrap_or_else(|error| Activity::Over(failed(&error)))
+        begun.unwrap_or_else(|error| ActiveStep::Over(failed(&error)))
+    }
+
+    /// Makes the step end soon. The threads of a step that runs no command are left behind.
+    pub(super) fn cancel(&mut self, mut active: ActiveStep, outcome: Outcome) -> ActiveStep {
+        match &mut active {
+            ActiveStep::Waiting(_, wait) => wait.abort(outcome),
+            ActiveStep::RunningCommand { .. } => self.context.tree.stop(Cut::Abandoned),
+            ActiveStep::CatchingUp if matches!(outcome, Outcome::Timeout(_)) => {
+                let hint = "the checks passed, but the services' output was still being searched; try a simpler pattern";
+                self.results.hints.push(hint.into());
+                return ActiveStep::Over(StepResult::Done);
+            }
+            _ => return ActiveStep::Over(StepResult::Done),
+        }
+        active
     }
 
     /// Gives the result once the step is over.
-    pub(super) fn tend(&mut self, activity: &mut Activity) -> Option<StepResult> {
-        let is_done = match activity {
-            Activity::Preparing(stage) => self.stages[*stage].probes.are_prepared(),
-            Activity::Guarding(stage, poll) => return self.stages[*stage].tend_poll(poll),
-            Activity::Waiting(stage, wait) => {
+    pub(super) fn tend(&mut self, active: &mut ActiveStep) -> Option<StepResult> {
+        let is_done = match active {
+            ActiveStep::Preparing(stage) => self.stages[*stage].probes.are_prepared(),
+            ActiveStep::Guarding(stage, poll) => {
+                let checks = &mut self.stages[*stage];
+                checks
+                    .has_polled(poll)
+                    .then(|| checks.note_earlier_answers(poll))?;
+                return Some(
+                    checks
+                        .answering(poll)
+                        .map_or(StepResult::Done, StepResult::ServersAnswer),
+                );
+            }
+            ActiveStep::Starting(stage) => {
+                match self
+                    .services
+                    .start_next(*stage, &self.stages[*stage], &self.context)
+                {
+                    Ok(is_last) => is_last,
+                    Err(error) => return Some(failed(&error)),
+                }
+            }
+            ActiveStep::Waiting(stage, wait) => {
                 let checks = &mut self.stages[*stage];
                 return Some(
                     match wait.tend(checks, &mut self.context, &mut self.results)? {
@@ -99,39 +140,52 @@ impl Driver<'_> {
                     },
                 );
             }
-            Activity::CatchingUp => self.services.all().all(Service::has_caught_up),
-            Activity::RunningCommand { program, began } => {
+            ActiveStep::CatchingUp => self.services.all().all(Service::has_caught_up),
+            ActiveStep::RunningCommand { program, began } => {
                 return Some(match self.context.take_ending()? {
                     Ok(ending) => self.command_ended(program, ending, *began),
                     Err(error) => failed(&error),
                 });
             }
-            Activity::TearingDown { program } => {
+            ActiveStep::Holding => false,
+            ActiveStep::StoppingAdopted(stop) => {
+                if let Err(warning) = self.role.supervisor()?.tend_stop(stop)? {
+                    self.context.console.warn(&warning);
+                }
+                true
+            }
+            ActiveStep::TearingDown { program } => {
                 let ending = self.context.take_ending()?;
                 self.teardown_ended(program, ending);
                 true
             }
-            Activity::Stopping(stage) => self.services.of_stage(*stage).all(|one| one.is_gone()),
-            Activity::Draining { until } => {
-                self.services.all().all(Service::output_has_ended) || is_past(*until)
+            ActiveStep::Stopping(stage) => self.services.of_stage(*stage).all(|one| one.is_gone()),
+            ActiveStep::Draining { until } if is_past(*until) => {
+                self.services
+                    .all()
+                    .for_each(|service| service.abandon_search());
+                true
             }
-            Activity::Over(result) => return Some(result.clone()),
+            ActiveStep::Draining { .. } => self.services.all().all(Service::output_has_ended),
+            ActiveStep::Over(result) => return Some(result.clone()),
         };
         is_done.then_some(StepResult::Done)
     }
 
-    pub(super) fn timeout_of(&self, activity: &Activity) -> Option<Instant> {
-        match activity {
-            Activity::Guarding(stage, _) => self.stages[*stage].probes.next_timeout(),
-            Activity::Waiting(stage, wait) => {
+    pub(super) fn timeout_of(&self, active: &ActiveStep) -> Option<Instant> {
+        match active {
+            ActiveStep::Guarding(stage, _) => self.stages[*stage].probes.next_timeout(),
+            ActiveStep::Waiting(stage, wait) => {
                 wait.next_timeout(&self.stages[*stage], self.context.config)
             }
-            Activity::Draining { until } => *until,
+            ActiveStep::Starting(_) => Some(Instant::now()),
+            ActiveStep::StoppingAdopted(stop) => stop.answer_by,
+            ActiveStep::Draining { until } => *until,
             _ => None,
         }
     }
 
-    fn prepare(&mut self, stage: StageId, moment: Moment) -> Result<Activity> {
+    fn prepare(&mut self, stage: StageId, moment: Moment) -> Result<ActiveStep> {
         if moment == Moment::GroupIsReused {
             self.services.mark_reused(stage);
         }
@@ -141,11 +195,12 @@ impl Driver<'_> {
             Moment::GroupStarts | Moment::GroupIsReused => checks.of_services.clone(),
         };
         checks.probes.prepare(&ids, moment)?;
-        Ok(Activity::Preparing(stage))
+        Ok(ActiveStep::Preparing(stage))
     }
 
-    fn wait(&mut self, stage: StageId) -> Activity {
+    fn wait(&mut self, stage: StageId) -> ActiveStep {
         let config = self.context.config;
+        self.results.last_stage = Some(stage);
         // What has been learned is when the last stage ends. It would only make the others late.
         let is_last = stage + 1 == self.stages.len();
         let history = self.history.as_ref().filter(|_| is_last);
@@ -153,23 +208,29 @@ impl Driver<'_> {
         let checks = &self.stages[stage];
         let schedule = Schedule::new(config.schedule, &past);
         let engine = Engine::new(config.policy, schedule, checks.specs());
-        Activity::Waiting(stage, Box::new(StageWait::new(engine, checks, config)))
+        ActiveStep::Waiting(stage, Box::new(StageWait::new(engine, checks, config)))
     }
 
-    fn run_command(&mut self) -> Result<Activity> {
+    fn run_command(&mut self) -> Result<ActiveStep> {
         let argv = self.context.config.then.as_deref().unwrap_or_default();
         let variables = self.context.variables_of(self.last_attempt());
         let began = Instant::now();
-        self.context.spawn(Launch::new(argv, variables))?;
+        let mut launch = Launch::new(argv, variables);
+        if let ServiceUse::Supervised { limit: Some(limit) } = self.context.config.services {
+            launch.limit = Some(began + limit);
+        }
+        self.context.spawn(launch)?;
         let program = argv[0].clone();
-        Ok(Activity::RunningCommand { program, began })
+        Ok(ActiveStep::RunningCommand { program, began })
     }
 
     fn command_ended(&mut self, program: &OsString, ending: Ending, began: Instant) -> StepResult {
         // It was given our signal, and what it made of that is its status.
         let ending = match ending {
             Ending::Stopped {
-                exit: Some(exit), ..
+                cut: Cut::Interrupted,
+                exit: Some(exit),
+                ..
             } => Ending::Exited(exit),
             ending => ending,
         };
@@ -183,10 +244,22 @@ impl Driver<'_> {
         StepResult::Exited(ending.status())
     }
 
-    fn tear_down(&mut self, stage: StageId, index: usize, status: u8) -> Activity {
+    /// The report is that of the wait. If it cannot be written, the services are not kept.
+    fn detach(&mut self) -> StepResult {
+        let (outcome, _) = self.report();
+        let (Outcome::Success, Some(holder)) = (&outcome, self.role.holder()) else {
+            return StepResult::Failed(outcome);
+        };
+        self.context.tree.dismiss_helpers();
+        holder.release_caller(self.results.elapsed);
+        self.context.console.write_plainly();
+        StepResult::Done
+    }
+
+    fn tear_down(&mut self, stage: StageId, index: usize, status: u8) -> ActiveStep {
         self.results.stop_began.get_or_insert_with(Instant::now);
         let Some(group) = self.services.config(stage) else {
-            return Activity::Over(StepResult::Done);
+            return ActiveStep::Over(StepResult::Done);
         };
         let argv = group.teardowns[index].clone();
         let program = argv[0].clone();
@@ -197,10 +270,10 @@ impl Driver<'_> {
             .context
             .spawn_side_script(&argv, self.last_attempt(), status)
         {
-            Ok(()) => Activity::TearingDown { program },
+            Ok(()) => ActiveStep::TearingDown { program },
             Err(error) => {
                 self.teardown_ended(&program, Err(error));
-                Activity::Over(StepResult::Done)
+                ActiveStep::Over(StepResult::Done)
             }
         }
     }
@@ -214,6 +287,9 @@ impl Driver<'_> {
         };
         let warning = format!("--teardown failed: {failure}");
         self.context.console.warn(&warning);
+        if let Some(holder) = self.role.holder() {
+            holder.warn(warning);
+        }
     }
 }
 

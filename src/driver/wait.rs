@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::context::RunContext;
 use super::probes::Probes;
-use super::run::Results;
+use super::results::Results;
 use super::stage::StageChecks;
 use super::watches::Watches;
 use crate::check::command::{Command, Role, RunResult};
@@ -187,7 +187,9 @@ impl StageWait {
             Input::Found(_, finding) => context.export(&finding.captures),
             _ => Ok(()),
         });
-        let is_needed = context.config.then.is_some() || !self.commands.is_empty();
+        let is_needed = context.config.then.is_some()
+            || !self.commands.is_empty()
+            || context.config.has_services();
         match exported {
             Err(error) if is_needed => self.abort(Outcome::Error(words::error(&error))),
             Err(error) => context.console.advise(&words::error(&error)),

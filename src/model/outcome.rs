@@ -21,6 +21,8 @@ pub enum Outcome {
     ProcessEnded(Pid),
     /// A service has failed or could not be started, as this says. It is not for the JSON.
     ServiceFailed(String),
+    /// The wait succeeded, and then a service has crashed in a way that fails the run.
+    Crashed,
     Interrupted(Signal),
     /// smartdelay itself failed, for this cause.
     Error(String),
@@ -32,7 +34,9 @@ impl Outcome {
             Self::Success => "success",
             Self::MaxAttempts(_) => "max_attempts",
             Self::Timeout(_) => "timeout",
-            Self::Stopped(_) | Self::ProcessEnded(_) | Self::ServiceFailed(_) => "stopped",
+            Self::Stopped(_) | Self::ProcessEnded(_) | Self::ServiceFailed(_) | Self::Crashed => {
+                "stopped"
+            }
             Self::Interrupted(_) => "interrupted",
             Self::Error(_) => "error",
         }
@@ -52,7 +56,7 @@ impl Outcome {
         match *self {
             Self::Success => 0,
             Self::MaxAttempts(status) | Self::Timeout(status) | Self::Stopped(status) => status,
-            Self::ProcessEnded(_) | Self::ServiceFailed(_) => FAILED,
+            Self::ProcessEnded(_) | Self::ServiceFailed(_) | Self::Crashed => FAILED,
             Self::Interrupted(signal) => signal.status(),
             Self::Error(_) => OWN_ERROR,
         }

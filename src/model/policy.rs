@@ -109,3 +109,11 @@ impl Policy {
         self.need == Need::Any && self.limits.attempts.is_none()
     }
 }
+
+/// What a service's crash does to the command that needs it.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnCrash {
+    Fail,
+    Warn,
+}

@@ -1,6 +1,7 @@
 //! The figures of a run, gathered as it goes, in bounded memory.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::time::Duration;
 
 use super::Reason;
@@ -55,6 +56,42 @@ pub struct ServiceRecord {
     pub reused: bool,
     /// `None` unless its script ended by itself.
     pub exit_code: Option<u8>,
+}
+
+/// The end of a service that had been ready.
+#[derive(Clone, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
+pub struct Crash {
+    /// As messages show it.
+    pub service: String,
+    pub cause: String,
+    /// It fails the run whatever `--on-crash` says, since another program has answered in its place.
+    pub is_always_fatal: bool,
+    pub last_lines: Vec<String>,
+}
+
+impl Crash {
+    /// One of which there are no last lines.
+    pub fn new(service: &str, cause: &str) -> Self {
+        Self {
+            service: service.into(),
+            cause: cause.into(),
+            is_always_fatal: false,
+            last_lines: Vec::new(),
+        }
+    }
+}
+
+impl fmt::Display for Crash {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} crashed: {}", self.service, self.cause)
+    }
+}
+
+/// A service that was detached under `--supervise`.
+pub struct AdoptedRecord {
+    pub name: String,
+    /// `None` if it never was ready.
+    pub ready_after: Option<Duration>,
 }
 
 impl Record {

@@ -1,7 +1,7 @@
 //! The one way out for all that smartdelay writes or passes on.
 //!
-//! Each destination has one [`Writer`]: a queue, and a thread that is started when a reader first
-//! has to be waited for. So the main thread never blocks on a reader. The policy:
+//! Each destination has one [`Writer`]: a queue, and a thread that empties it, which is started
+//! when it is first needed. So a reader that stalls holds up only those who choose to wait. The policy:
 //!
 //! - Output leaves in the order in which it was sent, and in whole lines.
 //! - Each [`Source`] has a share of the queue. While that is full, its senders wait.

@@ -26,11 +26,24 @@ impl Source {
     }
 }
 
+/// Tells the senders of one source apart.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Author {
+    pub source: Source,
+    pub number: usize,
+}
+
+impl From<Source> for Author {
+    fn from(source: Source) -> Self {
+        Self { source, number: 0 }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Layout {
     /// Not a byte is added.
     Data,
-    /// A line that one source has left open is ended before another source writes.
+    /// A line that one author has left open is ended before another writes.
     Lines,
 }
 
@@ -38,7 +51,7 @@ pub(super) enum Layout {
 #[derive(Clone, Copy, PartialEq)]
 enum Cursor {
     LineStart,
-    InLine(Source),
+    InLine(Author),
     /// After a line on a terminal that is erased before anything else is written.
     LiveLine,
 }
@@ -69,15 +82,16 @@ impl Queue {
         }
     }
 
-    pub(super) fn push(&mut self, source: Source, bytes: &[u8]) {
+    pub(super) fn push(&mut self, author: impl Into<Author>, bytes: &[u8]) {
+        let author = author.into();
         let Some(last) = bytes.last() else {
             return;
         };
-        self.make_way_for(source);
-        self.append(source, bytes);
+        self.make_way_for(author);
+        self.append(author.source, bytes);
         self.cursor = match last {
             b'\n' => Cursor::LineStart,
-            _ => Cursor::InLine(source),
+            _ => Cursor::InLine(author),
         };
     }
 
@@ -103,11 +117,11 @@ impl Queue {
         self.cursor == Cursor::LiveLine
     }
 
-    fn make_way_for(&mut self, source: Source) {
+    fn make_way_for(&mut self, author: Author) {
         self.erase_live_line();
-        let is_anothers_line = matches!(self.cursor, Cursor::InLine(other) if other != source);
+        let is_anothers_line = matches!(self.cursor, Cursor::InLine(other) if other != author);
         if is_anothers_line && self.layout == Layout::Lines {
-            self.append(source, b"\n");
+            self.append(author.source, b"\n");
         }
     }
 

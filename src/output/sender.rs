@@ -2,28 +2,29 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::queue::Author;
 use super::writer::State;
 use super::{Source, Writer};
 
-/// A reader has stalled if it takes nothing during so many waits of this length in a row. They are
-/// counted, and no clock is read, since a second in which we were suspended is not the reader's fault.
-const WAITS_TO_STALL: u32 = 10;
+/// A reader that takes nothing for so long has stalled.
+const STALL: Duration = Duration::from_secs(1);
+/// No wait counts for more than this, since time in which we were suspended is not the reader's fault.
 const ONE_WAIT: Duration = Duration::from_millis(100);
 
-/// Its clones are the same sender, so the main thread can keep one to steer it with.
+/// Its clones are the same sender, so the main thread can keep one to hurry it or withdraw it.
 #[derive(Clone)]
 pub struct Sender {
     pub writer: Writer,
     source: Source,
-    steering: Arc<Steering>,
+    overrides: Arc<Overrides>,
 }
 
 #[derive(Default)]
-struct Steering {
+struct Overrides {
     /// How many more bytes may be queued without waiting for room.
-    credit: AtomicUsize,
+    unhindered_bytes: AtomicUsize,
     is_withdrawn: AtomicBool,
 }
 
@@ -32,7 +33,7 @@ impl Sender {
         Self {
             writer: writer.clone(),
             source,
-            steering: Arc::default(),
+            overrides: Arc::default(),
         }
     }
 
@@ -42,33 +43,44 @@ impl Sender {
             return;
         }
         let mut state = self.await_room();
-        let credit = self.steering.credit.load(SeqCst);
-        let left = credit.saturating_sub(bytes.len());
-        self.steering.credit.store(left, SeqCst);
-        if !self.steering.is_withdrawn.load(SeqCst) {
-            state.queue.push(self.source, bytes);
+        let unhindered_bytes = self.overrides.unhindered_bytes.load(SeqCst);
+        let left = unhindered_bytes.saturating_sub(bytes.len());
+        self.overrides.unhindered_bytes.store(left, SeqCst);
+        if !self.overrides.is_withdrawn.load(SeqCst) {
+            state.queue.push(self.author(), bytes);
             self.writer.start_writing(state);
+        }
+    }
+
+    fn author(&self) -> Author {
+        Author {
+            source: self.source,
+            // Each service has lines of its own. A command's attempts and streams go on one another's.
+            number: match self.source {
+                Source::Service => Arc::as_ptr(&self.overrides).addr(),
+                Source::Smartdelay | Source::Command => 0,
+            },
         }
     }
 
     fn await_room(&self) -> MutexGuard<'_, State> {
         let may_drop = self.source == Source::Service && !self.writer.is_file();
         let mut state = self.writer.state();
-        let mut idle_waits = 0;
+        let mut waited = Duration::ZERO;
         while !self.may_send(&state) {
             let written = state.pieces_written;
-            if may_drop && (idle_waits >= WAITS_TO_STALL || state.stalled_at == Some(written)) {
+            if may_drop && (waited >= STALL || state.stalled_at == Some(written)) {
                 state.stalled_at = Some(written);
                 state.dropped += state
                     .queue
                     .drop_oldest(self.source, self.source.share() / 2);
                 break;
             }
-            let timed_out;
-            (state, timed_out) = self.writer.wait(state, ONE_WAIT);
-            idle_waits = match state.pieces_written == written {
-                true => idle_waits + u32::from(timed_out),
-                false => 0,
+            let began = Instant::now();
+            state = self.writer.wait(state, ONE_WAIT);
+            waited = match state.pieces_written == written {
+                true => waited + began.elapsed().min(ONE_WAIT),
+                false => Duration::ZERO,
             };
         }
         state
@@ -76,22 +88,20 @@ impl Sender {
 
     fn may_send(&self, state: &State) -> bool {
         state.queue.backlog(self.source) < self.source.share()
-            || self.steering.credit.load(SeqCst) > 0
-            || self.steering.is_withdrawn.load(SeqCst)
+            || self.overrides.unhindered_bytes.load(SeqCst) > 0
+            || self.overrides.is_withdrawn.load(SeqCst)
     }
 
     /// Lets the next `bytes` in without waiting, when what follows them must not wait for the reader.
     pub fn let_through(&self, bytes: usize) {
         let _state = self.writer.state();
-        self.steering.credit.store(bytes, SeqCst);
+        self.overrides.unhindered_bytes.store(bytes, SeqCst);
         self.writer.announce_change();
     }
 
     /// Drops all that its source has queued, and all that it sends from now on.
     pub fn withdraw(&self) {
-        let mut state = self.writer.state();
-        self.steering.is_withdrawn.store(true, SeqCst);
-        state.queue.drop_oldest(self.source, 0);
-        self.writer.announce_change();
+        self.overrides.is_withdrawn.store(true, SeqCst);
+        self.writer.discard(self.source);
     }
 }

@@ -1,15 +1,15 @@
 //! One destination's queue, and the thread that empties it.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Seek, Write};
+use std::io::{self, ErrorKind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::queue::{Layout, Queue, Source};
-use crate::sys::files::temporary_folder;
-use crate::sys::streams::{CHUNK, Kind, Stream};
+use crate::model::words;
+use crate::sys::streams::{CHUNK, Kind, STDERR, Stream};
 use crate::sys::threads::{self, INTERRUPT_LAG, lock};
-use crate::sys::{GraceDeadline, relay, wake, with_min_grace};
+use crate::sys::{GraceDeadline, our_pid, relay, wake, with_min_grace};
 
 /// A pipe keeps a write of this size in one piece, whoever else writes to it.
 const PAGE: usize = 4096;
@@ -39,6 +39,10 @@ pub(super) struct State {
     pub stalled_at: Option<u64>,
     /// The bytes that were dropped because of that.
     pub dropped: usize,
+    /// At most so many bytes could not be written, as on a full disk.
+    unwritten: usize,
+    /// How many of those the destination has been told of.
+    unwritten_told: usize,
     /// The first failure to write since one was last taken.
     pub failure: Option<io::Error>,
     /// The main thread is to be woken when the next piece has been written.
@@ -57,17 +61,23 @@ impl Writer {
         Self::new(Destination::Opened(file), Layout::Data)
     }
 
+    /// If a write fails, the next that succeeds says how much is missing.
+    pub fn of_log(file: File) -> Self {
+        Self::new(Destination::Opened(file), Layout::Lines)
+    }
+
     fn new(destination: Destination, layout: Layout) -> Self {
         let is_file = matches!(destination.stream().kind(), Kind::File { .. });
-        let piece_size = match layout {
-            Layout::Lines if !is_file => PAGE,
-            Layout::Lines | Layout::Data => 2 * CHUNK,
-        };
+        // Whatever has stderr for its destination shares that with others.
+        let is_shared = !is_file && destination.stream().is_same_as(STDERR);
+        let piece_size = if is_shared { PAGE } else { 2 * CHUNK };
         let state = State {
             queue: Queue::new(layout, piece_size),
             pieces_written: 0,
             stalled_at: None,
             dropped: 0,
+            unwritten: 0,
+            unwritten_told: 0,
             failure: None,
             is_awaited: false,
             is_behind: false,
@@ -85,7 +95,7 @@ impl Writer {
         self.0.destination.stream()
     }
 
-    /// Never waits, so whoever sends much asks [`Self::has_room`] first.
+    /// Does not wait for room, so whoever sends much asks [`Self::has_room`] first.
     pub fn send(&self, source: Source, bytes: &[u8]) {
         self.change(|queue| queue.push(source, bytes));
     }
@@ -103,12 +113,12 @@ impl Writer {
         self.state().queue.has_live_line()
     }
 
-    /// If not, the main thread is woken when that may have changed.
+    /// Whether `source` has used less than its share. After a no, the next write wakes the main thread.
     pub fn has_room(&self, source: Source) -> bool {
         self.has_less_than(source.share(), source)
     }
 
-    /// If not, the main thread is woken when that may have changed.
+    /// Whether all of `source`'s output is written. After a no, the next write wakes the main thread.
     pub fn has_delivered(&self, source: Source) -> bool {
         self.has_less_than(1, source)
     }
@@ -129,9 +139,21 @@ impl Writer {
         self.state().failure.as_ref().map(io::Error::kind)
     }
 
+    /// Drops all that `source` has queued.
+    pub fn discard(&self, source: Source) {
+        self.state().queue.drop_oldest(source, 0);
+        self.announce_change();
+    }
+
     /// How many bytes have been dropped because the reader had stalled.
     pub fn dropped(&self) -> usize {
         self.state().dropped
+    }
+
+    /// What is missing from the destination because writes failed, in words.
+    pub fn gap(&self) -> Option<String> {
+        let state = self.state();
+        Some(describe_gap(state.unwritten, state.failure.as_ref()?))
     }
 
     /// Gives the reader a moment to take what is queued, before a command that writes to the same
@@ -147,7 +169,7 @@ impl Writer {
         let mut deadline = GraceDeadline { until };
         let mut state = self.state();
         while state.queue.total_backlog() > 0 && !deadline.has_passed() {
-            state = self.wait(state, INTERRUPT_LAG).0;
+            state = self.wait(state, INTERRUPT_LAG);
         }
         state.queue.total_backlog() == 0
     }
@@ -163,18 +185,25 @@ impl Writer {
 
     /// Leaves what is still queued with a small process, which ends when the reader has taken it or
     /// has gone. So a reader that has paused neither keeps us from exiting nor loses anything.
-    pub fn hand_over(&self) -> io::Result<()> {
-        let mut rest = tempfile::tempfile_in(temporary_folder())?;
+    pub fn leave_to_relay(&self) -> io::Result<()> {
+        let mut rest = Vec::new();
         let mut state = self.state();
         while let Some(piece) = state.queue.pop() {
             state.queue.release(&piece);
-            rest.write_all(&piece.bytes)?;
+            rest.extend(piece.bytes);
         }
         drop(state);
         // The thread may be in the middle of a piece, which has to come first.
         self.flush(Some(Instant::now() + SETTLING));
-        rest.rewind()?;
-        relay(&rest, Some(self.stream()))
+        relay(&rest, None, Some(self.stream()))
+    }
+
+    /// Runs `fork`. The new process finds the queue whole, and starts a thread of its own.
+    pub fn across_fork<T>(&self, fork: impl FnOnce() -> T) -> T {
+        let (mut state, parent) = (self.state(), our_pid());
+        let forked = fork();
+        state.has_thread &= our_pid() == parent;
+        forked
     }
 
     pub(super) fn is_file(&self) -> bool {
@@ -185,15 +214,14 @@ impl Writer {
         lock(&self.0.state)
     }
 
-    /// Waits for a change of the state. Also tells whether `timeout` came first.
+    /// Waits for a change of the state.
     pub(super) fn wait<'a>(
         &self,
         state: MutexGuard<'a, State>,
         timeout: Duration,
-    ) -> (MutexGuard<'a, State>, bool) {
+    ) -> MutexGuard<'a, State> {
         let waited = self.0.changed.wait_timeout(state, timeout);
-        let (state, result) = waited.unwrap_or_else(PoisonError::into_inner);
-        (state, result.timed_out())
+        waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
     pub(super) fn announce_change(&self) {
@@ -239,13 +267,21 @@ impl Writer {
 
     /// Tells whether there was a piece to write.
     fn write_next(&self) -> bool {
-        // A piece stays in the queue for as long as the reader has no room, so it can be handed over.
+        // A piece stays in the queue for as long as the reader has no room, so it can be left to a relay.
         self.stream().wait_writable(None);
         let Some(piece) = self.state().queue.pop() else {
             return false;
         };
+        if piece.source == Source::Service {
+            self.mark_gap();
+        }
         let written = self.stream().write_all(&piece.bytes, None);
         let mut state = self.state();
+        state.unwritten += if written.is_ok() {
+            0
+        } else {
+            piece.bytes.len()
+        };
         state.queue.release(&piece);
         state.pieces_written += 1;
         state.is_behind &= state.queue.has_pieces();
@@ -259,6 +295,25 @@ impl Writer {
         self.announce_change();
         true
     }
+
+    fn mark_gap(&self) {
+        let state = self.state();
+        let (length @ 1.., Some(cause)) = (state.unwritten - state.unwritten_told, &state.failure)
+        else {
+            return;
+        };
+        // The write that failed may have left half a line.
+        let mark = format!("\nsmartdelay: {}\n", describe_gap(length, cause));
+        drop(state);
+        if self.stream().write_all(mark.as_bytes(), None).is_ok() {
+            self.state().unwritten_told += length;
+        }
+    }
+}
+
+fn describe_gap(length: usize, cause: &io::Error) -> String {
+    let cause = words::describe(cause);
+    format!("up to {length} bytes of output could not be written: {cause}")
 }
 
 impl Destination {

@@ -17,7 +17,8 @@ use crate::sys::threads::{Background, lock};
 use crate::sys::{Cancellation, relay, wake};
 use crate::text::Lines;
 
-/// So much may pass a slow reader once the command has ended, so that its filters can end too.
+/// Once the command has ended, so much is read without waiting for a slow reader. Otherwise a
+/// `tee` behind its stdout could not finish, and would be taken for a daemon.
 const AFTER_THE_END: usize = 8 * CHUNK;
 
 pub(super) type SharedMatcher = Arc<Mutex<Matcher>>;
@@ -46,7 +47,7 @@ struct CommandSink {
 }
 
 impl Sink for CommandSink {
-    fn take(&mut self, bytes: &[u8], is_last: bool) -> ControlFlow<()> {
+    fn take(&mut self, bytes: &[u8], is_pipe_empty: bool) -> ControlFlow<()> {
         if let Some(matcher) = &self.matcher {
             self.lines.feed(bytes, |block| lock(matcher).scan(block));
         }
@@ -58,7 +59,7 @@ impl Sink for CommandSink {
             Route::Live(to) => {
                 to.send(bytes);
                 // It may be a prompt, or a progress bar.
-                if is_last {
+                if is_pipe_empty {
                     to.send_open_line();
                 }
             }
@@ -89,13 +90,28 @@ struct CapturedStream {
     later: Option<&'static Writer>,
 }
 
+/// A pipe that something of the command still holds, after that has ended.
+pub(super) struct DaemonPipe {
+    pipe: Arc<File>,
+    later: Option<&'static Writer>,
+}
+
+impl DaemonPipe {
+    /// Call this once the command's own output has been delivered, which the daemon's would overtake.
+    pub(super) fn leave_to_relay(self) -> Result<()> {
+        relay(&[], Some(&self.pipe), self.later.map(Writer::stream))
+            .context("cannot leave a reader for the command's daemon")
+    }
+}
+
 pub(super) struct Capture {
     streams: Vec<CapturedStream>,
     cancellation: Cancellation,
     matcher: Option<SharedMatcher>,
     failure: Arc<Mutex<Option<anyhow::Error>>>,
-    /// Those of stdout and stderr, once their pumps have ended.
+    /// What was held of stdout and of stderr, once their pumps have ended.
     pub held: [Option<Spool>; 2],
+    pub daemon_pipes: Vec<DaemonPipe>,
     /// The search of the last lines, which can begin only when it is known how the command ended.
     last_search: Option<Background<Seen>>,
 }
@@ -108,6 +124,7 @@ impl Capture {
             matcher,
             failure: Arc::default(),
             held: [None, None],
+            daemon_pipes: Vec::new(),
             last_search: None,
         })
     }
@@ -181,7 +198,7 @@ impl Capture {
         if !self.has_ended() {
             return Ok(None);
         }
-        let last_lines = self.collect()?;
+        let last_lines = self.collect();
         let Some(matcher) = self.matcher.take() else {
             return Ok(Some(Seen::default()));
         };
@@ -200,21 +217,20 @@ impl Capture {
     }
 
     /// Takes over what the pumps have left, and gives each stream's last line.
-    fn collect(&mut self) -> Result<Vec<Lines>> {
+    fn collect(&mut self) -> Vec<Lines> {
         let mut last_lines = Vec::new();
         for stream in self.streams.drain(..) {
             let Some(pumped) = stream.pump.into_result() else {
                 continue;
             };
-            if let Some(pipe) = pumped.open_pipe {
-                relay(&pipe, stream.later.map(Writer::stream))
-                    .context("cannot leave a reader for the command's daemon")?;
-            }
+            let later = stream.later;
+            let daemon = pumped.open_pipe.map(|pipe| DaemonPipe { pipe, later });
+            self.daemon_pipes.extend(daemon);
             if let Route::Held(spool) = pumped.sink.route {
                 self.held[stream.index] = Some(spool);
             }
             last_lines.push(pumped.sink.lines);
         }
-        Ok(last_lines)
+        last_lines
     }
 }

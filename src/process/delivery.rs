@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::spool::Spool;
 use crate::model::TIMED_OUT;
-use crate::output::{self, Sender, Source, Writer, whole_lines};
+use crate::output::{self, Source, Writer, whole_lines};
 use crate::sys::streams::CHUNK;
 use crate::sys::{GraceDeadline, READER_GONE_STATUS, wake};
 
@@ -81,6 +81,11 @@ struct Delivery {
 }
 
 impl Deliveries {
+    /// For output that was passed on live, and is in its writer's queue already.
+    pub(super) fn await_queued(&mut self, to: Target, until: Option<Instant>) {
+        self.push(to, Spool::default(), until);
+    }
+
     pub(super) fn push(&mut self, to: Target, held: Spool, until: Option<Instant>) {
         self.pending.push_back(Delivery {
             to,
@@ -129,7 +134,7 @@ impl Delivery {
             None => return None,
         };
         if failure.is_some() {
-            Sender::new(writer, Source::Command).withdraw();
+            writer.discard(Source::Command);
         }
         Some(Loss::of(failure.filter(|_| self.to == Target::Stdout)))
     }

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use self::OutputMode::{Clean, Last, Live};
 use super::Spec;
-use super::capture::{Capture, Route, SharedMatcher, StreamPlan};
+use super::capture::{Capture, DaemonPipe, Route, SharedMatcher, StreamPlan};
 use super::delivery::{Deliveries, Loss, Target};
 use super::matcher::{Matcher, Patterns, Seen};
 use super::pump::LineSender;
@@ -39,6 +39,7 @@ pub struct Output {
     /// The last run's stdout and stderr, until it is known where they belong.
     held: [Option<Spool>; 2],
     deliveries: Deliveries,
+    daemon_pipes: Vec<DaemonPipe>,
     /// From before the last run. It is kept up until it has once shown that the command wrote.
     stdout_writes: Option<StdoutWrites>,
     watches_stdout: bool,
@@ -60,6 +61,7 @@ impl Output {
             capture: None,
             held: [None, None],
             deliveries: Deliveries::default(),
+            daemon_pipes: Vec::new(),
             stdout_writes: None,
             watches_stdout: spec.output == Live && stdout == Target::Stdout,
         }
@@ -137,10 +139,11 @@ impl Output {
         };
         capture.take_failure().map_or(Ok(()), Err)?;
         self.held = std::mem::take(&mut capture.held);
+        self.daemon_pipes.append(&mut capture.daemon_pipes);
         self.capture = None;
         for (index, to) in self.targets.into_iter().enumerate() {
             if !self.is_held(index) {
-                self.deliveries.push(to, Spool::default(), until);
+                self.deliveries.await_queued(to, until);
             }
         }
         Ok(Some(seen))
@@ -191,7 +194,12 @@ impl Output {
 
     /// What has kept output from its reader since the last call. `None` while some is on its way.
     pub fn take_delivery(&mut self) -> Option<Result<Option<Loss>>> {
-        self.deliveries.take_result()
+        let delivery = self.deliveries.take_result()?;
+        let left = self
+            .daemon_pipes
+            .drain(..)
+            .try_for_each(DaemonPipe::leave_to_relay);
+        Some(left.and(delivery))
     }
 
     pub fn next_timeout(&self) -> Option<Instant> {
@@ -206,7 +214,7 @@ impl Output {
     /// once at most.
     pub fn has_written_to_data_file(&mut self) -> bool {
         let writes = self.stdout_writes.take();
-        let has_written = writes.is_some_and(|writes| writes.are_the_commands());
+        let has_written = writes.is_some_and(|writes| writes.has_command_written());
         self.watches_stdout &= !has_written;
         has_written
     }

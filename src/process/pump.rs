@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::output::{Sender, whole_lines};
 use crate::sys::streams::{CHUNK, Stream, Waited};
@@ -16,8 +16,15 @@ use crate::sys::{Cancellation, wake};
 
 /// What is done with the output, on the pump's thread.
 pub(super) trait Sink: Send + 'static {
-    /// `is_last`: the pipe has no more for now. `Break` closes the pipe.
-    fn take(&mut self, bytes: &[u8], is_last: bool) -> ControlFlow<()>;
+    /// `Break` closes the pipe.
+    fn take(&mut self, bytes: &[u8], is_pipe_empty: bool) -> ControlFlow<()>;
+
+    /// If nothing more comes for this long, it wants to [know](Self::went_quiet).
+    fn quiet_after(&self) -> Option<Duration> {
+        None
+    }
+
+    fn went_quiet(&mut self) {}
 
     /// No more will be read.
     fn end(&mut self);
@@ -30,7 +37,7 @@ pub(super) struct Pumped<S> {
     pub open_pipe: Option<Arc<File>>,
 }
 
-struct Progress {
+struct ReadState {
     /// The bytes that have been read, and those of them that the sink is done with.
     read: usize,
     taken: usize,
@@ -42,7 +49,7 @@ struct Progress {
 
 pub(super) struct Pump<S> {
     pipe: Weak<File>,
-    progress: Arc<Mutex<Progress>>,
+    state: Arc<Mutex<ReadState>>,
     thread: Background<Pumped<S>>,
     result: Option<Pumped<S>>,
 }
@@ -53,16 +60,16 @@ impl<S: Sink> Pump<S> {
     pub(super) fn start(pipe: File, mut sink: S, cancellation: &Cancellation) -> io::Result<Self> {
         Stream::of(&pipe).set_nonblocking()?;
         let pipe = Arc::new(pipe);
-        let progress = Arc::new(Mutex::new(Progress {
+        let state = Arc::new(Mutex::new(ReadState {
             read: 0,
             taken: 0,
             goal: None,
             idle_since: Some(Instant::now()),
         }));
-        let (shared, cancellation) = (progress.clone(), cancellation.clone());
+        let (shared, cancellation) = (state.clone(), cancellation.clone());
         Ok(Self {
             pipe: Arc::downgrade(&pipe),
-            progress,
+            state,
             thread: Background::start(move || {
                 let is_open = pump(Stream::of(&pipe), &mut sink, &shared, &cancellation);
                 sink.end();
@@ -84,21 +91,33 @@ impl<S: Sink> Pump<S> {
     }
 
     pub(super) fn idle_since(&self) -> Option<Instant> {
-        lock(&self.progress).idle_since
+        lock(&self.state).idle_since
     }
 
     /// Takes note of how much has been written to the pipe so far. Gives how much of that the sink
     /// has yet to be done with.
     pub(super) fn begin_catching_up(&self) -> usize {
-        let mut progress = lock(&self.progress);
+        let mut state = lock(&self.state);
         let unread = self.pipe.upgrade().map(|pipe| Stream::of(&pipe).unread());
-        let goal = progress.read + unread.and_then(Result::ok).unwrap_or(0);
-        progress.goal = Some(goal).filter(|&goal| goal > progress.taken);
-        goal - progress.taken
+        let goal = state.read + unread.and_then(Result::ok).unwrap_or(0);
+        state.goal = Some(goal).filter(|&goal| goal > state.taken);
+        goal - state.taken
+    }
+
+    /// Takes what is in the pipe from under a thread that is stuck in its sink.
+    pub(super) fn take_unread(&self) -> Vec<u8> {
+        let Some(pipe) = self.pipe.upgrade() else {
+            return Vec::new();
+        };
+        let pipe = Stream::of(&pipe);
+        let mut bytes = vec![0; pipe.unread().unwrap_or(0)];
+        let length = pipe.read(&mut bytes).ok().flatten();
+        bytes.truncate(length.unwrap_or(0));
+        bytes
     }
 
     pub(super) fn has_caught_up(&mut self) -> bool {
-        self.has_ended() || lock(&self.progress).goal.is_none()
+        self.has_ended() || lock(&self.state).goal.is_none()
     }
 }
 
@@ -106,19 +125,22 @@ impl<S: Sink> Pump<S> {
 fn pump(
     pipe: Stream,
     sink: &mut impl Sink,
-    progress: &Mutex<Progress>,
+    state: &Mutex<ReadState>,
     cancellation: &Cancellation,
 ) -> bool {
     let mut buffer = vec![0; CHUNK];
-    while pipe.wait_readable(cancellation) == Waited::Ready {
-        if move_some(pipe, &mut buffer, sink, progress).is_break() {
-            return false;
+    loop {
+        match pipe.wait_readable(cancellation, sink.quiet_after()) {
+            Waited::Ready if move_some(pipe, &mut buffer, sink, state).is_break() => return false,
+            Waited::Ready => {}
+            Waited::TimedOut => sink.went_quiet(),
+            Waited::Cancelled => break,
         }
     }
     let unread = || pipe.unread().unwrap_or(0);
-    let end = lock(progress).read + unread();
-    while lock(progress).read < end {
-        if move_some(pipe, &mut buffer, sink, progress).is_break() {
+    let end = lock(state).read + unread();
+    while lock(state).read < end && unread() > 0 {
+        if move_some(pipe, &mut buffer, sink, state).is_break() {
             return false;
         }
     }
@@ -129,10 +151,10 @@ fn move_some(
     pipe: Stream,
     buffer: &mut [u8],
     sink: &mut impl Sink,
-    progress: &Mutex<Progress>,
+    state: &Mutex<ReadState>,
 ) -> ControlFlow<()> {
     // The read is made under the lock, so that no byte is ever in neither the pipe nor the count.
-    let mut before = lock(progress);
+    let mut before = lock(state);
     let length = match pipe.read(buffer) {
         Ok(None) => return ControlFlow::Continue(()),
         Ok(Some(0)) | Err(_) => return ControlFlow::Break(()),
@@ -144,7 +166,7 @@ fn move_some(
 
     let flow = sink.take(&buffer[..length], matches!(pipe.unread(), Ok(0)));
 
-    let mut after = lock(progress);
+    let mut after = lock(state);
     after.taken = after.read;
     after.idle_since = Some(Instant::now());
     if after.goal.is_some_and(|goal| after.taken >= goal) {

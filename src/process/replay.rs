@@ -131,7 +131,7 @@ impl Feeder<'_> {
                 Break(())
             } else if self.recording.pace == Pace::Peek {
                 self.peek()?
-            } else if STDIN.wait_readable(self.cancellation) == Waited::Ready {
+            } else if STDIN.wait_readable(self.cancellation, None) == Waited::Ready {
                 self.record(CHUNK)?;
                 Continue(())
             } else {
@@ -159,7 +159,7 @@ impl Feeder<'_> {
         match Stream::of(self.pipe).write_all(bytes, Some(self.cancellation)) {
             Ok(Waited::Ready) => Ok(Continue(())),
             Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-            Ok(Waited::Cancelled) | Err(_) => Ok(Break(())),
+            Ok(_) | Err(_) => Ok(Break(())),
         }
     }
 
@@ -175,7 +175,7 @@ impl Feeder<'_> {
     /// Shows the command a page of stdin, and then takes as much as it has read of that.
     fn peek(&mut self) -> Result<ControlFlow<()>> {
         if self.await_empty_pipe()?.is_break()
-            || STDIN.wait_readable(self.cancellation) == Waited::Cancelled
+            || STDIN.wait_readable(self.cancellation, None) == Waited::Cancelled
         {
             return Ok(Break(()));
         }

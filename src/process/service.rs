@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::pump::Pump;
 use super::service_output::{Findings, Listener, ServiceSink};
-use crate::model::{Exit, Signal, Variables};
+use crate::model::{Exit, Pid, Signal, Variables};
 use crate::output::{Sender, Source, Writer};
 use crate::sys::streams::{self, CHUNK};
 use crate::sys::threads::lock;
@@ -40,6 +40,8 @@ pub struct Service {
     state: State,
     /// How the script itself ended, if it did before it was stopped. What it started may live on.
     pub exit: Option<Exit>,
+    /// All of it ended before it was stopped.
+    pub has_ended: bool,
     pump: Pump<ServiceSink>,
     sender: Sender,
     findings: Arc<Mutex<Findings>>,
@@ -56,7 +58,7 @@ impl Service {
         let tree = ServiceTree::spawn(&ServiceLaunch {
             script,
             variables: spec.variables,
-            output: (&reader, writer),
+            output: (&reader, &writer),
             stop_signal: spec.stop_signal,
             kill_after: spec.kill_after,
         })?;
@@ -64,6 +66,7 @@ impl Service {
             tree,
             state: State::Running,
             exit: None,
+            has_ended: false,
             pump,
             sender,
             findings,
@@ -76,9 +79,10 @@ impl Service {
         for event in &events {
             match event {
                 ServiceEvent::Exited(exit) => self.exit = Some(*exit),
+                ServiceEvent::LastProcessEnded => self.has_ended = true,
                 ServiceEvent::CaughtUp => self.state = State::Running,
                 ServiceEvent::Gone => self.state = State::Gone,
-                ServiceEvent::Stopping(_) => {}
+                ServiceEvent::CannotStart(_) | ServiceEvent::Stopping(_) => {}
             }
         }
         events
@@ -95,7 +99,7 @@ impl Service {
             self.state = State::CatchingUp;
             self.tree.catch_up();
         }
-        // The start of a line may be waiting for its end.
+        // Beside those, the pump may be holding back the start of a line, which is at most a CHUNK.
         let unsent = self.pump.begin_catching_up() + CHUNK;
         self.sender.let_through(unsent);
     }
@@ -116,6 +120,13 @@ impl Service {
         self.pump.has_ended()
     }
 
+    /// The run is over, and a search is not. What that holds up is passed on unsearched.
+    pub fn abandon_search(&self) {
+        let mut output = std::mem::take(&mut lock(&self.findings).being_searched);
+        output.extend(self.pump.take_unread());
+        self.sender.writer.send(Source::Service, &output);
+    }
+
     /// The first line of its output that matched `--stop-match`. It is given once.
     pub fn take_fatal_line(&self) -> Option<String> {
         lock(&self.findings).fatal_line.take()
@@ -127,7 +138,16 @@ impl Service {
     }
 
     pub fn has_printed(&self) -> bool {
-        lock(&self.findings).has_printed
+        lock(&self.findings).has_printed()
+    }
+
+    pub fn last_lines(&self) -> Vec<String> {
+        lock(&self.findings).last_lines()
+    }
+
+    /// Parents first, each with its command line where that can be had.
+    pub fn processes(&self) -> Vec<(Pid, Option<String>)> {
+        self.tree.processes()
     }
 
     pub fn stop_searching(&self) {

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::status::{Status, cut};
 use crate::model::{Mode, Policy, words};
 use crate::output::{self, Source};
-use crate::sys::streams::STDERR;
+use crate::sys::streams::{STDERR, Stream};
 use crate::sys::{earliest, is_past, terminal, with_min_grace};
 
 /// How often a wait shows that it is alive, where there is no terminal.
@@ -64,31 +64,46 @@ pub fn prefix(name: Option<&str>) -> String {
     }
 }
 
+fn is_screen(stream: Stream) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+pub fn wants_colour(stream: Stream) -> bool {
+    is_screen(stream) && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
 impl Console {
-    pub fn new(
-        verbosity: Verbosity,
-        name: Option<&str>,
-        started: Instant,
-        policy: &Policy,
-    ) -> Self {
-        let is_terminal =
-            STDERR.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-        let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    pub fn new(verbosity: Verbosity, name: Option<&str>, started: Instant) -> Self {
         Self {
             verbosity,
-            mode: policy.mode,
+            mode: Mode::Wait,
             prefix: prefix(name),
-            screen: if is_terminal {
-                Screen::Terminal { colour }
+            screen: if is_screen(STDERR) {
+                Screen::Terminal {
+                    colour: wants_colour(STDERR),
+                }
             } else {
                 Screen::Log
             },
             started,
-            timeout: policy.limits.timeout,
+            timeout: None,
             status: Status::default(),
             countdown: None,
             next_tick: None,
         }
+    }
+
+    pub fn for_run(self, policy: &Policy) -> Self {
+        Self {
+            mode: policy.mode,
+            timeout: policy.limits.timeout,
+            ..self
+        }
+    }
+
+    /// Stderr is no terminal any more.
+    pub fn write_plainly(&mut self) {
+        self.screen = Screen::Log;
     }
 
     /// Says this whatever the verbosity.
@@ -230,7 +245,7 @@ impl Console {
     pub fn flush(&mut self, deadline: Option<Instant>) {
         self.end_status();
         if !output::stderr().flush(with_min_grace(deadline)) {
-            let _ = output::stderr().hand_over();
+            let _ = output::stderr().leave_to_relay();
         }
     }
 }

@@ -6,7 +6,9 @@ use anyhow::Result;
 use serde::{Serialize, Serializer};
 
 use super::{ServicesSummary, Summary};
-use crate::model::{AttemptRecord, CheckStatus, Load, Mode, Outcome, Reason, ServiceRecord};
+use crate::model::{
+    AdoptedRecord, AttemptRecord, CheckStatus, Crash, Load, Mode, Outcome, Reason, ServiceRecord,
+};
 
 pub(super) const VERSION: u32 = 1;
 
@@ -57,6 +59,21 @@ struct ServiceFields<'a> {
     command: Option<CommandEntry>,
     services: &'a [ServiceRecord],
     stop_ms: Millis,
+    crashes: Vec<CrashEntry<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detached: Option<Vec<DetachedEntry<'a>>>,
+}
+
+#[derive(Serialize)]
+struct CrashEntry<'a> {
+    service: &'a str,
+    cause: &'a str,
+}
+
+#[derive(Serialize)]
+struct DetachedEntry<'a> {
+    name: &'a str,
+    ready_ms: Option<Millis>,
 }
 
 #[derive(Serialize)]
@@ -67,6 +84,14 @@ struct CommandEntry {
 
 impl<'a> ServiceFields<'a> {
     fn of(services: &'a ServicesSummary) -> Self {
+        let crash = |crash: &'a Crash| CrashEntry {
+            service: &crash.service,
+            cause: &crash.cause,
+        };
+        let detached = |service: &'a AdoptedRecord| DetachedEntry {
+            name: &service.name,
+            ready_ms: service.ready_after.map(Millis),
+        };
         Self {
             stages: services.stages,
             command: services.command.as_ref().map(|command| CommandEntry {
@@ -75,6 +100,11 @@ impl<'a> ServiceFields<'a> {
             }),
             services: &services.records,
             stop_ms: Millis(services.stopping.unwrap_or_default()),
+            crashes: services.crashes.iter().map(crash).collect(),
+            detached: services
+                .adopted
+                .as_ref()
+                .map(|all| all.iter().map(detached).collect()),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! The words for what happens in a run, and for how it ended.
 
 use super::status::Status;
-use super::{Console, ServicesSummary, Summary, Verbosity};
+use super::{Console, ServicesSummary, Summary, Tone, Verbosity};
 use crate::model::words::{self, count, duration};
-use crate::model::{CheckStatus, Event, Load, Mode, NAMED, Outcome, pending};
+use crate::model::{AdoptedRecord, CheckStatus, Event, Load, Mode, NAMED, Outcome, pending};
 
 impl Console {
     /// A retry logs each failure, a wait keeps a status in view, and a worker logs only errors.
@@ -56,6 +56,31 @@ impl Console {
         }
     }
 
+    /// Even under `-q`, since nothing else tells why the service has failed.
+    pub fn show_last_lines(&mut self, service: &str, lines: &[String]) {
+        if !lines.is_empty() {
+            self.say(Tone::Plain, &format!("the last lines of {service}:"));
+        }
+        for line in lines {
+            self.say(Tone::Plain, &format!("  | {line}"));
+        }
+    }
+
+    /// What comes before the closing line of a run with services.
+    pub(super) fn show_services(&mut self, services: &ServicesSummary) {
+        let ready_after = |service: &AdoptedRecord| match service.ready_after {
+            Some(time) => format!("{} in {}", service.name, duration(time)),
+            None => format!("{} never", service.name),
+        };
+        let adopted: Vec<_> = services.adopted.iter().flatten().map(ready_after).collect();
+        if !adopted.is_empty() {
+            self.log(&format!("ready: {}", adopted.join(", ")));
+        }
+        for (service, lines) in &services.last_lines {
+            self.show_last_lines(service, lines);
+        }
+    }
+
     /// Shows some of the text that each pending check last looked at.
     pub(super) fn show_evidence(&mut self, checks: &[CheckStatus]) {
         for check in checks
@@ -72,7 +97,7 @@ impl Console {
 }
 
 pub(super) fn closing_line(summary: &Summary) -> String {
-    let record = &summary.record;
+    let record = summary.record;
     let unit = if summary.mode == Mode::Worker {
         "run"
     } else {
@@ -89,7 +114,11 @@ pub(super) fn closing_line(summary: &Summary) -> String {
         duration(record.waiting)
     );
     let pending = pending(&summary.checks, usize::MAX);
+    let services = summary.services.as_ref();
+    let is_supervised = services.is_some_and(|services| services.adopted.is_some());
     let (head, mut details) = match &summary.outcome {
+        Outcome::Success | Outcome::Crashed if is_supervised => (String::new(), vec![]),
+        Outcome::Crashed => (format!("ready {after}"), vec![]),
         Outcome::Success if summary.checks.is_empty() => ("nothing to wait for".into(), vec![]),
         Outcome::Success if summary.services.is_some() => (format!("ready {after}"), vec![]),
         Outcome::Success => (format!("succeeded {after} {split}"), vec![]),
@@ -125,15 +154,15 @@ pub(super) fn closing_line(summary: &Summary) -> String {
     } else {
         format!("{head}: {}", details.join("; "))
     };
-    let rest = summary
-        .services
-        .iter()
-        .flat_map(|services| after_the_wait(services, &summary.outcome));
-    rest.fold(line, |line, part| line + "; " + &part)
+    let rest = services.map(|services| after_the_wait(services, &summary.outcome));
+    let mut parts = [vec![line], rest.unwrap_or_default()].concat();
+    parts.retain(|part| !part.is_empty());
+    parts.join("; ")
 }
 
 fn after_the_wait(services: &ServicesSummary, outcome: &Outcome) -> Vec<String> {
-    let mut parts = Vec::new();
+    let mut parts = services.quiet_ends.clone();
+    parts.extend(services.crashes.iter().map(ToString::to_string));
     if let Some(signal) = services
         .signal
         .filter(|_| !matches!(outcome, Outcome::Interrupted(_)))
@@ -151,5 +180,6 @@ fn after_the_wait(services: &ServicesSummary, outcome: &Outcome) -> Vec<String> 
     if let Some(took) = services.stopping {
         parts.push(format!("services stopped in {}", duration(took)));
     }
+    parts.extend(services.whereabouts.clone());
     parts
 }

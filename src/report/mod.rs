@@ -13,50 +13,59 @@ mod timeline;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
-pub use console::{Console, Tone, Verbosity, prefix};
+pub use console::{Console, Tone, Verbosity, prefix, wants_colour};
 pub use destination::Destination;
 
 use self::json::History;
 use crate::model::{
-    CheckStatus, CommandRecord, Mode, Outcome, Record, ServiceRecord, Signal, TIMED_OUT, words,
+    AdoptedRecord, CheckStatus, CommandRecord, Crash, Mode, Outcome, Record, ServiceRecord, Signal,
+    TIMED_OUT, words,
 };
 use crate::output;
 use crate::schedule::Spec;
 
 /// A run that is over.
-pub struct Summary {
+pub struct Summary<'a> {
     /// That of the wait.
     pub outcome: Outcome,
     pub name: Option<String>,
     pub mode: Mode,
     pub schedule: Spec,
     pub started_at: SystemTime,
-    pub record: Record,
+    pub record: &'a Record,
     pub checks: Vec<CheckStatus>,
     /// Until the wait ended.
     pub elapsed: Duration,
     /// A command could not be started. It has said nothing itself, so even with `-q` we must.
     pub never_started: bool,
-    /// Only with `--start`.
+    /// Only with `--start` or `--supervise`.
     pub services: Option<ServicesSummary>,
     /// What the user may have meant instead.
     pub hints: Vec<String>,
 }
 
-/// What followed the wait in a run with `--start`.
-#[derive(Default)]
+/// What became of the services, and of the command that needed them.
 pub struct ServicesSummary {
     pub stages: usize,
     /// `None` if it never ran.
     pub command: Option<CommandRecord>,
     pub records: Vec<ServiceRecord>,
+    /// Only under `--supervise`.
+    pub adopted: Option<Vec<AdoptedRecord>>,
+    /// What had ended of the services, though without a failure, when the wait failed.
+    pub quiet_ends: Vec<String>,
+    pub crashes: Vec<Crash>,
+    /// Each with its service's name.
+    pub last_lines: Vec<(String, Vec<String>)>,
+    /// Where detached services or their logs are to be found.
+    pub whereabouts: Option<String>,
     /// How long the services took to stop. `None` if none was started.
     pub stopping: Option<Duration>,
     /// It may have come after the wait was over.
     pub signal: Option<Signal>,
 }
 
-impl Summary {
+impl Summary<'_> {
     fn status(&self) -> u8 {
         match &self.services {
             Some(services) => {
@@ -97,10 +106,13 @@ pub fn close(
         ));
     }
     if console.verbosity >= Verbosity::Verbose && summary.record.attempts > 0 {
-        console.show_table(&timeline::render(&summary.record, summary.elapsed));
+        console.show_table(&timeline::render(summary.record, summary.elapsed));
     }
     if console.verbosity == Verbosity::Evidence && summary.outcome != Outcome::Success {
         console.show_evidence(&summary.checks);
+    }
+    if let Some(services) = &summary.services {
+        console.show_services(services);
     }
     for hint in summary.hints.iter().chain(&hints::about_paths(&summary)) {
         console.log(&format!("hint: {hint}"));
@@ -110,7 +122,7 @@ pub fn close(
     let is_unexplained = summary.never_started
         || matches!(
             summary.outcome,
-            Outcome::Error(_) | Outcome::ServiceFailed(_)
+            Outcome::Error(_) | Outcome::ServiceFailed(_) | Outcome::Crashed
         );
     if console.verbosity != Verbosity::Quiet || is_unexplained {
         let tone = if status == 0 { Tone::Good } else { Tone::Bad };

@@ -21,7 +21,8 @@ pub use self::time::{GraceDeadline, earliest, is_past, with_max_grace, with_min_
 #[cfg(unix)]
 use self::unix as platform;
 pub use platform::{
-    Cancellation, Events, ProcessTree, ProcessWatch, READER_GONE_STATUS, ReadableWatch, SHELL,
-    ServiceTree, StdinGuard, StdoutWrites, TERM, catch_interrupts, die_if_interrupted, enter, exec,
-    files, interrupt, leave, parse_signal, relay, shell, sockets, streams, terminal, wake,
+    Cancellation, Events, Forked, HolderSide, LocalConnection, LocalListener, ProcessTree,
+    ProcessWatch, READER_GONE_STATUS, ReadableWatch, SHELL, ServiceTree, StdinGuard, StdoutWrites,
+    TERM, catch_interrupts, die_if_interrupted, enter, exec, files, fork_holder, interrupt,
+    interrupt_count, leave, our_pid, parse_signal, relay, shell, sockets, streams, terminal, wake,
 };

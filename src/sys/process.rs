@@ -72,15 +72,19 @@ pub struct ServiceLaunch<'a> {
     pub script: &'a OsStr,
     pub variables: &'a Variables,
     /// The reading and the writing end of the pipe that takes its stdout and stderr.
-    pub output: (&'a File, File),
+    pub output: (&'a File, &'a File),
     pub stop_signal: Signal,
     /// The time from that signal to KILL.
     pub kill_after: Duration,
 }
 
 pub enum ServiceEvent {
+    /// The system has no room for it, for this cause.
+    CannotStart(String),
     /// The script ended before it was stopped. What it has started may live on.
     Exited(Exit),
+    /// Before it was stopped. If that was the script, this comes together with its exit.
+    LastProcessEnded,
     /// Answers [`ServiceTree::catch_up`](super::ServiceTree::catch_up).
     CaughtUp,
     Stopping(TreeEvent),

@@ -102,6 +102,22 @@ pub fn name(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// It becomes the name of a log and of a socket, whose path has to be short.
+pub fn service_name(text: &str) -> Result<String, &'static str> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    if text.is_empty() {
+        Err(EMPTY)
+    } else if !text.chars().all(is_allowed) || text.starts_with(['.', '-']) {
+        Err(
+            "a service's name may hold letters, digits, '.', '_' and '-', and does not begin with '.' or '-'",
+        )
+    } else if text.len() > 64 {
+        Err("a service's name may have 64 characters at most")
+    } else {
+        Ok(text.into())
+    }
+}
+
 /// A number of attempts. `None` is unlimited.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Attempts(pub Option<u64>);

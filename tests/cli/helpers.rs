@@ -57,7 +57,7 @@ fn with_few_threads(threads: u32) -> Option<String> {
 
 #[test]
 fn with_too_few_threads_a_service_gives_125_and_the_cause() {
-    for threads in [1, 2] {
+    for threads in [1, 2, 3] {
         if let Some(sd) = with_few_threads(threads) {
             sh(&format!(
                 "{sd} -t 30 --start 'echo up' --says up -- echo ran"

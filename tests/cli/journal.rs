@@ -190,3 +190,13 @@ fn summarize_runs_nothing_and_needs_its_journal() {
         "cannot read the journal none: no such file",
     );
 }
+
+#[test]
+fn only_a_command_that_failed_and_then_passed_has_passed_on_retry() {
+    let wait = "sd -q --name wait -d 1ms -f there --on-retry 'touch there'";
+    let retry = "sd -q --name retry -d 1ms -c '[ $SMARTDELAY_ATTEMPT = 2 ]'";
+    sh(&format!(
+        "export SMARTDELAY_JOURNAL=j; {wait} && {retry} && sd --summarize j | tail -n 2 | cut -d '|' -f 2,5 | tr -d ' ' | sort"
+    ))
+    .stdout("retry|1\nwait|0\n");
+}

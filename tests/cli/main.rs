@@ -12,6 +12,8 @@ mod attempts;
 mod backpressure;
 #[cfg(feature = "http")]
 mod certificates;
+mod crashes;
+mod detached;
 mod files;
 mod groups;
 mod hangs;

@@ -79,7 +79,7 @@ fn failed_output_in_a_data_file_gets_one_warning() {
 fn what_another_process_wrote_to_the_data_file_gets_no_warning() {
     let other = "(await begun; echo other; touch written) &";
     sh(&format!(
-        "{{ {other} sd -n 2 -d 1ms -c ': >begun; await written; exit 1'; }} >data"
+        "{{ {other} sd -n 2 -d 1ms -c ': >begun; echo some error >&2; await written; exit 1'; }} >data"
     ))
     .code(1)
     .stderr(contains("output clean").not());
@@ -94,6 +94,29 @@ fn a_command_that_wrote_elsewhere_is_not_blamed_for_a_writer_beside_it() {
     ))
     .code(1)
     .stderr(contains("output clean").not());
+}
+
+#[test]
+fn a_daemons_output_does_not_overtake_the_commands() {
+    let script = "seq 20000; (await go; echo LATE; touch late) &";
+    sh(&format!(
+        "sd -q -n 1 --expect 1 -c '{script}' | {{ sleep 0.5; touch go; await late; sleep 0.1; tail -n 2; }}"
+    ))
+    .stdout("20000\nLATE\n");
+}
+
+#[test]
+fn lines_of_stdout_and_stderr_stay_whole_in_one_pipe() {
+    let lines = |word| format!("yes {word} | head -n 20000 | grep --line-buffered .");
+    let script = format!(
+        "{} & {} >&2; wait",
+        lines("out-out-out"),
+        lines("err-err-err")
+    );
+    sh(&format!(
+        "sd -q -n 1 --stall 1h -c '{script}' 2>&1 | {{ sleep 0.2; dd bs=999 status=none; }} | sort -u"
+    ))
+    .stdout("err-err-err\nout-out-out\n");
 }
 
 #[test]

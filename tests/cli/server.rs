@@ -22,7 +22,6 @@ impl Port {
 
     /// For a server in another process. It can bind the port, as it sets `SO_REUSEADDR` too, while
     /// the system gives the number to no one else.
-    #[cfg(feature = "http")]
     pub fn reserved() -> Self {
         let port = Self::closed();
         socket::setsockopt(&port.socket, socket::sockopt::ReuseAddr, &true).unwrap();

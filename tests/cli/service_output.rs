@@ -102,7 +102,7 @@ fn a_capture_that_no_variable_can_hold_ends_the_run_and_the_teardown_still_runs(
     ))
     .code(125)
     .stdout("torn\n")
-    .stderr(contains("(?<T>) captured 140000 bytes").and(contains("the limit is 128000")));
+    .stderr(contains("(?<T>) captured 140000 bytes").and(contains("the limit is 131052")));
 }
 
 #[test]
@@ -112,9 +112,9 @@ fn a_capture_that_nothing_is_given_may_be_of_any_length() {
 
 #[test]
 fn a_capture_at_the_limit_reaches_the_command() {
-    sh(r"printf 'token %0128000d\n' 0 >log; sd --log log 'token (?<T>\S+)' -- sh -c 'echo ${#SMARTDELAY_MATCH_T}'")
+    sh(r"printf 'token %0131052d\n' 0 >log; sd --log log 'token (?<T>\S+)' -- sh -c 'echo ${#SMARTDELAY_MATCH_T}'")
         .success()
-        .stdout("128000\n");
+        .stdout("131052\n");
 }
 
 #[test]
@@ -127,4 +127,49 @@ fn a_signal_ends_the_run_while_a_search_is_behind() {
     fixture.await_file("up");
     run.signal(Signal::SIGTERM);
     run.finish_by(Signal::SIGTERM);
+}
+
+#[test]
+fn a_fatal_last_line_needs_no_line_end() {
+    sh("sd -t 0 -d 1h --stop-match 'FATAL$' --start 'printf FATAL' -f never -- true")
+        .code(1)
+        .stderr(contains("fatal line: FATAL"));
+}
+
+#[test]
+fn a_prompt_is_shown_while_its_service_hangs() {
+    let fixture = Fixture::new();
+    let mut run =
+        fixture.start("exec sd -q -t 0 --start 'printf Continue?; sleep 999' -f go -- true");
+    run.await_stderr("Continue?");
+    fixture.write("go", "");
+    run.finish().stderr("Continue?\n");
+}
+
+#[test]
+fn a_stalled_reader_is_found_out_though_our_log_goes_on() {
+    let run = "sd -v -t 0 -s fixed -d 20ms --start 'seq 1000000; : >f; sleep 999' -f f -- echo ran";
+    sh(&format!("mkfifo pipe; exec 3<>pipe; {run} 2>pipe")).stdout("ran\n");
+}
+
+#[test]
+fn output_that_a_slow_search_holds_up_is_passed_on_at_the_end() {
+    let fixture = Fixture::new();
+    fixture.write("big", "caf\u{e9} au lait, encore et encore\n".repeat(1000));
+    let says = r"--says '\b(?:\w{0,40}\W?){150}\b[xyz]\b'";
+    fixture
+        .sh(&format!(
+            "sd --start 'cat big; touch said; sleep 999' {says} --start 'await said; exit 3' -- true 2>err"
+        ))
+        .code(1);
+    assert_eq!(fixture.read("err").matches("au lait").count(), 1000);
+}
+
+#[test]
+fn a_paused_reader_loses_nothing_though_there_is_no_temporary_folder() {
+    let run = "TMPDIR=/nonexistent sd -q --start 'seq 50000; : >f; sleep 999' -f f -- true";
+    sh(&format!(
+        "{{ {run} && touch ended; }} 2>&1 | {{ await ended; wc -l; }}"
+    ))
+    .stdout("50000\n");
 }

@@ -1,39 +1,42 @@
-//! The life of a run and its services: guard, start and wait for each stage, run COMMAND, then tear
-//! down and stop. A run without `--start` has just one [`Step::Wait`].
+//! The life of a run and its services: guard, start and wait for each stage; run COMMAND, or detach
+//! and hold; then tear down and stop. A run without services has just one [`Step::Wait`].
 //!
 //! It is driven as an [`Engine`](super::Engine) is, and by the same loop. One [`Step`] is under way
 //! at a time. Each is answered by exactly one [`News::StepEnded`], which
 //! [`Instruction::Cancel`] only makes come soon.
+//!
+//! This file takes the news. `sequence.rs` says which step follows which.
 
+mod crashes;
+mod sequence;
 mod vocabulary;
 
 use std::time::Duration;
 
-pub use self::vocabulary::{
-    Instruction, News, Notice, RunPlan, ServiceId, StageId, StagePlan, Step, StepResult,
-};
+use self::crashes::Crashes;
+pub use self::vocabulary::*;
 use super::Time;
 use super::clock::Clock;
-use crate::model::{Exit, Moment, Outcome, Signal, TIMED_OUT};
+use crate::model::{Crash, Exit, OnCrash, Outcome, Signal, TIMED_OUT};
 
-/// The time that files and the services' output get even at the deadline, as checks that pass then need.
+/// A step that is normally quick gets this long even at the deadline, since checks may pass then.
 const LEAST_TIME: Duration = Duration::from_millis(300);
 /// `timeout` signals us, and then our whole group. A teardown waits this long, so that the second
 /// signal does not cut it short.
 const SIGNAL_ECHO: Duration = Duration::from_millis(50);
 
-/// Decides what a service's failure means.
+/// Decides what the end of one of our services means.
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
-    /// It ends the run.
+    /// A failure ends the wait.
     Starting,
-    /// It gets a warning.
+    /// It may be a crash.
     Running,
-    /// Nothing, since a teardown may well end it. Teardowns are told this `status`.
+    /// Nothing, since a teardown may well end a service. Teardowns are told this `status`.
     Stopping { status: u8 },
 }
 
-enum Progress {
+enum StepState {
     NotBegun,
     Due { step: Step, at: Time },
     UnderWay { step: Step, began: Time },
@@ -42,30 +45,41 @@ enum Progress {
     Finished,
 }
 
+/// What has to be stopped at the end.
+#[derive(Clone, Copy)]
+enum Started {
+    Stage(StageId),
+    Adopted(AdoptedId),
+}
+
 pub struct Lifecycle {
     plan: RunPlan,
     clock: Clock,
     phase: Phase,
-    progress: Progress,
-    /// That of the wait. While it goes on, anything but success is going to end it.
+    step_state: StepState,
+    /// That of the wait, or the crash that has failed the run. It is success until something fails.
     outcome: Outcome,
     /// The first interrupt, which may have come after the wait.
     signal: Option<Signal>,
+    is_stop_wanted: bool,
     command_status: Option<u8>,
-    /// The stages whose services have been started and not yet stopped, in that order.
-    started: Vec<StageId>,
+    /// Oldest first.
+    started: Vec<Started>,
+    crashes: Crashes,
     instructions: Vec<Instruction>,
 }
 
 impl Lifecycle {
     pub fn new(plan: RunPlan) -> Self {
         Self {
+            crashes: Crashes::new(&plan),
             plan,
             clock: Clock::default(),
             phase: Phase::Starting,
-            progress: Progress::NotBegun,
+            step_state: StepState::NotBegun,
             outcome: Outcome::Success,
             signal: None,
+            is_stop_wanted: false,
             command_status: None,
             started: Vec::new(),
             instructions: Vec::new(),
@@ -73,20 +87,41 @@ impl Lifecycle {
     }
 
     /// Takes note of `news`. What follows from it comes out of the next [`Self::advance`].
-    pub fn handle(&mut self, news: News) {
+    pub fn handle(&mut self, now: Time, news: News) {
         match news {
             News::StepEnded(result) => {
-                if let Progress::UnderWay { step, .. } | Progress::Cancelled(step) = self.progress {
-                    self.progress = Progress::Answered(step, result);
+                if let StepState::UnderWay { step, .. } | StepState::Cancelled(step) =
+                    self.step_state
+                {
+                    self.step_state = StepState::Answered(step, result);
                 }
             }
             News::Interrupted(signal) => self.interrupted(signal),
+            News::StopWanted(outcome) => {
+                self.is_stop_wanted = true;
+                self.fail_wait(outcome);
+            }
             News::ServiceExited(service, exit) => self.service_exited(service, exit),
+            News::LastProcessEnded(service) => {
+                self.crashes.last_process_ended(service, now, &self.plan);
+            }
             News::FatalLine(service, line) => {
                 let name = self.plan.name(service);
                 self.fail_wait(Outcome::ServiceFailed(format!(
                     "{name}: fatal line: {line}"
                 )));
+            }
+            News::Examined {
+                answering,
+                last_lines,
+            } => {
+                if let Some(crash) = self.crashes.verdict(answering, last_lines, &self.plan) {
+                    self.crashed(crash, self.plan.on_crash);
+                }
+            }
+            News::Adopted => self.started.push(Started::Adopted(self.started.len())),
+            News::AdoptedCrashed(crash, on_crash) => {
+                self.crashed(crash, on_crash.unwrap_or(self.plan.on_crash));
             }
         }
     }
@@ -94,19 +129,31 @@ impl Lifecycle {
     /// Does all that can be done at `now`.
     pub fn advance(&mut self, now: Time) -> Vec<Instruction> {
         self.clock.set(now);
-        match std::mem::replace(&mut self.progress, Progress::Finished) {
-            Progress::NotBegun => self.go_to(Self::first_step),
-            Progress::Answered(step, result) => self.go_to(|this| this.step_after(step, result)),
-            progress => self.progress = progress,
+        match std::mem::replace(&mut self.step_state, StepState::Finished) {
+            StepState::NotBegun => self.go_to(Self::first_step),
+            // Once the stopping has begun, no server can be asked whether it still answers.
+            StepState::Answered(Step::LastCatchUp, result) if self.awaits_verdicts() => {
+                self.step_state = StepState::Answered(Step::LastCatchUp, result);
+            }
+            StepState::Answered(step, result) => self.go_to(|this| this.step_after(step, result)),
+            step_state => self.step_state = step_state,
         }
-        if let Progress::Due { step, at } = self.progress
+        if self.awaits_verdicts() {
+            let examination = self.crashes.next_examination(&self.plan);
+            self.instructions.extend(examination);
+        }
+        if let StepState::Due { step, at } = self.step_state
             && self.clock.reached(at)
         {
             self.instructions.push(Instruction::Begin(step));
-            self.progress = Progress::UnderWay { step, began: now };
+            self.step_state = StepState::UnderWay { step, began: now };
         }
-        if let Progress::UnderWay { step, began } = self.progress {
-            self.cancel_if_pointless(step, began);
+        if let StepState::UnderWay { step, began } = self.step_state
+            && self.is_pointless(step, began)
+        {
+            let outcome = self.outcome.clone();
+            self.instructions.push(Instruction::Cancel(outcome));
+            self.step_state = StepState::Cancelled(step);
         }
         std::mem::take(&mut self.instructions)
     }
@@ -136,16 +183,11 @@ impl Lifecycle {
         }
     }
 
-    /// A script that exits 0 has only launched something.
     fn service_exited(&mut self, service: ServiceId, exit: Exit) {
-        if exit.status() == 0 {
-            return;
-        }
-        let failure = format!("{} failed: {exit}", self.plan.name(service));
-        match self.phase {
-            Phase::Starting => self.fail_wait(Outcome::ServiceFailed(failure)),
-            Phase::Running if self.signal.is_none() => self.tell(Notice::Warning(failure)),
-            Phase::Running | Phase::Stopping { .. } => {}
+        self.crashes.script_exited(service, exit);
+        if exit.status() != 0 {
+            let name = self.plan.name(service);
+            self.fail_wait(Outcome::ServiceFailed(format!("{name} failed: {exit}")));
         }
     }
 
@@ -156,29 +198,43 @@ impl Lifecycle {
         }
     }
 
+    fn awaits_verdicts(&self) -> bool {
+        self.phase == Phase::Running && self.signal.is_none() && !self.crashes.are_settled()
+    }
+
+    /// The signal that is ending the run may have reached the services too, so after one none counts.
+    fn crashed(&mut self, crash: Crash, on_crash: OnCrash) {
+        if self.signal.is_some() {
+            return;
+        }
+        let fails_run = on_crash == OnCrash::Fail || crash.is_always_fatal;
+        if fails_run && self.outcome == Outcome::Success {
+            self.outcome = Outcome::Crashed;
+        }
+        self.tell(Notice::Crashed { crash, fails_run });
+    }
+
     fn tell(&mut self, notice: Notice) {
         self.instructions.push(Instruction::Tell(notice));
     }
 
-    /// COMMAND and teardowns are never cancelled: they have no limit, and get our signals by themselves.
-    fn cancel_if_pointless(&mut self, step: Step, began: Time) {
-        if self.phase != Phase::Starting {
-            return;
-        }
+    /// COMMAND and teardowns have no time limit, and get our signals by themselves.
+    fn is_pointless(&mut self, step: Step, began: Time) -> bool {
         let limit = match step {
-            // Its engine keeps to the deadline.
-            Step::Wait(_) => None,
+            Step::Prepare(..) | Step::Start(_) | Step::CatchUp(_) => {
+                self.plan.timeout.map(|limit| limit.max(began + LEAST_TIME))
+            }
             Step::Guard(_) => self.plan.timeout,
-            _ => self.plan.timeout.map(|limit| limit.max(began + LEAST_TIME)),
+            // An engine keeps to the deadline by itself.
+            Step::Wait(_) | Step::RunCommand => None,
+            // What has crashed is still held, so that `--stop` can tear it down and tell of it.
+            Step::Hold => return self.is_stop_wanted || self.signal.is_some(),
+            _ => return false,
         };
         if self.clock.reached(limit) {
             self.fail_wait(Outcome::Timeout(TIMED_OUT));
         }
-        if self.outcome != Outcome::Success {
-            self.instructions
-                .push(Instruction::Cancel(self.outcome.clone()));
-            self.progress = Progress::Cancelled(step);
-        }
+        self.outcome != Outcome::Success
     }
 
     /// `next` gives `None` when the run is over.
@@ -191,116 +247,6 @@ impl Lifecycle {
             _ => Duration::ZERO,
         };
         let at = self.clock.now() + pause;
-        self.progress = Progress::Due { step, at };
-    }
-
-    /// What `--fresh` compares with must be known in all stages before any service can change it.
-    fn first_step(&mut self) -> Option<Step> {
-        match self.plan.has_services() {
-            true => Some(Step::Prepare(0, Moment::RunStarts)),
-            false => self.begin_stage(0),
-        }
-    }
-
-    fn step_after(&mut self, step: Step, result: StepResult) -> Option<Step> {
-        if let StepResult::Failed(outcome) = &result {
-            self.fail_wait(outcome.clone());
-        }
-        if self.phase == Phase::Starting && self.outcome != Outcome::Success {
-            return self.end_wait();
-        }
-        Some(match step {
-            Step::Prepare(stage, Moment::RunStarts) if stage + 1 < self.plan.stages.len() => {
-                Step::Prepare(stage + 1, Moment::RunStarts)
-            }
-            Step::Prepare(_, Moment::RunStarts) => return self.begin_stage(0),
-            Step::Guard(stage) => return self.after_guard(stage, result),
-            Step::Prepare(stage, Moment::GroupStarts) => {
-                self.started.push(stage);
-                Step::Start(stage)
-            }
-            Step::Prepare(stage, Moment::GroupIsReused) | Step::Start(stage) => Step::Wait(stage),
-            Step::Wait(stage) if self.started.is_empty() => return self.begin_stage(stage + 1),
-            Step::Wait(stage) => Step::CatchUp(stage),
-            Step::CatchUp(stage) => return self.begin_stage(stage + 1),
-            Step::RunCommand => return self.after_command(result),
-            Step::TearDown { stage, index, .. } => self.stop_step(stage, index + 1),
-            Step::Stop(_) => match self.started.pop() {
-                Some(stage) => self.stop_step(stage, 0),
-                None => Step::Drain,
-            },
-            Step::Drain => return None,
-        })
-    }
-
-    fn begin_stage(&mut self, stage: StageId) -> Option<Step> {
-        match self.plan.stages.get(stage) {
-            None => self.end_wait(),
-            Some(plan) if plan.services.is_empty() => Some(Step::Wait(stage)),
-            Some(_) => Some(Step::Guard(stage)),
-        }
-    }
-
-    /// Tests that pass against an old server prove nothing.
-    fn after_guard(&mut self, stage: StageId, result: StepResult) -> Option<Step> {
-        if self.clock.reached(self.plan.timeout) {
-            self.fail_wait(Outcome::Timeout(TIMED_OUT));
-            return self.end_wait();
-        }
-        let StepResult::ServersAnswer { first, are_all } = result else {
-            return Some(Step::Prepare(stage, Moment::GroupStarts));
-        };
-        if !self.plan.stages[stage].may_reuse {
-            self.fail_wait(Outcome::ServiceFailed(format!(
-                "{first} passes before its service has started, so an old server may be answering: stop it, or take \
-                 it with --reuse; if it is not this service's, put it in a group of its own with --next"
-            )));
-            return self.end_wait();
-        }
-        if !are_all {
-            return Some(Step::Prepare(stage, Moment::GroupStarts));
-        }
-        self.tell(Notice::Reused { server: first });
-        Some(Step::Prepare(stage, Moment::GroupIsReused))
-    }
-
-    /// Without services, COMMAND takes our place once the run is over.
-    fn end_wait(&mut self) -> Option<Step> {
-        self.tell(Notice::WaitEnded);
-        if self.outcome == Outcome::Success && self.plan.has_services() {
-            self.phase = Phase::Running;
-            return Some(Step::RunCommand);
-        }
-        self.begin_stopping()
-    }
-
-    fn after_command(&mut self, result: StepResult) -> Option<Step> {
-        match result {
-            StepResult::Exited(status) => self.command_status = Some(status),
-            StepResult::Failed(outcome) => self.outcome = outcome,
-            StepResult::Done | StepResult::ServersAnswer { .. } => {}
-        }
-        self.begin_stopping()
-    }
-
-    fn begin_stopping(&mut self) -> Option<Step> {
-        let status = self.exit_status();
-        self.phase = Phase::Stopping { status };
-        let stage = self.started.pop()?;
-        Some(self.stop_step(stage, 0))
-    }
-
-    /// The stage's teardown with this `index`, or after the last of them its stop.
-    fn stop_step(&self, stage: StageId, index: usize) -> Step {
-        match self.phase {
-            Phase::Stopping { status } if index < self.plan.stages[stage].teardowns => {
-                Step::TearDown {
-                    stage,
-                    index,
-                    status,
-                }
-            }
-            _ => Step::Stop(stage),
-        }
+        self.step_state = StepState::Due { step, at };
     }
 }

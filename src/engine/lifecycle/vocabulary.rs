@@ -1,10 +1,13 @@
 //! What a [`Lifecycle`](super::Lifecycle) and its driver say to each other.
 
 use crate::engine::Time;
-use crate::model::{Exit, Moment, Outcome, Signal};
+use crate::model::{Crash, Exit, Moment, OnCrash, Outcome, Signal};
 
 /// A stage's place in [`RunPlan::stages`].
 pub type StageId = usize;
+
+/// Under `--supervise`: a detached service's place among those that have been adopted.
+pub type AdoptedId = usize;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ServiceId {
@@ -15,9 +18,23 @@ pub struct ServiceId {
 
 #[derive(Clone, Debug)]
 pub struct RunPlan {
+    pub kind: RunKind,
     pub stages: Vec<StagePlan>,
     /// It spans the waits of all stages, and nothing after them.
     pub timeout: Option<Time>,
+    pub on_crash: OnCrash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RunKind {
+    /// There are no services, and the run ends with its wait.
+    Plain,
+    /// COMMAND runs beside the services. Under `--supervise` there are no stages, and it detaches its own.
+    WithCommand,
+    /// The services are held until they are asked to stop.
+    Detached,
+    /// An earlier run holds the services, so only their checks are waited for.
+    Joined,
 }
 
 /// Checks that must pass together, and what is started before them.
@@ -28,13 +45,22 @@ pub struct StagePlan {
     pub teardowns: usize,
     /// `--reuse`
     pub may_reuse: bool,
+    pub sign_of_life: SignOfLife,
+}
+
+/// What the checks of a stage's services can say of one whose processes have ended without a failure.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum SignOfLife {
+    /// It has crashed, unless they all still answer.
+    Servers,
+    /// It spoke for itself, with `--says`, and so was no launcher.
+    OwnOutput,
+    /// It may have launched something that we cannot see.
+    #[default]
+    None,
 }
 
 impl RunPlan {
-    pub(super) fn has_services(&self) -> bool {
-        self.stages.iter().any(|stage| !stage.services.is_empty())
-    }
-
     pub(super) fn name(&self, service: ServiceId) -> &str {
         &self.stages[service.stage].services[service.index]
     }
@@ -53,6 +79,12 @@ pub enum Step {
     /// After this stage's checks have passed: hear all that any service has done and written so far.
     CatchUp(StageId),
     RunCommand,
+    /// Report the wait, and let the caller go.
+    Detach,
+    /// Do nothing until cancelled.
+    Hold,
+    /// As `CatchUp`, after `RunCommand` or `Hold`, so that a crash at the last moment counts too.
+    LastCatchUp,
     /// `status` is for `SMARTDELAY_STATUS`.
     TearDown {
         stage: StageId,
@@ -61,6 +93,8 @@ pub enum Step {
     },
     /// Stop the stage's services, and see them gone.
     Stop(StageId),
+    /// Have a detached service torn down and stopped, and see it gone.
+    StopAdopted(AdoptedId),
     /// Pass on the last of the services' output.
     Drain,
 }
@@ -68,14 +102,19 @@ pub enum Step {
 #[derive(Clone, Debug)]
 pub enum StepResult {
     Done,
-    /// Of a guard: the name of the first server that answers, and whether those that do are all.
-    ServersAnswer {
-        first: String,
-        are_all: bool,
-    },
+    /// Of a guard at which some server answers.
+    ServersAnswer(Answering),
     /// Of COMMAND.
     Exited(u8),
     Failed(Outcome),
+}
+
+/// Those of a stage's servers that pass a try.
+#[derive(Clone, Debug)]
+pub struct Answering {
+    /// As messages show it.
+    pub first: String,
+    pub are_all: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -83,17 +122,35 @@ pub enum News {
     StepEnded(StepResult),
     /// It may be told again and again.
     Interrupted(Signal),
+    /// Someone wants the services stopped. A wait that is still going on ends with this outcome.
+    StopWanted(Outcome),
     /// Its script has ended by itself.
     ServiceExited(ServiceId, Exit),
+    LastProcessEnded(ServiceId),
     /// A line of its output has matched `--stop-match`.
     FatalLine(ServiceId, String),
+    /// Answers [`Instruction::Examine`].
+    Examined {
+        answering: Option<Answering>,
+        last_lines: Vec<String>,
+    },
+    /// COMMAND has detached a service. It has the next [`AdoptedId`].
+    Adopted,
+    /// With the `--on-crash` that it was detached with.
+    AdoptedCrashed(Crash, Option<OnCrash>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Instruction {
     Begin(Step),
-    /// The wait is going to end with this outcome, so the step that is under way is of no more use.
+    /// The step that is under way is of no more use. A wait is to end with this outcome.
     Cancel(Outcome),
+    /// Beside the steps, and one at a time: get the last lines of a service that may have crashed.
+    Examine {
+        service: ServiceId,
+        /// And try the servers of its stage once.
+        tries_servers: bool,
+    },
     Tell(Notice),
     /// The last instruction. No step is under way, and no service is left.
     Finish,
@@ -106,5 +163,10 @@ pub enum Notice {
     },
     /// The waits of all stages are over, one way or the other.
     WaitEnded,
-    Warning(String),
+    Crashed {
+        crash: Crash,
+        fails_run: bool,
+    },
+    /// The first teardown or stop is next. Nothing may be adopted any more.
+    Stopping,
 }

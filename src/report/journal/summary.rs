@@ -35,7 +35,6 @@ struct Line {
     mode: Option<String>,
     exit_code: u8,
     attempts: u64,
-    stages: Option<u64>,
     elapsed_ms: f64,
     waiting_ms: f64,
     stop_ms: Option<f64>,
@@ -154,9 +153,8 @@ impl Totals {
             .rows
             .entry(line.name.unwrap_or_else(targets))
             .or_default();
-        // Each stage takes one attempt at the least, and a worker's runs are no retries.
-        let was_retried =
-            line.attempts > line.stages.unwrap_or(1) && line.mode.as_deref() != Some("worker");
+        // A wait is expected to take several attempts, and a worker's runs are no retries.
+        let was_retried = line.attempts > 1 && line.mode.as_deref() == Some("retry");
         row.runs += 1;
         row.failed += u64::from(line.exit_code != 0);
         row.retried += u64::from(line.exit_code == 0 && was_retried);

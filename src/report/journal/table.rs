@@ -25,7 +25,7 @@ const HEAD: [&str; 7] = [
 pub(super) struct Row {
     pub runs: u64,
     pub failed: u64,
-    /// Those that passed, but not at the first attempt.
+    /// Commands that failed, and passed when they were retried.
     pub retried: u64,
     pub total: Duration,
     pub waited: Duration,

@@ -49,7 +49,7 @@ pub fn detach(
     }
 }
 
-fn open_descriptors() -> Vec<RawFd> {
+pub(super) fn open_descriptors() -> Vec<RawFd> {
     let Ok(entries) = fs::read_dir("/proc/self/fd").or_else(|_| fs::read_dir("/dev/fd")) else {
         return (0..MOST_DESCRIPTORS).collect();
     };

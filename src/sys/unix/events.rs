@@ -136,6 +136,7 @@ pub struct Cancellation(Arc<(File, File)>);
 pub enum Waited {
     Ready,
     Cancelled,
+    TimedOut,
 }
 
 impl Cancellation {
@@ -158,15 +159,17 @@ pub(super) fn block(
     fd: BorrowedFd,
     events: PollFlags,
     cancellation: Option<&Cancellation>,
+    timeout: Option<Duration>,
 ) -> Waited {
     let cancelled = cancellation.map(|pipe| PollFd::new(pipe.0.0.as_fd(), PollFlags::POLLIN));
     let mut entries = vec![PollFd::new(fd, events)];
     entries.extend(cancelled);
     loop {
-        poll(&mut entries, None);
+        poll(&mut entries, timeout);
         match entries.iter().rposition(is_ready) {
             Some(0) => return Waited::Ready,
             Some(_) => return Waited::Cancelled,
+            None if timeout.is_some() => return Waited::TimedOut,
             None => {}
         }
     }

@@ -1,11 +1,12 @@
 //! What tells one file, or one state of a file, from another, and opening that cannot block.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fmt;
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,12 @@ use nix::libc;
 /// The same for every name of one file.
 #[derive(Clone, Copy, Hash, PartialEq)]
 pub struct FileId(pub(super) u64, pub(super) u64);
+
+impl fmt::Display for FileId {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}:{}", self.0, self.1)
+    }
+}
 
 /// One state of a file. Its time is never compared with the clock, which a server may not share.
 #[derive(Clone, Copy, Hash, PartialEq)]
@@ -87,6 +94,73 @@ pub fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
 #[cfg(test)]
 pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
+}
+
+/// Who can change what is in a folder.
+#[derive(PartialEq)]
+pub enum Control {
+    OnlyUs,
+    /// It is ours, and others may write to it.
+    Shared,
+    AnotherUser,
+}
+
+pub fn control_of(folder: &Metadata) -> Control {
+    // SAFETY: the call takes nothing.
+    if folder.uid() != unsafe { libc::geteuid() } {
+        Control::AnotherUser
+    } else if folder.mode() & 0o022 != 0 {
+        Control::Shared
+    } else {
+        Control::OnlyUs
+    }
+}
+
+/// Makes the folder and its parents, as far as they are missing.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Takes all rights from other users, and leaves our own as they are.
+pub fn make_private(path: &Path) -> io::Result<()> {
+    match fs::metadata(path)?.mode() & 0o7777 {
+        mode if mode & 0o077 == 0 => Ok(()),
+        mode => fs::set_permissions(path, Permissions::from_mode(mode & 0o700)),
+    }
+}
+
+/// Options that follow no link, wait for no FIFO, and make a new file private.
+pub fn cautiously() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY);
+    options.mode(0o600);
+    options
+}
+
+/// Opens or makes the file of this name that all users of the machine share.
+pub fn open_machine_wide(name: &str) -> io::Result<File> {
+    let path = Path::new("/tmp").join(name);
+    let file = match cautiously()
+        .read(true)
+        .write(true)
+        .create_new(true)
+        .open(&path)
+    {
+        // Linux refuses to open another user's file in /tmp with a flag that could create it.
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            cautiously().read(true).write(true).open(&path)?
+        }
+        new => {
+            let file = new?;
+            file.set_permissions(Permissions::from_mode(0o666))?;
+            file
+        }
+    };
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || has_other_names(&metadata) {
+        return Err(io::Error::other("it is no plain file"));
+    }
+    Ok(file)
 }
 
 /// Where temporary files go.

@@ -34,12 +34,11 @@ pub(super) struct Members {
     has_been_killed: bool,
 }
 
-/// All that descends from us, but for the `helpers`.
-pub(super) fn descendants(helpers: &[Pid]) -> HashSet<ProcessId> {
-    let us = our_pid();
-    let table = processes::descendants().unwrap_or_else(processes::all);
-    let found = family(table, helpers, |process| process.parent == us);
-    found.iter().map(Process::id).collect()
+/// All that descends from `ancestor`, which is ourselves or a descendant, but for the `helpers`.
+pub(super) fn descendants_of(ancestor: Pid, helpers: &[Pid]) -> Vec<Process> {
+    let mut table = processes::descendants().unwrap_or_else(processes::all);
+    table.sort_by_key(|process| process.id().1);
+    family(table, helpers, |process| process.parent == ancestor)
 }
 
 /// The roots and their descendants, parents first. The `helpers` are left out with their own.

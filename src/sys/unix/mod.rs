@@ -4,9 +4,11 @@ mod children;
 mod detach;
 mod events;
 pub mod files;
+mod holder;
 mod inherited;
 mod job;
 mod keeper;
+mod local;
 mod members;
 mod process_tree;
 mod process_watch;
@@ -26,14 +28,18 @@ mod threads;
 #[cfg_attr(not(target_os = "linux"), path = "no_file_events.rs")]
 mod watcher;
 
+pub use children::our_pid;
 pub use events::{Cancellation, Events, ReadableWatch, wake};
+pub use holder::{Forked, HolderSide, fork_holder};
 pub use inherited::{enter, leave};
+pub use local::{LocalConnection, LocalListener};
 pub use process_tree::ProcessTree;
 pub use process_watch::ProcessWatch;
 pub use relay::relay;
 pub use service_tree::ServiceTree;
 pub use signals::{
-    READER_GONE_STATUS, TERM, catch_interrupts, die_if_interrupted, interrupt, parse_signal,
+    READER_GONE_STATUS, TERM, catch_interrupts, die_if_interrupted, interrupt, interrupt_count,
+    parse_signal,
 };
 pub use spawn::{SHELL, exec, shell};
 pub use stdin_guard::StdinGuard;

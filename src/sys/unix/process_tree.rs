@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::job::Job;
 use super::members::{self, Members};
+use super::processes::Process;
 use super::sentinel::Sentinel;
 use super::spawn::{is_out_of_resources, spawn};
 use super::{children, signals, terminal};
@@ -17,6 +18,8 @@ pub struct ProcessTree {
     job: Option<Job>,
     /// The job's [`Launch::helper`].
     helper: Option<Pid>,
+    /// Descendants that are left out, with their own, when the command is stopped.
+    pub spared: Vec<Pid>,
     sentinel: Sentinel,
     kill_after: Duration,
     /// The interrupt that is ending the run no longer concerns commands. Only another does.
@@ -30,6 +33,7 @@ impl ProcessTree {
         Self {
             job: None,
             helper: None,
+            spared: Vec::new(),
             sentinel: Sentinel::default(),
             kill_after,
             has_forgotten_interrupts: false,
@@ -44,10 +48,11 @@ impl ProcessTree {
         let orphans = children::adopt_orphans();
         self.helper = launch.helper;
         // Such as a service, an earlier command's daemon, or the caller's `>(cat)`.
-        let preexisting = match self.reap() {
-            true => members::descendants(&self.helpers()),
-            false => HashSet::new(),
-        };
+        let mut preexisting = HashSet::new();
+        if self.reap() {
+            let descendants = members::descendants_of(children::our_pid(), &self.helpers());
+            preexisting.extend(descendants.iter().map(Process::id));
+        }
         let modes = terminal::Modes::save();
         let child = spawn(launch.argv, &launch.variables, launch.streams)?;
         let members = Members::new(child.pid, preexisting, orphans);
@@ -72,6 +77,11 @@ impl ProcessTree {
     pub fn forget_interrupts(&mut self) {
         self.has_forgotten_interrupts = true;
         self.sentinel.forget_signals();
+    }
+
+    /// Call this when no further command will be started.
+    pub fn dismiss_helpers(&mut self) {
+        self.sentinel.dismiss();
     }
 
     /// How the command ended, once it has and, if it was stopped, all that it started is gone. It
@@ -117,7 +127,8 @@ impl ProcessTree {
     }
 
     fn helpers(&self) -> Vec<Pid> {
-        self.helper.into_iter().chain(self.sentinel.pid()).collect()
+        let ours = self.helper.into_iter().chain(self.sentinel.pid());
+        ours.chain(self.spared.iter().copied()).collect()
     }
 
     /// Tells whether any child is left. Orphans, keepers and relays are reaped and ignored.

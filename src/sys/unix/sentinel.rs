@@ -74,7 +74,7 @@ impl Sentinel {
         }
     }
 
-    fn dismiss(&mut self) {
+    pub(super) fn dismiss(&mut self) {
         if let Some(pid) = self.pid() {
             children::kill_and_reap(pid);
         }
@@ -158,11 +158,4 @@ fn start() -> io::Result<State> {
         pid: child.pid,
         _input: input,
     })
-}
-
-impl Drop for Sentinel {
-    /// The command that takes our place must not find a child that it never started.
-    fn drop(&mut self) {
-        self.dismiss();
-    }
 }

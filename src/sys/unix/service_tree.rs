@@ -1,13 +1,13 @@
 //! A service and all that it has started, as smartdelay sees it through its [keeper](super::keeper).
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use super::events::Subscription;
 use super::keeper::{self, Keeper};
-use super::{children, detach, signals};
+use super::local::LocalConnection;
+use super::{children, detach, members, processes, signals};
 use crate::model::{Exit, Pid};
 use crate::sys::{ServiceEvent, ServiceLaunch, is_past};
 
@@ -27,17 +27,13 @@ enum State {
 pub struct ServiceTree {
     keeper: Pid,
     state: State,
-    subscription: Subscription,
-    socket: BufReader<UnixStream>,
-    /// As much of the keeper's next line as has come.
-    line: String,
+    connection: LocalConnection,
     resume_at: Option<Instant>,
 }
 
 impl ServiceTree {
     pub fn spawn(launch: &ServiceLaunch) -> io::Result<Self> {
         let (socket, keepers_socket) = UnixStream::pair()?;
-        socket.set_nonblocking(true)?;
         let keeper = Keeper {
             launch,
             smartdelay: children::our_pid(),
@@ -45,14 +41,12 @@ impl ServiceTree {
         };
         // If the keeper is killed, what it has adopted then comes to us, and is reaped.
         children::adopt_orphans();
-        let (reader, writer) = &launch.output;
+        let (reader, writer) = launch.output;
         let kept = [keepers_socket.as_fd(), reader.as_fd()];
         Ok(Self {
+            connection: LocalConnection::new(socket)?,
             keeper: detach::detach("smartdelay: keeper", writer, &kept, || keeper.keep())?,
             state: State::Running,
-            subscription: Subscription::new(&socket),
-            socket: BufReader::new(socket),
-            line: String::new(),
             resume_at: None,
         })
     }
@@ -70,9 +64,9 @@ impl ServiceTree {
         }
     }
 
-    fn order(&mut self, order: u8) {
+    fn order(&mut self, order: &str) {
         if self.state != State::Gone {
-            let _ = self.socket.get_ref().write_all(&[order]);
+            self.connection.send(order);
             self.resume_keeper();
         }
     }
@@ -82,20 +76,32 @@ impl ServiceTree {
         self.resume_at = Some(Instant::now() + RESUME_EVERY);
     }
 
+    /// Its processes, parents first, each with its command line where that can be had.
+    pub fn processes(&self) -> Vec<(Pid, Option<String>)> {
+        let members = members::descendants_of(self.keeper, &[]).into_iter();
+        let live = members.filter(|process| !process.zombie && self.state != State::Gone);
+        live.map(|process| (process.pid, processes::command_line(process.pid)))
+            .collect()
+    }
+
     pub fn next_timeout(&self) -> Option<Instant> {
         self.resume_at
     }
 
     /// Tells what has happened. Call it after every wait.
     pub fn tend(&mut self) -> Vec<ServiceEvent> {
-        let mut events = Vec::new();
-        if self.state != State::Gone && self.subscription.has_fired() {
-            match self.read_events(&mut events) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.subscription.take_fired();
-                }
-                _ => self.end_keeper(&mut events),
+        let lines = self.connection.receive();
+        let parsed = lines.iter().filter_map(|line| keeper::parse_event(line));
+        let mut events: Vec<_> = parsed.collect();
+        for event in &events {
+            match (event, self.state) {
+                (ServiceEvent::Exited(_), State::Running) => self.state = State::Exited,
+                (ServiceEvent::CaughtUp, State::Running | State::Exited) => self.resume_at = None,
+                _ => {}
             }
+        }
+        if self.connection.is_closed() && self.state != State::Gone {
+            self.end_keeper(&mut events);
         }
         if is_past(self.resume_at) {
             self.resume_keeper();
@@ -103,27 +109,14 @@ impl ServiceTree {
         events
     }
 
-    /// Returns without an error at the end of the socket.
-    fn read_events(&mut self, events: &mut Vec<ServiceEvent>) -> io::Result<()> {
-        while self.socket.read_line(&mut self.line)? > 0 {
-            let event = keeper::parse_event(&std::mem::take(&mut self.line));
-            match (&event, self.state) {
-                (Some(ServiceEvent::Exited(_)), State::Running) => self.state = State::Exited,
-                (Some(ServiceEvent::CaughtUp), State::Running | State::Exited) => {
-                    self.resume_at = None;
-                }
-                _ => {}
-            }
-            events.extend(event);
-        }
-        Ok(())
-    }
-
     fn end_keeper(&mut self, events: &mut Vec<ServiceEvent>) {
         detach::kill_group_and_reap(self.keeper);
+        // Only KILL ends a keeper that was not told to stop, and the service has died with it.
         if self.state == State::Running {
-            // Only KILL ends a keeper that was not told to stop, and the script died with it.
             events.push(ServiceEvent::Exited(Exit::Killed(signals::KILL)));
+        }
+        if self.state != State::Stopping {
+            events.push(ServiceEvent::LastProcessEnded);
         }
         events.push(ServiceEvent::Gone);
         self.state = State::Gone;

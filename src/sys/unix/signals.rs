@@ -29,6 +29,7 @@ const FAULTS: [c_int; 6] = [
 
 static OUR_PID: AtomicI32 = AtomicI32::new(0);
 static FIRST_INTERRUPT: AtomicI32 = AtomicI32::new(0);
+static INTERRUPT_COUNT: AtomicU64 = AtomicU64::new(0);
 static CHILD_ENDED: AtomicBool = AtomicBool::new(false);
 /// These hold a [`bit`] for each signal: the interrupts that have our handler, and those that have
 /// come and are not yet taken, by whether a process sent them or someone typed them.
@@ -193,6 +194,7 @@ extern "C" fn note_interrupt(number: c_int, info: *mut libc::siginfo_t, _: *mut 
     let typed = platform::TELLS_TYPED && has_key && !from_process;
     let set = if typed { &TYPED } else { &SENT };
     set.fetch_or(bit(number), SeqCst);
+    INTERRUPT_COUNT.fetch_add(1, SeqCst);
     let _ = FIRST_INTERRUPT.compare_exchange(0, number, SeqCst, SeqCst);
     wake_keeping_errno();
 }
@@ -209,6 +211,10 @@ pub fn interrupt() -> Option<Signal> {
         0 => None,
         number => Some(from_number(number)),
     }
+}
+
+pub fn interrupt_count() -> u64 {
+    INTERRUPT_COUNT.load(SeqCst)
 }
 
 /// The interrupts that have come since the last call.

@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpStream};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
@@ -11,7 +11,9 @@ use std::time::Duration;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::libc;
-use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr, sockopt};
+use nix::sys::socket::{
+    self, AddressFamily, SockFlag, SockType, SockaddrStorage, UnixAddr, sockopt,
+};
 
 /// A connected stream whose reads and writes can be given a time limit.
 pub trait Socket: Read + Write + Send {
@@ -86,7 +88,7 @@ fn connect_as(path: &Path, kind: SockType) -> nix::Result<OwnedFd> {
 }
 
 /// Fails with `EAGAIN` if the server's queue is full.
-fn connect_stream(path: &Path) -> nix::Result<OwnedFd> {
+pub(super) fn connect_stream(path: &Path) -> nix::Result<OwnedFd> {
     match connect_as(path, SockType::Stream) {
         Err(Errno::ECONNREFUSED) if cfg!(target_os = "macos") => connect_after_refusal(path),
         result => result,
@@ -115,6 +117,18 @@ fn abstract_address(path: &Path) -> Option<UnixAddr> {
 #[cfg(not(target_os = "linux"))]
 fn abstract_address(_: &Path) -> Option<UnixAddr> {
     None
+}
+
+/// Whether a server could bind this port on loopback, in both families and without `SO_REUSEADDR`.
+pub fn is_port_free(port: u16) -> bool {
+    let bind = |family, address: IpAddr| {
+        let socket = socket::socket(family, SockType::Stream, SockFlag::empty(), None)?;
+        let address = std::net::SocketAddr::new(address, port);
+        socket::bind(socket.as_raw_fd(), &SockaddrStorage::from(address))
+    };
+    // Any other failure in IPv6 means that the machine has none.
+    bind(AddressFamily::Inet, Ipv4Addr::LOCALHOST.into()).is_ok()
+        && bind(AddressFamily::Inet6, Ipv6Addr::LOCALHOST.into()) != Err(Errno::EADDRINUSE)
 }
 
 /// Closes with a reset. A proper close would leave the port in TIME_WAIT, where the server that

@@ -8,6 +8,7 @@ use super::children::our_pid;
 use super::files::{FileId, Stamp};
 use super::processes;
 use super::streams::{Kind, STDERR, STDOUT};
+use crate::model::Pid;
 
 /// How things stood before the command.
 pub struct StdoutWrites {
@@ -16,12 +17,12 @@ pub struct StdoutWrites {
 }
 
 impl StdoutWrites {
-    /// `None` unless stdout is a file that stderr does not share, and the system counts writes.
+    /// `None` unless stdout is a file that is ours alone, and the system counts writes.
     pub fn begin() -> Option<Self> {
         let Kind::File { id, size } = STDOUT.kind() else {
             return None;
         };
-        if matches!(STDERR.kind(), Kind::File { id: other, .. } if other == id) {
+        if STDOUT.is_same_as(STDERR) || is_stdout_of_others(id) {
             return None;
         }
         let written = written_for_commands()?;
@@ -29,7 +30,7 @@ impl StdoutWrites {
     }
 
     /// Ask once the command has been reaped. In doubt the answer is no.
-    pub fn are_the_commands(&self) -> bool {
+    pub fn has_command_written(&self) -> bool {
         let Kind::File { id, size } = STDOUT.kind() else {
             return false;
         };
@@ -52,15 +53,22 @@ fn written_for_commands() -> Option<u64> {
     written("/proc/self/io")?.checked_sub(by_main_thread)
 }
 
-/// Whether a process other than ourselves, and those that started us, has the file for its stdout.
+/// Whether a process that runs beside us, as under `xargs -P` or after `&`, has the file for its
+/// stdout. Those that started us have it too, but are taken to be waiting.
 fn is_stdout_of_others(file: FileId) -> bool {
-    let mut others = processes::all();
-    let mut ancestor = our_pid();
-    while let Some(index) = others.iter().position(|process| process.pid == ancestor) {
-        ancestor = others.swap_remove(index).parent;
-    }
-    others.iter().any(|process| {
-        let stdout = format!("/proc/{}/fd/1", process.pid);
+    let has_it = |pid: Pid| {
+        let stdout = format!("/proc/{pid}/fd/1");
         Stamp::at(Path::new(&stdout)).is_some_and(|stamp| stamp.id == file)
-    })
+    };
+    let mut ancestor = our_pid();
+    while let Some((parent, siblings)) = processes::parent_and_siblings(ancestor) {
+        if siblings.into_iter().any(has_it) {
+            return true;
+        }
+        if !has_it(parent) {
+            break;
+        }
+        ancestor = parent;
+    }
+    false
 }

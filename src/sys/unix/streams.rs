@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
+use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
@@ -53,8 +54,8 @@ impl<'a> Stream<'a> {
     }
 
     /// Blocks until a read would go ahead or fail.
-    pub fn wait_readable(self, cancellation: &Cancellation) -> Waited {
-        events::block(self.0, PollFlags::POLLIN, Some(cancellation))
+    pub fn wait_readable(self, cancellation: &Cancellation, timeout: Option<Duration>) -> Waited {
+        events::block(self.0, PollFlags::POLLIN, Some(cancellation), timeout)
     }
 
     /// Blocks until a write would go ahead or fail.
@@ -62,8 +63,13 @@ impl<'a> Stream<'a> {
         // One that is open only for reading never becomes writable, so the write has to tell.
         match fcntl(self.0, FcntlArg::F_GETFL) {
             Ok(mode) if mode & libc::O_ACCMODE == libc::O_RDONLY => Waited::Ready,
-            _ => events::block(self.0, PollFlags::POLLOUT, cancellation),
+            _ => events::block(self.0, PollFlags::POLLOUT, cancellation, None),
         }
+    }
+
+    pub fn is_same_as(self, other: Stream) -> bool {
+        let id = |stream: Stream| fstat(stream.0).map(|stat| (stat.st_dev, stat.st_ino));
+        self.0.as_raw_fd() == other.0.as_raw_fd() || id(self) == id(other)
     }
 
     pub fn is_terminal(self) -> bool {

@@ -4,9 +4,9 @@
 use rand::{RngExt, SeedableRng};
 use smartdelay::engine::Time;
 use smartdelay::engine::lifecycle::{
-    Instruction, Lifecycle, News, Notice, ServiceId, Step, StepResult,
+    Answering, Instruction, Lifecycle, News, Notice, ServiceId, Step, StepResult,
 };
-use smartdelay::model::{Exit, Outcome, Signal, TIMED_OUT};
+use smartdelay::model::{Crash, Exit, Outcome, Signal, TIMED_OUT};
 
 use super::world::{Dice, MishapKind, OldServers, World};
 use crate::world::ms;
@@ -20,8 +20,10 @@ const MOST_TURNS: usize = 1_000;
 #[derive(Debug, Default)]
 pub struct Trace {
     pub steps: Vec<TracedStep>,
-    /// What has befallen the services, and when, whether or not the lifecycle has heard of it.
-    pub mishaps: Vec<(Time, MishapKind)>,
+    /// What has befallen the services, and when and in which stage, whether or not the lifecycle has heard of it.
+    pub mishaps: Vec<(Time, usize, MishapKind)>,
+    /// For each service that was adopted: when it crashes.
+    pub adopted: Vec<Option<Time>>,
     pub notices: Vec<(Time, Notice)>,
     /// The exit status. `None` if the run hangs or spins.
     pub status: Option<u8>,
@@ -62,11 +64,16 @@ pub fn simulate(world: &World) -> Trace {
         is_step_under_way: false,
         untold: Vec::new(),
     };
+    let stop = News::StopWanted(Outcome::ServiceFailed("it has been asked to stop".into()));
+    world
+        .stop_wanted
+        .into_iter()
+        .for_each(|moment| driver.tell_at(moment, stop.clone()));
     for _ in 0..MOST_TURNS {
         driver
             .news()
             .into_iter()
-            .for_each(|news| lifecycle.handle(news));
+            .for_each(|news| lifecycle.handle(driver.now, news));
         for instruction in lifecycle.advance(driver.now) {
             if instruction == Instruction::Finish {
                 assert!(
@@ -106,13 +113,26 @@ impl Driver<'_> {
         let now = self.now;
         let arrived = self.untold.extract_if(.., |untold| untold.arrives <= now);
         let mut news: Vec<_> = arrived.map(|untold| untold.news).collect();
+        for _ in news
+            .clone()
+            .iter()
+            .filter(|news| matches!(news, News::Adopted))
+        {
+            let crashes_after = self.world.detached[self.trace.adopted.len()].crashes_after;
+            let crashes_at = crashes_after.map(|after| now + after);
+            let crash = News::AdoptedCrashed(Crash::new("detached", "exit 3"), None);
+            crashes_at
+                .into_iter()
+                .for_each(|moment| self.tell_at(moment, crash.clone()));
+            self.trace.adopted.push(crashes_at);
+        }
         let has_ended = |step: &&mut TracedStep| step.ends.is_some_and(|ends| ends <= now);
         if let Some(step) = self.step_under_way().filter(has_ended) {
             news.push(News::StepEnded(step.result.clone()));
             self.is_step_under_way = false;
         }
         if self.world.signal.is_some_and(|signal| signal <= now) {
-            news.push(News::Interrupted(TERM));
+            news.insert(0, News::Interrupted(TERM));
         }
         news
     }
@@ -126,9 +146,35 @@ impl Driver<'_> {
                 let soon = now + ms(20);
                 step.ends = Some(step.ends.map_or(soon, |ends| ends.min(soon)));
             }
-            Instruction::Tell(notice) => self.trace.notices.push((now, notice)),
+            Instruction::Examine {
+                service,
+                tries_servers,
+            } => {
+                let does_answer = tries_servers && self.world.stages[service.stage].still_answers;
+                let news = News::Examined {
+                    answering: does_answer.then(|| answering(true)),
+                    last_lines: Vec::new(),
+                };
+                let takes = ms(self.dice.random_range(0..=30));
+                self.tell_at(now + takes, news);
+            }
+            Instruction::Tell(notice) => {
+                if notice == Notice::Stopping {
+                    self.untold
+                        .retain(|untold| !matches!(untold.news, News::Adopted));
+                }
+                self.trace.notices.push((now, notice));
+            }
             Instruction::Finish => {}
         }
+    }
+
+    fn tell_at(&mut self, moment: Time, news: News) {
+        self.untold.push(Untold {
+            happens: moment,
+            arrives: moment,
+            news,
+        });
     }
 
     fn begin(&mut self, step: Step) {
@@ -149,7 +195,12 @@ impl Driver<'_> {
                 traced.ends = Some(deadline.max(self.now));
                 traced.result = StepResult::Failed(Outcome::Timeout(TIMED_OUT));
             }
-            (Step::CatchUp(_), _) => {
+            (Step::RunCommand, _) => {
+                for detached in &self.world.detached {
+                    self.tell_at(self.now + detached.after, News::Adopted);
+                }
+            }
+            (Step::CatchUp(_) | Step::LastCatchUp, _) => {
                 let so_far = self.untold.iter_mut().filter(|one| one.happens <= self.now);
                 so_far.for_each(|one| {
                     one.arrives = one.arrives.min(traced.ends.unwrap_or(Time::MAX))
@@ -164,10 +215,13 @@ impl Driver<'_> {
     fn draw_end(&mut self, step: Step) -> Option<Time> {
         let is_limited = self.world.plan.timeout.is_some() || self.world.signal.is_some();
         let (longest, may_hang) = match step {
-            Step::Start(_) => (0, false),
+            Step::Hold => return None,
+            Step::Start(_) | Step::Detach | Step::LastCatchUp => (10, false),
             Step::Prepare(..) | Step::Guard(_) | Step::CatchUp(_) => (40, is_limited),
             Step::Wait(_) => (1_200, is_limited),
-            Step::RunCommand | Step::TearDown { .. } | Step::Stop(_) => (1_500, false),
+            Step::RunCommand | Step::TearDown { .. } | Step::Stop(_) | Step::StopAdopted(_) => {
+                (1_500, false)
+            }
             Step::Drain => (10, false),
         };
         let hangs = may_hang && self.dice.random_bool(0.03);
@@ -178,10 +232,7 @@ impl Driver<'_> {
         let stages = &self.world.stages;
         match step {
             Step::Guard(stage) if stages[stage].old_servers != OldServers::None => {
-                StepResult::ServersAnswer {
-                    first: "server".into(),
-                    are_all: stages[stage].old_servers == OldServers::All,
-                }
+                StepResult::ServersAnswer(answering(stages[stage].old_servers == OldServers::All))
             }
             Step::Start(stage) if !stages[stage].can_start => {
                 StepResult::Failed(Outcome::Error("no process is to be had".into()))
@@ -200,15 +251,24 @@ impl Driver<'_> {
                 continue;
             };
             let (service, happens) = (ServiceId { stage, index }, self.now + mishap.after);
-            self.trace.mishaps.push((happens, mishap.kind));
-            self.untold.push(Untold {
+            self.trace.mishaps.push((happens, stage, mishap.kind));
+            let news = match mishap.kind {
+                MishapKind::Exit(code) => vec![
+                    News::ServiceExited(service, Exit::Code(code.into())),
+                    News::LastProcessEnded(service),
+                ],
+                MishapKind::FatalLine => vec![News::FatalLine(service, "FATAL".into())],
+            };
+            self.untold.extend(news.into_iter().map(|news| Untold {
                 happens,
                 arrives: happens + mishap.lag,
-                news: match mishap.kind {
-                    MishapKind::Exit(code) => News::ServiceExited(service, Exit::Code(code.into())),
-                    MishapKind::FatalLine => News::FatalLine(service, "FATAL".into()),
-                },
-            });
+                news,
+            }));
         }
     }
+}
+
+fn answering(are_all: bool) -> Answering {
+    let first = "server".into();
+    Answering { first, are_all }
 }

@@ -1,11 +1,12 @@
 //! The real lifecycle in random worlds: services that crash or print a fatal line, news that comes
 //! late, old servers, steps that hang or are slow, and a signal at any moment. Every run must end.
 
+mod crashes;
 mod driver;
 pub mod world;
 
 use smartdelay::engine::Time;
-use smartdelay::engine::lifecycle::{Notice, Step, StepResult};
+use smartdelay::engine::lifecycle::{Notice, RunKind, StagePlan, Step, StepResult};
 
 use self::driver::{TERM, Trace, TracedStep};
 use self::world::{MishapKind, OldServers, World};
@@ -23,6 +24,9 @@ test_each! {
     the_wait_ends_soon_after_a_signal_or_the_deadline,
     a_teardown_is_not_hit_by_the_echo_of_a_signal,
     the_status_is_0_only_if_the_command_gave_that,
+    a_holder_stays_until_it_is_told_to_stop,
+    a_run_that_joins_another_starts_nothing,
+    what_was_adopted_is_stopped_once_and_newest_first,
 }
 
 impl crate::Simulated for World {
@@ -46,6 +50,20 @@ impl Trace {
         self.steps.iter().find(|traced| traced.step == step)
     }
 
+    /// The step that is the purpose of the wait.
+    fn command_or_detach(&self) -> Option<&TracedStep> {
+        self.find(Step::RunCommand).or(self.find(Step::Detach))
+    }
+
+    fn crashes(&self) -> impl Iterator<Item = (Time, bool)> {
+        self.notices
+            .iter()
+            .filter_map(|(moment, notice)| match notice {
+                Notice::Crashed { fails_run, .. } => Some((*moment, *fails_run)),
+                _ => None,
+            })
+    }
+
     fn started(&self) -> impl DoubleEndedIterator<Item = (usize, Time)> {
         self.steps.iter().filter_map(|traced| match traced.step {
             Step::Start(stage) => Some((stage, traced.began)),
@@ -65,12 +83,8 @@ impl Trace {
     }
 }
 
-fn has_services(world: &World) -> bool {
-    world.stages.iter().any(|stage| !stage.mishaps.is_empty())
-}
-
 fn the_command_runs_only_if_every_stage_passed(world: &World, trace: &Trace) -> Verdict {
-    let Some(command) = trace.find(Step::RunCommand) else {
+    let Some(command) = trace.command_or_detach() else {
         return Ok(());
     };
     for stage in 0..world.stages.len() {
@@ -90,12 +104,12 @@ fn the_command_runs_only_if_no_service_failed_before_the_checks_passed(
     world: &World,
     trace: &Trace,
 ) -> Verdict {
-    if trace.find(Step::RunCommand).is_none() {
+    if trace.command_or_detach().is_none() || world.stages.is_empty() {
         return Ok(());
     }
     let last_wait = trace.find(Step::Wait(world.stages.len() - 1));
     let passed = last_wait.and_then(|wait| wait.ends);
-    for &(moment, kind) in &trace.mishaps {
+    for &(moment, _, kind) in &trace.mishaps {
         require!(
             kind == MishapKind::Exit(0) || Some(moment) > passed,
             "{kind:?} came first, at {moment:?}"
@@ -105,20 +119,24 @@ fn the_command_runs_only_if_no_service_failed_before_the_checks_passed(
 }
 
 fn the_command_runs_if_nothing_went_wrong(world: &World, trace: &Trace) -> Verdict {
-    let is_sound = |(stage, plan): (&world::Stage, &smartdelay::engine::lifecycle::StagePlan)| {
+    let is_sound = |(stage, plan): (&world::Stage, &StagePlan)| {
         stage.can_start
             && stage.checks_pass
             && (stage.old_servers == OldServers::None || plan.may_reuse)
     };
-    let is_harmless = |&(moment, kind): &(Time, MishapKind)| {
+    let is_harmless = |&(moment, _, kind): &(Time, usize, MishapKind)| {
         kind == MishapKind::Exit(0) || moment > trace.wait_ended()
     };
     let went_well = world.stages.iter().zip(&world.plan.stages).all(is_sound)
         && trace.mishaps.iter().all(is_harmless)
         && world.plan.timeout.is_none()
-        && world.signal.is_none();
+        && world.signal.is_none()
+        && world
+            .stop_wanted
+            .is_none_or(|moment| moment > trace.wait_ended());
+    let has_one = matches!(world.plan.kind, RunKind::WithCommand | RunKind::Detached);
     require!(
-        !went_well || trace.find(Step::RunCommand).is_some() == has_services(world),
+        !went_well || trace.command_or_detach().is_some() == has_one,
         "it did not run, or ran as a child with no service"
     );
     Ok(())
@@ -180,7 +198,7 @@ fn what_was_started_is_torn_down_and_stopped_once_in_reverse_order(
 
 fn the_wait_ends_soon_after_a_signal_or_the_deadline(world: &World, trace: &Trace) -> Verdict {
     // Each stage's files and output get a moment even at the deadline.
-    let grace = ms(320) * (world.stages.len() as u32 + 2);
+    let grace = ms(320) * (world.stages.len() as u32 + 3);
     let limits = [
         world.signal.map(|signal| signal + ms(20)),
         world.plan.timeout.map(|deadline| deadline + grace),
@@ -214,9 +232,48 @@ fn the_status_is_0_only_if_the_command_gave_that(world: &World, trace: &Trace) -
         {
             status == Some(TERM.status())
         }
+        (status, _) if trace.crashes().any(|(_, fails_run)| fails_run) => status == Some(1),
         (status, Some(_)) => status == Some(world.command_status),
-        (status, None) => status != Some(0) || !has_services(world),
+        (status, None) => status != Some(0) || world.plan.kind != RunKind::WithCommand,
     };
     require!(is_right, "the status is {:?}", trace.status);
+    Ok(())
+}
+
+fn a_holder_stays_until_it_is_told_to_stop(world: &World, trace: &Trace) -> Verdict {
+    let Some(hold) = trace.find(Step::Hold) else {
+        require!(
+            trace.find(Step::Detach).is_none(),
+            "it detached, and held nothing"
+        );
+        return Ok(());
+    };
+    let told = [world.signal, world.stop_wanted]
+        .into_iter()
+        .flatten()
+        .min();
+    let expected = told.map(|told| told.max(hold.began) + ms(20));
+    require!(hold.ends == expected, "it held until {:?}", hold.ends);
+    Ok(())
+}
+
+fn a_run_that_joins_another_starts_nothing(world: &World, trace: &Trace) -> Verdict {
+    require!(
+        world.plan.kind != RunKind::Joined || trace.started().next().is_none(),
+        "it did"
+    );
+    Ok(())
+}
+
+fn what_was_adopted_is_stopped_once_and_newest_first(_: &World, trace: &Trace) -> Verdict {
+    let stopped = trace.steps.iter().filter_map(|traced| match traced.step {
+        Step::StopAdopted(service) => Some(service),
+        _ => None,
+    });
+    let stopped: Vec<_> = stopped.collect();
+    require!(
+        stopped.iter().copied().eq((0..trace.adopted.len()).rev()),
+        "it stopped {stopped:?}"
+    );
     Ok(())
 }

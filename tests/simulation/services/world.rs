@@ -5,7 +5,8 @@ use std::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use smartdelay::engine::Time;
-use smartdelay::engine::lifecycle::{RunPlan, StagePlan};
+use smartdelay::engine::lifecycle::{RunKind, RunPlan, SignOfLife, StagePlan};
+use smartdelay::model::OnCrash;
 
 use crate::world::ms;
 
@@ -17,6 +18,18 @@ pub struct World {
     pub stages: Vec<Stage>,
     pub command_status: u8,
     pub signal: Option<Time>,
+    /// When a holder is asked to stop.
+    pub stop_wanted: Option<Time>,
+    /// What COMMAND detaches under `--supervise`, in order.
+    pub detached: Vec<Detached>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Detached {
+    /// From the start of COMMAND.
+    pub after: Duration,
+    /// From then on.
+    pub crashes_after: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -24,6 +37,8 @@ pub struct Stage {
     pub old_servers: OldServers,
     pub can_start: bool,
     pub checks_pass: bool,
+    /// Whether its servers answer when they are tried after a mishap.
+    pub still_answers: bool,
     /// For each service.
     pub mishaps: Vec<Option<Mishap>>,
 }
@@ -47,6 +62,7 @@ pub struct Mishap {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MishapKind {
+    /// All of its processes end.
     Exit(u8),
     FatalLine,
 }
@@ -55,13 +71,41 @@ pub type Dice = Xoshiro256PlusPlus;
 
 pub fn make(seed: u64) -> World {
     let dice = &mut Dice::seed_from_u64(seed);
-    let plans: Vec<_> = (0..dice.random_range(0..=4))
-        .map(|_| stage_plan(dice))
+    let kind = match dice.random_range(0..8) {
+        0 => RunKind::Joined,
+        1 | 2 => RunKind::Detached,
+        _ => RunKind::WithCommand,
+    };
+    let is_supervised = kind == RunKind::WithCommand && dice.random_bool(0.3);
+    let count = if is_supervised {
+        0
+    } else {
+        dice.random_range(1..=4)
+    };
+    let plans: Vec<_> = (0..count).map(|_| stage_plan(dice)).collect();
+    let has_services = is_supervised || plans.iter().any(|plan| !plan.services.is_empty());
+    let kind = if has_services { kind } else { RunKind::Plain };
+    let mut detached: Vec<_> = (0..if is_supervised {
+        dice.random_range(0..5)
+    } else {
+        0
+    })
+        .map(|_| Detached {
+            after: ms(dice.random_range(0..1_500)),
+            crashes_after: dice
+                .random_bool(0.3)
+                .then(|| ms(dice.random_range(0..1_500))),
+        })
         .collect();
+    detached.sort_by_key(|detached| detached.after);
     World {
         seed,
+        detached,
+        stop_wanted: (kind == RunKind::Detached).then(|| ms(dice.random_range(0..12_000))),
         stages: plans.iter().map(|plan| stage(plan, dice)).collect(),
         plan: RunPlan {
+            kind,
+            on_crash: [OnCrash::Fail, OnCrash::Warn][dice.random_range(0..2)],
             stages: plans,
             timeout: dice
                 .random_bool(0.5)
@@ -82,6 +126,8 @@ fn stage_plan(dice: &mut Dice) -> StagePlan {
         services: vec!["service".into(); dice.random_range(1..=3)],
         teardowns: dice.random_range(0..=2),
         may_reuse: dice.random_bool(0.4),
+        sign_of_life: [SignOfLife::Servers, SignOfLife::OwnOutput, SignOfLife::None]
+            [dice.random_range(0..3)],
     }
 }
 
@@ -103,6 +149,7 @@ fn stage(plan: &StagePlan, dice: &mut Dice) -> Stage {
         },
         can_start: dice.random_bool(0.97),
         checks_pass: dice.random_bool(0.93),
+        still_answers: dice.random_bool(0.4),
         mishaps: (plan.services.iter())
             .map(|_| dice.random_bool(0.25).then(|| mishap(dice)))
             .collect(),

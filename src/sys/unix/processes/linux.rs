@@ -18,6 +18,13 @@ pub fn descendants() -> Option<Vec<Process>> {
     Some(found)
 }
 
+pub fn parent_and_siblings(pid: Pid) -> Option<(Pid, Vec<Pid>)> {
+    let parent = read(&pid.to_string())?.0.parent;
+    let mut siblings = children(parent)?;
+    siblings.retain(|&sibling| sibling != pid);
+    Some((parent, siblings))
+}
+
 /// Each thread has a list of its own.
 fn children(parent: Pid) -> Option<Vec<Pid>> {
     let threads = fs::read_dir(format!("/proc/{parent}/task")).ok()?.flatten();
@@ -26,6 +33,12 @@ fn children(parent: Pid) -> Option<Vec<Pid>> {
     let list = lists.reduce(|all, more| all + &more)?;
     let pids = list.split_whitespace().filter_map(|pid| pid.parse().ok());
     Some(pids.map(Pid).collect())
+}
+
+/// Its words, with a space after each. A script's begin with its interpreter.
+pub fn command_line(pid: Pid) -> Option<String> {
+    let words = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+    Some(String::from_utf8_lossy(&words).replace('\0', " "))
 }
 
 pub fn all() -> Vec<Process> {

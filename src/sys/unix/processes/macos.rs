@@ -16,6 +16,14 @@ pub fn descendants() -> Option<Vec<Process>> {
     None
 }
 
+pub fn parent_and_siblings(_: Pid) -> Option<(Pid, Vec<Pid>)> {
+    None
+}
+
+pub fn command_line(_: Pid) -> Option<String> {
+    None
+}
+
 pub fn all() -> Vec<Process> {
     let table = (0..TRIES).find_map(|_| read_table().ok());
     let our_group = nix::unistd::getpgrp().as_raw();

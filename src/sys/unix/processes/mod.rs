@@ -6,7 +6,7 @@ mod kinfo_proc;
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod platform;
 
-pub use self::platform::{all, descendants};
+pub use self::platform::{all, command_line, descendants, parent_and_siblings};
 use super::children::our_pid;
 use super::signals::bit;
 use crate::model::{Pid, Signal};

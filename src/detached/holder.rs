@@ -1,0 +1,217 @@
+//! What a run with `--detach` has beyond any other: a socket, a log, and a caller to let go of.
+
+use std::fs::File;
+use std::io;
+use std::time::{Duration, Instant};
+
+use super::claim::{DetachConfig, SUPERVISOR_GONE};
+use super::folder::{Folder, LOG};
+use super::protocol::{self, HolderState, HolderStatus, now_us};
+use crate::model::{Crash, Pid, Signal, words};
+use crate::output::Writer;
+use crate::sys::files::Stamp;
+use crate::sys::{
+    Events, HolderSide, LocalConnection, LocalListener, interrupt, is_past, our_pid, with_max_grace,
+};
+
+/// A name in a folder that has been taken, and the files that go with it.
+pub(super) struct Post {
+    folder: Folder,
+    socket: Option<Stamp>,
+    listener: LocalListener,
+    log_file: File,
+    log: Writer,
+    /// It is set while the folder is locked, so that of two runs the later is always the newer.
+    taken_at_us: u64,
+}
+
+impl Post {
+    pub(super) fn new(
+        folder: &Folder,
+        name: &str,
+        listener: LocalListener,
+        log_file: File,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            folder: folder.clone(),
+            socket: folder.socket_stamp(name),
+            listener,
+            log: Writer::of_log(log_file.try_clone()?),
+            log_file,
+            taken_at_us: now_us(),
+        })
+    }
+}
+
+/// What others want of a holder.
+pub enum Wish {
+    /// For this cause.
+    Stop(&'static str),
+    InterruptTeardown,
+}
+
+pub struct Holder {
+    post: Post,
+    status: HolderStatus,
+    /// Until it is released.
+    caller: Option<HolderSide>,
+    supervisor: Option<LocalConnection>,
+    clients: Vec<LocalConnection>,
+    wishes: Vec<Wish>,
+}
+
+impl Holder {
+    pub(super) fn new(config: &DetachConfig, post: Post, caller: HolderSide) -> Self {
+        Self {
+            status: HolderStatus {
+                version: protocol::VERSION,
+                name: config.name.clone(),
+                state: HolderState::Starting,
+                folder: post.folder.id(),
+                options: config.options.clone(),
+                on_crash: config.on_crash,
+                holder_pid: our_pid().0,
+                pid: None,
+                started_at_us: post.taken_at_us,
+                ready_after_us: None,
+                crash: None,
+                warnings: Vec::new(),
+            },
+            post,
+            caller: Some(caller),
+            supervisor: None,
+            clients: Vec::new(),
+            wishes: Vec::new(),
+        }
+    }
+
+    /// Nothing may be started before the supervisor knows of us, since it could end without stopping that.
+    pub(super) fn await_adoption(
+        &mut self,
+        mut supervisor: LocalConnection,
+        deadline: Option<Instant>,
+        events: &mut Events,
+    ) {
+        supervisor.send(&self.status_line());
+        while !supervisor.is_closed() && !is_past(deadline) && interrupt().is_none() {
+            events.wait(deadline);
+            let lines = supervisor.receive();
+            self.wishes
+                .extend(lines.iter().filter_map(|line| wish_of(line)));
+            if lines.iter().any(|line| line == protocol::GO) {
+                break;
+            }
+        }
+        self.supervisor = Some(supervisor);
+    }
+
+    /// Takes the services' output.
+    pub fn log(&self) -> &Writer {
+        &self.post.log
+    }
+
+    /// As messages show it.
+    pub fn log_path(&self) -> String {
+        words::path(&self.post.folder.file(&self.status.name, LOG))
+    }
+
+    /// Call this after every sleep. `first_process` is asked for only when someone wants to know.
+    pub fn tend(&mut self, first_process: impl FnOnce() -> Option<Pid>) -> Vec<Wish> {
+        let newcomers = self.post.listener.accept();
+        if !newcomers.is_empty() {
+            self.status.pid = first_process().map(|pid| pid.0);
+            let line = self.status_line();
+            newcomers.iter().for_each(|client| client.send(&line));
+            self.clients.extend(newcomers);
+        }
+        for connection in self.clients.iter_mut().chain(&mut self.supervisor) {
+            let lines = connection.receive();
+            self.wishes
+                .extend(lines.iter().filter_map(|line| wish_of(line)));
+        }
+        self.clients.retain(|client| !client.is_closed());
+        if self.supervisor.take_if(|one| one.is_closed()).is_some() {
+            self.wishes.push(Wish::Stop(SUPERVISOR_GONE));
+        }
+        if self.caller.take_if(HolderSide::has_caller_gone).is_some() {
+            self.wishes.push(Wish::Stop(
+                "the smartdelay that was detaching it has been killed",
+            ));
+        }
+        if self.wishes.iter().any(|wish| matches!(wish, Wish::Stop(_))) {
+            self.set_state(HolderState::Stopping);
+        }
+        std::mem::take(&mut self.wishes)
+    }
+
+    /// The checks have passed, `after` so long. From now on stderr is the log.
+    pub fn release_caller(&mut self, after: Duration) {
+        self.status.ready_after_us = Some(after.as_micros() as u64);
+        self.set_state(HolderState::Running);
+        if let Some(caller) = self.caller.take() {
+            caller.release(&self.post.log_file);
+        }
+    }
+
+    /// The first crash is the one that is told of, unless a later one is graver.
+    pub fn crashed(&mut self, crash: Crash) {
+        if self.status.crash.is_none() || crash.is_always_fatal {
+            self.status.crash = Some(crash);
+            self.set_state(HolderState::Crashed);
+        }
+    }
+
+    /// To those who need the services, a `signal` that stops them is a crash.
+    pub fn begin_stopping(&mut self, signal: Option<Signal>) {
+        if let (Some(signal), HolderState::Running) = (signal, self.status.state) {
+            let cause = format!("the smartdelay that held it got {signal}");
+            self.status.crash = Some(Crash::new(&self.status.name, &cause));
+        }
+        self.set_state(HolderState::Stopping);
+    }
+
+    /// For whoever stops the services, since our own stderr is the log by then.
+    pub fn warn(&mut self, warning: String) {
+        self.status.warnings.push(warning);
+    }
+
+    /// Call this last. The connections stay open until we exit, which is how others know that we have.
+    pub fn finish(mut self) {
+        // Another holder may have the name by now, if the folder has been emptied.
+        let _ = self
+            .post
+            .folder
+            .clear_socket(&self.status.name, self.post.socket);
+        self.clients.extend(self.post.listener.accept());
+        self.set_state(HolderState::Stopped);
+        std::mem::forget(self);
+    }
+
+    /// No state leads back to an earlier one. Whoever hears of it finds in the log all that came before.
+    fn set_state(&mut self, state: HolderState) {
+        self.status.state = self.status.state.max(state);
+        self.post.log.flush(with_max_grace(None));
+        let line = self.status_line();
+        for connection in self.clients.iter().chain(&self.supervisor) {
+            connection.send(&line);
+        }
+    }
+
+    fn status_line(&self) -> String {
+        let mut status = self.status.clone();
+        let gap = self.post.log.gap();
+        status
+            .warnings
+            .extend(gap.map(|gap| format!("its log has a gap: {gap}")));
+        serde_json::to_string(&status).unwrap_or_default()
+    }
+}
+
+/// A line that a later release may send is passed over.
+fn wish_of(line: &str) -> Option<Wish> {
+    match line {
+        protocol::STOP => Some(Wish::Stop("it has been asked to stop")),
+        protocol::INTERRUPT => Some(Wish::InterruptTeardown),
+        _ => None,
+    }
+}

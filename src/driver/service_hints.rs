@@ -1,0 +1,142 @@
+//! Why a wait for services may have failed, and the way out.
+
+use std::ffi::OsStr;
+
+use super::stage::StageChecks;
+use crate::model::{CheckStatus, words};
+use crate::process::Service;
+
+/// A service of the stage whose wait has failed.
+pub(super) struct Suspect<'a> {
+    pub name: &'a str,
+    pub script: &'a OsStr,
+    pub service: &'a Service,
+}
+
+/// What has ended of a service without a failure that we could see.
+pub(super) struct QuietEnd {
+    pub what: String,
+    pub way_out: &'static str,
+}
+
+impl Suspect<'_> {
+    pub(super) fn quiet_end(&self) -> Option<QuietEnd> {
+        let (name, script) = (self.name, self.script.to_string_lossy());
+        if !self.service.has_ended {
+            let job = self.missing_job(&script)?;
+            return Some(QuietEnd {
+                what: format!("{name} seems to have lost its background job {job}"),
+                way_out: "a job behind & can fail unseen: give each a --start of its own",
+            });
+        }
+        let way_out = if background_jobs(&script).next().is_some() {
+            "a job behind & can fail unseen: give each a --start of its own"
+        } else if script.replace("||", "").contains('|') {
+            "a pipeline has the status of its last command, so an earlier one can fail unseen: leave the pipe out"
+        } else {
+            "a service has no stdin, and some servers exit at its end: start such a one with 'sleep 999999 | SERVER'"
+        };
+        let what = format!("{name} has ended with exit 0");
+        Some(QuietEnd { what, way_out })
+    }
+
+    /// A job of the script whose words no process has any more.
+    fn missing_job(&self, script: &str) -> Option<String> {
+        let mut commands = self.command_lines();
+        commands.retain(|command| !command.contains(script));
+        let is_running = |job: &&str| {
+            let plain = |word: &&str| {
+                word.chars()
+                    .all(|c| c.is_alphanumeric() || "-_./:".contains(c))
+            };
+            let mut words = job.split_whitespace().take_while(plain).peekable();
+            words.peek().is_none()
+                || commands
+                    .iter()
+                    .any(|line| words.clone().all(|word| line.contains(word)))
+        };
+        let job = background_jobs(script).find(|job| !is_running(job))?;
+        Some(words::program(job.trim().as_ref()))
+    }
+
+    fn command_lines(&self) -> Vec<String> {
+        let processes = self.service.processes().into_iter();
+        processes.filter_map(|(_, command)| command).collect()
+    }
+
+    /// Why the line that `--says` wants may not have come through.
+    fn silence(&self) -> Option<String> {
+        let (name, script) = (self.name, self.script.to_string_lossy());
+        let is_python = |command: &String| {
+            let program = command.split(' ').next().unwrap_or_default();
+            program
+                .rsplit('/')
+                .next()
+                .is_some_and(|name| name.starts_with("python"))
+                && !command.contains(" -u ")
+        };
+        let is_unbuffered =
+            script.contains("PYTHONUNBUFFERED") || std::env::var_os("PYTHONUNBUFFERED").is_some();
+        if script.replace(">&", "").contains('>') || script.contains("logfile") {
+            Some(format!(
+                "{name} sends its output elsewhere, where --says cannot hear it: leave that out, or wait with --log FILE REGEX"
+            ))
+        } else if !is_unbuffered && self.command_lines().iter().any(is_python) {
+            Some(format!(
+                "{name} runs Python, which holds its output back from a pipe: set PYTHONUNBUFFERED=1"
+            ))
+        } else {
+            None
+        }
+    }
+}
+
+/// The commands before each `&` that puts one in the background.
+fn background_jobs(script: &str) -> impl Iterator<Item = &str> {
+    let is_alone = |&(at, _): &(usize, &str)| {
+        !script[..at].ends_with(['&', '>', '<', '|'])
+            && script[at + 1..]
+                .chars()
+                .next()
+                .is_none_or(char::is_whitespace)
+    };
+    let ends = script.match_indices('&').filter(is_alone);
+    ends.filter_map(|(at, _)| script[..at].rsplit(['&', ';', '\n', '(']).next())
+}
+
+/// Why a `--says` of the stage may have waited in vain.
+pub(super) fn about_silence(suspects: &[Suspect], checks: &StageChecks) -> Option<String> {
+    let awaits_a_line = |check: &CheckStatus| check.spec.kind == "says" && !check.passes();
+    if !checks.statuses.iter().any(awaits_a_line) {
+        return None;
+    }
+    let is_silent =
+        |suspect: &Suspect| !suspect.service.has_printed() && !suspect.service.has_ended;
+    let hint = "no service has printed anything: one may be holding its output back from a pipe";
+    let general = || suspects.iter().all(is_silent).then(|| hint.into());
+    suspects.iter().find_map(Suspect::silence).or_else(general)
+}
+
+/// The servers that answered before their services were started, though not as their checks want.
+pub(super) fn about_taken_ports(checks: &StageChecks) -> impl Iterator<Item = String> {
+    let answers = checks.earlier_answers.iter();
+    answers.filter(|(id, _)| !checks.statuses[*id].passes()).map(|(id, answer)| {
+        format!(
+            "{} answered before the service had started ({answer}), so another program has the port, and the \
+             service may have moved to the next: stop that program, or choose another port",
+            checks.statuses[*id].spec
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lone_ampersand_ends_a_background_job() {
+        let script = "cd app && api --port 1 & web 2>&1 'a&b' &>log; worker &";
+        let jobs: Vec<_> = background_jobs(script).map(str::trim).collect();
+        assert_eq!(jobs, ["api --port 1", "worker"]);
+    }
+}

@@ -1,0 +1,218 @@
+//! A service that is gone, or is not ours: `--on-crash`, and the hints after a wait in vain.
+
+use crate::fixture::*;
+use crate::server::Port;
+
+/// A fixture with `serve PORT`, which answers until the file `quit` is there, and then exits 0.
+fn with_server() -> Option<Fixture> {
+    let fixture = Fixture::new();
+    fixture.program(
+        "serve",
+        r#"exec python3 -c 'import os, socket, sys, time
+server = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while not os.path.exists("quit"): time.sleep(0.01)' "$@""#,
+    );
+    available("python3", "python3 -c 1").then_some(fixture)
+}
+
+const FAILS: &str = "--start 'await go; echo out of memory; exit 4' -f .";
+
+#[test]
+fn by_default_the_closing_line_names_a_crash_and_the_status_is_the_commands() {
+    let command = "sh -c 'touch go; until grep -q warning log; do sleep 0.01; done'";
+    sh(&format!(
+        "sd {FAILS} -- {command} 2>log; status=$?; tail -n 1 log; exit $status"
+    ))
+    .stdout(contains(
+        "; service 1 (await ...) crashed: exit 4; sh: exit 0 after ",
+    ));
+}
+
+#[test]
+fn fail_stops_the_command_and_shows_the_last_lines() {
+    let fixture = Fixture::new();
+    fixture
+        .sh(&format!(
+            "sd -q --on-crash fail {FAILS} -- sh -c 'echo $$ >pids; touch go; exec sleep 999'"
+        ))
+        .code(1)
+        .stderr(contains("  | out of memory\n"))
+        .stderr(contains("service 1 (await ...) crashed: exit 4"));
+    assert!(!fixture.any_alive("pids"));
+}
+
+#[test]
+fn a_crash_just_before_the_commands_end_counts() {
+    let kill =
+        "kill -KILL $(cat pid); while grep -qs ^State:.[^Z] /proc/$(cat pid)/status; do :; done";
+    sh(&format!(
+        "sd --on-crash fail --start 'echo $$ >pid; echo ready; exec sleep 999' --says ready -- sh -c '{kill}'"
+    ))
+    .code(1);
+}
+
+#[test]
+fn a_server_that_exits_0_during_the_command_has_crashed() {
+    let (Some(fixture), port) = (with_server(), Port::reserved()) else {
+        return;
+    };
+    let port = port.number;
+    fixture
+        .sh(&format!(
+            "sd --on-crash fail --start 'serve {port}' --tcp {port} -- sh -c 'touch quit; sleep 999'"
+        ))
+        .code(1)
+        .stderr(contains("crashed: exit 0, and its server no longer answers"));
+}
+
+#[test]
+fn a_worker_that_exits_0_during_the_command_has_crashed() {
+    sh("sd --on-crash fail --start 'echo ready; await go' --says ready -- sh -c 'sleep 0.2; touch go; sleep 999'")
+        .code(1)
+        .stderr(contains("crashed: exit 0"));
+}
+
+#[test]
+fn a_launcher_whose_daemon_runs_on_has_not_crashed() {
+    let (Some(fixture), port) = (with_server(), Port::reserved()) else {
+        return;
+    };
+    let port = port.number;
+    let service = format!("(setsid serve {port} &); await go; touch launched");
+    fixture
+        .sh(&format!(
+            "sd -q --on-crash fail --start '{service}' --tcp {port} -- sh -c 'touch go; await launched; sleep 0.1'"
+        ))
+        .stderr("");
+}
+
+/// Runs a service that ends with `status` during the command, while another program answers for it.
+fn end_beside_another_server(status: u8) -> Assert {
+    let (fixture, port) = (Fixture::new(), Port::closed());
+    let gone = "touch go; while kill -0 $(cat pid) 2>/dev/null; do sleep 0.01; done";
+    let mut run = fixture.start(&format!(
+        "sd -q --start 'echo $$ >new; mv new pid; await go; exit {status}' --tcp {} -- sh -c '{gone}'",
+        port.number
+    ));
+    fixture.await_file("pid");
+    let _other = port.open();
+    run.finish()
+}
+
+#[test]
+fn a_launcher_whose_server_is_out_of_our_sight_has_not_crashed() {
+    end_beside_another_server(0).stderr("");
+}
+
+#[test]
+fn a_service_that_fails_while_its_server_still_answers_was_not_the_one_tested() {
+    end_beside_another_server(1).code(1).stderr(contains(
+        "still answers, so another program has passed its checks",
+    ));
+}
+
+#[test]
+fn a_failed_script_whose_own_server_lives_on_is_only_a_warning() {
+    let (Some(fixture), port) = (with_server(), Port::reserved()) else {
+        return;
+    };
+    let port = port.number;
+    let command = "sh -c 'touch go; until grep -q warning log; do sleep 0.01; done'";
+    fixture.sh(&format!(
+        "sd --start 'serve {port} & await go; exit 1' --tcp {port} -- {command} 2>log"
+    ));
+}
+
+/// The wait for `service` fails once that has made the file `settled`, and then gets a moment to end.
+fn wait_in_vain(service: &str, checks: &str) -> Assert {
+    let give_up = "-c 'await settled; sleep 0.3; exit 9' --stop-on 9";
+    sh(&format!(
+        "sd --start '{service}' {give_up} {checks} -- true"
+    ))
+    .code(9)
+}
+
+#[test]
+fn the_reason_says_that_a_service_has_ended_and_the_hint_that_it_has_no_stdin() {
+    wait_in_vain("cat; touch settled", "").stderr(
+        contains("service 1 (cat ...) has ended with exit 0")
+            .and(contains("a service has no stdin")),
+    );
+}
+
+#[test]
+fn a_pipeline_that_has_ended_gets_a_hint_about_its_status() {
+    wait_in_vain("sleep --bogus | tee settled", "").stderr(
+        contains("has ended with exit 0")
+            .and(contains("a pipeline has the status of its last command")),
+    );
+}
+
+#[test]
+fn a_background_job_that_has_ended_is_named() {
+    wait_in_vain("false & sleep 998 & touch settled; sleep 999", "").stderr(
+        contains("seems to have lost its background job false")
+            .and(contains("a --start of its own")),
+    );
+}
+
+#[test]
+fn a_service_that_is_whole_gets_no_such_hint() {
+    wait_in_vain("sleep 998 & touch settled; sleep 999", "").stderr(contains("hint").not());
+}
+
+#[cfg(feature = "http")]
+#[test]
+fn a_port_that_answered_before_the_start_is_told_of() {
+    use std::io::{Read, Write};
+
+    let port = Port::closed().serve(|mut stream, _| {
+        let _ = stream.read(&mut [0; 4096]);
+        let _ = stream.write_all(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n");
+    });
+    sh(&format!(
+        "sd -n 2 --start 'sleep 999' --http {port} -- true"
+    ))
+    .code(1)
+    .stderr(contains(
+        "answered before the service had started (status 403)",
+    ));
+}
+
+/// Waits for a line that never comes, until `service` has made the file `settled`.
+fn hear_nothing(service: &str) -> Assert {
+    let fixture = Fixture::new();
+    fixture.write(
+        "app.py",
+        "import sys, time\nprint('notice', file=sys.stderr)\nprint('ready')\nopen('settled', 'w')\ntime.sleep(999)",
+    );
+    let mut run = fixture.start(&format!(
+        "exec sd -t 0 --start '{service}' --says ready -- true"
+    ));
+    fixture.await_file("settled");
+    run.signal(nix::sys::signal::Signal::SIGTERM);
+    run.finish_by(nix::sys::signal::Signal::SIGTERM)
+}
+
+#[test]
+fn python_gets_its_hint_though_it_has_printed_something() {
+    if available("python3", "python3 -c 1") {
+        hear_nothing("python3 app.py").stderr(contains("PYTHONUNBUFFERED=1"));
+    }
+}
+
+#[test]
+fn output_that_is_redirected_gets_a_hint_that_is_not_about_python() {
+    hear_nothing("exec >log; echo ready; touch settled; sleep 999")
+        .stderr(contains("sends its output elsewhere").and(contains("PYTHON").not()));
+}
+
+#[test]
+fn a_limit_of_attempts_gets_a_hint_on_how_to_retry_the_command() {
+    sh("sd -n 3 -d 1ms --start 'sleep 999' -f never -- true")
+        .code(1)
+        .stderr(
+            contains("hint: -n limits the attempts of the wait")
+                .and(contains("-- smartdelay -n N COMMAND")),
+        );
+}

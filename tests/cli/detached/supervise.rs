@@ -1,0 +1,201 @@
+//! `--supervise`.
+
+use nix::sys::signal::Signal;
+
+use super::Stack;
+use crate::fixture::*;
+use crate::terminal::Terminal;
+
+/// Detaches two services that note their teardowns in `order`.
+const TWO: &str = r#"for name in db api; do up $name --teardown "echo $name torn >>order"; done"#;
+const IN_ORDER: &str = "api torn\napi stopped\ndb torn\ndb stopped\n";
+
+#[test]
+fn what_was_detached_is_stopped_newest_first_and_the_status_is_the_commands() {
+    for status in [0, 7] {
+        let stack = Stack::new();
+        stack
+            .sh(&format!("sd --supervise sh -c '{TWO}; exit {status}'"))
+            .code(status);
+        assert_eq!(stack.read("order"), IN_ORDER);
+        assert!(!stack.any_alive("pids"));
+    }
+}
+
+#[test]
+fn the_command_runs_once_with_stdin_and_stdout() {
+    sh("echo input | sd --supervise sh -c 'cat; exit 1'")
+        .code(1)
+        .stdout("input\n");
+}
+
+#[test]
+fn the_closing_lines_say_how_long_each_took_to_be_ready() {
+    let times = predicate::function(|stderr: &str| {
+        let line = stderr
+            .lines()
+            .find_map(|line| line.strip_prefix("smartdelay: ready: db in "));
+        line.is_some_and(|rest| rest.contains("s, api in ") && rest.ends_with('s'))
+    });
+    Stack::new()
+        .sh("sd --supervise sh -c 'up db; up api'")
+        .stderr(times);
+}
+
+#[test]
+fn the_folder_is_removed_after_a_success() {
+    Stack::new()
+        .sh("sd --supervise up db; ls .smartdelay")
+        .stdout("");
+}
+
+#[test]
+fn the_folder_is_named_after_a_failure() {
+    Stack::new()
+        .sh("sd --supervise sh -c 'up db; false' 2>&1 | sed -n 's/.*the logs are in //p' >folder; head -n 1 $(cat folder)/db.log")
+        .stdout("db ready\n");
+}
+
+#[test]
+fn a_signal_stops_the_command_and_then_the_services_in_order() {
+    for signal in [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP] {
+        let stack = Stack::new();
+        let mut run = stack.start(&format!(
+            "exec sd --supervise sh -c '{TWO}; touch busy; exec sleep 999'"
+        ));
+        stack.await_file("busy");
+        run.signal(signal);
+        run.finish_by(signal).stderr(contains("crashed").not());
+        assert_eq!(stack.read("order"), IN_ORDER);
+    }
+}
+
+#[test]
+fn ctrl_c_on_a_terminal_leaves_nothing_even_while_a_service_is_being_detached() {
+    let stack = Stack::new();
+    stack.write(
+        "Makefile",
+        "test: api\napi: db\n\tup api -f never\ndb:\n\tup db\n",
+    );
+    let mut terminal = Terminal::run(&stack, "bash", &["--norc", "--noediting", "-i"]);
+    terminal.send("sd --supervise make -j test\n");
+    stack.await_file("api.pid");
+    terminal.send("\x03");
+    terminal.expect("interrupted by INT; make: ");
+    assert!(stack.lines("pids") == 2 && !stack.any_alive("pids"));
+}
+
+#[test]
+fn after_kill_the_services_are_torn_down_and_stopped_even_one_that_is_being_detached() {
+    let stack = Stack::new();
+    let script = r#"up db --teardown "touch torn"; up api -t 0 -f never & wait"#;
+    let run = stack.start(&format!("exec sd --supervise sh -c '{script}'"));
+    stack.await_file("api.pid");
+    run.signal(Signal::SIGKILL);
+    stack.sh("await torn; gone");
+}
+
+#[test]
+fn a_straggler_detaches_nothing_once_the_run_has_ended() {
+    let stack = Stack::new();
+    stack
+        .sh("sd --supervise sh -c '(await ended; up db; echo $? >new; mv new status) &'; touch ended; await status")
+        .stderr(contains("the --supervise that this runs under has ended"));
+    assert!(stack.read("status") == "1\n" && !stack.exists("pids"));
+}
+
+#[test]
+fn a_service_in_another_folder_is_still_its_own() {
+    let stack = Stack::new();
+    stack.sh("sd --supervise env SMARTDELAY_DIR=elsewhere up db");
+    assert!(!stack.any_alive("pids"));
+}
+
+#[test]
+fn a_crash_stops_the_command_and_the_last_screen_tells_of_it() {
+    let stack = Stack::new();
+    stack
+        .sh("sd -q --supervise sh -c 'up db; up worker; touch worker.crash; sleep 999'")
+        .code(1)
+        .stderr(predicate::str::starts_with(
+            "smartdelay: the last lines of worker:\n\
+             smartdelay:   | worker ready\n\
+             smartdelay:   | worker is in trouble\n\
+             smartdelay: worker crashed: exit 3; sh: cut short after ",
+        ));
+    assert!(!stack.any_alive("pids"));
+}
+
+#[test]
+fn a_crash_just_before_the_commands_end_fails_the_run() {
+    Stack::new()
+        .sh("sd --supervise sh -c 'up db; kill -KILL $(cat db.pid); gone'")
+        .code(1)
+        .stderr(contains("db crashed: killed by KILL"));
+}
+
+#[test]
+fn with_warn_a_crash_is_named_and_the_command_runs_on() {
+    let crash =
+        "touch db.crash; until sd --status 2>&1 | grep -q crashed; do sleep 0.01; done; echo ran";
+    for (of_run, of_service) in [("--on-crash warn", ""), ("", "--on-crash warn")] {
+        Stack::new()
+            .sh(&format!(
+                "sd --supervise {of_run} sh -c 'up db {of_service}; {crash}'"
+            ))
+            .stdout("ran\n")
+            .stderr(contains("db crashed: exit 3; sh: exit 0"));
+    }
+}
+
+#[test]
+fn a_holder_that_is_killed_counts_as_a_crash() {
+    let stack = Stack::new();
+    let kill = format!("kill -KILL {}", stack.holder_of("db"));
+    stack
+        .sh(&format!("sd --supervise sh -c 'up db; {kill}; sleep 999'"))
+        .code(1)
+        .stderr(contains(
+            "db crashed: the smartdelay that held it was killed",
+        ));
+}
+
+#[test]
+fn a_service_that_the_command_stops_has_not_crashed() {
+    Stack::new().sh("sd --supervise sh -c 'up db && sd --stop && up db'");
+}
+
+#[test]
+fn runs_in_parallel_or_nested_never_meet() {
+    let stack = Stack::new();
+    stack.sh(r#"up db; sd --supervise sh -c 'up db && sd --supervise up db && sd --status db' && sd --status db"#);
+    assert_eq!(stack.lines("pids"), 3);
+    assert_eq!(stack.read("order"), "db stopped\ndb stopped\n");
+}
+
+#[test]
+fn a_timeout_limits_the_command() {
+    sh("sd -t 100ms --supervise sleep 999").code(124);
+}
+
+#[test]
+fn a_signal_cuts_a_teardown_short() {
+    let stack = Stack::new();
+    let mut run = stack.start("exec sd --supervise up db --teardown 'touch tearing; sleep 999'");
+    stack.await_file("tearing");
+    run.signal(Signal::SIGTERM);
+    run.finish_by(Signal::SIGTERM)
+        .stderr(contains("db: --teardown failed"));
+    assert!(!stack.any_alive("pids"));
+}
+
+#[test]
+fn the_report_names_what_was_detached_and_what_crashed() {
+    let report = Stack::new().report("--supervise sh -c 'up db; touch db.crash; sleep 999'");
+    assert_eq!(report["outcome"], "stopped");
+    assert_eq!(report["detached"][0]["name"], "db");
+    assert_eq!(
+        report["crashes"],
+        json!([{"service": "db", "cause": "exit 3"}])
+    );
+}
