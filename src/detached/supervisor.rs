@@ -165,9 +165,9 @@ impl Supervisor {
         self.adopted.iter().map(record).collect()
     }
 
-    /// Removes the folder, unless the run has failed and there are logs to look at. Then gives its name.
+    /// Removes the folder, unless the run has failed. Then gives its name.
     pub fn clean_up(&self, has_succeeded: bool) -> Option<String> {
-        if has_succeeded || self.adopted.is_empty() {
+        if has_succeeded {
             let _ = fs::remove_dir_all(&self.absolute_folder);
             return None;
         }
