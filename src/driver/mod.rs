@@ -15,6 +15,7 @@ mod stage;
 mod steps;
 mod throttle;
 mod wait;
+mod warm_up;
 mod watches;
 
 use std::ffi::OsString;

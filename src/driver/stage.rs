@@ -68,9 +68,14 @@ impl StageChecks {
         }
     }
 
+    /// The checks that ask a server of the stage's services.
+    pub(super) fn own_servers(&self) -> impl Iterator<Item = CheckId> {
+        let ids = self.of_services.iter().copied();
+        ids.filter(|&id| self.statuses[id].spec.shows_a_server())
+    }
+
     pub(super) fn poll_servers(&mut self) -> ServerPoll {
-        let mut servers = self.of_services.clone();
-        servers.retain(|&id| self.statuses[id].spec.shows_a_server());
+        let servers: Vec<_> = self.own_servers().collect();
         let mut answers = Vec::new();
         for &id in &servers {
             self.probes.start(id, None, &mut answers);

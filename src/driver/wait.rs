@@ -10,6 +10,7 @@ use super::context::RunContext;
 use super::probes::Probes;
 use super::results::Results;
 use super::stage::StageChecks;
+use super::warm_up::WarmUps;
 use super::watches::Watches;
 use crate::check::command::{Command, Role, RunResult};
 use crate::config::{CommandConfig, Config};
@@ -33,6 +34,7 @@ pub(super) struct StageWait {
     engine: Engine,
     phase: Phase,
     watches: Watches,
+    warm_ups: WarmUps,
     /// Their IDs follow those of the probes.
     commands: Vec<Command>,
     is_hook_running: bool,
@@ -52,6 +54,7 @@ impl StageWait {
             engine,
             phase: Phase::Checking,
             watches: Watches::new(config),
+            warm_ups: WarmUps::new(checks, &config.policy),
             commands: commands.map(|one| new_command(one, config)).collect(),
             is_hook_running: false,
             processes: while_pids.map(ProcessWatch::new).collect(),
@@ -104,6 +107,7 @@ impl StageWait {
                 of_commands,
                 checks.probes.next_timeout(),
                 self.watches.next_timeout(),
+                self.warm_ups.next_timeout(),
                 earliest(self.processes.iter().map(ProcessWatch::next_timeout)),
             ]),
         }
@@ -170,6 +174,8 @@ impl StageWait {
         }
         probes.tend(&mut self.news);
         self.watches.tend(probes, &mut self.news);
+        let is_idle = |id| probes.idle(id).is_some();
+        self.warm_ups.tend(is_idle, &mut self.news);
         self.export_captures(context);
         for index in 0..self.commands.len() {
             self.tend_command(index, probes.count(), context);

@@ -221,3 +221,40 @@ fn a_write_to_one_of_many_old_matches_is_fresh() {
     fixture.append("t/77/old", "new");
     run.finish().success();
 }
+
+/// A service that opens its port once it has been found closed, and gives these `replies`.
+#[cfg(feature = "http")]
+fn start_warming_server(options: &str, replies: &[&str]) -> (Fixture, Running, crate::web::Web) {
+    let (fixture, port) = (Fixture::new(), crate::server::Port::closed());
+    let run = fixture.waiting(&format!(
+        "{options} --start 'exec sleep 1000' --http 127.0.0.1:{} -- true",
+        port.number
+    ));
+    let replies = replies.iter().map(|head| crate::web::reply(head, ""));
+    (fixture, run, port.serve_http(&replies.collect::<Vec<_>>()))
+}
+
+#[test]
+#[cfg(feature = "http")]
+fn a_service_that_opens_its_port_just_before_it_is_ready_waits_for_no_delay() {
+    let (_fixture, mut run, _web) = start_warming_server("", &["503", "503", "503", "200"]);
+    run.finish().success().stderr(contains("after 2 attempts"));
+}
+
+#[test]
+#[cfg(feature = "http")]
+fn the_quick_tries_of_a_service_are_few_and_yield_to_retry_after_and_a_limit() {
+    for (options, head, requests) in [
+        ("", "503", 7),
+        ("", "503\nRetry-After: 60", 1),
+        ("-n 5", "503", 1),
+    ] {
+        let (_fixture, mut run, web) = start_warming_server(options, &[head]);
+        until("the last try", || web.requests().len() >= requests);
+        // Long enough for one more. On a busy machine that can only be missed.
+        std::thread::sleep(std::time::Duration::from_millis(800));
+        run.signal(Signal::SIGTERM);
+        run.finish_by(Signal::SIGTERM);
+        assert_eq!(web.requests().len(), requests, "{options} {head}");
+    }
+}
