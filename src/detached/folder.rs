@@ -97,6 +97,12 @@ impl Folder {
         self.path.join(format!("{name}{ending}"))
     }
 
+    /// As messages show it: from the current folder if it is in there, since `--supervise` gives a whole path.
+    pub(super) fn log_as_shown(&self, name: &str) -> String {
+        let (log, here) = (self.file(name, LOG), std::env::current_dir());
+        words::path(log.strip_prefix(here.unwrap_or_default()).unwrap_or(&log))
+    }
+
     pub(super) fn no_such_service(&self, name: &str) -> String {
         format!(
             "there is no service named {name} in {}",

@@ -5,9 +5,9 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::claim::{DetachConfig, SUPERVISOR_GONE};
-use super::folder::{Folder, LOG};
+use super::folder::Folder;
 use super::protocol::{self, HolderState, HolderStatus, now_us};
-use crate::model::{Crash, Pid, Signal, words};
+use crate::model::{Crash, Pid, Signal};
 use crate::output::Writer;
 use crate::sys::files::Stamp;
 use crate::sys::{
@@ -112,7 +112,7 @@ impl Holder {
 
     /// As messages show it.
     pub fn log_path(&self) -> String {
-        words::path(&self.post.folder.file(&self.status.name, LOG))
+        self.post.folder.log_as_shown(&self.status.name)
     }
 
     /// Call this after every sleep. `first_process` is asked for only when someone wants to know.

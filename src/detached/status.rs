@@ -24,10 +24,11 @@ pub fn show_status(names: &[String], console: &mut Console) -> Result<u8> {
     let mut rows = Vec::new();
     let mut warnings = Vec::new();
     for name in folder.these_or_all(names, SOCKET)? {
-        let log = Some(folder.file(&name, LOG)).filter(|log| log.exists());
+        let has_log = folder.file(&name, LOG).exists();
+        let log = has_log.then(|| folder.log_as_shown(&name));
         let (state, status) = match Found::ask(&folder, &name, events)? {
             Found::Live(remote) => (name_of(remote.status.state), Some(remote.status)),
-            Found::Nothing if log.is_some() => (name_of(HolderState::Stopped), None),
+            Found::Nothing if has_log => (name_of(HolderState::Stopped), None),
             Found::Nothing => ("unknown", None),
             Found::Stale => ("lost", None),
             Found::Silent => ("silent", None),
@@ -46,7 +47,7 @@ pub fn show_status(names: &[String], console: &mut Console) -> Result<u8> {
             status
                 .and_then(HolderStatus::ready_for)
                 .map(words::duration),
-            log.as_deref().map(words::path),
+            log,
         ];
         let started_at = status.map(|status| status.started_at_us);
         rows.push((started_at, cells.map(|cell| cell.unwrap_or("-".into()))));

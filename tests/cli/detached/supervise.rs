@@ -199,3 +199,10 @@ fn the_report_names_what_was_detached_and_what_crashed() {
         json!([{"service": "db", "cause": "exit 3"}])
     );
 }
+
+#[test]
+fn a_log_is_named_from_the_current_folder() {
+    Stack::new()
+        .sh("sd --supervise sh -c 'up db && sd --status'")
+        .stdout(contains("  .smartdelay/run-"));
+}
