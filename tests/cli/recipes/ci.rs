@@ -104,3 +104,33 @@ fn make_waits_and_then_tests() {
         .success();
     assert_eq!(project.calls(), ["run-tests"]);
 }
+
+/// Runs the three steps, each in a shell of its own, and gives how the last one ended.
+fn in_three_steps(project: &Project) -> Assert {
+    let job = project.localise(&recipe("Start, test and stop in three steps").script);
+    let [start, test, stop] = job.lines().collect::<Vec<_>>()[..] else {
+        panic!("not three steps: {job}");
+    };
+    project.fixture.sh(start).success();
+    project.fixture.sh(test).success();
+    let stopped = project.fixture.sh(stop);
+    assert!(!project.fixture.any_alive("pids"));
+    stopped
+}
+
+#[test]
+fn a_server_lasts_from_the_first_step_to_the_third() {
+    let project = Project::new();
+    project.program("run-tests", "kill -0 $(cat pids)");
+    in_three_steps(&project).success();
+}
+
+#[test]
+fn the_third_step_fails_if_the_server_has_crashed() {
+    let project = Project::new();
+    let crash = "kill -KILL $(cat pids); while sd --status; do sleep 0.01; done";
+    project.program("run-tests", crash);
+    in_three_steps(&project)
+        .code(1)
+        .stderr(contains("api crashed"));
+}

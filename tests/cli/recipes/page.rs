@@ -28,7 +28,10 @@ pub fn example_after(page: &str, text: &str) -> Example {
     let script = match language {
         "console" => return transcript(body),
         "sh" => body.into(),
-        "yaml" => body.strip_prefix("- run: |\n").unwrap().into(),
+        "yaml" => match body.strip_prefix("- run: |\n") {
+            Some(step) => step.into(),
+            None => one_line_steps(body),
+        },
         "make" => format!("cat >Makefile <<'END'\n{body}END\nmake -s"),
         "dockerfile" => {
             let list = body.strip_prefix("ENTRYPOINT").unwrap();
@@ -41,6 +44,14 @@ pub fn example_after(page: &str, text: &str) -> Example {
         script,
         shown: String::new(),
     }
+}
+
+/// A line for each step of a job.
+fn one_line_steps(body: &str) -> String {
+    let lines = body.split_inclusive('\n');
+    lines
+        .filter_map(|line| line.strip_prefix("- run: "))
+        .collect()
 }
 
 /// Separates what is typed from what is printed.
