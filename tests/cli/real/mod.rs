@@ -4,6 +4,7 @@
 
 mod amqp;
 mod dns;
+mod example;
 mod grpc;
 mod mongodb;
 mod mysql;
@@ -113,6 +114,24 @@ impl Drop for Server {
         self.lifeline = None;
         until("the server to stop", || !self.running.is_running());
     }
+}
+
+/// Asserts that no process has the fixture's folder as its own any more.
+fn assert_nothing_runs_in(fixture: &Fixture) {
+    let folder = fixture.path("").canonicalize().unwrap();
+    let processes = std::fs::read_dir("/proc").unwrap().flatten();
+    let is_there = |process: &std::fs::DirEntry| {
+        process
+            .path()
+            .join("cwd")
+            .read_link()
+            .is_ok_and(|cwd| cwd.starts_with(&folder))
+    };
+    let left: Vec<_> = processes
+        .filter(is_there)
+        .map(|process| process.path())
+        .collect();
+    assert!(left.is_empty(), "{left:?}");
 }
 
 /// Whether a server, and the tool that makes its certificates, are here.

@@ -1,26 +1,8 @@
 //! `--start` with services as people really have them.
 
-use super::{INSTALLED, UNPRIVILEGED, postgres};
+use super::{INSTALLED, UNPRIVILEGED, assert_nothing_runs_in, postgres, redis};
 use crate::fixture::*;
 use crate::server::Port;
-
-/// Asserts that no process has the fixture's folder as its own any more.
-fn assert_nothing_runs_in(fixture: &Fixture) {
-    let folder = fixture.path("").canonicalize().unwrap();
-    let processes = std::fs::read_dir("/proc").unwrap().flatten();
-    let is_there = |process: &std::fs::DirEntry| {
-        process
-            .path()
-            .join("cwd")
-            .read_link()
-            .is_ok_and(|cwd| cwd.starts_with(&folder))
-    };
-    let left: Vec<_> = processes
-        .filter(is_there)
-        .map(|process| process.path())
-        .collect();
-    assert!(left.is_empty(), "{left:?}");
-}
 
 #[test]
 fn postgresql_under_pg_ctl_and_then_an_app_that_needs_it() {
@@ -69,5 +51,31 @@ fn a_vite_dev_server_through_npm_run() {
         sd -t 0 --start 'npm run dev' --says 'Local: +http://127.0.0.1:(?<PORT>\d+)/' -- sh -c '{fetch}'"
     );
     fixture.sh(&script).success();
+    assert_nothing_runs_in(&fixture);
+}
+
+#[test]
+fn of_two_runs_with_redis_on_one_port_the_one_that_tested_the_others_fails() {
+    if !redis::is_installed() {
+        return;
+    }
+    let fixture = Fixture::new();
+    let port = Port::closed_on("127.0.0.2:0").unwrap();
+    let serve = format!("exec {} --port {}", redis::SERVE, port.number);
+    let check = format!("--for redis://127.0.0.1:{}", port.number);
+    // It finds the port free, but starts its server only once its tests have begun.
+    let mut slower = fixture.start(&format!(
+        r#"sd -t 0 --start "echo \$$ >pid; await testing; {serve}" {check} \
+            -- sh -c 'touch testing; while kill -0 $(cat pid) 2>/dev/null; do sleep 0.01; done'"#
+    ));
+    fixture.await_file("pid");
+    let mut faster = fixture.start(&format!(r#"sd --start "{serve}" {check} -- await done"#));
+    slower
+        .finish()
+        .code(1)
+        .stderr(contains("Address already in use"))
+        .stderr(contains("another program has passed its checks"));
+    fixture.write("done", "");
+    faster.finish().success();
     assert_nothing_runs_in(&fixture);
 }
