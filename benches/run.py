@@ -21,6 +21,7 @@ import scale
 import servers
 import services
 import soak
+import stack
 import startup
 import volume
 import worker
@@ -31,6 +32,7 @@ TOPICS: dict[str, Callable[[], None]] = {
     "noticing": noticing.run,
     "servers": servers.run,
     "services": services.run,
+    "stack": stack.run,
     "soak": soak.run,
     "volume": volume.run,
     "scale": scale.run,
@@ -45,6 +47,7 @@ PACKAGES = {
     "inotifywait": "inotify-tools",
     "time": "time",
     "openssl": "openssl",
+    "make": "make",
     "npm": "npm",
     "psql": "postgresql",
     "redis-server": "redis-server",
@@ -59,9 +62,13 @@ def prepare() -> None:
     subprocess.run(["cargo", "build", "--quiet", "--release", "--locked"], cwd=ROOT, check=True)
     if not (PEERS / "bin/attempt").exists():
         subprocess.run(["cargo", "install", "--quiet", "--root", PEERS, "attempt-cli@1.1.1"], check=True)
-    if not (PEERS / "node_modules/.bin/start-server-and-test").exists():
-        peers = ["wait-on@9.5.1", "start-server-and-test@3.0.13"]
+    if not (PEERS / "node_modules/.bin/concurrently").exists():
+        peers = ["wait-on@9.5.1", "start-server-and-test@3.0.13", "concurrently@9.2.5", "vite@8"]
         subprocess.run(["npm", "install", "--silent", "--prefix", PEERS, *peers], check=True)
+    if not (PEERS / "python").exists():
+        subprocess.run([sys.executable, "-m", "venv", PEERS / "python"], check=True)
+    requirements = stack.EXAMPLE / "requirements.txt"
+    subprocess.run([PEERS / "python/bin/pip", "install", "--quiet", "--requirement", requirements], check=True)
     folders = [RELEASE, PEERS / "bin", PEERS / "node_modules/.bin", os.environ["PATH"]]
     os.environ["PATH"] = os.pathsep.join(map(str, folders))
 
