@@ -109,9 +109,20 @@ pub fn is_address(text: &str) -> bool {
 
 /// The beginning of a line of someone's output.
 pub fn excerpt(line: &[u8]) -> String {
+    indented_excerpt(line).trim_start().into()
+}
+
+/// As [`excerpt`], for a line that is shown among its neighbours, as in a traceback.
+pub fn indented_excerpt(line: &[u8]) -> String {
     const LONGEST: usize = 200;
     let text = String::from_utf8_lossy(&line[..line.len().min(LONGEST)]).replace('\t', " ");
-    escape(text.trim()) + if line.len() > LONGEST { "..." } else { "" }
+    let indent = " ".repeat(text.len() - text.trim_start_matches(' ').len());
+    let rest = escape(text.trim()) + if line.len() > LONGEST { "..." } else { "" };
+    if rest.is_empty() {
+        rest
+    } else {
+        indent + &rest
+    }
 }
 
 /// What may be a URL, however malformed, without anything that could be its password or query.

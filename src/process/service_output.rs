@@ -82,8 +82,13 @@ impl Findings {
     /// Without colours or empty lines, and safe to show.
     pub(super) fn last_lines(&self) -> Vec<String> {
         let mut found = Vec::new();
-        let mut keep =
-            |block: Block| found.extend(block.lines().map(|line| words::excerpt(line.bytes())));
+        let mut keep = |block: Block| {
+            found.extend(
+                block
+                    .lines()
+                    .map(|line| words::indented_excerpt(line.bytes())),
+            )
+        };
         let mut lines = Lines::default();
         lines.feed(&self.tail, &mut keep);
         lines.finish(keep);

@@ -42,6 +42,16 @@ fn fail_stops_the_command_and_shows_the_last_lines() {
 }
 
 #[test]
+fn the_last_lines_keep_their_indentation() {
+    let service = r#"await go; printf "x = y\n  \n    ^\n"; exit 4"#;
+    sh(&format!(
+        "sd -q --on-crash fail --start '{service}' -f . -- sh -c 'touch go; exec sleep 999'"
+    ))
+    .code(1)
+    .stderr(contains("  | x = y\nsmartdelay:   |     ^\n"));
+}
+
+#[test]
 fn a_crash_just_before_the_commands_end_counts() {
     let kill =
         "kill -KILL $(cat pid); while grep -qs ^State:.[^Z] /proc/$(cat pid)/status; do :; done";
