@@ -143,3 +143,12 @@ fn three_steps_start_it_once_test_it_and_stop_it() {
     let log = shop.0.read(".smartdelay/worker.log");
     assert!(log.contains("shipping order 1"), "{log}");
 }
+
+#[test]
+fn the_manual_shows_the_rules_of_the_makefile() {
+    let (_, rest) = include_str!("../../../docs/stacks.md")
+        .split_once("```make\n")
+        .unwrap();
+    let (rules, _) = rest.split_once("```").unwrap();
+    assert!(include_str!("../../../examples/stack/Makefile").ends_with(rules));
+}
