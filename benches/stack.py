@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -92,13 +92,14 @@ def job_under_concurrently() -> float:
     choose_ports()
     script = {name: script for name, (script, _) in SERVICES.items()}
     # wait-on sees only the port, which PostgreSQL opens before it takes a login.
-    migrate = f"wait-on tcp:127.0.0.1:$DB_PORT tcp:127.0.0.1:$CACHE_PORT && until {MIGRATE}; do sleep 0.1; done"
+    ports = "wait-on tcp:127.0.0.1:$DB_PORT tcp:127.0.0.1:$CACHE_PORT"
     commands = [
         "wait-on $VITE_API_URL/orders $WEB_URL && python3 -m unittest",
         script["db"],
         script["cache"],
         script["web"],
-        f"{migrate} && {{ {script['worker']} & {script['api']}; }}",
+        f"{ports} && until {MIGRATE}; do sleep 0.1; done && {script['api']}",
+        f"{ports} && until psql $DATABASE_URL -c 'table orders'; do sleep 0.1; done && {script['worker']}",
     ]
     return seconds(["concurrently", "--kill-others", "--kill-signal", "SIGINT", "--success", "command-0", *commands])
 
@@ -160,7 +161,7 @@ def idle_cost() -> tuple[int, float]:
         seconds(["smartdelay", "--stop"])
 
 
-def medians(rounds: int, **measures: object) -> dict[str, float]:
+def medians(rounds: int, **measures: Callable[[], float]) -> dict[str, float]:
     return in_turns(lambda measure: measure(), measures, rounds)
 
 
