@@ -30,6 +30,7 @@ warn\t''"
 complete -c smartdelay -l wake-on -d 'Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable' -r -F
 complete -c smartdelay -s t -l timeout -d 'Limit the run, except a COMMAND after the checks, stopping a command if need be. 0 is none [a wait with no -n: 60s]' -r
 complete -c smartdelay -s n -l max-attempts -d 'Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]' -r
+complete -c smartdelay -l retry-for -d 'Begin no attempt after DUR, but stop none. Lifts the default limit, as -t does. 0 is none' -r
 complete -c smartdelay -s T -l attempt-timeout -d 'Limit one attempt, which then counts as failed. 0 is none [a network check: 5s]' -r
 complete -c smartdelay -l stall -d 'Stop an attempt that has written nothing for DUR, which then counts as timed out. 0 is none' -r
 complete -c smartdelay -s k -l kill-after -d 'The time from TERM to KILL when a command or service is stopped. 0 kills at once [default: 5s]' -r

@@ -114,6 +114,9 @@ pub struct LimitArgs {
     /// Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]
     #[arg(short = 'n', long, value_name = "N", allow_hyphen_values = true, value_parser = values::attempts)]
     pub max_attempts: Option<Attempts>,
+    /// Begin no attempt after DUR, but stop none. Lifts the default limit, as -t does. 0 is none
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
+    pub retry_for: Option<Duration>,
     /// Limit one attempt, which then counts as failed. 0 is none [a network check: 5s]
     #[arg(short = 'T', long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub attempt_timeout: Option<Duration>,

@@ -59,9 +59,10 @@ const GUESSES: &[(&[&str], &str)] = &[
     ),
     (&["multiplier"], "--factor F"),
     (
-        &["deadline", "max-time", "time-limit", "retry-max-time"],
+        &["deadline", "max-time", "time-limit"],
         "-t DUR (--timeout)",
     ),
+    (&["retry-max-time"], "--retry-for DUR"),
     (&["connect-timeout"], "-T DUR (--attempt-timeout)"),
     (&["dry-run", "dryrun"], "--plan"),
     (
@@ -117,7 +118,7 @@ const GUESSES: &[(&[&str], &str)] = &[
 ];
 
 /// Our options that, with a value that we would accept, are seldom meant for another program.
-const TELLTALE_OPTIONS: [&str; 22] = [
+const TELLTALE_OPTIONS: &[&str] = &[
     "-n",
     "-t",
     "-T",
@@ -130,6 +131,7 @@ const TELLTALE_OPTIONS: [&str; 22] = [
     "--max-delay",
     "--schedule",
     "--expect",
+    "--retry-for",
     "--retry-on",
     "--retry-match",
     "--stop-on",

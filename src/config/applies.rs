@@ -107,6 +107,10 @@ fn verify_worker(line: &CommandLine, runs_after: bool) -> Result<()> {
     if let Some(kind) = line.kinds().min() {
         bail!("{kind} does not go with --worker");
     }
+    ensure!(
+        run.limits.retry_for.is_none(),
+        "--retry-for does not go with --worker; use -t, which lets a worker's job finish"
+    );
     ensure!(!runs_after, "--worker takes -c or a COMMAND, not both");
     ensure!(
         run.streams.stdin != Some(StdinMode::Replay),

@@ -22,7 +22,8 @@ pub(super) fn unless_zero(limit: Option<Duration>) -> Option<Duration> {
 
 pub(super) fn resolve(run: &RunArgs, mode: Mode) -> Result<Limits> {
     let flags = &run.limits;
-    let no_flag = flags.timeout.is_none() && flags.max_attempts.is_none();
+    let no_flag =
+        flags.timeout.is_none() && flags.max_attempts.is_none() && flags.retry_for.is_none();
 
     let mut timeout = env::or(flags.timeout, "TIMEOUT", duration::parse, mode)?;
     if no_flag && mode == Mode::Wait {
@@ -38,6 +39,7 @@ pub(super) fn resolve(run: &RunArgs, mode: Mode) -> Result<Limits> {
     Ok(Limits {
         timeout: unless_zero(timeout),
         attempts: attempts.map_or(default_attempts, |attempts| attempts.0),
+        retry_for: unless_zero(flags.retry_for),
         progress_is_free: flags.max_attempts.is_none(),
         idle: unless_zero(run.worker.idle_exit),
     })

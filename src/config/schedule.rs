@@ -71,12 +71,11 @@ pub(super) fn resolve(run: &RunArgs, policy: &Policy) -> Result<Spec> {
     })
 }
 
-/// A quarter of `-t`, so that several attempts still fit in.
+/// A quarter of `-t` or `--retry-for`, so that several attempts still fit in.
 fn backpressure_limit(policy: &Policy) -> Duration {
-    policy
-        .limits
-        .timeout
-        .map_or(Duration::MAX, |timeout| timeout / 4)
+    let limits = [policy.limits.timeout, policy.limits.retry_for];
+    let shortest = limits.into_iter().flatten().min();
+    shortest.map_or(Duration::MAX, |limit| limit / 4)
 }
 
 /// An option that belongs to one schedule selects it.

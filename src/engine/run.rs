@@ -72,6 +72,15 @@ impl Run {
         self.clock.reached(self.deadline())
     }
 
+    /// From when no attempt may begin. Unlike the deadline, it cuts nothing short.
+    pub(super) fn retries_end(&self) -> Option<Time> {
+        self.policy.limits.retry_for
+    }
+
+    pub(super) fn have_retries_ended(&self) -> bool {
+        self.clock.reached(self.retries_end())
+    }
+
     /// Whether the deadline has passed or a `--while-pid` process has ended. Only a last look at
     /// the checks may follow.
     pub(super) fn is_winding_down(&self) -> bool {

@@ -83,6 +83,8 @@ impl fmt::Display for CheckSpec {
 pub struct Limits {
     pub timeout: Option<Duration>,
     pub attempts: Option<u64>,
+    /// `--retry-for`: no attempt begins after this, and none is stopped.
+    pub retry_for: Option<Duration>,
     /// An attempt that made progress does not count toward `attempts`, which are only a default.
     pub progress_is_free: bool,
     /// A worker's `--idle-exit`.

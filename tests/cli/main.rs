@@ -39,6 +39,7 @@ mod real;
 #[cfg(feature = "http")]
 mod recipes;
 mod report;
+mod retry_for;
 mod rules;
 mod sandboxes;
 mod service_output;

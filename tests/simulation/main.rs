@@ -36,6 +36,7 @@ macro_rules! test_each {
 
 mod driver;
 mod noticing;
+mod retry_for;
 mod services;
 mod waits;
 mod workers;

@@ -64,11 +64,11 @@ fn every_run_ends(_: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn the_engine_keeps_its_contract_with_the_driver(_: &World, trace: &Trace) -> Verdict {
+pub fn the_engine_keeps_its_contract_with_the_driver(_: &World, trace: &Trace) -> Verdict {
     trace.breach.clone().map_or(Ok(()), Err)
 }
 
-fn success_only_when_the_condition_held(world: &World, trace: &Trace) -> Verdict {
+pub fn success_only_when_the_condition_held(world: &World, trace: &Trace) -> Verdict {
     let held = |id: usize| match world.policy.need {
         // An answer from an earlier attempt does not count.
         Need::All => last_passes(world, trace, id)
@@ -111,7 +111,7 @@ fn a_check_that_passes_late_in_a_round_is_confirmed_at_its_end(
     Ok(())
 }
 
-fn stable_succeeds_only_when_nothing_changed_for_that_long(
+pub fn stable_succeeds_only_when_nothing_changed_for_that_long(
     world: &World,
     trace: &Trace,
 ) -> Verdict {
@@ -182,7 +182,7 @@ fn a_change_during_the_last_confirming_try_starts_the_time_again() {
     assert!(trace.ended >= ms(2_200), "{trace}");
 }
 
-fn nothing_outlasts_the_deadline(world: &World, trace: &Trace) -> Verdict {
+pub fn nothing_outlasts_the_deadline(world: &World, trace: &Trace) -> Verdict {
     let Some(deadline) = world.policy.limits.timeout else {
         return Ok(());
     };
@@ -214,7 +214,7 @@ fn a_slow_file_that_the_deadline_has_cut_gets_no_further_attempt() {
     assert!(trace.ended <= ms(1_250), "{trace}");
 }
 
-fn a_timeout_is_never_early(world: &World, trace: &Trace) -> Verdict {
+pub fn a_timeout_is_never_early(world: &World, trace: &Trace) -> Verdict {
     let is_late = world
         .policy
         .limits
@@ -227,7 +227,7 @@ fn a_timeout_is_never_early(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn never_more_attempts_than_n(world: &World, trace: &Trace) -> Verdict {
+pub fn never_more_attempts_than_n(world: &World, trace: &Trace) -> Verdict {
     let Some(limit) = world.policy.limits.attempts else {
         return Ok(());
     };
@@ -290,7 +290,7 @@ fn each_run_of_the_command_has_a_number_of_its_own_and_a_hook_before_it(
     Ok(())
 }
 
-fn no_server_is_asked_sooner_than_its_retry_after(world: &World, trace: &Trace) -> Verdict {
+pub fn no_server_is_asked_sooner_than_its_retry_after(world: &World, trace: &Trace) -> Verdict {
     for (id, check) in world.checks.iter().enumerate() {
         let tries: Vec<&Try> = trace.tries_of(id).collect();
         for pair in tries.windows(2) {
@@ -420,7 +420,7 @@ fn backpressure_spares_a_slow_server_though_a_command_ends_each_round_without_it
     );
 }
 
-fn a_signal_ends_the_run_and_nothing_starts_after_it(world: &World, trace: &Trace) -> Verdict {
+pub fn a_signal_ends_the_run_and_nothing_starts_after_it(world: &World, trace: &Trace) -> Verdict {
     let Some(signal) = world.signal.filter(|&signal| signal <= trace.ended) else {
         return Ok(());
     };
@@ -458,7 +458,7 @@ fn a_death_ends_the_run_after_a_last_look(world: &World, trace: &Trace) -> Verdi
     Ok(())
 }
 
-fn a_failure_names_a_check_and_never_exits_0(_: &World, trace: &Trace) -> Verdict {
+pub fn a_failure_names_a_check_and_never_exits_0(_: &World, trace: &Trace) -> Verdict {
     if let Some(outcome) = trace
         .outcome
         .as_ref()
@@ -470,7 +470,7 @@ fn a_failure_names_a_check_and_never_exits_0(_: &World, trace: &Trace) -> Verdic
     Ok(())
 }
 
-fn running_and_waiting_add_up_to_the_whole_time(_: &World, trace: &Trace) -> Verdict {
+pub fn running_and_waiting_add_up_to_the_whole_time(_: &World, trace: &Trace) -> Verdict {
     require!(
         trace.accounted_for == trace.ended,
         "they add up to {:?}",

@@ -215,6 +215,7 @@ impl Dice {
                 limits: Limits {
                     timeout,
                     attempts,
+                    retry_for: None,
                     progress_is_free: false,
                     idle: self.rarely(3, ms(3_000)).filter(|_| !waits),
                 },
@@ -267,6 +268,19 @@ pub fn wait(seed: u64) -> World {
     world
 }
 
+/// A retry or a wait with `--retry-for`, which is often its only limit.
+pub fn retrying_for(seed: u64) -> World {
+    let mut world = wait(seed);
+    let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(!seed));
+    let limits = &mut world.policy.limits;
+    limits.retry_for = Some(dice.up_to(ms(5_000)));
+    if dice.one_in(2) {
+        (limits.timeout, limits.attempts) = (None, None);
+        world.attempt_timeout.get_or_insert(ms(1_000));
+    }
+    world
+}
+
 /// A wait for `checks` in which nothing else happens, and whose schedule makes one attempt an hour.
 pub fn calm(checks: Vec<Check>) -> World {
     let hour = ms(3_600_000);
@@ -276,6 +290,7 @@ pub fn calm(checks: Vec<Check>) -> World {
             limits: Limits {
                 timeout: None,
                 attempts: None,
+                retry_for: None,
                 progress_is_free: false,
                 idle: None,
             },

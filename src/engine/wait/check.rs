@@ -253,11 +253,13 @@ impl TrackedCheck {
         }
     }
 
-    /// Whether it is a server that answered too recently to be asked again yet.
+    /// Whether it is a server that answered too recently to be asked again yet. It is asked at
+    /// last when `--retry-for` runs out, or its round could stay open for a whole delay more.
     pub fn is_cooling_down(&self, run: &Run) -> bool {
         self.cost() == Cost::ServerLoad
             && run.ended_process.is_none()
             && matches!(self.next_look, NextLook::Repeat(at) if !run.clock.reached(at))
+            && !run.have_retries_ended()
     }
 
     /// Ends its turn with the answer that it has.

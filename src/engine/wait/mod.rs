@@ -39,7 +39,7 @@ use super::run::Run;
 use super::{CheckId, Order, Time};
 use crate::model::{
     self, Again, CheckSpec, CheckStatus, Cost, Cut, Event, FAILED, Finding, Need, Outcome, Pid,
-    TIMED_OUT, Truth,
+    Reason, TIMED_OUT, Truth,
 };
 use crate::schedule::Readiness;
 
@@ -150,8 +150,10 @@ impl Wait {
             }
             self.phase_began = run.clock.now();
         }
-        if let Phase::Trying(_) | Phase::Holding(_) | Phase::Resting(_) = self.phase {
-            self.start_looks(run);
+        match self.phase {
+            Phase::Resting(Rest::GivingUp) => {}
+            Phase::Trying(_) | Phase::Holding(_) | Phase::Resting(_) => self.start_looks(run),
+            _ => {}
         }
         self.cut_overdue(run);
         if let Phase::Resting(rest) = self.phase
@@ -263,14 +265,15 @@ impl Wait {
             Phase::Resting(Rest::UntilDeadline)
         } else if self.count.is_exhausted(run) {
             Phase::Stopping(Outcome::MaxAttempts(status), None)
-        } else if let Some(rest) =
-            PendingRest::after(attempt, progress, &self.round, &self.checks, run)
-        {
-            run.record.add_delay(rest.length);
-            run.start_hook();
-            Phase::Hook(rest)
         } else {
-            Phase::Resting(Rest::UntilDeadline)
+            match PendingRest::after(attempt, progress, &self.round, &self.checks, run) {
+                Ok(rest) => {
+                    run.record.add_delay(rest.length);
+                    run.start_hook();
+                    Phase::Hook(rest)
+                }
+                Err(last_rest) => Phase::Resting(last_rest),
+            }
         }
     }
 
@@ -301,6 +304,12 @@ impl Wait {
         let is_late = run.is_past_deadline();
         if let Some((pid, ended)) = run.ended_process.filter(|_| !is_late) {
             return Some(self.after_process_ended(pid, ended, run));
+        }
+        if let Rest::GivingUp = rest {
+            return self.give_up_once_answered(run);
+        }
+        if run.have_retries_ended() {
+            return Some(Phase::Resting(Rest::GivingUp));
         }
         let may_be_late = |check: &TrackedCheck| check.is_free() && !check.was_cut_off();
         if let Rest::UntilAttempt { pause, fitted } = rest
@@ -334,8 +343,9 @@ impl Wait {
         if self.round.began >= ended {
             return self.give_up(Outcome::ProcessEnded(pid), run);
         }
-        let is_only_free =
-            self.count.is_exhausted(run) || self.checks.iter().any(TrackedCheck::was_cut_off);
+        let is_only_free = self.count.is_exhausted(run)
+            || run.have_retries_ended()
+            || self.checks.iter().any(TrackedCheck::was_cut_off);
         let trying = self.begin_attempt(run.clock.now(), Why::LAST_LOOK, run);
         for check in &mut self.checks {
             if check.was_cut_off() || is_only_free && !check.is_free() {
@@ -343,6 +353,28 @@ impl Wait {
             }
         }
         trying
+    }
+
+    /// Under `--any` an attempt may have ended before a slow server answered, and that answer can
+    /// still end the wait well. `None` until it has come.
+    fn give_up_once_answered(&mut self, run: &Run) -> Option<Phase> {
+        let is_awaited = |check: &TrackedCheck| !check.is_free() && !check.activity().is_idle();
+        if run.policy.need == Need::Any && self.checks.iter().any(is_awaited) {
+            return None;
+        }
+        // A look may have answered while a long hook ran. The closing line must still name a cause.
+        if run.policy.stable.is_none() && self.checks.iter().all(TrackedCheck::passes) {
+            let since = |check: &&mut TrackedCheck| check.streak().map(|streak| streak.since);
+            if let Some(latest) = self.checks.iter_mut().max_by_key(since) {
+                latest.fail(Reason::Found("passed only after the last attempt".into()));
+            }
+        }
+        let outcome = if run.is_past_deadline() {
+            Outcome::Timeout(TIMED_OUT)
+        } else {
+            Outcome::MaxAttempts(run.last_status)
+        };
+        Some(self.give_up(outcome, run))
     }
 
     fn give_up(&mut self, outcome: Outcome, run: &Run) -> Phase {

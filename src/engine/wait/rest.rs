@@ -7,9 +7,13 @@ use super::check::TrackedCheck;
 use super::fit::Room;
 use super::round::Round;
 use crate::engine::Time;
+use crate::engine::clock::earliest;
 use crate::engine::run::{Pause, Run};
 use crate::model::{Again, Event};
-use crate::schedule::Feedback;
+use crate::schedule::{Feedback, SHORTEST};
+
+/// The last attempt is planned this much before `--retry-for` ends, since a real timer fires a little late.
+const TIMER_SLACK: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 pub(super) enum Rest {
@@ -17,13 +21,15 @@ pub(super) enum Rest {
     UntilAttempt { pause: Pause, fitted: bool },
     /// No other attempt fits. A timeout is never reported early, and a look may yet end the wait.
     UntilDeadline,
+    /// `--retry-for` allows no other attempt. No look is made, and the run ends once no answer is missing.
+    GivingUp,
 }
 
 impl Rest {
     pub fn next_attempt(self) -> Option<Time> {
         match self {
             Self::UntilAttempt { pause, .. } => Some(pause.until),
-            Self::UntilDeadline => None,
+            Self::UntilDeadline | Self::GivingUp => None,
         }
     }
 }
@@ -41,14 +47,15 @@ pub(super) struct PendingRest {
 
 impl PendingRest {
     /// Chooses and announces the delay after the failed `attempt`: the schedule's, lengthened for
-    /// `Retry-After` and shortened for the deadline. `None` if no other attempt fits.
+    /// `Retry-After` and shortened for `--retry-for` and the deadline. If no other attempt fits, the
+    /// error is the rest that follows instead.
     pub fn after(
         attempt: Attempt,
         progress: bool,
         round: &Round,
         checks: &[TrackedCheck],
         run: &mut Run,
-    ) -> Option<Self> {
+    ) -> Result<Self, Rest> {
         let now = run.clock.now();
         // Under --any a round may end before a slow server has answered, so its own time counts too.
         let tries = checks.iter().filter_map(TrackedCheck::last);
@@ -63,20 +70,26 @@ impl PendingRest {
         };
         let scheduled = run.schedule.next(feedback).drawn;
         let retry_after = decisive_retry_after(attempt, checks, run);
+        let last_start = run.retries_end().map(|end| end - TIMER_SLACK.min(end / 10));
+        let longest = last_start.map_or(Duration::MAX, |start| start.saturating_sub(now));
+        if longest < retry_after.max(SHORTEST) {
+            return Err(Rest::GivingUp);
+        }
+        let wanted = scheduled.min(longest);
         let took = (!checks.iter().all(TrackedCheck::is_free)).then_some(round.took);
         let rest = match Room::before_deadline(took, retry_after, run) {
             None => Some(Self {
-                length: scheduled.max(retry_after),
+                length: wanted.max(retry_after),
                 retry_after,
-                latest: None,
+                latest: last_start,
                 fitted: false,
             }),
             Some(room) => {
                 let was_fitted = attempt.was_fitted();
-                Room { was_fitted, ..room }.fit(scheduled).map(|fit| Self {
+                Room { was_fitted, ..room }.fit(wanted).map(|fit| Self {
                     length: fit.after,
                     retry_after,
-                    latest: Some(now + room.left - fit.reserve),
+                    latest: earliest([Some(now + room.left - fit.reserve), last_start]),
                     fitted: fit.fitted,
                 })
             }
@@ -86,7 +99,7 @@ impl PendingRest {
             scheduled,
             next: rest.map(|rest| rest.length),
         });
-        rest
+        rest.ok_or(Rest::UntilDeadline)
     }
 
     pub fn begin(self, run: &Run) -> Rest {

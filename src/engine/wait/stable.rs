@@ -45,9 +45,10 @@ impl Hold {
             return Some(HoldEnd::Failed);
         };
         // A change only starts the time again. But then -n would not bound a wait for a file
-        // that never settles, so with -n it fails the attempt.
+        // that never settles, so with -n it fails the attempt. It does so too after --retry-for.
         let has_restarted = streak.after_change && self.attempt.held_since < Some(streak.since);
-        let change_fails_attempt = has_restarted && run.policy.limits.attempts.is_some();
+        let change_fails_attempt =
+            has_restarted && (run.policy.limits.attempts.is_some() || run.have_retries_ended());
         // A writer that has died leaves a stable file too, so that proves nothing.
         if change_fails_attempt || run.ended_process.is_some() {
             return Some(HoldEnd::Failed);
