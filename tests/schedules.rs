@@ -31,6 +31,8 @@ fn curve() -> impl Strategy<Value = Curve> {
         Just(Curve::Rate),
         Just(Curve::Linear),
         Just(Curve::Fixed),
+        prop::collection::vec((0..100_000u64).prop_map(Duration::from_millis), 1..5)
+            .prop_map(|delays| Curve::List(delays.leak())),
     ]
 }
 

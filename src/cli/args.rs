@@ -137,16 +137,17 @@ pub struct ScheduleArgs {
     /// How the delays go on [default: fibonacci; a worker: adaptive]
     #[arg(short, long, value_name = "NAME")]
     pub schedule: Option<ScheduleName>,
-    /// The delay that a schedule starts from [default: 100ms; a worker: 128ms]
-    #[arg(short, long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
-    pub delay: Option<Duration>,
+    /// The delay that a schedule starts from [default: 100ms; a worker: 128ms]. A list such as
+    /// 1m,5m,30m gives these delays in turn, and then the last one again
+    #[arg(short, long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::delays)]
+    pub delay: Option<duration::Delays>,
     /// The shortest delay [default: delay / 8; a worker: delay / 128]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub min_delay: Option<Duration>,
     /// The longest delay [a retry: 50 x delay; a wait: 10 x; a worker: 256 x]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub max_delay: Option<Duration>,
-    /// Shorten each delay at random by up to this share, from 0 to 1 [default: 0.2; fixed: 0]
+    /// Shorten each delay at random by up to this share, from 0 to 1 [default: 0.2; fixed or a list: 0]
     #[arg(long, value_name = "J", allow_hyphen_values = true, value_parser = values::jitter)]
     pub jitter: Option<f64>,
     /// Repeat the random draws of a run. The JSON report gives each run's seed

@@ -9,7 +9,8 @@ use super::env;
 use crate::cli::{RunArgs, ScheduleArgs, ScheduleName, StyleName};
 use crate::model::{Mode, Policy, words};
 use crate::schedule::{Bounds, Curve, Pace, SHORTEST, Spec, Start, Style};
-use crate::values::{self, duration};
+use crate::values;
+use crate::values::duration::{self, Delays};
 
 const STEP: Duration = Duration::from_millis(100);
 const JITTER: f64 = 0.2;
@@ -41,16 +42,24 @@ impl Defaults {
 pub(super) fn resolve(run: &RunArgs, policy: &Policy) -> Result<Spec> {
     let mode = policy.mode;
     let flags = &run.schedule;
-    let curve = match name(run, mode)? {
-        ScheduleName::Fibonacci => Curve::Fibonacci(flags.fib_start.unwrap_or(Start::At(0))),
-        ScheduleName::Adaptive => adaptive(run, mode)?,
-        ScheduleName::Exponential => Curve::Exponential {
-            factor: flags.factor.unwrap_or(2.0),
-        },
-        ScheduleName::Linear => Curve::Linear,
-        ScheduleName::Fixed => Curve::Fixed,
+    let selected = selected_by_flags(run, mode)?;
+    let (delays, bounds) = delays(flags, selected, mode)?;
+    let delay = delays.first().max(SHORTEST);
+    let curve = match delays {
+        Delays::One(_) => named_curve(name(selected, mode)?, run, mode)?,
+        Delays::List(list) => {
+            ensure!(
+                flags.delay.is_some() || env::read("SCHEDULE", ScheduleName::parse)?.is_none(),
+                "a list in SMARTDELAY_DELAY is a schedule of its own, and does not go with SMARTDELAY_SCHEDULE"
+            );
+            // It is needed until we exit, and so a `Spec` can stay `Copy`.
+            Curve::List(list.leak())
+        }
     };
-    let (delay, bounds) = delays(flags, mode)?;
+    let default_jitter = match curve {
+        Curve::Fixed | Curve::List(_) => 0.0,
+        _ => JITTER,
+    };
     let jitter = env::or(flags.jitter, "JITTER", values::jitter, mode)?;
     Ok(Spec {
         curve,
@@ -61,7 +70,7 @@ pub(super) fn resolve(run: &RunArgs, policy: &Policy) -> Result<Spec> {
         } else {
             Duration::MAX
         },
-        jitter: jitter.unwrap_or(if curve == Curve::Fixed { 0.0 } else { JITTER }),
+        jitter: jitter.unwrap_or(default_jitter),
         // The standard library keys its hashes from the system, and needs no /dev/urandom to do it.
         seed: flags
             .seed
@@ -78,8 +87,11 @@ fn backpressure_limit(policy: &Policy) -> Duration {
     shortest.map_or(Duration::MAX, |limit| limit / 4)
 }
 
+/// A schedule, and the flag that has selected it.
+type Selected = Option<(&'static str, ScheduleName)>;
+
 /// An option that belongs to one schedule selects it.
-fn name(run: &RunArgs, mode: Mode) -> Result<ScheduleName> {
+fn selected_by_flags(run: &RunArgs, mode: Mode) -> Result<Selected> {
     use ScheduleName::{Adaptive, Exponential, Fibonacci};
     let flags = &run.schedule;
     // Every schedule of a worker follows its work; otherwise only the adaptive one does.
@@ -102,13 +114,30 @@ fn name(run: &RunArgs, mode: Mode) -> Result<ScheduleName> {
             "{flag} is for the {name} schedule, but {by} selects {other}"
         );
     }
+    Ok(chosen)
+}
+
+fn name(selected: Selected, mode: Mode) -> Result<ScheduleName> {
     let default = if mode == Mode::Worker {
         ScheduleName::Adaptive
     } else {
         ScheduleName::Fibonacci
     };
-    let chosen = chosen.map(|(_, name)| name);
+    let chosen = selected.map(|(_, name)| name);
     Ok(env::or(chosen, "SCHEDULE", ScheduleName::parse, mode)?.unwrap_or(default))
+}
+
+fn named_curve(name: ScheduleName, run: &RunArgs, mode: Mode) -> Result<Curve> {
+    let flags = &run.schedule;
+    Ok(match name {
+        ScheduleName::Fibonacci => Curve::Fibonacci(flags.fib_start.unwrap_or(Start::At(0))),
+        ScheduleName::Adaptive => adaptive(run, mode)?,
+        ScheduleName::Exponential => Curve::Exponential {
+            factor: flags.factor.unwrap_or(2.0),
+        },
+        ScheduleName::Linear => Curve::Linear,
+        ScheduleName::Fixed => Curve::Fixed,
+    })
 }
 
 fn adaptive(run: &RunArgs, mode: Mode) -> Result<Curve> {
@@ -149,37 +178,41 @@ fn rate(run: &RunArgs, mode: Mode) -> Result<Curve> {
 
 /// A flag overrides a variable, and either overrides the mode's default. A variable that
 /// contradicts a flag is ignored.
-fn delays(flags: &ScheduleArgs, mode: Mode) -> Result<(Duration, Bounds)> {
+fn delays(flags: &ScheduleArgs, selected: Selected, mode: Mode) -> Result<(Delays, Bounds)> {
+    if let (Some(Delays::List(_)), Some((flag, name))) = (&flags.delay, selected) {
+        bail!("a list for --delay is a schedule of its own, but {flag} selects {name}");
+    }
     let min = flags.min_delay;
+    let shortest = flags.delay.as_ref().map(Delays::shortest);
+    let longest = flags.delay.as_ref().map(Delays::longest);
     in_order(("--min-delay", min), ("--max-delay", flags.max_delay))?;
-    in_order(("--min-delay", min), ("--delay", flags.delay))?;
-    in_order(("--delay", flags.delay), ("--max-delay", flags.max_delay))?;
+    in_order(("--min-delay", min), ("--delay", shortest))?;
+    in_order(("--delay", longest), ("--max-delay", flags.max_delay))?;
 
     let max = env::or(flags.max_delay, "MAX_DELAY", duration::parse, mode)?;
-    let max = max.filter(|&max| Some(max) >= min.max(flags.delay));
-    let delay = env::or(flags.delay, "DELAY", duration::parse, mode)?;
-    let delay =
-        delay.filter(|&delay| Some(delay) >= min && flags.max_delay.is_none_or(|max| delay <= max));
-    in_order(("SMARTDELAY_DELAY", delay), ("SMARTDELAY_MAX_DELAY", max))?;
+    let max = max.filter(|&max| Some(max) >= min.max(longest));
+    let fits_the_flags = |delays: &Delays| {
+        Some(delays.shortest()) >= min
+            && flags.max_delay.is_none_or(|max| delays.longest() <= max)
+            && (selected.is_none() || matches!(delays, Delays::One(_)))
+    };
+    let delays = env::or(flags.delay.clone(), "DELAY", duration::delays, mode)?;
+    let delays = delays.filter(fits_the_flags);
+    let longest = delays.as_ref().map(Delays::longest);
+    in_order(("SMARTDELAY_DELAY", longest), ("SMARTDELAY_MAX_DELAY", max))?;
 
     let defaults = Defaults::of(mode);
-    let delay = delay.unwrap_or(
-        defaults
-            .delay
-            .clamp(min.unwrap_or_default(), max.unwrap_or(Duration::MAX)),
-    );
-    let delay = delay.max(SHORTEST);
-    let (min, max) = (
-        min.unwrap_or(delay / defaults.min_divisor),
-        max.unwrap_or(delay * defaults.max_factor),
-    );
-    Ok((
-        delay,
-        Bounds {
-            min: min.max(SHORTEST),
-            max: max.max(SHORTEST),
-        },
-    ))
+    let default_delay = defaults
+        .delay
+        .clamp(min.unwrap_or_default(), max.unwrap_or(Duration::MAX));
+    let delays = delays.unwrap_or(Delays::One(default_delay));
+    let min = min.unwrap_or(delays.shortest() / defaults.min_divisor);
+    let max = max.unwrap_or(delays.longest().max(SHORTEST) * defaults.max_factor);
+    let bounds = Bounds {
+        min: min.max(SHORTEST),
+        max: max.max(SHORTEST),
+    };
+    Ok((delays, bounds))
 }
 
 fn in_order(low: (&str, Option<Duration>), high: (&str, Option<Duration>)) -> Result<()> {

@@ -36,6 +36,8 @@ pub enum Curve {
     },
     Linear,
     Fixed,
+    /// These delays in turn, and then the last one again. There is at least one.
+    List(&'static [Duration]),
 }
 
 impl Curve {
@@ -46,6 +48,7 @@ impl Curve {
             Self::Exponential { .. } => "exponential",
             Self::Linear => "linear",
             Self::Fixed => "fixed",
+            Self::List(_) => "list",
         }
     }
 }
@@ -201,6 +204,7 @@ impl Schedule {
             Curve::Exponential { factor } => scale(delay, libm::pow(factor, index as f64)),
             Curve::Linear => scale(delay, index as f64 + 1.0),
             Curve::Fixed => delay,
+            Curve::List(delays) => delays[index.min(delays.len() as u64 - 1) as usize],
         })
     }
 }

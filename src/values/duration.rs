@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 const YEAR: Duration = Duration::from_secs(31_557_600);
+const NO_COMMA: &str = "a duration takes a decimal point and no comma; write 1.5s or 1500ms";
 
 pub fn parse(text: &str) -> Result<Duration, String> {
     let text = text.trim();
@@ -16,7 +17,7 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         return Err("a duration cannot be negative; write one such as 30s".into());
     }
     if text.contains(',') {
-        return Err("a duration takes a decimal point and no comma; write 1.5s or 1500ms".into());
+        return Err(NO_COMMA.into());
     }
     let nanos = match split(text, is_numeric) {
         (number, "") => term_in_nanos(number, "s")?,
@@ -29,6 +30,52 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     Ok(Duration::from_nanos(
         (nanos.round() as u64).max(u64::from(nanos > 0.0)),
     ))
+}
+
+/// The value of `--delay`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Delays {
+    /// The delay that a schedule starts from.
+    One(Duration),
+    /// Two or more, which are a schedule of their own.
+    List(Vec<Duration>),
+}
+
+impl Delays {
+    fn all(&self) -> &[Duration] {
+        match self {
+            Self::One(delay) => std::slice::from_ref(delay),
+            Self::List(delays) => delays,
+        }
+    }
+
+    pub fn first(&self) -> Duration {
+        self.all()[0]
+    }
+
+    pub fn shortest(&self) -> Duration {
+        self.all().iter().copied().fold(self.first(), Duration::min)
+    }
+
+    pub fn longest(&self) -> Duration {
+        self.all().iter().copied().fold(self.first(), Duration::max)
+    }
+}
+
+/// One duration, or a list. In a list each needs its unit, since `1,5s` may be meant as 1.5s.
+pub fn delays(text: &str) -> Result<Delays, String> {
+    if !text.contains(',') {
+        return parse(text).map(Delays::One);
+    }
+    let item = |item: &str| match split(item.trim(), is_numeric) {
+        ("", "") => Err("a delay is missing from the list (is a variable unset?)".into()),
+        (_, "") => Err(format!(
+            "{NO_COMMA}, or give each delay of a list its unit, as in 1s,5s"
+        )),
+        _ => parse(item),
+    };
+    let list: Result<_, _> = text.split(',').map(item).collect();
+    list.map(Delays::List)
 }
 
 fn sum_in_nanos(mut text: &str) -> Result<f64, String> {

@@ -13,6 +13,7 @@ mod backpressure;
 #[cfg(feature = "http")]
 mod certificates;
 mod crashes;
+mod delay_list;
 mod detached;
 mod files;
 mod groups;
