@@ -99,7 +99,7 @@ const GUESSES: &[(&[&str], &str)] = &[
             "reject",
             "error",
         ],
-        "--stop-match REGEX for text, or --stop-on CODES for an exit status",
+        "--stop-match REGEX for text, or --stop-on CODES for an exit status, to end the retries; or --fail-match REGEX to fail an attempt",
     ),
     (
         &["json", "jq", "jsonpath", "body"],
@@ -131,6 +131,7 @@ const TELLTALE_OPTIONS: &[&str] = &[
     "--max-delay",
     "--schedule",
     "--expect",
+    "--fail-match",
     "--retry-for",
     "--retry-on",
     "--retry-match",

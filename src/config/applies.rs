@@ -72,12 +72,21 @@ fn refuse_options_of_a_command(line: &CommandLine) -> Result<()> {
         ("", ", or else --log or --start")
     };
     let reads_other_lines = line.has(Kind::Log) || line.has_services();
+    let instead_of_fail_match = if reads_other_lines {
+        "; for a fatal line of a log or a service, use --stop-match REGEX"
+    } else {
+        ""
+    };
     let stop_match_is_unused = rules.stop_match.is_some() && !reads_other_lines;
     let stall_is_unused = run.limits.stall.is_some() && !line.has_then();
     // Each flag comes with what else to say.
     let unused = first_given([
         (rules.success_on.is_some(), ("--success-on", "")),
         (rules.expect.is_some(), ("--expect", instead_of_expect)),
+        (
+            rules.fail_match.is_some(),
+            ("--fail-match", instead_of_fail_match),
+        ),
         (rules.retry_on.is_some(), ("--retry-on", "")),
         (rules.retry_match.is_some(), ("--retry-match", "")),
         (rules.stop_on.is_some(), ("--stop-on", "")),

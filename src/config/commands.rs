@@ -166,6 +166,7 @@ pub(super) fn patterns(run: &RunArgs, reader: &PatternReader) -> Result<Patterns
     let number = r"the number, as in 'sent (\d+)'";
     Ok(Patterns {
         expect: read("--expect", &run.rules.expect)?,
+        fail: read_for_failures("--fail-match", &run.rules.fail_match)?,
         retry: read("--retry-match", &run.rules.retry_match)?,
         stop: read_for_failures("--stop-match", &run.rules.stop_match)?,
         retry_after: read_with_group("--retry-after-match", &run.rules.retry_after_match, delay)?,

@@ -12,6 +12,7 @@ const GENERATION: usize = 10_000;
 #[derive(Clone)]
 pub struct Patterns {
     pub expect: Option<Pattern>,
+    pub fail: Option<Pattern>,
     pub retry: Option<Pattern>,
     pub stop: Option<Pattern>,
     pub retry_after: Option<Pattern>,
@@ -30,6 +31,7 @@ pub struct Sighting {
 #[derive(Default)]
 pub struct Seen {
     pub expected: Sighting,
+    pub fail: Sighting,
     pub retry: Sighting,
     pub stop: Sighting,
     /// Why `--progress` may have matched nothing.
@@ -49,8 +51,8 @@ pub struct Seen {
 
 pub(super) struct Matcher {
     patterns: Patterns,
-    /// For `--expect`, `--retry-match`, `--stop-match` and `--progress`.
-    searches: [Option<Search>; 4],
+    /// For `--expect`, `--fail-match`, `--retry-match`, `--stop-match` and `--progress`.
+    searches: [Option<Search>; 5],
     seen: Seen,
     hasher: RandomState,
     known: [HashSet<u64>; 2],
@@ -61,17 +63,18 @@ impl Matcher {
     pub(super) fn new(patterns: Patterns) -> Option<Self> {
         let Patterns {
             expect,
+            fail,
             retry,
             stop,
             retry_after,
             progress,
             work,
         } = &patterns;
-        let wanted = [expect, retry, stop, retry_after, progress, work]
+        let wanted = [expect, fail, retry, stop, retry_after, progress, work]
             .iter()
             .any(|pattern| pattern.is_some());
         let searches =
-            [expect, retry, stop, progress].map(|pattern| pattern.clone().map(Search::new));
+            [expect, fail, retry, stop, progress].map(|pattern| pattern.clone().map(Search::new));
         wanted.then(|| Self {
             searches,
             patterns,
@@ -125,9 +128,10 @@ impl Matcher {
     /// What the run that has just ended held.
     pub(super) fn take(&mut self) -> Seen {
         let seen = std::mem::take(&mut self.seen);
-        let [expected, retry, stop, progress] = self.searches.each_mut().map(end_search);
+        let [expected, fail, retry, stop, progress] = self.searches.each_mut().map(end_search);
         Seen {
             expected,
+            fail,
             retry,
             stop,
             progress_clue: progress.clue,

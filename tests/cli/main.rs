@@ -15,6 +15,7 @@ mod certificates;
 mod crashes;
 mod delay_list;
 mod detached;
+mod fail_match;
 mod files;
 mod groups;
 mod hangs;

@@ -58,6 +58,10 @@ impl Run<'_> {
         let succeeded = self.exit().is_some_and(|exit| self.rules.succeeds(exit));
         let (truth, status) = match (succeeded, self.seen.loss) {
             (true, Some(loss)) => (Truth::Unknown, loss.status()),
+            (true, None) if self.seen.fail.is_found => {
+                reason = Reason::Found(format!("{reason}, but a line matched --fail-match"));
+                (Truth::Fails, FAILED)
+            }
             (true, None) if self.rules.expect.is_some() && !self.seen.expected.is_found => {
                 let clue = clue_suffix(self.seen.expected.clue);
                 reason = Reason::Found(format!("{reason}, but no line matched --expect{clue}"));
@@ -95,9 +99,12 @@ impl Run<'_> {
         let Seen { stop, retry, .. } = self.seen;
         let rules = [("--stop-match", stop), ("--retry-match", retry)];
         if truth == Truth::Holds {
+            if let Some(clue) = self.seen.fail.clue {
+                return Some(format!("no line matched --fail-match ({clue})"));
+            }
             let (flag, _) = rules.iter().find(|(_, sighting)| sighting.is_found)?;
             return Some(format!(
-                "the output matched {flag}, but that applies only to a command that fails; --expect can demand a line"
+                "the output matched {flag}, but that applies only to a command that fails; --fail-match makes a line a failure, and --expect can demand one"
             ));
         }
         let clues = rules.map(|(flag, sighting)| (flag, sighting.clue));
@@ -152,7 +159,7 @@ impl Run<'_> {
             self.stop(),
             Some(Stop::Matched | Stop::Listed | Stop::Unrunnable)
         );
-        if is_listed && !beats_idle_on {
+        if is_listed && !beats_idle_on && !self.seen.fail.is_found {
             return WorkResult::Idle;
         }
         let Finding {

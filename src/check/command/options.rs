@@ -27,6 +27,9 @@ pub struct Rules {
     /// Success also needs a matching line on stdout or stderr
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     pub expect: Option<OsString>,
+    /// An attempt with a matching line on stdout or stderr has failed, even with status 0
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub fail_match: Option<OsString>,
     /// Retry only these statuses, a --retry-match or a timeout
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub retry_on: Option<Codes>,
