@@ -1,5 +1,6 @@
 complete -c smartdelay -l then -d 'In place of --: run COMMAND once, even if no check was named' -r -f -a "(__fish_complete_command)"
 complete -c smartdelay -s c -l shell -d 'Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass' -r
+complete -c smartdelay -l bash -d 'As -c, but run by bash -eo pipefail. It serves in a Makefile\'s .SHELLFLAGS' -r
 complete -c smartdelay -s f -l file -d 'Pass when PATH exists. Its folders need not exist yet' -r -F
 complete -c smartdelay -l glob -d 'Pass when some path matches. ** spans folders, and * skips dot files' -r -F
 complete -c smartdelay -l gone -d 'Pass when nothing is at PATH, not even a dangling link' -r -F
@@ -37,6 +38,7 @@ complete -c smartdelay -s k -l kill-after -d 'The time from TERM to KILL when a 
 complete -c smartdelay -l while-pid -d 'Give up, after one last look, when that process has ended. Repeatable' -r
 complete -c smartdelay -l success-on -d 'These statuses succeed, instead of 0' -r
 complete -c smartdelay -l expect -d 'Success also needs a matching line on stdout or stderr' -r
+complete -c smartdelay -l fail-match -d 'An attempt with a matching line on stdout or stderr has failed, even with status 0' -r
 complete -c smartdelay -l retry-on -d 'Retry only these statuses, a --retry-match or a timeout' -r
 complete -c smartdelay -l retry-match -d 'Retry only a failure with a matching line, a --retry-on status or a timeout' -r
 complete -c smartdelay -l stop-on -d 'Never retry these statuses. A timeout counts as 124' -r
@@ -48,10 +50,10 @@ adaptive\t''
 exponential\t''
 linear\t''
 fixed\t''"
-complete -c smartdelay -s d -l delay -d 'The delay that a schedule starts from [default: 100ms; a worker: 128ms]' -r
+complete -c smartdelay -s d -l delay -d 'The delay that a schedule starts from [default: 100ms; a worker: 128ms]. A list such as 1m,5m,30m gives these delays in turn, and then the last one again' -r
 complete -c smartdelay -l min-delay -d 'The shortest delay [default: delay / 8; a worker: delay / 128]' -r
 complete -c smartdelay -l max-delay -d 'The longest delay [a retry: 50 x delay; a wait: 10 x; a worker: 256 x]' -r
-complete -c smartdelay -l jitter -d 'Shorten each delay at random by up to this share, from 0 to 1 [default: 0.2; fixed: 0]' -r
+complete -c smartdelay -l jitter -d 'Shorten each delay at random by up to this share, from 0 to 1 [default: 0.2; fixed or a list: 0]' -r
 complete -c smartdelay -l seed -d 'Repeat the random draws of a run. The JSON report gives each run\'s seed' -r
 complete -c smartdelay -l fib-start -d 'Fibonacci: begin with the multiples K+1 and K+2. random draws K from 0 to 9 [default: 0]' -r
 complete -c smartdelay -l factor -d 'Exponential: multiply by F each time [default: 2]' -r

@@ -146,10 +146,10 @@ const TELLTALE_OPTIONS: &[&str] = &[
 ];
 
 /// clap's complaint as one line of ours.
-pub(super) fn reword(error: &clap::Error) -> anyhow::Error {
+pub(super) fn reword(error: &clap::Error, argv: &[OsString]) -> anyhow::Error {
     let reworded = match error.kind() {
         ErrorKind::ArgumentConflict => conflict(error),
-        ErrorKind::UnknownArgument => unknown_option(error),
+        ErrorKind::UnknownArgument => shell_option(error, argv).or_else(|| unknown_option(error)),
         _ => bad_value(error),
     };
     anyhow!(escape(&reworded.unwrap_or_else(|| as_one_line(error))))
@@ -185,6 +185,26 @@ fn conflict(error: &clap::Error) -> Option<String> {
         ""
     };
     Some(format!("{later} does not go with {earlier}{why}"))
+}
+
+pub const SHELLFLAGS_ADVICE: &str = "if smartdelay is a Makefile's SHELL, write `.SHELLFLAGS := --bash`, \
+which stops at the first failure as -e does, or `.SHELLFLAGS := -c`";
+
+/// Whether these are letters that people give to a shell beside `-c`.
+pub fn are_shell_options(letters: &OsStr) -> bool {
+    let letters = letters.as_encoded_bytes();
+    !letters.is_empty() && letters.iter().all(|letter| b"eEloux".contains(letter))
+}
+
+/// make gives its SHELL `-ec RECIPE` under `.POSIX:`, and many a Makefile asks for `-eu -o pipefail -c`.
+fn shell_option(error: &clap::Error, argv: &[OsString]) -> Option<String> {
+    let word = error.get(ContextKind::InvalidArg)?.to_string();
+    let is_for_a_shell = matches!(&*word, "--norc" | "--noprofile")
+        || are_shell_options(word.strip_prefix('-')?.as_ref());
+    let before_recipe = argv.iter().nth_back(1)?.to_str()?.strip_prefix('-')?;
+    (is_for_a_shell && before_recipe.ends_with('c')).then(|| {
+        format!("unexpected argument '{word}', which is a shell's option; {SHELLFLAGS_ADVICE}")
+    })
 }
 
 fn unknown_option(error: &clap::Error) -> Option<String> {

@@ -18,7 +18,7 @@ use clap::{CommandFactory, FromArgMatches};
 
 pub use args::*;
 pub use group::GroupArgs;
-pub use mistakes::misplaced_options;
+pub use mistakes::{SHELLFLAGS_ADVICE, are_shell_options, misplaced_options};
 pub use services::{DetachArgs, ServiceCommand};
 
 use crate::check::Kind;
@@ -93,7 +93,7 @@ fn parse_any(argv: &[OsString]) -> Result<Request> {
         Err(error) if error.kind() == ErrorKind::DisplayVersion => {
             return Ok(Request::Print(error.to_string()));
         }
-        Err(error) => return Err(reword(&error)),
+        Err(error) => return Err(reword(&error, argv)),
     };
     let args = Args::from_arg_matches(&matches)?;
     if let Some(text) = wanted_text(&args.help) {
@@ -120,7 +120,8 @@ fn parse_any(argv: &[OsString]) -> Result<Request> {
     };
     Ok(Request::Run(Box::new(CommandLine {
         run: args.run,
-        groups: group::read_groups(argv, &matches, args.group).map_err(|error| reword(&error))?,
+        groups: group::read_groups(argv, &matches, args.group)
+            .map_err(|error| reword(&error, argv))?,
         command,
         separator,
         warnings: mistakes::swallowed_options(argv, &matches),

@@ -9,11 +9,10 @@ use super::Argv;
 use super::limits::unless_zero;
 use crate::check::Kind;
 use crate::check::command::Rules;
-use crate::cli::{CommandLine, RunArgs};
+use crate::cli::{self, CommandLine, RunArgs};
 use crate::model::{CheckSpec, Mode, Policy, Source, words};
 use crate::process::{self, OutputMode, Patterns, StdinMode};
 use crate::sys::TERM;
-use crate::sys::shell;
 use crate::values::{Codes, PatternReader};
 
 pub struct CommandConfig {
@@ -110,6 +109,17 @@ impl Commands {
 
 /// What to say of a word that follows checks with no `--` before it.
 fn stray_word(line: &CommandLine, word: &OsStr) -> String {
+    let mut scripts = line
+        .groups
+        .iter()
+        .flat_map(|group| &group.checks.scripts.shell);
+    // In `-ce RECIPE`, the script is "e".
+    if scripts.any(|script| cli::are_shell_options(script)) {
+        return format!(
+            "-c has taken a shell's options as its SCRIPT; {}",
+            cli::SHELLFLAGS_ADVICE
+        );
+    }
     let mut http = line.groups.iter().map(|group| &group.checks.http);
     // The word may be the header's token, so it is not shown.
     if http.clone().any(|http| !http.http_header.is_empty()) {
@@ -128,21 +138,25 @@ fn stray_word(line: &CommandLine, word: &OsStr) -> String {
     format!("unexpected '{}': {advice}", words::program(word))
 }
 
-/// Each `-c`, with the number of its group.
+/// Each `-c` or `--bash`, with the number of its group.
 fn scripts(line: &CommandLine) -> Result<Vec<(usize, Argv)>> {
-    let has_services = line.has_services();
     let mut scripts = Vec::new();
     for (number, group) in (1..).zip(&line.groups) {
-        let own = &group.checks.scripts.shell;
-        ensure!(
-            own.len() <= 1 || !has_services,
-            "-c can be given only once in a group; join the scripts with &&"
-        );
-        scripts.extend(own.iter().map(|script| (number, shell(script))));
+        let commands = group.checks.scripts.commands();
+        scripts.extend(commands.map(|argv| (number, argv)));
     }
+    let (has_too_many, scope) = if line.has_services() {
+        let share_a_group = |pair: &[(usize, Argv)]| pair[0].0 == pair[1].0;
+        (scripts.windows(2).any(share_a_group), " in a group")
+    } else {
+        (scripts.len() > 1, "")
+    };
+    let mut groups = line.groups.iter();
+    let has_bash = groups.any(|group| !group.checks.scripts.bash.is_empty());
+    let flags = if has_bash { "-c or --bash" } else { "-c" };
     ensure!(
-        scripts.len() <= 1 || has_services,
-        "-c can be given only once; join the scripts with &&"
+        !has_too_many,
+        "{flags} can be given only once{scope}; join the scripts with &&"
     );
     Ok(scripts)
 }

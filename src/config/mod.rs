@@ -1,6 +1,7 @@
 //! From the command line to settings that are resolved and valid. Each mode's defaults are here.
 
 mod applies;
+mod bashisms;
 mod commands;
 mod env;
 mod groups;
@@ -112,6 +113,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
     let mut warnings = line.warnings.clone();
     warnings.extend(settings.patterns.warnings());
     warnings.extend(warning);
+    warnings.extend(bashisms::warnings(line));
 
     let mut config = Config {
         started,

@@ -11,6 +11,7 @@ mod arguments;
 mod attempts;
 mod backpressure;
 #[cfg(feature = "http")]
+mod bash;
 mod certificates;
 mod crashes;
 mod delay_list;

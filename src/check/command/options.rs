@@ -1,7 +1,8 @@
-//! `-c`, and the rules for which failures of a command are retried.
+//! `-c` and `--bash`, and the rules for which failures of a command are retried.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
+use crate::sys::shell;
 use crate::values::{self, Codes};
 
 #[derive(clap::Args, Debug, Default, PartialEq)]
@@ -10,12 +11,26 @@ pub struct Scripts {
     /// Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass
     #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::script())]
     pub shell: Vec<OsString>,
+    /// As -c, but run by bash -eo pipefail. It serves in a Makefile's .SHELLFLAGS
+    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    pub bash: Vec<OsString>,
 }
 
 impl Scripts {
     pub fn is_empty(&self) -> bool {
-        self.shell.is_empty()
+        self.shell.is_empty() && self.bash.is_empty()
     }
+
+    /// The command that runs each.
+    pub fn commands(&self) -> impl Iterator<Item = Vec<OsString>> {
+        let by_shell = self.shell.iter().map(|script| shell(script));
+        by_shell.chain(self.bash.iter().map(|script| strict_bash(script)))
+    }
+}
+
+fn strict_bash(script: &OsStr) -> Vec<OsString> {
+    let words = ["bash", "-eo", "pipefail", "-c"].map(OsStr::new);
+    words.into_iter().chain([script]).map(Into::into).collect()
 }
 
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]

@@ -104,3 +104,18 @@ fn make_waits_and_then_tests() {
         .success();
     assert_eq!(project.calls(), ["run-tests"]);
 }
+
+#[test]
+fn a_makefile_retries_each_line_of_a_rule() {
+    if !available("make", "make --version") {
+        return;
+    }
+    let project = Project::new();
+    project
+        .fixture
+        .program("curl", "[ $SMARTDELAY_ATTEMPT = 3 ] && echo up");
+    project
+        .run(&recipe("Retry each line of a rule").script)
+        .success();
+    assert_eq!(project.fixture.read("health.txt"), "up\n");
+}
