@@ -37,9 +37,11 @@ fn has_run_out(world: &World, trace: &Trace) -> bool {
 }
 
 fn no_attempt_begins_after_its_time(world: &World, trace: &Trace) -> Verdict {
+    // A look that was made during the last attempt may answer after it, and then goes on record itself.
+    let is_late_look = world.policy.need == Need::Any && trace.outcome == Some(Outcome::Success);
     // After a death, files get a last look.
     require!(
-        trace.last_attempt_began < end(world) || world.death.is_some(),
+        trace.last_attempt_began < end(world) || is_late_look || world.death.is_some(),
         "the last began at {:?}",
         trace.last_attempt_began
     );
