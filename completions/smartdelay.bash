@@ -23,7 +23,7 @@ _smartdelay() {
 
     case "${cmd}" in
         smartdelay)
-            opts="-c -f -F -t -n -T -k -s -d -q -v -h -V --then --shell --file --glob --gone --log --says --tcp --tcp-hold --tcp-reply --unix --for --http --http-status --http-body --http-json --http-header --http-method --http-data --ca-cert --insecure --client-cert --client-key --invert --non-empty --fresh --match-count --next --start --reuse --teardown --signal --any --stable --literal --detach --supervise --on-crash --no-watch --wake-on --timeout --max-attempts --attempt-timeout --stall --kill-after --while-pid --success-on --expect --retry-on --retry-match --stop-on --stop-match --retry-after-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --backpressure --plan --worker --idle-on --work-count --target --idle-exit --stdin --output --quiet --verbose --name --report --journal --summarize --stop --status --logs --free-port --help --version --completions --man"
+            opts="-c -f -F -t -n -T -k -s -d -q -v -h -V --then --shell --bash --file --glob --gone --log --says --tcp --tcp-hold --tcp-reply --unix --for --http --http-status --http-body --http-json --http-header --http-method --http-data --ca-cert --insecure --client-cert --client-key --invert --non-empty --fresh --match-count --next --start --reuse --teardown --signal --any --stable --literal --detach --supervise --on-crash --no-watch --wake-on --timeout --max-attempts --retry-for --attempt-timeout --stall --kill-after --while-pid --success-on --expect --fail-match --retry-on --retry-match --stop-on --stop-match --retry-after-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --backpressure --plan --worker --idle-on --work-count --target --idle-exit --drain --stdin --output --quiet --verbose --name --report --journal --summarize --stop --status --logs --free-port --help --version --completions --man"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -38,6 +38,10 @@ _smartdelay() {
                     return 0
                     ;;
                 -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --bash)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -213,6 +217,10 @@ _smartdelay() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --retry-for)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --attempt-timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -242,6 +250,10 @@ _smartdelay() {
                     return 0
                     ;;
                 --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --fail-match)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -353,6 +365,10 @@ _smartdelay() {
                     return 0
                     ;;
                 --idle-exit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --drain)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -69,6 +69,7 @@ complete -c smartdelay -l idle-on -d 'These statuses mean that there was nothing
 complete -c smartdelay -l work-count -d 'A run\'s work is the sum of the numbers that the first group captures. 0 or nothing is idle' -r
 complete -c smartdelay -l target -d 'Hold the delay while a round\'s work is in this range' -r
 complete -c smartdelay -l idle-exit -d 'End after DUR with no work' -r
+complete -c smartdelay -l drain -d 'On TERM, start no more jobs, let the running one finish for up to DUR, and exit 0 if it did' -r
 complete -c smartdelay -l stdin -d 'auto gives every attempt the same input and takes no more than was read; replay may read ahead; inherit leaves stdin alone [default: auto]' -r -f -a "auto\t''
 replay\t''
 inherit\t''"

@@ -232,6 +232,9 @@ pub struct WorkerArgs {
     /// End after DUR with no work
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub idle_exit: Option<Duration>,
+    /// On TERM, start no more jobs, let the running one finish for up to DUR, and exit 0 if it did
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
+    pub drain: Option<Duration>,
 }
 
 #[derive(clap::Args, Debug, Default, PartialEq)]

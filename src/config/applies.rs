@@ -53,6 +53,7 @@ fn refuse_options_of_a_worker(worker: &WorkerArgs) -> Result<()> {
         (worker.work_count.is_some(), "--work-count"),
         (worker.target.is_some(), "--target"),
         (worker.idle_exit.is_some(), "--idle-exit"),
+        (worker.drain.is_some(), "--drain"),
     ]);
     match unused {
         Some(flag) => bail!("{flag} needs --worker"),

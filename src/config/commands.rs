@@ -97,6 +97,7 @@ impl Commands {
                     stdin,
                     output: run.streams.output.unwrap_or(OutputMode::Live),
                     stdout_is_reserved: are_streams_reserved,
+                    may_finish_after_interrupt: policy.mode == Mode::Worker,
                     patterns: patterns.clone(),
                 },
                 rules: run.rules.clone(),

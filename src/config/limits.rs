@@ -41,8 +41,16 @@ pub(super) fn resolve(run: &RunArgs, mode: Mode) -> Result<Limits> {
         attempts: attempts.map_or(default_attempts, |attempts| attempts.0),
         retry_for: unless_zero(flags.retry_for),
         progress_is_free: flags.max_attempts.is_none(),
+        drain: run.worker.drain,
         idle: unless_zero(run.worker.idle_exit),
     })
+}
+
+/// Whether `limits` hold a number of attempts that nobody has asked for.
+pub(super) fn has_default_attempts(run: &RunArgs, limits: &Limits) -> Result<bool> {
+    Ok(limits.attempts.is_some()
+        && run.limits.max_attempts.is_none()
+        && env::read("MAX_ATTEMPTS", values::attempts)?.is_none())
 }
 
 /// `-T` or its variable, where 0 is kept apart from not given.

@@ -35,6 +35,8 @@ type Argv = Vec<OsString>;
 pub struct Config {
     pub started: Instant,
     pub policy: Policy,
+    /// The limit of attempts is a retry's default.
+    pub has_default_attempts: bool,
     pub schedule: Spec,
     pub services: ServiceUse,
     pub on_crash: OnCrash,
@@ -118,6 +120,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
     let mut config = Config {
         started,
         policy,
+        has_default_attempts: limits::has_default_attempts(run, &policy.limits)?,
         schedule: schedule::resolve(run, &policy)?,
         services: ServiceUse::None,
         on_crash: services::on_crash(line),

@@ -52,10 +52,17 @@ impl Driver<'_> {
         hints.extend(cli::misplaced_options(&config.unseparated));
 
         let outcome = self.lifecycle.outcome();
-        if matches!(outcome, Outcome::MaxAttempts(_))
-            && matches!(config.services, ServiceUse::ForCommand)
-        {
-            hints.push("-n limits the attempts of the wait, and COMMAND runs once; to retry COMMAND, write -- smartdelay -n N COMMAND".into());
+        let has_run_out = matches!(outcome, Outcome::MaxAttempts(_));
+        // Any other hint has a likelier cause to offer.
+        if has_run_out && config.has_default_attempts && hints.is_empty() {
+            hints.push(report::hints::ABOUT_DEFAULT_LIMIT.into());
+        }
+        if has_run_out && matches!(config.services, ServiceUse::ForCommand) {
+            let (flag, value) = match config.policy.limits.attempts {
+                Some(_) => ("-n", "N"),
+                None => ("--retry-for", "DUR"),
+            };
+            hints.push(format!("{flag} limits the attempts of the wait, and COMMAND runs once; to retry COMMAND, write -- smartdelay {flag} {value} COMMAND"));
         }
         let Some(stage) = self.results.last_stage else {
             return;

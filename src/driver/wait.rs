@@ -18,7 +18,7 @@ use crate::model::{
     Cut, Finding, Mode, OWN_ERROR, Outcome, Reason, TIMED_OUT, Truth, WorkResult, words,
 };
 use crate::process::{Loss, Runner, describe_ending};
-use crate::sys::{ProcessWatch, earliest, interrupt};
+use crate::sys::{ProcessWatch, TERM, deferred_term, earliest, interrupt};
 
 enum Phase {
     Checking,
@@ -46,6 +46,9 @@ pub(super) struct StageWait {
 
 impl StageWait {
     pub(super) fn new(engine: Engine, checks: &StageChecks, config: &Config) -> Self {
+        if config.policy.limits.drain.is_some() {
+            deferred_term::defer();
+        }
         let commands = checks.commands.iter();
         let while_pids = config.while_pids.iter().copied();
         Self {
@@ -75,6 +78,7 @@ impl StageWait {
     ) -> Option<Outcome> {
         if let Phase::Checking = self.phase {
             let outcome = self.check(&mut checks.probes, context)?;
+            deferred_term::settle();
             self.watches.close();
             context.console.end_status();
             checks.statuses = self.engine.statuses().into_iter().cloned().collect();
@@ -153,6 +157,9 @@ impl StageWait {
     }
 
     fn cancel(&mut self, task: Task, cut: Cut, probes: &mut Probes, context: &mut RunContext) {
+        if cut == Cut::Interrupted {
+            deferred_term::deliver();
+        }
         match task {
             Task::Hook => context.tree.stop(cut),
             Task::Check(id) => match id.checked_sub(probes.count()) {
@@ -179,6 +186,8 @@ impl StageWait {
         // tell the engine of it before that answer, which would otherwise be retried or believed.
         if let Some(signal) = interrupt() {
             self.abort(Outcome::Interrupted(signal));
+        } else if deferred_term::is_received() {
+            self.news.insert(0, Input::Drain(TERM));
         }
     }
 

@@ -28,7 +28,7 @@ use self::worker::Worker;
 
 use crate::model::{
     CheckSpec, CheckStatus, Cut, Event, Finding, Mode, Outcome, Pid, Policy, Reason, Record,
-    WorkResult,
+    Signal, WorkResult,
 };
 use crate::schedule::{Readiness, Schedule};
 
@@ -65,6 +65,9 @@ pub enum Input {
     ProcessEnded(Pid),
     /// A worker's next job would have nowhere to put its output, for this reason and status.
     OutputLost(Reason, u8),
+    /// A worker with `--drain` has had this signal, which has not been passed on. If the job does not
+    /// finish in time, it is cancelled with [`Cut::Interrupted`].
+    Drain(Signal),
     /// A signal, a service's failure or one of our own ends the run with this outcome, whatever the
     /// checks say. Tasks under way are still to be answered.
     Aborted(Outcome),
@@ -124,6 +127,7 @@ impl Engine {
             (Input::OutputLost(reason, status), Machine::Worker(worker)) => {
                 worker.output_lost(reason, status);
             }
+            (Input::Drain(signal), Machine::Worker(worker)) => worker.begin_drain(signal, run),
             (Input::HookEnded, _) => run.hook_ended(),
             (Input::Woken, _) => run.woken = true,
             (Input::ProcessEnded(pid), _) => run.process_ended(pid),

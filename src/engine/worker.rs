@@ -7,7 +7,8 @@
 //!                         └ a limit or a rule → Stopping → Done
 //! ```
 //!
-//! The deadline and `--while-pid` never cut a job short. They only keep the next from starting.
+//! The deadline and `--while-pid` never cut a job short. They only keep the next from starting. So does
+//! TERM under `--drain`, until its time is up.
 
 use std::time::Duration;
 
@@ -15,10 +16,14 @@ use super::activity::Activity;
 use super::clock::earliest;
 use super::run::{Pause, Run};
 use super::{Order, Task, Time};
-use crate::model::{CheckSpec, CheckStatus, Cut, Event, Load, Outcome, Reason, WorkResult};
+use crate::model::{
+    CheckSpec, CheckStatus, Cut, Event, Load, Outcome, Reason, Signal, TIMED_OUT, WorkResult,
+};
 use crate::schedule::Feedback;
 
 const COMMAND: Task = Task::Check(0);
+/// A status above this tells of a signal.
+const KILLED: u8 = 128;
 
 #[derive(Clone)]
 enum Phase {
@@ -50,6 +55,14 @@ pub(super) struct Worker {
     /// What has been done since the last rest.
     round_work: u64,
     lost_output: Option<(Reason, u8)>,
+    drain: Option<Drain>,
+}
+
+/// A signal that takes effect only if the job or the hook is still running at `until`.
+#[derive(Clone, Copy)]
+struct Drain {
+    signal: Signal,
+    until: Time,
 }
 
 impl Worker {
@@ -62,11 +75,25 @@ impl Worker {
             last_work: Time::ZERO,
             round_work: 0,
             lost_output: None,
+            drain: None,
         }
     }
 
     pub(super) fn output_lost(&mut self, reason: Reason, status: u8) {
         self.lost_output = Some((reason, status));
+    }
+
+    /// A second signal changes nothing, since `timeout` sends two.
+    pub(super) fn begin_drain(&mut self, signal: Signal, run: &mut Run) {
+        if self.drain.is_some() {
+            return;
+        }
+        let limit = run.policy.limits.drain.unwrap_or_default();
+        let until = run.clock.now() + limit;
+        self.drain = Some(Drain { signal, until });
+        if !self.command.is_idle() {
+            run.tell(Event::Draining { limit });
+        }
     }
 
     pub(super) fn job_ended(&mut self, job: WorkResult, run: &mut Run) {
@@ -104,6 +131,13 @@ impl Worker {
     }
 
     pub(super) fn advance(&mut self, run: &mut Run) {
+        let is_busy = !self.command.is_idle() || !run.hook.is_idle();
+        if let Some(drain) = self.drain
+            && is_busy
+            && run.clock.reached(drain.until)
+        {
+            run.abort(Outcome::Interrupted(drain.signal));
+        }
         while let Some(next) = self.next_phase(run) {
             match self.phase {
                 Phase::Hook { since, .. } => run.record.running += run.clock.now() - since,
@@ -124,6 +158,9 @@ impl Worker {
             Phase::Done => None,
             Phase::Stopping(outcome) => self.finish(outcome, run),
             _ if run.aborted.is_some() => run.aborted.clone().map(Phase::Stopping),
+            Phase::Starting | Phase::Resting { .. } if self.drain.is_some() => {
+                Some(Phase::Stopping(Outcome::Success))
+            }
             Phase::Starting => Some(self.begin_round(run)),
             Phase::Working => None,
             Phase::Judging { began } => Some(self.judge(began, run)),
@@ -160,6 +197,9 @@ impl Worker {
 
     /// What follows the job that `began` then.
     fn judge(&mut self, began: Time, run: &mut Run) -> Phase {
+        if self.drain.is_some() {
+            return Phase::Stopping(self.outcome_of_drain());
+        }
         if let Some(outcome) = self.limit_reached(run) {
             return Phase::Stopping(outcome);
         }
@@ -210,6 +250,18 @@ impl Worker {
             let (reason, status) = self.lost_output.take()?;
             self.status.fail(reason);
             Some(Outcome::Stopped(status))
+        }
+    }
+
+    /// A worker outlives a job's error, so that does not spoil its end. But a job that was timed out or
+    /// killed has not finished.
+    fn outcome_of_drain(&self) -> Outcome {
+        match self.last_job {
+            WorkResult::Fatal { status, .. } => Outcome::Stopped(status),
+            WorkResult::Failed { status, .. } if status == TIMED_OUT || status > KILLED => {
+                Outcome::Stopped(status)
+            }
+            _ => Outcome::Success,
         }
     }
 

@@ -23,6 +23,10 @@ pub enum Event {
     Holding {
         stable: Duration,
     },
+    /// A worker has been told to end, and gives its job this long to finish.
+    Draining {
+        limit: Duration,
+    },
     /// A worker's run did some work.
     Worked {
         number: u64,

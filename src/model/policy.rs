@@ -89,6 +89,8 @@ pub struct Limits {
     pub progress_is_free: bool,
     /// A worker's `--idle-exit`.
     pub idle: Option<Duration>,
+    /// How long a worker's job may go on after TERM, under `--drain`.
+    pub drain: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -9,7 +9,7 @@ use super::matcher::{Patterns, Seen};
 use super::output::{Output, OutputMode};
 use super::stdin::{Stdin, StdinMode};
 use super::{CANNOT_START, attempt_variable};
-use crate::model::{Cut, Signal, Variables};
+use crate::model::{Cut, Exit, Signal, Variables};
 use crate::sys::{Ending, GraceDeadline, Launch, ProcessTree, earliest, interrupt, is_past};
 
 /// How long what a command has left behind may write as part of it, as in a script with
@@ -29,6 +29,8 @@ pub struct Spec {
     pub output: OutputMode,
     /// Stdout is kept for a later command, so this one writes to stderr.
     pub stdout_is_reserved: bool,
+    /// If it exits after we have passed an interrupt on, that counts as an end of its own.
+    pub may_finish_after_interrupt: bool,
     pub patterns: Patterns,
 }
 
@@ -167,6 +169,14 @@ impl Runner {
     fn after_the_command(&mut self, ending: Result<Ending>) -> Phase {
         // Only now does stdin end. A command that saw it end early would take a part for the whole.
         self.stdin.end();
+        let ending = ending.map(|ending| match ending {
+            Ending::Stopped {
+                cut: Cut::Interrupted,
+                stuck: false,
+                exit: Some(exit @ Exit::Code(_)),
+            } if self.spec.may_finish_after_interrupt => Ending::Exited(exit),
+            ending => ending,
+        });
         match ending {
             Ok(ending @ Ending::Exited(_)) => {
                 let capture = self.output.capture.as_ref();

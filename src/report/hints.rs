@@ -1,9 +1,12 @@
-//! Hints at the end of a run, for paths that were probably meant as something else.
+//! Hints at the end of a run, mostly for paths that were probably meant as something else.
 
 use std::path::Path;
 
 use super::Summary;
 use crate::model::{CheckStatus, NAMED, Outcome, Reason, words};
+
+pub const ABOUT_DEFAULT_LIMIT: &str =
+    "that was the default limit; to outlast a longer outage, give a time, as in --retry-for 5m";
 
 const PATH_KINDS: [&str; 5] = ["file", "glob", "gone", "log", "unix"];
 

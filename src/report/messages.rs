@@ -34,6 +34,10 @@ impl Console {
                 self.count_down_to(None);
                 self.show_status(Status::saying(text));
             }
+            Event::Draining { limit } => self.log(&format!(
+                "draining: the running job has {} to finish",
+                words::clock(limit)
+            )),
             Event::Worked { number, amount } if is_verbose => {
                 self.log(&format!("run {number}: {amount} done"))
             }

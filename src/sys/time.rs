@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::interrupt;
+use super::{deferred_term, interrupt};
 
 /// How long a slow reader or disk still gets once the run has to end.
 const GRACE: Duration = Duration::from_millis(300);
@@ -39,7 +39,7 @@ impl GraceDeadline {
     }
 
     pub fn has_passed(&mut self) -> bool {
-        if interrupt().is_some() {
+        if interrupt().is_some() || deferred_term::is_obeyed() {
             self.until = with_max_grace(self.until);
         }
         is_past(self.until)

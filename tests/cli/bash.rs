@@ -1,8 +1,5 @@
 //! `--bash`, scripts for bash that are given to `-c`, and smartdelay as a Makefile's SHELL.
 
-use predicates::prelude::*;
-use predicates::str::contains;
-
 use crate::fixture::*;
 
 #[test]
@@ -58,7 +55,7 @@ fn where_sh_is_dash_a_script_for_bash_runs_as_before_with_a_warning() {
     }
 }
 
-fn make(settings: &str, recipe: &str) -> assert_cmd::assert::Assert {
+fn make(settings: &str, recipe: &str) -> Assert {
     let fixture = Fixture::new();
     fixture.write(
         "Makefile",

@@ -1,7 +1,5 @@
 //! A list for `-d`.
 
-use serde_json::{Value, json};
-
 use crate::fixture::*;
 
 /// `variables` stand before the command.

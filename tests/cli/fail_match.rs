@@ -1,7 +1,5 @@
 //! `--fail-match`.
 
-use predicates::str::contains;
-
 use crate::fixture::*;
 
 #[test]

@@ -16,6 +16,7 @@ mod certificates;
 mod crashes;
 mod delay_list;
 mod detached;
+mod drain;
 mod fail_match;
 mod files;
 mod groups;

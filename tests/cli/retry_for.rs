@@ -1,8 +1,5 @@
 //! `--retry-for`.
 
-use predicates::str::contains;
-use serde_json::json;
-
 use crate::fixture::*;
 
 #[test]
@@ -75,4 +72,19 @@ fn the_plan_shortens_the_last_delay() {
 #[test]
 fn a_worker_is_pointed_to_its_own_limit() {
     assert_refused("sd --worker --idle-on 3 --retry-for 1m ran", "use -t");
+}
+
+#[test]
+fn a_hint_names_it_only_when_the_default_attempts_run_out() {
+    let hint = || contains("--retry-for");
+    sh("sd -s fixed -d 1ms false").code(1).stderr(hint());
+    for script in [
+        "sd -s fixed -d 1ms -n 10 false",
+        "SMARTDELAY_MAX_ATTEMPTS=10 sd -s fixed -d 1ms false",
+        "sd --retry-for 10ms false",
+        "sd --stop-on 1 false",
+        "sd -q -s fixed -d 1ms false",
+    ] {
+        sh(script).code(1).stderr(hint().not());
+    }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use smartdelay::engine::{Engine, Input, Order, Task, Time};
 use smartdelay::model::{
-    Again, Cut, Event, Finding, Mode, Outcome, Pid, Reason, Signal, Source, Truth, WorkResult,
+    Again, Cut, Event, Finding, Mode, Outcome, Pid, Reason, Signal, Source, TIMED_OUT, Truth,
+    WorkResult,
 };
 use smartdelay::schedule::Schedule;
 
@@ -121,6 +122,7 @@ pub fn simulate(world: &World) -> Trace {
 
 fn script(world: &World) -> Vec<(Time, Input)> {
     let mut script: Vec<_> = world.wakes.iter().map(|&at| (at, Input::Woken)).collect();
+    script.extend(world.drains.iter().map(|&at| (at, Input::Drain(TERM))));
     script.extend(world.death.map(|at| (at, Input::ProcessEnded(Pid(1)))));
     script.extend(
         world
@@ -290,7 +292,7 @@ impl Driver<'_> {
                 },
                 _ => WorkResult::Failed {
                     reason,
-                    status,
+                    status: one.state.map_or(TIMED_OUT, |_| status),
                     retry_after: Duration::ZERO,
                 },
             });

@@ -34,6 +34,7 @@ macro_rules! test_each {
     };
 }
 
+mod drain;
 mod driver;
 mod noticing;
 mod retry_for;

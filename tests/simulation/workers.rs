@@ -1,6 +1,6 @@
 //! What holds of every worker.
 
-use smartdelay::model::{Event, Outcome};
+use smartdelay::model::{Event, Outcome, TIMED_OUT};
 
 use crate::Verdict;
 use crate::driver::{COMMAND_FAILED, TERM, Trace, Try};
@@ -16,12 +16,12 @@ test_each!(
     it_succeeds_unless_its_last_job_failed_or_it_was_stopped_from_outside,
 );
 
-fn every_run_ends_and_keeps_the_contract(_: &World, trace: &Trace) -> Verdict {
+pub fn every_run_ends_and_keeps_the_contract(_: &World, trace: &Trace) -> Verdict {
     require!(trace.outcome.is_some(), "it hangs or spins");
     trace.breach.clone().map_or(Ok(()), Err)
 }
 
-fn no_job_begins_past_a_limit(world: &World, trace: &Trace) -> Verdict {
+pub fn no_job_begins_past_a_limit(world: &World, trace: &Trace) -> Verdict {
     let limits = world.policy.limits;
     for (number, job) in (1..).zip(trace.tries_of(0)) {
         require!(job.attempt == number, "{job:?} is misnumbered");
@@ -85,10 +85,10 @@ fn it_succeeds_unless_its_last_job_failed_or_it_was_stopped_from_outside(
     trace: &Trace,
 ) -> Verdict {
     let last = trace.tries_of(0).next_back().and_then(|job| job.state);
-    let expected = if matches!(last, Some(State::Up | State::Down)) {
-        0
-    } else {
-        COMMAND_FAILED
+    let expected = match last {
+        Some(State::Up | State::Down) => 0,
+        Some(_) => COMMAND_FAILED,
+        None => TIMED_OUT,
     };
     match &trace.outcome {
         None | Some(Outcome::Interrupted(_) | Outcome::ProcessEnded(_)) => {}

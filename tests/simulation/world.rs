@@ -30,6 +30,8 @@ pub struct World {
     pub wakes: Vec<Time>,
     pub death: Option<Time>,
     pub signal: Option<Time>,
+    /// When a worker with `--drain` gets TERM, which it may get again. `signal` is then another one.
+    pub drains: Vec<Time>,
 }
 
 #[derive(Debug)]
@@ -217,6 +219,7 @@ impl Dice {
                     attempts,
                     retry_for: None,
                     progress_is_free: false,
+                    drain: None,
                     idle: self.rarely(3, ms(3_000)).filter(|_| !waits),
                 },
                 need: if waits && self.one_in(2) {
@@ -242,6 +245,7 @@ impl Dice {
             },
             death: self.one_in(6).then(|| self.up_to(ms(3_000)) - ms(10)),
             signal: self.rarely(8, ms(3_000)),
+            drains: Vec::new(),
         }
     }
 }
@@ -292,6 +296,7 @@ pub fn calm(checks: Vec<Check>) -> World {
                 attempts: None,
                 retry_for: None,
                 progress_is_free: false,
+                drain: None,
                 idle: None,
             },
             need: Need::All,
@@ -320,6 +325,7 @@ pub fn calm(checks: Vec<Check>) -> World {
         wakes: Vec::new(),
         death: None,
         signal: None,
+        drains: Vec::new(),
     }
 }
 
@@ -331,4 +337,17 @@ pub fn worker(seed: u64) -> World {
     // Work that took no time would never let the clock move.
     command.takes = command.takes.max(ms(10));
     dice.world(Mode::Worker, vec![command])
+}
+
+/// A worker with `--drain`, which gets TERM once or twice.
+pub fn draining_worker(seed: u64) -> World {
+    let mut world = worker(seed);
+    let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(!seed));
+    world.policy.limits.drain = Some(dice.pick(&[0, 10, 100, 500, 60_000].map(ms)));
+    let first = dice.up_to(ms(2_000)) - ms(10);
+    world.drains.push(first);
+    world
+        .drains
+        .extend(dice.rarely(3, ms(500)).map(|later| first + later));
+    world
 }

@@ -1,8 +1,8 @@
 //! `-c` and `--bash`, and the rules for which failures of a command are retried.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 
-use crate::sys::shell;
+use crate::sys::{shell, strict_bash};
 use crate::values::{self, Codes};
 
 #[derive(clap::Args, Debug, Default, PartialEq)]
@@ -26,11 +26,6 @@ impl Scripts {
         let by_shell = self.shell.iter().map(|script| shell(script));
         by_shell.chain(self.bash.iter().map(|script| strict_bash(script)))
     }
-}
-
-fn strict_bash(script: &OsStr) -> Vec<OsString> {
-    let words = ["bash", "-eo", "pipefail", "-c"].map(OsStr::new);
-    words.into_iter().chain([script]).map(Into::into).collect()
 }
 
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]

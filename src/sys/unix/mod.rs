@@ -1,6 +1,7 @@
 //! Linux and macOS. `sys/mod.rs` lists what the rest of the program may use.
 
 mod children;
+pub mod deferred_term;
 mod detach;
 mod events;
 pub mod files;
@@ -41,7 +42,7 @@ pub use signals::{
     READER_GONE_STATUS, TERM, catch_interrupts, die_if_interrupted, interrupt, interrupt_count,
     parse_signal,
 };
-pub use spawn::{SHELL, exec, shell};
+pub use spawn::{SHELL, exec, shell, strict_bash};
 pub use stdin_guard::StdinGuard;
 pub use stdout_writes::StdoutWrites;
 pub use threads::{most_probes, start_thread};

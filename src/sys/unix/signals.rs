@@ -9,6 +9,7 @@ use nix::errno::Errno;
 use nix::libc::{self, c_int};
 use nix::sys::signal::{SigSet, SigmaskHow};
 
+use super::deferred_term;
 use super::events::wake;
 use crate::model::Signal;
 
@@ -189,6 +190,9 @@ extern "C" fn note_interrupt(number: c_int, info: *mut libc::siginfo_t, _: *mut 
         // SAFETY: the call takes an integer.
         unsafe { libc::raise(number) };
         return;
+    }
+    if number == libc::SIGTERM && deferred_term::note() {
+        return wake_keeping_errno();
     }
     let has_key = matches!(number, libc::SIGINT | libc::SIGQUIT);
     let typed = platform::TELLS_TYPED && has_key && !from_process;

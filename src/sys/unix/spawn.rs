@@ -36,6 +36,12 @@ pub fn shell(script: &OsStr) -> Vec<OsString> {
     vec![SHELL.into(), "-c".into(), script.into()]
 }
 
+/// The command that runs `script` with bash, which stops at the first failure.
+pub fn strict_bash(script: &OsStr) -> Vec<OsString> {
+    let words = ["bash", "-eo", "pipefail", "-c"].map(OsStr::new);
+    words.into_iter().chain([script]).map(Into::into).collect()
+}
+
 pub struct Child {
     pub pid: Pid,
     /// The child writes here why its exec failed.
