@@ -22,6 +22,7 @@ import servers
 import services
 import soak
 import startup
+import triaging
 import volume
 import worker
 from harness import PEERS, RELEASE, ROOT
@@ -33,6 +34,7 @@ TOPICS: dict[str, Callable[[], None]] = {
     "services": services.run,
     "soak": soak.run,
     "volume": volume.run,
+    "triage": triaging.run,
     "scale": scale.run,
     "herd": herd.run,
     "worker": worker.run,

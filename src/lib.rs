@@ -19,6 +19,7 @@ mod report;
 pub mod schedule;
 mod sys;
 pub mod text;
+mod triage;
 pub mod values;
 
 use std::ffi::OsString;

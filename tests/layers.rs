@@ -10,7 +10,7 @@ const LAYERS: [&[&str]; 9] = [
     &["cli"],
     &["detached"],
     &["engine", "report", "check"],
-    &["process", "net", "values"],
+    &["process", "net", "values", "triage"],
     &["output"],
     &["schedule", "text", "sys"],
     &["model"],

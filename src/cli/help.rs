@@ -26,7 +26,7 @@ DUR is a duration such as 500ms, 1.5s or 1m30s; a bare number is seconds. CODES 
 pub const SUMMARY: &str = "\
 Retry a command, or wait for a file, port or URL, with backoff.
 
-  smartdelay curl -fsS https://example.com/app.tgz -o app.tgz   # retry
+  smartdelay --triage curl -fsSO https://example.com/app.tgz    # retry
   smartdelay -t 30s --file build/done                           # wait
   smartdelay --for \"$DATABASE_URL\" -- ./migrate                 # wait, then run
   smartdelay --start ./server --for 8080 -- ./run-tests         # start and stop
@@ -59,6 +59,10 @@ pub const SECTIONS: [Section; 3] = [
             (
                 "smartdelay -n 5 -T 30s git fetch",
                 "Try five times, for at most 30 seconds each.",
+            ),
+            (
+                "smartdelay --triage npm ci",
+                "Outlast an outage, but stop at once if a package does not exist.",
             ),
             (
                 "smartdelay -t 2m --log server.log listening --stop-match panicked",
@@ -123,6 +127,7 @@ pub const SECTIONS: [Section; 3] = [
                 "Defaults for those options, except in a worker. Ignored if empty or at odds with a flag.",
             ),
             ("SMARTDELAY_MAX_ATTEMPTS", "The default for -n in a retry."),
+            ("SMARTDELAY_TRIAGE", "1 turns --triage on in a retry."),
             ("SMARTDELAY_JOURNAL", "The default for --journal."),
             (
                 "SMARTDELAY_DIR",

@@ -133,6 +133,7 @@ const TELLTALE_OPTIONS: &[&str] = &[
     "--expect",
     "--fail-match",
     "--retry-for",
+    "--triage",
     "--retry-on",
     "--retry-match",
     "--stop-on",

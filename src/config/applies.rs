@@ -82,6 +82,7 @@ fn refuse_options_of_a_command(line: &CommandLine) -> Result<()> {
     let stall_is_unused = run.limits.stall.is_some() && !line.has_then();
     // Each flag comes with what else to say.
     let unused = first_given([
+        (rules.triage, ("--triage", "")),
         (rules.success_on.is_some(), ("--success-on", "")),
         (rules.expect.is_some(), ("--expect", instead_of_expect)),
         (

@@ -100,7 +100,11 @@ impl Commands {
                     may_finish_after_interrupt: policy.mode == Mode::Worker,
                     patterns: patterns.clone(),
                 },
-                rules: run.rules.clone(),
+                rules: Rules {
+                    // The variable may have turned it on.
+                    triage: patterns.keeps_tail,
+                    ..run.rules.clone()
+                },
                 idle_on: run.worker.idle_on.clone(),
             }
         };
@@ -162,7 +166,11 @@ fn scripts(line: &CommandLine) -> Result<Vec<(usize, Argv)>> {
     Ok(scripts)
 }
 
-pub(super) fn patterns(run: &RunArgs, reader: &PatternReader) -> Result<Patterns> {
+pub(super) fn patterns(
+    run: &RunArgs,
+    reader: &PatternReader,
+    is_triaged: bool,
+) -> Result<Patterns> {
     let read = |flag, text: &Option<OsString>| {
         let text = text.as_deref();
         text.map(|text| reader.read(flag, text)).transpose()
@@ -187,5 +195,6 @@ pub(super) fn patterns(run: &RunArgs, reader: &PatternReader) -> Result<Patterns
         retry_after: read_with_group("--retry-after-match", &run.rules.retry_after_match, delay)?,
         progress: read("--progress", &run.schedule.progress)?,
         work: read_with_group("--work-count", &run.worker.work_count, number)?,
+        keeps_tail: is_triaged,
     })
 }

@@ -11,6 +11,7 @@ use crate::model::{Limits, Mode, Source};
 use crate::values::{self, duration};
 
 const RETRY_ATTEMPTS: u64 = 10;
+const OUTAGE: Duration = Duration::from_secs(120);
 const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) const KILL_AFTER: Duration = Duration::from_secs(5);
@@ -20,7 +21,7 @@ pub(super) fn unless_zero(limit: Option<Duration>) -> Option<Duration> {
     limit.filter(|limit| !limit.is_zero())
 }
 
-pub(super) fn resolve(run: &RunArgs, mode: Mode) -> Result<Limits> {
+pub(super) fn resolve(run: &RunArgs, mode: Mode, is_triaged: bool) -> Result<Limits> {
     let flags = &run.limits;
     let no_flag =
         flags.timeout.is_none() && flags.max_attempts.is_none() && flags.retry_for.is_none();
@@ -36,10 +37,13 @@ pub(super) fn resolve(run: &RunArgs, mode: Mode) -> Result<Limits> {
         Mode::Wait | Mode::Worker => flags.max_attempts,
     };
     let default_attempts = (no_flag && mode == Mode::Retry).then_some(RETRY_ATTEMPTS);
+    let has_only_the_default =
+        default_attempts.is_some() && attempts.is_none() && timeout.is_none();
     Ok(Limits {
         timeout: unless_zero(timeout),
         attempts: attempts.map_or(default_attempts, |attempts| attempts.0),
         retry_for: unless_zero(flags.retry_for),
+        outage: (is_triaged && has_only_the_default).then_some(OUTAGE),
         progress_is_free: flags.max_attempts.is_none(),
         drain: run.worker.drain,
         idle: unless_zero(run.worker.idle_exit),

@@ -9,6 +9,7 @@ mod limits;
 mod schedule;
 mod services;
 mod stages;
+mod triage;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -82,9 +83,10 @@ impl Config {
 pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stage>)> {
     let run = &line.run;
     let mode = mode(line);
+    let is_triaged = triage::resolve(line, mode)?;
     let policy = Policy {
         mode,
-        limits: limits::resolve(run, mode)?,
+        limits: limits::resolve(run, mode, is_triaged)?,
         need: if run.passing.any {
             Need::Any
         } else {
@@ -103,7 +105,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
     } else {
         Syntax::Regex
     });
-    let patterns = commands::patterns(run, &reader)?;
+    let patterns = commands::patterns(run, &reader, is_triaged)?;
     let settings = groups::settings(line, reader, patterns.stop.clone(), deadline);
     let (checks, warning) = groups::checks(line, &settings, attempt_timeout)?;
     let commands = Commands::sort(line)?;

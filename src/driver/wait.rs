@@ -231,6 +231,7 @@ impl StageWait {
                 Mode::Worker => RunResult::Job(WorkResult::Fatal {
                     reason: Reason::Found(cause),
                     status: OWN_ERROR,
+                    triage: None,
                 }),
                 Mode::Retry | Mode::Wait => RunResult::Found(Finding::new(Truth::Unknown, cause)),
             }

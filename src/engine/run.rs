@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::activity::Activity;
 use super::clock::{Clock, earliest};
 use super::{Order, Task, Time};
-use crate::model::{Cut, Event, Outcome, Pid, Policy, Record};
+use crate::model::{Cut, Event, Outcome, Pid, Policy, Record, Verdict};
 use crate::schedule::Schedule;
 
 pub(super) struct Run {
@@ -16,6 +16,8 @@ pub(super) struct Run {
     pub hook: Activity,
     /// The exit status of the last attempt that failed.
     pub last_status: u8,
+    /// While `--triage` finds one failure after another transient: when their retries end.
+    outage_ends: Option<Time>,
     /// A `--wake-on` path has changed since the last attempt began.
     pub woken: bool,
     /// The first `--while-pid` process to end, and when it did.
@@ -44,6 +46,7 @@ impl Run {
             record: Record::default(),
             hook: Activity::Idle,
             last_status: 0,
+            outage_ends: None,
             woken: false,
             ended_process: None,
             aborted: None,
@@ -74,7 +77,22 @@ impl Run {
 
     /// From when no attempt may begin. Unlike the deadline, it cuts nothing short.
     pub(super) fn retries_end(&self) -> Option<Time> {
-        self.policy.limits.retry_for
+        self.policy.limits.retry_for.or(self.outage_ends)
+    }
+
+    /// Takes the verdict on the attempt that has just failed. An outage is timed from its first
+    /// failure, so that a command which runs for longer is retried too.
+    pub(super) fn note_verdict(&mut self, verdict: Option<Verdict>) {
+        self.record.add_verdict(verdict);
+        let is_transient = verdict == Some(Verdict::Transient);
+        let longest = self.policy.limits.outage.filter(|_| is_transient);
+        self.outage_ends =
+            longest.map(|longest| self.outage_ends.unwrap_or(self.clock.now() + longest));
+    }
+
+    /// Whether time limits the retries, in place of their number.
+    pub(super) fn is_in_outage(&self) -> bool {
+        self.outage_ends.is_some()
     }
 
     pub(super) fn have_retries_ended(&self) -> bool {

@@ -115,7 +115,8 @@ impl Worker {
                 self.status.pass(now);
                 Some("idle".to_owned())
             }
-            WorkResult::Failed { reason, status, .. } | WorkResult::Fatal { reason, status } => {
+            WorkResult::Failed { reason, status, .. }
+            | WorkResult::Fatal { reason, status, .. } => {
                 run.last_status = *status;
                 load(run).errors += u64::from(run.aborted.is_none());
                 self.status.fail(reason.clone());
@@ -123,6 +124,9 @@ impl Worker {
             }
         };
         run.record.add(began, now, failure);
+        if let WorkResult::Failed { triage, .. } | WorkResult::Fatal { triage, .. } = job {
+            run.note_verdict(triage);
+        }
         run.record.running += now - began;
         self.last_job = job;
         if let Phase::Working = self.phase {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io;
 use std::time::Duration;
 
-use super::{FAILED, Variables, words};
+use super::{FAILED, Variables, Verdict, words};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Truth {
@@ -79,6 +79,8 @@ pub struct Finding {
     /// It is given even if the check holds, since under `--invert` that is why it fails.
     pub reason: Reason,
     pub again: Again,
+    /// `None` unless `--triage` has judged a failure.
+    pub triage: Option<Verdict>,
     /// Changes whenever the files that were looked at do.
     pub stamp: u64,
     /// It shows something that the run has not seen before, such as a file larger than ever.
@@ -101,6 +103,7 @@ impl Finding {
             truth,
             reason,
             again: Again::OnSchedule,
+            triage: None,
             stamp: 0,
             progress: false,
             status: FAILED,
@@ -137,10 +140,12 @@ pub enum WorkResult {
         reason: Reason,
         status: u8,
         retry_after: Duration,
+        triage: Option<Verdict>,
     },
     /// A rule forbids another run.
     Fatal {
         reason: Reason,
         status: u8,
+        triage: Option<Verdict>,
     },
 }

@@ -8,6 +8,7 @@ mod record;
 pub mod secrets;
 mod status;
 mod system;
+mod verdict;
 pub mod words;
 
 pub use event::{Event, Moment};
@@ -17,3 +18,4 @@ pub use policy::{CheckSpec, Cost, Limits, Mode, Need, OnCrash, Policy, Source};
 pub use record::{AdoptedRecord, AttemptRecord, CommandRecord, Crash, Load, Record, ServiceRecord};
 pub use status::{CheckStatus, NAMED, pending};
 pub use system::{Exit, Pid, Signal, Variables};
+pub use verdict::Verdict;

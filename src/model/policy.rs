@@ -85,6 +85,8 @@ pub struct Limits {
     pub attempts: Option<u64>,
     /// `--retry-for`: no attempt begins after this, and none is stopped.
     pub retry_for: Option<Duration>,
+    /// For how long transient failures in a row are retried, in place of the default `attempts`.
+    pub outage: Option<Duration>,
     /// An attempt that made progress does not count toward `attempts`, which are only a default.
     pub progress_is_free: bool,
     /// A worker's `--idle-exit`.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::time::Duration;
 
-use super::Reason;
+use super::{Reason, Verdict};
 
 /// So many of the latest attempts are kept.
 const HISTORY: usize = 1000;
@@ -28,6 +28,7 @@ pub struct AttemptRecord {
     pub took: Duration,
     /// `None` if it passed.
     pub failure: Option<String>,
+    pub triage: Option<Verdict>,
     /// The delay that was chosen after it.
     pub delay: Option<Duration>,
 }
@@ -120,8 +121,16 @@ impl Record {
             began,
             took: ended - began,
             failure,
+            triage: None,
             delay: None,
         });
+    }
+
+    /// Notes what `--triage` made of the last attempt.
+    pub fn add_verdict(&mut self, verdict: Option<Verdict>) {
+        if let Some(last) = self.history.back_mut() {
+            last.triage = verdict;
+        }
     }
 
     /// Notes the delay that follows the last attempt.

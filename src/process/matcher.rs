@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
 use crate::model::words;
-use crate::text::{Block, Clue, Pattern, Search};
+use crate::text::{Block, Clue, Pattern, Search, Tail};
 
 /// Texts of progress are remembered in two generations of this many, so that memory stays flat.
 const GENERATION: usize = 10_000;
@@ -18,6 +18,8 @@ pub struct Patterns {
     pub retry_after: Option<Pattern>,
     pub progress: Option<Pattern>,
     pub work: Option<Pattern>,
+    /// Keep the last lines, for `--triage`.
+    pub keeps_tail: bool,
 }
 
 /// What came of looking for one pattern.
@@ -45,6 +47,8 @@ pub struct Seen {
     pub work: Option<u64>,
     /// What `--work-count` captured in place of a number.
     pub bad_count: Option<String>,
+    /// Empty without `--triage`.
+    pub last_lines: String,
     /// Why some of the output did not reach the caller.
     pub loss: Option<super::Loss>,
 }
@@ -53,6 +57,7 @@ pub(super) struct Matcher {
     patterns: Patterns,
     /// For `--expect`, `--fail-match`, `--retry-match`, `--stop-match` and `--progress`.
     searches: [Option<Search>; 5],
+    tail: Tail,
     seen: Seen,
     hasher: RandomState,
     known: [HashSet<u64>; 2],
@@ -69,14 +74,16 @@ impl Matcher {
             retry_after,
             progress,
             work,
+            keeps_tail,
         } = &patterns;
         let wanted = [expect, fail, retry, stop, retry_after, progress, work]
             .iter()
             .any(|pattern| pattern.is_some());
         let searches =
             [expect, fail, retry, stop, progress].map(|pattern| pattern.clone().map(Search::new));
-        wanted.then(|| Self {
+        (wanted || *keeps_tail).then(|| Self {
             searches,
+            tail: Tail::default(),
             patterns,
             seen: Seen::default(),
             hasher: RandomState::new(),
@@ -88,6 +95,9 @@ impl Matcher {
         let (patterns, seen) = (&self.patterns, &mut self.seen);
         for search in self.searches.iter_mut().flatten() {
             search.scan(block);
+        }
+        if patterns.keeps_tail {
+            self.tail.push(block);
         }
         let delays = patterns
             .retry_after
@@ -135,6 +145,7 @@ impl Matcher {
             retry,
             stop,
             progress_clue: progress.clue,
+            last_lines: std::mem::take(&mut self.tail).text(),
             work: seen.work.or(self.patterns.work.as_ref().map(|_| 0)),
             ..seen
         }

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use super::{ServicesSummary, Summary};
 use crate::model::{
     AdoptedRecord, AttemptRecord, CheckStatus, Crash, Load, Mode, Outcome, Reason, ServiceRecord,
+    Verdict,
 };
 
 pub(super) const VERSION: u32 = 1;
@@ -137,6 +138,7 @@ struct AttemptEntry<'a> {
     duration_ms: Millis,
     passed: bool,
     reason: Option<&'a str>,
+    triage: Option<Verdict>,
     delay_ms: Option<Millis>,
 }
 
@@ -148,6 +150,7 @@ impl<'a> AttemptEntry<'a> {
             duration_ms: Millis(attempt.took),
             passed: attempt.failure.is_none(),
             reason: attempt.failure.as_deref(),
+            triage: attempt.triage,
             delay_ms: attempt.delay.map(Millis),
         }
     }

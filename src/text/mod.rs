@@ -7,6 +7,7 @@ mod decode;
 mod lines;
 mod pattern;
 mod search;
+mod tail;
 
 pub use clues::{Clue, clue_suffix};
 pub use counter::{MatchCounter, OpenLine};
@@ -14,3 +15,4 @@ pub use decode::{Decoder, decode_document};
 pub use lines::{Block, Line, Lines};
 pub use pattern::{Pattern, PatternError, PatternWarning, Syntax};
 pub use search::Search;
+pub use tail::Tail;

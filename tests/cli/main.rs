@@ -58,5 +58,7 @@ mod teardown;
 mod terminal;
 #[cfg(feature = "http")]
 mod tls;
+mod triage;
+mod triage_real;
 mod watching;
 mod worker;

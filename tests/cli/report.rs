@@ -33,7 +33,7 @@ fn the_json_has_the_promised_fields() {
     );
     assert_eq!(
         keys(&report["history"][0]),
-        "attempt delay_ms duration_ms passed reason started_ms"
+        "attempt delay_ms duration_ms passed reason started_ms triage"
     );
     let fixed = ["version", "mode", "outcome", "schedule", "seed", "attempts"]
         .map(|key| report[key].clone());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use smartdelay::engine::{Engine, Input, Order, Task, Time};
 use smartdelay::model::{
     Again, Cut, Event, Finding, Mode, Outcome, Pid, Reason, Signal, Source, TIMED_OUT, Truth,
-    WorkResult,
+    Verdict, WorkResult,
 };
 use smartdelay::schedule::Schedule;
 
@@ -280,20 +280,26 @@ impl Driver<'_> {
             return Input::HookEnded;
         };
         if self.world.policy.mode == Mode::Worker {
-            let (reason, status) = (Reason::NotTried, COMMAND_FAILED);
+            let (reason, status, triage) = (Reason::NotTried, COMMAND_FAILED, None);
             return Input::JobEnded(match one.state {
                 Some(State::Up) => WorkResult::Worked(1),
                 Some(State::Down) => WorkResult::Idle,
-                Some(State::Fatal) => WorkResult::Fatal { reason, status },
+                Some(State::Fatal) => WorkResult::Fatal {
+                    reason,
+                    status,
+                    triage,
+                },
                 Some(State::Busy(retry_after)) => WorkResult::Failed {
                     reason,
                     status,
                     retry_after,
+                    triage,
                 },
                 _ => WorkResult::Failed {
                     reason,
                     status: one.state.map_or(TIMED_OUT, |_| status),
                     retry_after: Duration::ZERO,
+                    triage,
                 },
             });
         }
@@ -310,6 +316,7 @@ impl Driver<'_> {
         };
         let finding = Finding {
             again,
+            triage: matches!(state, State::Refusing | State::Busy(_)).then_some(Verdict::Transient),
             stamp: if check.source == Source::Files {
                 check.era(one.began) as u64
             } else {

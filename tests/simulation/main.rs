@@ -37,6 +37,7 @@ macro_rules! test_each {
 mod drain;
 mod driver;
 mod noticing;
+mod outage;
 mod retry_for;
 mod services;
 mod waits;

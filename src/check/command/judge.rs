@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Rules;
 use crate::model::{
-    Again, CANNOT_RUN, FAILED, Finding, NOT_FOUND, Reason, Truth, WorkResult, words,
+    Again, CANNOT_RUN, FAILED, Finding, NOT_FOUND, Reason, Truth, Verdict, WorkResult, words,
 };
 use crate::process::{Loss, Seen, describe_ending};
 use crate::sys::Ending;
@@ -67,6 +67,10 @@ impl Run<'_> {
                 reason = Reason::Found(format!("{reason}, but no line matched --expect{clue}"));
                 (Truth::Fails, FAILED)
             }
+            (true, None) if self.is_failed_apt_update() => {
+                reason = Reason::Found(format!("{reason}, but an index was not fetched"));
+                (Truth::Fails, FAILED)
+            }
             (true, None) => (Truth::Holds, FAILED),
             (false, None) if self.is_an_answer() => (Truth::Fails, self.ending.status()),
             (false, _) => (Truth::Unknown, self.ending.status()),
@@ -78,16 +82,26 @@ impl Run<'_> {
         if let Some(explanation) = stop.and_then(Stop::explanation) {
             reason = Reason::Found(format!("{reason} ({explanation})"));
         }
-        let again = match (stop, self.retry_after()) {
-            (Some(_), _) => Again::Never,
-            (None, Some(Ok(delay))) => {
+        let is_open = truth != Truth::Holds && stop.is_none();
+        let diagnosis = is_open.then(|| self.diagnosis()).flatten();
+        let verdict = diagnosis.map(|diagnosis| diagnosis.verdict);
+        // A run that we stopped has its cause in its reason already.
+        if let Some(diagnosis) = diagnosis.filter(|_| self.exit().is_some()) {
+            reason = Reason::Found(format!("{reason}{}", diagnosis.suffix()));
+        }
+        let is_last = stop.is_some() || verdict == Some(Verdict::Permanent);
+        let asked = self.retry_after().and_then(Result::ok);
+        let again = match asked.or(diagnosis.and_then(|diagnosis| diagnosis.delay)) {
+            _ if is_last => Again::Never,
+            Some(delay) => {
                 reason = Reason::Found(format!("{reason} (retry after {})", words::clock(delay)));
                 Again::After(delay)
             }
-            (None, _) => Again::OnSchedule,
+            None => Again::OnSchedule,
         };
         Finding {
             again,
+            triage: verdict,
             progress: self.seen.progress,
             status: status.max(FAILED),
             ..Finding::because(truth, reason)
@@ -167,6 +181,7 @@ impl Run<'_> {
             reason,
             status,
             again,
+            triage,
             ..
         } = self.finding();
         match (truth, &self.seen.bad_count, self.seen.work) {
@@ -174,14 +189,23 @@ impl Run<'_> {
                 reason: Reason::Found(format!("--work-count captured '{text}', not a number")),
                 status: FAILED,
                 retry_after: Duration::ZERO,
+                triage: None,
             },
             (Truth::Holds, None, Some(0)) => WorkResult::Idle,
             (Truth::Holds, None, work) => WorkResult::Worked(work.unwrap_or(1)),
-            _ if again == Again::Never => WorkResult::Fatal { reason, status },
+            _ if again == Again::Never => WorkResult::Fatal {
+                reason,
+                status,
+                triage,
+            },
             _ => WorkResult::Failed {
                 reason,
                 status,
-                retry_after: self.retry_after().and_then(Result::ok).unwrap_or_default(),
+                retry_after: match again {
+                    Again::After(delay) => delay,
+                    _ => Duration::ZERO,
+                },
+                triage,
             },
         }
     }

@@ -2,6 +2,7 @@
 
 mod judge;
 mod options;
+mod triage;
 
 use std::collections::HashSet;
 
@@ -82,6 +83,7 @@ impl Command {
             Some(loss) => RunResult::Job(WorkResult::Fatal {
                 reason: Reason::Found(loss.reason().into()),
                 status: loss.status(),
+                triage: None,
             }),
             None => answer,
         }))

@@ -31,6 +31,9 @@ impl Scripts {
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct Rules {
+    /// Read why an attempt failed: stop at once on a 404 or a typo, and outlast an outage [for 2m]
+    #[arg(long)]
+    pub triage: bool,
     /// These statuses succeed, instead of 0
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub success_on: Option<Codes>,

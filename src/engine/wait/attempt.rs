@@ -60,7 +60,8 @@ impl AttemptCount {
         let progress = std::mem::take(&mut self.progress)
             && run.schedule.heeds_progress()
             && run.record.attempts > 1;
-        if !(progress && run.policy.limits.progress_is_free) {
+        let is_free = progress && run.policy.limits.progress_is_free || run.is_in_outage();
+        if !is_free {
             self.counted += 1;
         }
         progress

@@ -7,7 +7,9 @@ use crate::engine::activity::Activity;
 use crate::engine::clock::earliest;
 use crate::engine::run::Run;
 use crate::engine::{CheckId, Task, Time};
-use crate::model::{Again, CheckSpec, CheckStatus, Cost, Cut, Finding, Need, Reason, Truth};
+use crate::model::{
+    Again, CheckSpec, CheckStatus, Cost, Cut, Finding, Need, Reason, Truth, Verdict,
+};
 use crate::schedule::Feedback;
 
 /// What a try of a free check gets even if it begins at the deadline itself.
@@ -46,6 +48,7 @@ pub(super) struct LastTry {
     /// Always [`Again::OnSchedule`] if it passed.
     pub again: Again,
     pub exit_status: u8,
+    pub triage: Option<Verdict>,
 }
 
 /// An unbroken time of passing, with no change to the check's files.
@@ -180,6 +183,7 @@ impl TrackedCheck {
                 finding.again
             },
             exit_status: finding.status,
+            triage: finding.triage,
         });
         if !finding.evidence.is_empty() {
             self.status.evidence = finding.evidence;

@@ -254,6 +254,7 @@ impl Wait {
         }
         run.record
             .add(attempt.began, run.clock.now(), Some(self.failure()));
+        run.note_verdict(last_run.and_then(|last| last.triage));
         let progress = self.count.add_failure(run);
 
         let status = last_run.map_or(FAILED, |last| last.exit_status);
