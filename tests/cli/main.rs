@@ -10,8 +10,8 @@ mod action;
 mod arguments;
 mod attempts;
 mod backpressure;
-#[cfg(feature = "http")]
 mod bash;
+#[cfg(feature = "http")]
 mod certificates;
 mod crashes;
 mod delay_list;
