@@ -23,6 +23,7 @@ import services
 import soak
 import stack
 import startup
+import triaging
 import volume
 import worker
 from harness import PEERS, RELEASE, ROOT
@@ -35,6 +36,7 @@ TOPICS: dict[str, Callable[[], None]] = {
     "stack": stack.run,
     "soak": soak.run,
     "volume": volume.run,
+    "triage": triaging.run,
     "scale": scale.run,
     "herd": herd.run,
     "worker": worker.run,

@@ -1,5 +1,6 @@
 complete -c smartdelay -l then -d 'In place of --: run COMMAND once, even if no check was named' -r -f -a "(__fish_complete_command)"
 complete -c smartdelay -s c -l shell -d 'Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass' -r
+complete -c smartdelay -l bash -d 'As -c, but run by bash -eo pipefail. It serves in a Makefile\'s .SHELLFLAGS' -r
 complete -c smartdelay -s f -l file -d 'Pass when PATH exists. Its folders need not exist yet' -r -F
 complete -c smartdelay -l glob -d 'Pass when some path matches. ** spans folders, and * skips dot files' -r -F
 complete -c smartdelay -l gone -d 'Pass when nothing is at PATH, not even a dangling link' -r -F
@@ -30,12 +31,14 @@ warn\t''"
 complete -c smartdelay -l wake-on -d 'Cut a delay short, though not below --delay, when PATH or an entry of it changes. Repeatable' -r -F
 complete -c smartdelay -s t -l timeout -d 'Limit the run, except a COMMAND after the checks, stopping a command if need be. 0 is none [a wait with no -n: 60s]' -r
 complete -c smartdelay -s n -l max-attempts -d 'Limit the attempts, the first included: 1 or more, or unlimited [a retry with no -t: 10]' -r
+complete -c smartdelay -l retry-for -d 'Begin no attempt after DUR, but stop none. Lifts the default limit, as -t does. 0 is none' -r
 complete -c smartdelay -s T -l attempt-timeout -d 'Limit one attempt, which then counts as failed. 0 is none [a network check: 5s]' -r
 complete -c smartdelay -l stall -d 'Stop an attempt that has written nothing for DUR, which then counts as timed out. 0 is none' -r
 complete -c smartdelay -s k -l kill-after -d 'The time from TERM to KILL when a command or service is stopped. 0 kills at once [default: 5s]' -r
 complete -c smartdelay -l while-pid -d 'Give up, after one last look, when that process has ended. Repeatable' -r
 complete -c smartdelay -l success-on -d 'These statuses succeed, instead of 0' -r
 complete -c smartdelay -l expect -d 'Success also needs a matching line on stdout or stderr' -r
+complete -c smartdelay -l fail-match -d 'An attempt with a matching line on stdout or stderr has failed, even with status 0' -r
 complete -c smartdelay -l retry-on -d 'Retry only these statuses, a --retry-match or a timeout' -r
 complete -c smartdelay -l retry-match -d 'Retry only a failure with a matching line, a --retry-on status or a timeout' -r
 complete -c smartdelay -l stop-on -d 'Never retry these statuses. A timeout counts as 124' -r
@@ -47,10 +50,10 @@ adaptive\t''
 exponential\t''
 linear\t''
 fixed\t''"
-complete -c smartdelay -s d -l delay -d 'The delay that a schedule starts from [default: 100ms; a worker: 128ms]' -r
+complete -c smartdelay -s d -l delay -d 'The delay that a schedule starts from [default: 100ms; a worker: 128ms]. A list such as 1m,5m,30m gives these delays in turn, and then the last one again' -r
 complete -c smartdelay -l min-delay -d 'The shortest delay [default: delay / 8; a worker: delay / 128]' -r
 complete -c smartdelay -l max-delay -d 'The longest delay [a retry: 50 x delay; a wait: 10 x; a worker: 256 x]' -r
-complete -c smartdelay -l jitter -d 'Shorten each delay at random by up to this share, from 0 to 1 [default: 0.2; fixed: 0]' -r
+complete -c smartdelay -l jitter -d 'Shorten each delay at random by up to this share, from 0 to 1 [default: 0.2; fixed or a list: 0]' -r
 complete -c smartdelay -l seed -d 'Repeat the random draws of a run. The JSON report gives each run\'s seed' -r
 complete -c smartdelay -l fib-start -d 'Fibonacci: begin with the multiples K+1 and K+2. random draws K from 0 to 9 [default: 0]' -r
 complete -c smartdelay -l factor -d 'Exponential: multiply by F each time [default: 2]' -r
@@ -66,6 +69,7 @@ complete -c smartdelay -l idle-on -d 'These statuses mean that there was nothing
 complete -c smartdelay -l work-count -d 'A run\'s work is the sum of the numbers that the first group captures. 0 or nothing is idle' -r
 complete -c smartdelay -l target -d 'Hold the delay while a round\'s work is in this range' -r
 complete -c smartdelay -l idle-exit -d 'End after DUR with no work' -r
+complete -c smartdelay -l drain -d 'On TERM, start no more jobs, let the running one finish for up to DUR, and exit 0 if it did' -r
 complete -c smartdelay -l stdin -d 'auto gives every attempt the same input and takes no more than was read; replay may read ahead; inherit leaves stdin alone [default: auto]' -r -f -a "auto\t''
 replay\t''
 inherit\t''"
@@ -93,6 +97,7 @@ complete -c smartdelay -s F -l literal -d 'Every REGEX is plain text'
 complete -c smartdelay -l detach -d 'With --start and --name, in place of COMMAND: exit once the checks pass, and leave the services running, with their output in NAME.log'
 complete -c smartdelay -l supervise -d 'Run COMMAND once, and stop all that is detached below it, however it ends'
 complete -c smartdelay -l no-watch -d 'Look only when the schedule says: no file events, and no fast polling of a local port'
+complete -c smartdelay -l triage -d 'Read why an attempt failed: stop at once on a 404 or a typo, and outlast an outage [for 2m]'
 complete -c smartdelay -l backpressure -d 'Rest at least 6 times as long as the slowest recent attempt took, up to a quarter of -t, so that a crowd of waiters spares a slow server'
 complete -c smartdelay -l worker -d 'Run the command again at once while it finds work, and sleep when it finds none'
 complete -c smartdelay -s q -l quiet -d 'Say nothing but smartdelay\'s own errors and warnings'

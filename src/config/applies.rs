@@ -53,6 +53,7 @@ fn refuse_options_of_a_worker(worker: &WorkerArgs) -> Result<()> {
         (worker.work_count.is_some(), "--work-count"),
         (worker.target.is_some(), "--target"),
         (worker.idle_exit.is_some(), "--idle-exit"),
+        (worker.drain.is_some(), "--drain"),
     ]);
     match unused {
         Some(flag) => bail!("{flag} needs --worker"),
@@ -72,12 +73,22 @@ fn refuse_options_of_a_command(line: &CommandLine) -> Result<()> {
         ("", ", or else --log or --start")
     };
     let reads_other_lines = line.has(Kind::Log) || line.has_services();
+    let instead_of_fail_match = if reads_other_lines {
+        "; for a fatal line of a log or a service, use --stop-match REGEX"
+    } else {
+        ""
+    };
     let stop_match_is_unused = rules.stop_match.is_some() && !reads_other_lines;
     let stall_is_unused = run.limits.stall.is_some() && !line.has_then();
     // Each flag comes with what else to say.
     let unused = first_given([
+        (rules.triage, ("--triage", "")),
         (rules.success_on.is_some(), ("--success-on", "")),
         (rules.expect.is_some(), ("--expect", instead_of_expect)),
+        (
+            rules.fail_match.is_some(),
+            ("--fail-match", instead_of_fail_match),
+        ),
         (rules.retry_on.is_some(), ("--retry-on", "")),
         (rules.retry_match.is_some(), ("--retry-match", "")),
         (rules.stop_on.is_some(), ("--stop-on", "")),
@@ -107,6 +118,10 @@ fn verify_worker(line: &CommandLine, runs_after: bool) -> Result<()> {
     if let Some(kind) = line.kinds().min() {
         bail!("{kind} does not go with --worker");
     }
+    ensure!(
+        run.limits.retry_for.is_none(),
+        "--retry-for does not go with --worker; use -t, which lets a worker's job finish"
+    );
     ensure!(!runs_after, "--worker takes -c or a COMMAND, not both");
     ensure!(
         run.streams.stdin != Some(StdinMode::Replay),

@@ -1,6 +1,7 @@
 //! From the command line to settings that are resolved and valid. Each mode's defaults are here.
 
 mod applies;
+mod bashisms;
 mod commands;
 mod env;
 mod groups;
@@ -8,6 +9,7 @@ mod limits;
 mod schedule;
 mod services;
 mod stages;
+mod triage;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -34,6 +36,8 @@ type Argv = Vec<OsString>;
 pub struct Config {
     pub started: Instant,
     pub policy: Policy,
+    /// The limit of attempts is a retry's default.
+    pub has_default_attempts: bool,
     pub schedule: Spec,
     pub services: ServiceUse,
     pub on_crash: OnCrash,
@@ -79,9 +83,10 @@ impl Config {
 pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stage>)> {
     let run = &line.run;
     let mode = mode(line);
+    let is_triaged = triage::resolve(line, mode)?;
     let policy = Policy {
         mode,
-        limits: limits::resolve(run, mode)?,
+        limits: limits::resolve(run, mode, is_triaged)?,
         need: if run.passing.any {
             Need::Any
         } else {
@@ -100,7 +105,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
     } else {
         Syntax::Regex
     });
-    let patterns = commands::patterns(run, &reader)?;
+    let patterns = commands::patterns(run, &reader, is_triaged)?;
     let settings = groups::settings(line, reader, patterns.stop.clone(), deadline);
     let (checks, warning) = groups::checks(line, &settings, attempt_timeout)?;
     let commands = Commands::sort(line)?;
@@ -112,10 +117,12 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
     let mut warnings = line.warnings.clone();
     warnings.extend(settings.patterns.warnings());
     warnings.extend(warning);
+    warnings.extend(bashisms::warnings(line));
 
     let mut config = Config {
         started,
         policy,
+        has_default_attempts: limits::has_default_attempts(run, &policy.limits)?,
         schedule: schedule::resolve(run, &policy)?,
         services: ServiceUse::None,
         on_crash: services::on_crash(line),

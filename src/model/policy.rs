@@ -83,10 +83,16 @@ impl fmt::Display for CheckSpec {
 pub struct Limits {
     pub timeout: Option<Duration>,
     pub attempts: Option<u64>,
+    /// `--retry-for`: no attempt begins after this, and none is stopped.
+    pub retry_for: Option<Duration>,
+    /// For how long transient failures in a row are retried, in place of the default `attempts`.
+    pub outage: Option<Duration>,
     /// An attempt that made progress does not count toward `attempts`, which are only a default.
     pub progress_is_free: bool,
     /// A worker's `--idle-exit`.
     pub idle: Option<Duration>,
+    /// How long a worker's job may go on after TERM, under `--drain`.
+    pub drain: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug)]

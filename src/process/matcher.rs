@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
 use crate::model::words;
-use crate::text::{Block, Clue, Pattern, Search};
+use crate::text::{Block, Clue, Pattern, Search, Tail};
 
 /// Texts of progress are remembered in two generations of this many, so that memory stays flat.
 const GENERATION: usize = 10_000;
@@ -12,11 +12,14 @@ const GENERATION: usize = 10_000;
 #[derive(Clone)]
 pub struct Patterns {
     pub expect: Option<Pattern>,
+    pub fail: Option<Pattern>,
     pub retry: Option<Pattern>,
     pub stop: Option<Pattern>,
     pub retry_after: Option<Pattern>,
     pub progress: Option<Pattern>,
     pub work: Option<Pattern>,
+    /// Keep the last lines, for `--triage`.
+    pub keeps_tail: bool,
 }
 
 /// What came of looking for one pattern.
@@ -30,6 +33,7 @@ pub struct Sighting {
 #[derive(Default)]
 pub struct Seen {
     pub expected: Sighting,
+    pub fail: Sighting,
     pub retry: Sighting,
     pub stop: Sighting,
     /// Why `--progress` may have matched nothing.
@@ -43,14 +47,17 @@ pub struct Seen {
     pub work: Option<u64>,
     /// What `--work-count` captured in place of a number.
     pub bad_count: Option<String>,
+    /// Empty without `--triage`.
+    pub last_lines: String,
     /// Why some of the output did not reach the caller.
     pub loss: Option<super::Loss>,
 }
 
 pub(super) struct Matcher {
     patterns: Patterns,
-    /// For `--expect`, `--retry-match`, `--stop-match` and `--progress`.
-    searches: [Option<Search>; 4],
+    /// For `--expect`, `--fail-match`, `--retry-match`, `--stop-match` and `--progress`.
+    searches: [Option<Search>; 5],
+    tail: Tail,
     seen: Seen,
     hasher: RandomState,
     known: [HashSet<u64>; 2],
@@ -61,19 +68,22 @@ impl Matcher {
     pub(super) fn new(patterns: Patterns) -> Option<Self> {
         let Patterns {
             expect,
+            fail,
             retry,
             stop,
             retry_after,
             progress,
             work,
+            keeps_tail,
         } = &patterns;
-        let wanted = [expect, retry, stop, retry_after, progress, work]
+        let wanted = [expect, fail, retry, stop, retry_after, progress, work]
             .iter()
             .any(|pattern| pattern.is_some());
         let searches =
-            [expect, retry, stop, progress].map(|pattern| pattern.clone().map(Search::new));
-        wanted.then(|| Self {
+            [expect, fail, retry, stop, progress].map(|pattern| pattern.clone().map(Search::new));
+        (wanted || *keeps_tail).then(|| Self {
             searches,
+            tail: Tail::default(),
             patterns,
             seen: Seen::default(),
             hasher: RandomState::new(),
@@ -85,6 +95,9 @@ impl Matcher {
         let (patterns, seen) = (&self.patterns, &mut self.seen);
         for search in self.searches.iter_mut().flatten() {
             search.scan(block);
+        }
+        if patterns.keeps_tail {
+            self.tail.push(block);
         }
         let delays = patterns
             .retry_after
@@ -125,12 +138,14 @@ impl Matcher {
     /// What the run that has just ended held.
     pub(super) fn take(&mut self) -> Seen {
         let seen = std::mem::take(&mut self.seen);
-        let [expected, retry, stop, progress] = self.searches.each_mut().map(end_search);
+        let [expected, fail, retry, stop, progress] = self.searches.each_mut().map(end_search);
         Seen {
             expected,
+            fail,
             retry,
             stop,
             progress_clue: progress.clue,
+            last_lines: std::mem::take(&mut self.tail).text(),
             work: seen.work.or(self.patterns.work.as_ref().map(|_| 0)),
             ..seen
         }

@@ -10,10 +10,14 @@ mod action;
 mod arguments;
 mod attempts;
 mod backpressure;
+mod bash;
 #[cfg(feature = "http")]
 mod certificates;
 mod crashes;
+mod delay_list;
 mod detached;
+mod drain;
+mod fail_match;
 mod files;
 mod groups;
 mod hangs;
@@ -39,6 +43,7 @@ mod real;
 #[cfg(feature = "http")]
 mod recipes;
 mod report;
+mod retry_for;
 mod rules;
 mod sandboxes;
 mod service_output;
@@ -53,5 +58,7 @@ mod teardown;
 mod terminal;
 #[cfg(feature = "http")]
 mod tls;
+mod triage;
+mod triage_real;
 mod watching;
 mod worker;

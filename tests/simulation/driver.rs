@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use smartdelay::engine::{Engine, Input, Order, Task, Time};
 use smartdelay::model::{
-    Again, Cut, Event, Finding, Mode, Outcome, Pid, Reason, Signal, Source, Truth, WorkResult,
+    Again, Cut, Event, Finding, Mode, Outcome, Pid, Reason, Signal, Source, TIMED_OUT, Truth,
+    Verdict, WorkResult,
 };
 use smartdelay::schedule::Schedule;
 
@@ -121,6 +122,7 @@ pub fn simulate(world: &World) -> Trace {
 
 fn script(world: &World) -> Vec<(Time, Input)> {
     let mut script: Vec<_> = world.wakes.iter().map(|&at| (at, Input::Woken)).collect();
+    script.extend(world.drains.iter().map(|&at| (at, Input::Drain(TERM))));
     script.extend(world.death.map(|at| (at, Input::ProcessEnded(Pid(1)))));
     script.extend(
         world
@@ -278,20 +280,26 @@ impl Driver<'_> {
             return Input::HookEnded;
         };
         if self.world.policy.mode == Mode::Worker {
-            let (reason, status) = (Reason::NotTried, COMMAND_FAILED);
+            let (reason, status, triage) = (Reason::NotTried, COMMAND_FAILED, None);
             return Input::JobEnded(match one.state {
                 Some(State::Up) => WorkResult::Worked(1),
                 Some(State::Down) => WorkResult::Idle,
-                Some(State::Fatal) => WorkResult::Fatal { reason, status },
+                Some(State::Fatal) => WorkResult::Fatal {
+                    reason,
+                    status,
+                    triage,
+                },
                 Some(State::Busy(retry_after)) => WorkResult::Failed {
                     reason,
                     status,
                     retry_after,
+                    triage,
                 },
                 _ => WorkResult::Failed {
                     reason,
-                    status,
+                    status: one.state.map_or(TIMED_OUT, |_| status),
                     retry_after: Duration::ZERO,
+                    triage,
                 },
             });
         }
@@ -308,6 +316,7 @@ impl Driver<'_> {
         };
         let finding = Finding {
             again,
+            triage: matches!(state, State::Refusing | State::Busy(_)).then_some(Verdict::Transient),
             stamp: if check.source == Source::Files {
                 check.era(one.began) as u64
             } else {

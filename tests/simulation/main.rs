@@ -34,8 +34,11 @@ macro_rules! test_each {
     };
 }
 
+mod drain;
 mod driver;
 mod noticing;
+mod outage;
+mod retry_for;
 mod services;
 mod waits;
 mod workers;

@@ -1,7 +1,8 @@
-//! `-c`, and the rules for which failures of a command are retried.
+//! `-c` and `--bash`, and the rules for which failures of a command are retried.
 
 use std::ffi::OsString;
 
+use crate::sys::{shell, strict_bash};
 use crate::values::{self, Codes};
 
 #[derive(clap::Args, Debug, Default, PartialEq)]
@@ -10,23 +11,38 @@ pub struct Scripts {
     /// Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass
     #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::script())]
     pub shell: Vec<OsString>,
+    /// As -c, but run by bash -eo pipefail. It serves in a Makefile's .SHELLFLAGS
+    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    pub bash: Vec<OsString>,
 }
 
 impl Scripts {
     pub fn is_empty(&self) -> bool {
-        self.shell.is_empty()
+        self.shell.is_empty() && self.bash.is_empty()
+    }
+
+    /// The command that runs each.
+    pub fn commands(&self) -> impl Iterator<Item = Vec<OsString>> {
+        let by_shell = self.shell.iter().map(|script| shell(script));
+        by_shell.chain(self.bash.iter().map(|script| strict_bash(script)))
     }
 }
 
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct Rules {
+    /// Read why an attempt failed: stop at once on a 404 or a typo, and outlast an outage [for 2m]
+    #[arg(long)]
+    pub triage: bool,
     /// These statuses succeed, instead of 0
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub success_on: Option<Codes>,
     /// Success also needs a matching line on stdout or stderr
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     pub expect: Option<OsString>,
+    /// An attempt with a matching line on stdout or stderr has failed, even with status 0
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pub fail_match: Option<OsString>,
     /// Retry only these statuses, a --retry-match or a timeout
     #[arg(long, value_name = "CODES", allow_hyphen_values = true, value_parser = values::exit_codes)]
     pub retry_on: Option<Codes>,

@@ -134,3 +134,18 @@ fn the_third_step_fails_if_the_server_has_crashed() {
         .code(1)
         .stderr(contains("api crashed"));
 }
+
+#[test]
+fn a_makefile_retries_each_line_of_a_rule() {
+    if !available("make", "make --version") {
+        return;
+    }
+    let project = Project::new();
+    project
+        .fixture
+        .program("curl", "[ $SMARTDELAY_ATTEMPT = 3 ] && echo up");
+    project
+        .run(&recipe("Retry each line of a rule").script)
+        .success();
+    assert_eq!(project.fixture.read("health.txt"), "up\n");
+}
