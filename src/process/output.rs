@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use self::OutputMode::{Clean, Last, Live};
 use super::Spec;
@@ -76,7 +76,13 @@ impl Output {
         if self.targets[0] == Target::Stderr {
             ends[0] = Some(STDERR.duplicate()?);
         }
-        for (index, end) in ends.iter_mut().enumerate() {
+        for index in 0..ends.len() {
+            if let (1, Some(stdout)) = (index, &ends[0])
+                && self.shares_one_pipe()
+            {
+                ends[1] = Some(stdout.try_clone().context("cannot make a pipe")?);
+                break;
+            }
             let Some(plan) = self.plan(index) else {
                 continue;
             };
@@ -84,9 +90,16 @@ impl Output {
                 Some(capture) => capture,
                 none => none.insert(Capture::new(self.matcher.clone())?),
             };
-            *end = Some(capture.add(index, plan)?);
+            ends[index] = Some(capture.add(index, plan)?);
         }
         Ok(ends)
+    }
+
+    /// `--triage` goes by the order of the lines, which two pipes do not keep. One is enough where
+    /// both streams end up in the same place.
+    fn shares_one_pipe(&self) -> bool {
+        let [stdout, stderr] = self.targets.map(|target| target.writer().stream());
+        self.patterns.keeps_tail && self.mode == Live && stdout.is_same_as(stderr)
     }
 
     /// `None` if the stream need not pass through us.

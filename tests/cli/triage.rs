@@ -214,3 +214,12 @@ fn the_option_is_refused_where_it_cannot_apply() {
         "--triage does not go with --invert",
     );
 }
+
+#[test]
+fn streams_that_go_to_one_place_are_read_in_their_order() {
+    let script = "echo 'HTTP 404' >&2; echo going on; echo step 2 failed; exit 9";
+    sh(&format!(
+        "sd -q --triage -n 50 {QUICKLY} -c \"{script}\" >log 2>&1; echo $?; paste - - - <log | uniq -c"
+    ))
+    .stdout("9\n     50 HTTP 404\tgoing on\tstep 2 failed\n");
+}
