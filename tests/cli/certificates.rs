@@ -5,6 +5,13 @@ use crate::server::Port;
 
 const NEW_KEY: &str = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
 
+/// Makes `expired.pem`, which is `ca.pem` but for its dates. Only `openssl ca` takes dates in the past.
+pub const EXPIRE_THE_ROOT: &str = r"touch index; echo 01 >serial
+printf '[ca]\ndefault_ca=it\n[it]\ndatabase=index\nserial=serial\npolicy=any\n[any]\ncommonName=supplied' >ca.cnf
+openssl req -new -key ca.key -subj /CN=ca -out ca.csr
+openssl ca -batch -config ca.cnf -selfsign -keyfile ca.key -md sha256 -outdir . -in ca.csr -out expired.pem \
+    -startdate 200101000000Z -enddate 200102000000Z";
+
 pub fn can_be_made() -> bool {
     available("OpenSSL 3", "openssl version | grep -q '^OpenSSL [3-9]'")
 }
@@ -143,6 +150,48 @@ fn a_server_with_only_cbc_gets_plain_words() {
         .try_once("--insecure")
         .code(1)
         .stderr(contains("old ciphers such as CBC"));
+}
+
+#[test]
+fn a_server_with_only_rsa_key_exchange_gets_plain_words() {
+    let rsa =
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=db -keyout server.key -out server.pem";
+    let Some(server) = Https::start(rsa, "-tls1_2 -cipher AES128-GCM-SHA256") else {
+        return;
+    };
+    server
+        .try_once("--insecure")
+        .code(1)
+        .stderr(contains("RSA key exchange"));
+}
+
+#[test]
+fn a_server_with_only_p521_is_reached() {
+    let setup = format!(
+        "openssl genpkey -algorithm ec -pkeyopt ec_paramgen_curve:P-521 -out server.key; {}",
+        reissue("-extfile <(echo subjectAltName=DNS:localhost)")
+    );
+    for version in ["-tls1_2", "-tls1_3"] {
+        let Some(server) = Https::start(&setup, &format!("{version} -groups P-521")) else {
+            return;
+        };
+        server.try_once("--ca-cert ca.pem").success();
+    }
+}
+
+#[test]
+fn a_root_that_has_expired_is_not_trusted() {
+    let Some(server) = Https::start(EXPIRE_THE_ROOT, "") else {
+        return;
+    };
+    for options in ["", "--invert"] {
+        server
+            .try_once(&format!("--ca-cert expired.pem {options}"))
+            .code(1)
+            .stderr(contains(
+                "the root certificate that it leads to has expired",
+            ));
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The little of a certificate's DER that webpki does not show.
 
+use std::time::SystemTime;
+
 use memchr::memmem;
 
 /// A copy of the same length, whose basic constraints do not say that it is a CA.
@@ -28,6 +30,34 @@ pub fn signature_algorithm(certificate: &[u8]) -> Option<&[u8]> {
     let (algorithm, _signature) = split_value(rest)?;
     let (identifier, _parameters) = split_value(algorithm)?;
     Some(identifier)
+}
+
+/// Whether `now` lies outside the certificate's dates. `None` if they cannot be read.
+pub fn is_out_of_date(certificate: &[u8], now: SystemTime) -> Option<bool> {
+    const VERSION: u8 = 0xA0;
+    let (parts, _) = split_value(certificate)?;
+    let (mut fields, _) = split_value(parts)?;
+    // The serial number, the algorithm and the issuer come first, after the version if there is one.
+    for _ in 0..3 + usize::from(fields.starts_with(&[VERSION])) {
+        (_, fields) = split_value(fields)?;
+    }
+    let (dates, _) = split_value(fields)?;
+    let (not_before, rest) = split_value(dates)?;
+    let (not_after, _) = split_value(rest)?;
+    let mut now = humantime::format_rfc3339_seconds(now).to_string();
+    now.retain(|c| c.is_ascii_digit() || c == 'Z');
+    let dates = with_century(not_before)?..=with_century(not_after)?;
+    Some(!dates.contains(&now.into_bytes()))
+}
+
+/// A date as `YYYYMMDDHHMMSSZ`, which sorts as time does. Those from 1950 to 2049 come without their century.
+fn with_century(date: &[u8]) -> Option<Vec<u8>> {
+    match (date.len(), date.first()?) {
+        (15, _) => Some(date.into()),
+        (13, b'5'..) => Some([b"19", date].concat()),
+        (13, _) => Some([b"20", date].concat()),
+        _ => None,
+    }
 }
 
 /// The content of the first value, and what follows that value.

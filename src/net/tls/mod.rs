@@ -1,9 +1,12 @@
 //! TLS for any protocol: whom to trust, who we are, and the handshake.
 
 pub mod certificate;
+mod p521;
 mod pem;
 mod reason;
 mod verify;
+#[cfg(test)]
+mod verify_tests;
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::{Arc, OnceLock};
@@ -165,7 +168,9 @@ impl Tls {
             None => rustls_native_certs::load_native_certs().certs,
         };
         let verifier = Arc::new(Verifier::new(self.verify, roots));
-        let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        let mut provider = aws_lc_rs::default_provider();
+        provider.kx_groups.push(&p521::P521);
+        let builder = ClientConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()?
             .dangerous()
             .with_custom_certificate_verifier(verifier.clone());

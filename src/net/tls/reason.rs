@@ -4,6 +4,7 @@ use std::io;
 
 use rustls::{AlertDescription, CertificateError, Error};
 
+use super::verify::RootOutOfDate;
 use crate::model::{Finding, Truth, words};
 
 /// The finding, if `error` is one of TLS.
@@ -48,6 +49,7 @@ fn explain_certificate(error: &CertificateError) -> Option<&'static str> {
         CertificateError::UnsupportedSignatureAlgorithmContext { .. } => {
             "the certificate is signed in a way that is not supported, such as with SHA-1"
         }
+        CertificateError::Other(other) if other.0.is::<RootOutOfDate>() => RootOutOfDate::REASON,
         CertificateError::Other(other) => match other.0.downcast_ref()? {
             webpki::Error::UnsupportedCertVersion => {
                 "the certificate is of X.509 version 1, which cannot be verified; make it again with a subjectAltName, or use --insecure"
@@ -61,8 +63,9 @@ fn explain_certificate(error: &CertificateError) -> Option<&'static str> {
 fn explain_alert(alert: AlertDescription) -> Option<&'static str> {
     use AlertDescription::*;
     Some(match alert {
+        // The alert does not say which of these it is.
         HandshakeFailure | InsufficientSecurity => {
-            "the server refused the handshake: it has only old ciphers such as CBC, which are not supported, or it wants --client-cert"
+            "the server refused the handshake: it wants --client-cert, or has only what is not supported: RSA key exchange, old ciphers such as CBC, or a rare curve"
         }
         ProtocolVersion => {
             "the server has only versions or ciphers that are too old; TLS 1.2 is the oldest supported"

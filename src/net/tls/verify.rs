@@ -1,6 +1,10 @@
 //! Judges a server's certificate. webpki does the work, and where it is stricter than curl about
 //! certificates that people really make, this follows curl.
 
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
 use memchr::memmem;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -10,9 +14,11 @@ use rustls::pki_types::{
     SignatureVerificationAlgorithm, UnixTime,
 };
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, DigitallySignedStruct, Error, OtherError, RootCertStore, SignatureScheme,
+};
 
-use super::certificate::without_ca_mark;
+use super::certificate::{is_out_of_date, without_ca_mark};
 
 /// How much a server must prove. Each level includes those before it.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -30,18 +36,14 @@ pub enum Verify {
 #[derive(Debug)]
 pub(super) struct Verifier {
     level: Verify,
-    store: RootCertStore,
     trusted: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Verifier {
     pub(super) fn new(level: Verify, trusted: Vec<CertificateDer<'static>>) -> Self {
-        let mut store = RootCertStore::empty();
-        store.add_parsable_certificates(trusted.iter().map(|der| CertificateDer::from(&der[..])));
         Self {
             level,
-            store,
             trusted,
             algorithms: aws_lc_rs::default_provider().signature_verification_algorithms,
         }
@@ -55,11 +57,11 @@ impl Verifier {
         now: UnixTime,
     ) -> Result<(), Error> {
         if self.level >= Verify::Issuer {
-            match self.verify_chain(own, chain, now) {
+            match self.verify_issuer(own, chain, now) {
                 // Trusting this very certificate is enough. Its dates have been checked by now.
                 Err(Error::InvalidCertificate(CertificateError::UnknownIssuer))
                     if self.trusted.contains(own) => {}
-                traced => traced?,
+                verdict => verdict?,
             }
         }
         if self.level == Verify::Host {
@@ -68,14 +70,39 @@ impl Verifier {
         Ok(())
     }
 
+    /// webpki passes over a root's own dates, which curl and libpq heed.
+    fn verify_issuer(
+        &self,
+        own: &CertificateDer,
+        chain: &[CertificateDer],
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        let time = SystemTime::UNIX_EPOCH + Duration::from_secs(now.as_secs());
+        let roots = self
+            .trusted
+            .iter()
+            .map(|der| CertificateDer::from(&der[..]));
+        let (out_of_date, current) =
+            roots.partition(|root| is_out_of_date(root, time) == Some(true));
+        match self.verify_chain(own, chain, current, now) {
+            Err(_) if self.verify_chain(own, chain, out_of_date, now).is_ok() => {
+                Err(CertificateError::Other(OtherError(Arc::new(RootOutOfDate))).into())
+            }
+            verdict => verdict,
+        }
+    }
+
     /// `openssl req -x509` marks every certificate as a CA, which webpki refuses in a server. So
     /// webpki is shown a copy without the mark, while signatures are checked against the original.
     fn verify_chain(
         &self,
         own: &CertificateDer,
         chain: &[CertificateDer],
+        roots: Vec<CertificateDer>,
         now: UnixTime,
     ) -> Result<(), Error> {
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(roots);
         let unmarked = CertificateDer::from(without_ca_mark(own));
         let of_original = |&algorithm| VerifyOriginal {
             algorithm,
@@ -86,9 +113,25 @@ impl Verifier {
         let algorithms: Vec<&dyn SignatureVerificationAlgorithm> =
             algorithms.iter().map(|algorithm| algorithm as _).collect();
         let parsed = ParsedCertificate::try_from(&unmarked)?;
-        verify_server_cert_signed_by_trust_anchor(&parsed, &self.store, chain, now, &algorithms)
+        verify_server_cert_signed_by_trust_anchor(&parsed, &store, chain, now, &algorithms)
     }
 }
+
+#[derive(Debug)]
+pub(super) struct RootOutOfDate;
+
+impl RootOutOfDate {
+    pub(super) const REASON: &str =
+        "the root certificate that it leads to has expired, or is not valid yet";
+}
+
+impl fmt::Display for RootOutOfDate {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(Self::REASON)
+    }
+}
+
+impl std::error::Error for RootOutOfDate {}
 
 /// Checks a signature on a part of `unmarked` against the same part of `original`.
 #[derive(Debug)]
