@@ -89,7 +89,7 @@ fn conversation(url: &str, sent: &[u8]) -> bool {
 fn dns_reply(reply: &[u8]) -> bool {
     let judged = dns::Query::new("db", TYPE::A)
         .and_then(|query| query.judge(&[&query.bytes[..2], reply].concat()));
-    judged.unwrap_or(false)
+    judged.is_ok_and(|found| found == dns::Found::Record)
 }
 
 /// Whether `reply` passes `--http-body UP --http-json status=UP`.
@@ -128,6 +128,7 @@ fn socks_reply(bytes: &[u8]) -> bool {
 /// Whether `der` is marked as a CA, and has a signature algorithm that can be read.
 fn certificate(der: &[u8]) -> bool {
     let is_marked = certificate::without_ca_mark(der) != der;
+    certificate::is_out_of_date(der, std::time::SystemTime::UNIX_EPOCH);
     certificate::signature_algorithm(der).is_some() && is_marked
 }
 

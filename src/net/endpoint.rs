@@ -4,6 +4,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Context, Result, ensure};
 
+pub const NOT_ASCII: &str =
+    "a host name has only ASCII letters; write an international one in its xn-- form (Punycode)";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Endpoint {
     /// In lower case, and without brackets.
@@ -46,6 +49,7 @@ impl Endpoint {
                     !host.contains(':'),
                     "an IPv6 address goes in brackets, as in [::1]:80"
                 );
+                ensure!(host.is_ascii(), NOT_ASCII);
                 let allowed = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
                 ensure!(
                     host.chars().all(allowed),

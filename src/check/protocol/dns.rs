@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -14,7 +14,7 @@ use crate::check::{Description, Probe};
 use crate::model::{Finding, Source, Truth, words};
 use crate::net::connection::Connection;
 use crate::net::dial::{deadline_for_next_host, time_left};
-use crate::net::endpoint::Endpoint;
+use crate::net::endpoint::{Endpoint, NOT_ASCII};
 use crate::net::server_url::choose;
 use crate::sys::{is_past, sockets, threads};
 
@@ -108,22 +108,43 @@ impl Dns {
 
     fn ask(&self, server: SocketAddr, until: Option<Instant>) -> Result<bool, Finding> {
         let ask_for = |wanted| Query::new(&self.name, wanted)?.ask(server, until);
-        match self.wanted {
-            Some(wanted) => ask_for(wanted),
-            None => match ask_for(TYPE::A) {
+        let Some(wanted) = self.wanted else {
+            // An alias is the name's record as much as an address is.
+            let has_any = |wanted| ask_for(wanted).map(|found| found != Found::Nothing);
+            return match has_any(TYPE::A) {
                 Ok(true) => Ok(true),
-                Ok(false) => ask_for(TYPE::AAAA),
-                Err(failure) => ask_for(TYPE::AAAA)
+                Ok(false) => has_any(TYPE::AAAA),
+                Err(failure) => has_any(TYPE::AAAA)
                     .ok()
                     .filter(|&found| found)
                     .ok_or(failure),
-            },
+            };
+        };
+        match ask_for(wanted)? {
+            Found::Record => Ok(true),
+            Found::Nothing | Found::Alias { is_followed: true } => Ok(false),
+            Found::Alias { is_followed: false } => Err(not_ready(
+                "it is an alias into a zone that the server does not have; ask for type=CNAME, or ask a resolver",
+            )),
         }
     }
 }
 
+/// What a server's answer holds.
+#[derive(Debug, PartialEq)]
+pub enum Found {
+    Record,
+    /// An alias, with no word on whether there is a record at its end.
+    Alias {
+        /// The server asks others, so it would have given such a record.
+        is_followed: bool,
+    },
+    Nothing,
+}
+
 fn verify_name(name: &str) -> Result<()> {
     ensure!(!name.is_empty(), "the name is empty (is a variable unset?)");
+    ensure!(name.is_ascii(), NOT_ASCII);
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-._*".contains(c);
     ensure!(
         name.chars().all(allowed),
@@ -139,12 +160,10 @@ fn verify_name(name: &str) -> Result<()> {
 
 fn system_servers() -> Vec<SocketAddr> {
     let address = |text: String| {
-        // Only an address that comes with its port may name an IPv6 zone.
-        let with_zone = || format!("[{text}]:{PORT}").parse().ok();
-        text.parse()
-            .ok()
-            .map(|ip| SocketAddr::new(ip, PORT))
-            .or_else(with_zone)
+        let (address, _zone) = text.split_once('%').unwrap_or((&text, ""));
+        address.parse::<IpAddr>().ok()?;
+        // This looks up no name, but turns a zone such as "eth0" into its number.
+        (text, PORT).to_socket_addrs().ok()?.next()
     };
     sockets::name_servers()
         .into_iter()
@@ -193,7 +212,7 @@ impl Query {
         Ok(Self { wanted, bytes })
     }
 
-    fn ask(&self, server: SocketAddr, until: Option<Instant>) -> Result<bool, Finding> {
+    fn ask(&self, server: SocketAddr, until: Option<Instant>) -> Result<Found, Finding> {
         const TRUNCATED: u8 = 0x02;
         let mut reply = self
             .over_udp(server, until)
@@ -250,7 +269,7 @@ impl Query {
     }
 
     /// Whether `reply` holds a record of the wanted type, perhaps at the end of a chain of aliases.
-    pub fn judge(&self, reply: &[u8]) -> Result<bool, Finding> {
+    pub fn judge(&self, reply: &[u8]) -> Result<Found, Finding> {
         let is_ours = |packet: &Packet| {
             packet.has_flags(PacketFlag::RESPONSE) && reply.starts_with(&self.bytes[..2])
         };
@@ -267,12 +286,20 @@ impl Query {
             || packet.has_flags(PacketFlag::RECURSION_AVAILABLE)
             || has(&packet.name_servers, TYPE::SOA);
         match packet.rcode() {
-            RCODE::NoError if has(&packet.answers, self.wanted) => Ok(true),
-            RCODE::NoError if knows => Ok(false),
+            RCODE::NoError if has(&packet.answers, self.wanted) => Ok(Found::Record),
+            // With an SOA the server says that there is nothing at the alias's end.
+            RCODE::NoError
+                if has(&packet.answers, TYPE::CNAME) && !has(&packet.name_servers, TYPE::SOA) =>
+            {
+                Ok(Found::Alias {
+                    is_followed: packet.has_flags(PacketFlag::RECURSION_AVAILABLE),
+                })
+            }
+            RCODE::NoError if knows => Ok(Found::Nothing),
             RCODE::NoError => Err(not_ready(
                 "the server is not the name's own, and will not ask others",
             )),
-            RCODE::NameError => Ok(false),
+            RCODE::NameError => Ok(Found::Nothing),
             RCODE::ServerFailure => Err(not_ready("the server failed (SERVFAIL)")),
             RCODE::Refused => Err(not_ready("the server refused the query (REFUSED)")),
             code => Err(not_ready(format!("the server's answer is {code:?}"))),

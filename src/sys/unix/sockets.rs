@@ -147,15 +147,11 @@ pub fn abort(stream: TcpStream) {
 pub fn has_address(name: &str) -> io::Result<bool> {
     let name = CString::new(name).map_err(|_| ErrorKind::InvalidInput)?;
     let mut found = std::ptr::null_mut();
-    // SAFETY: the name is a C string, and the service and the hints may be null.
-    let status = unsafe {
-        libc::getaddrinfo(
-            name.as_ptr(),
-            std::ptr::null(),
-            std::ptr::null(),
-            &mut found,
-        )
-    };
+    // With no hints, glibc leaves out the families of which this machine has no address.
+    // SAFETY: zero is a valid value of each field, and asks for any family.
+    let hints: libc::addrinfo = unsafe { std::mem::zeroed() };
+    // SAFETY: the name is a C string, and the service may be null.
+    let status = unsafe { libc::getaddrinfo(name.as_ptr(), std::ptr::null(), &hints, &mut found) };
     match status {
         0 => {
             // SAFETY: a call that succeeded has made this list, and nothing else refers to it.

@@ -77,20 +77,58 @@ fn a_record_is_waited_for() {
 
 #[test]
 fn with_no_server_named_the_systems_is_asked() {
+    let script = format!(
+        "sd -n 1 --invert --for dns:db.test && exit 9
+{DNSMASQ} --local=/db/ 2>log & sd -t 0 --log log started
+sd -n 1 -T 0 --for dns:db --for dns:mail.test?type=MX
+sd -n 1 -T 0 --invert --for dns:absent.test. --for dns:db?type=A"
+    );
+    in_a_namespace("search test\nnameserver 127.0.0.1\n", &script);
+}
+
+#[test]
+fn an_alias_into_another_zone_is_a_record() {
+    if !is_installed() {
+        return;
+    }
+    let script = "/usr/sbin/dnsmasq --no-daemon --conf-file=/dev/null --no-resolv --no-hosts --port=$P \
+        --listen-address=127.0.0.1 --bind-interfaces --auth-server=ns.shop.test,127.0.0.1 --auth-zone=shop.test \
+        --cname=www.shop.test,shop.cdn.example &";
+    let server = Server::start(script, "KILL").once_it_says("started");
+    let url = "dns://127.0.0.1:$P/www.shop.test";
+    server.assert_ready(url);
+    server.assert_waits(&format!("{url} --invert"), "has a record");
+    for options in ["", "--invert"] {
+        server.assert_waits(&format!("{url}?type=TXT {options}"), "it is an alias");
+    }
+}
+
+/// Runs `script` with a network and an `/etc/resolv.conf` of its own.
+fn in_a_namespace(resolv_conf: &str, script: &str) {
     if !is_installed() || !available("namespaces", "unshare -nm ip link set lo up") {
         return;
     }
     let fixture = Fixture::new();
-    fixture.write("resolv.conf", "search test\nnameserver 127.0.0.1\n");
-    fixture.write(
-        "script",
-        format!(
-            "set -e; ip link set lo up; mount --bind resolv.conf /etc/resolv.conf
-sd -n 1 --invert --for dns:db.test && exit 9
-{DNSMASQ} --local=/db/ 2>log & sd -t 0 --log log started
-sd -n 1 -T 0 --for dns:db --for dns:mail.test?type=MX
-sd -n 1 -T 0 --invert --for dns:absent.test. --for dns:db?type=A"
-        ),
-    );
+    fixture.write("resolv.conf", resolv_conf);
+    let setup = "set -e; ip link set lo up; mount --bind resolv.conf /etc/resolv.conf";
+    fixture.write("script", format!("{setup}\n{script}"));
     fixture.sh("unshare -nm bash script").success();
+}
+
+#[test]
+fn an_ipv6_address_counts_on_a_machine_with_only_ipv4() {
+    let script = format!(
+        "ip address add 192.0.2.9/24 dev lo; {DNSMASQ} 2>log & sd -t 0 --log log started
+sd -n 1 -T 0 --for dns:six.test"
+    );
+    in_a_namespace("nameserver 127.0.0.1\n", &script);
+}
+
+#[test]
+fn a_name_server_may_be_link_local() {
+    let script = format!(
+        "ip address add fe80::1/64 dev lo nodad; {DNSMASQ} --interface=lo 2>log & sd -t 0 --log log started
+sd -n 1 -T 0 --for dns:mail.test?type=MX"
+    );
+    in_a_namespace("nameserver fe80::1%lo\n", &script);
 }
