@@ -41,19 +41,25 @@ pub fn count(number: u64, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Others' text, made harmless to a terminal and to a CI runner.
 pub fn escape(text: &str) -> String {
-    let escaped = |c: char| {
-        if c.is_control() {
-            c.escape_default().to_string()
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || changes_the_layout(c) {
+            escaped.extend(c.escape_default());
         } else {
-            c.to_string()
+            escaped.push(c);
         }
-    };
-    if text.contains(char::is_control) {
-        text.chars().map(escaped).collect()
-    } else {
-        text.into()
     }
+    // The runners of GitHub and Azure obey these anywhere in a line.
+    escaped
+        .replace("##[", r"##\[")
+        .replace("##vso[", r"##vso\[")
+}
+
+/// The marks that reverse the direction of text, and Unicode's own line breaks.
+fn changes_the_layout(c: char) -> bool {
+    matches!(c, '\u{61C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
 /// An error as the end of a sentence: "permission denied", without "(os error 13)".

@@ -226,3 +226,23 @@ fn a_silent_name_server_is_left_at_the_limit() {
     .code(1)
     .stderr(contains("timed out"));
 }
+
+#[test]
+fn a_servers_text_stays_text() {
+    let text = "##[error]a \u{202E}b ##vso[task.complete]";
+    let redis = sending(format!("-ERR {text}\r\n"));
+    let web = crate::web::web(&[crate::web::reply("200", &json!({"a": text}).to_string())]).port;
+    for check in [
+        format!("--for redis://localhost:{redis}"),
+        format!("--tcp {redis} --tcp-reply never -T 500ms"),
+        format!("--http localhost:{web} --http-json a=b"),
+        format!("--http localhost:{web} --http-body never"),
+    ] {
+        let is_obeyed = contains("##[")
+            .or(contains("##vso["))
+            .or(contains("\u{202E}"));
+        sh(&format!("sd -n 1 -vv --report - {check} 2>&1"))
+            .code(1)
+            .stdout(contains(r"##\[error]a \u{202e}b").and(is_obeyed.not()));
+    }
+}
