@@ -12,6 +12,8 @@ use super::{Probe, file, http, tcp, unix};
 use crate::model::{secrets, words};
 use crate::sys::files::path_from_bytes;
 
+const URL_LIST: &str = "a URL cannot be part of a list; give each its own --for";
+
 #[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub(super) struct Options {
@@ -92,8 +94,9 @@ pub(super) fn parse(value: &str) -> Result<Vec<Target<'_>>> {
     }
     ensure!(
         !items[1..].iter().any(|item| url_scheme(item).is_some()),
-        "a URL cannot be part of a list; give each its own --for"
+        URL_LIST
     );
+    ensure!(!is_url_list(value), URL_LIST);
     let Some(scheme) = url_scheme(value) else {
         ensure!(
             !value.starts_with(['"', '\'']),
@@ -104,6 +107,29 @@ pub(super) fn parse(value: &str) -> Result<Vec<Target<'_>>> {
     Ok(vec![by_scheme(value, scheme)?])
 }
 
+/// Whether a second URL follows the first, as in `http://a/|http://b/`. To a parser that is one URL
+/// with an odd path, and only its first server would be asked.
+pub(super) fn is_url_list(value: &str) -> bool {
+    // Once a URL stands in the path or the query, as in `?from=http://a,http://b`, others may too.
+    let mut is_nested = false;
+    for (colon, _) in value.match_indices("://") {
+        let before = value[..colon].trim_end_matches(is_scheme_character);
+        let before = before.strip_suffix("jdbc:").unwrap_or(before);
+        let before = before.trim_end_matches(['"', '\'']);
+        if before.ends_with(char::is_whitespace)
+            || !is_nested && before.ends_with(['|', ',', ';', '&'])
+        {
+            return true;
+        }
+        is_nested |= !before.is_empty();
+    }
+    false
+}
+
+fn is_scheme_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "+-._".contains(c)
+}
+
 /// What stands before `://`, if that can be a scheme.
 fn url_scheme(text: &str) -> Option<&str> {
     let (scheme, _) = text.split_once("://")?;
@@ -111,8 +137,7 @@ fn url_scheme(text: &str) -> Option<&str> {
         Some((prefix, name)) if prefix.eq_ignore_ascii_case("jdbc") => name,
         _ => scheme,
     };
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "+-._".contains(c);
-    (!name.is_empty() && name.chars().all(allowed)).then_some(scheme)
+    (!name.is_empty() && name.chars().all(is_scheme_character)).then_some(scheme)
 }
 
 fn parse_item(item: &str) -> Result<Target<'_>> {

@@ -127,6 +127,93 @@ fn headers_without_end_are_given_up_on() {
         .stderr(contains("larger than 256 KiB"));
 }
 
+/// "up", in one chunk, after these headers.
+fn chunked(headers: &str) -> String {
+    format!("HTTP/1.1 200 OK\r\n{headers}\r\n\r\n1\r\nu\r\n1\r\np\r\n0\r\n\r\n")
+}
+
+#[test]
+fn a_body_that_cannot_be_read_never_passes() {
+    for headers in [
+        "Transfer-Encoding: gzip, chunked",
+        "Transfer-Encoding: GZIP\r\nTransfer-Encoding: chunked",
+        "Transfer-Encoding: chunked\r\nContent-Encoding: identity\r\nContent-Encoding: gzip",
+    ] {
+        let port = web(&[chunked(headers)]).port;
+        for options in [
+            "--http-body up",
+            "--invert --http-body down",
+            "--invert --http-json a",
+        ] {
+            sh(&format!("sd -n 1 --http localhost:{port} {options}"))
+                .code(1)
+                .stderr(contains("compressed (gzip)"));
+        }
+        sh(&format!("sd -n 1 --http localhost:{port}")).success();
+    }
+}
+
+#[test]
+fn a_second_transfer_encoding_line_counts() {
+    let port = web(&[chunked(
+        "Transfer-Encoding: identity\r\nTransfer-Encoding: chunked",
+    )])
+    .port;
+    sh(&format!("sd -n 1 --http localhost:{port} --http-body ^up$")).success();
+}
+
+#[test]
+fn a_location_in_latin_1_keeps_its_bytes() {
+    let (port, requests) = recording(&[reply("200", "")]);
+    let first = Port::closed().serve(move |mut stream, _| {
+        read_head(&mut stream);
+        let start = format!("HTTP/1.1 302 Found\r\nLocation: http://localhost:{port}/caf");
+        let _ = stream.write_all(&[start.as_bytes(), b"\xE9\r\n\r\n"].concat());
+    });
+    sh(&format!("sd -n 1 --http localhost:{first}")).success();
+    assert!(requests.recv().unwrap().0.starts_with("GET /caf%E9 "));
+}
+
+#[test]
+fn a_body_that_is_sent_on_to_another_origin_keeps_its_type_and_no_other_header() {
+    let (port, requests) = recording(&[reply("200", "")]);
+    let (first, _requests) = recording(&[reply(
+        &format!("308\nLocation: http://localhost:{port}/"),
+        "",
+    )]);
+    sh(&format!(
+        "sd -n 1 --http localhost:{first} --http-data '[]' --http-header 'Content-Type: application/json' --http-header 'Key: SECRET'"
+    ))
+    .success();
+    let (head, body) = requests.recv().unwrap();
+    assert!(
+        head.contains("content-type: application/json") && !head.contains("SECRET"),
+        "{head}"
+    );
+    assert_eq!(body, b"[]");
+}
+
+#[test]
+fn a_failure_behind_a_redirect_names_the_redirect() {
+    let dead = Port::closed();
+    let origin = format!("http://localhost:{}", dead.number);
+    let port = web(&[reply(&format!("302\nLocation: {origin}/SECRET"), "")]).port;
+    sh(&format!("sd -n 1 --http localhost:{port}"))
+        .code(1)
+        .stderr(contains(format!(
+            "it redirects to {origin}: connection refused"
+        )));
+}
+
+#[test]
+fn a_host_name_beyond_ascii_is_told_its_other_form() {
+    assert_refused("sd --http http://bücher.test/ -- ran", "xn--");
+    let port = web(&[reply("302\nLocation: http://bücher.test/", "")]).port;
+    sh(&format!("sd -n 1 --invert --http localhost:{port}"))
+        .code(1)
+        .stderr(contains("a redirect with a bad location").and(contains("xn--")));
+}
+
 #[test]
 fn a_compressed_body_is_named_as_the_cause() {
     let server = web(&[reply("200\nContent-Encoding: gzip", "\x1f\x08")]);

@@ -106,3 +106,17 @@ fn one_origin_or_one_url_gets_no_warning() {
     .success()
     .stderr("");
 }
+
+#[test]
+fn a_long_number_is_compared_to_its_last_digit() {
+    let port = web(&[reply("200", r#"{"n": 100000000000000000001}"#)]).port;
+    let check = |n| {
+        sh(&format!(
+            "sd -n 1 --http localhost:{port} --http-json n={n}"
+        ))
+    };
+    check("100000000000000000001").success();
+    check("100000000000000000002")
+        .code(1)
+        .stderr(contains("n is 100000000000000000001"));
+}

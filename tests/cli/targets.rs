@@ -227,3 +227,41 @@ fn a_build_without_the_protocols_says_so() {
         "built without its 'protocols' feature",
     );
 }
+
+#[test]
+#[cfg(feature = "http")]
+fn several_urls_in_one_value_are_refused() {
+    for between in [
+        "/|",
+        "/health?full=1|",
+        "/;",
+        "/,",
+        "/ ",
+        "/\n",
+        "/ && ",
+        "/\",\"",
+    ] {
+        for option in ["--for", "--http"] {
+            assert_refused(
+                &format!("sd {option} 'http://localhost:1{between}http://localhost:2/' -- ran"),
+                &format!("its own {option}"),
+            );
+        }
+    }
+}
+
+#[test]
+#[cfg(feature = "http")]
+fn a_url_within_a_path_or_a_query_is_part_of_it() {
+    let port = crate::web::web(&[crate::web::reply("200", "")]).port;
+    for rest in [
+        "a|b",
+        "web/http://a/",
+        "?next=http://a/",
+        "?from=http://a|http://b",
+        "?q=\"http://a\"",
+    ] {
+        let url = format!("'http://localhost:{port}/{rest}'");
+        sh(&format!("sd -n 1 --for {url} --http {url}")).success();
+    }
+}

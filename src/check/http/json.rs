@@ -6,9 +6,9 @@ use std::fmt;
 
 use anyhow::{Context, Result, ensure};
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::compare::same;
 use crate::model::words;
 use crate::text::decode_document;
 
@@ -59,7 +59,7 @@ impl JsonCondition {
             return Some(format!("the JSON has no {}", self.path));
         };
         let is_met = match &self.value {
-            Some(wanted) => spellings(wanted).any(|wanted| equals(found.get(), wanted)),
+            Some(wanted) => spellings(wanted).any(|wanted| equals(found, wanted)),
             None => !matches!(found.get(), "null" | "false"),
         };
         (!is_met).then(|| format!("{} is {}", self.path, describe(found.get())))
@@ -163,34 +163,12 @@ impl<'de> Visitor<'de> for MemberPicker<'_> {
     }
 }
 
-fn equals(found: &str, wanted: &str) -> bool {
-    if found.len() > LARGEST_COMPARED {
+fn equals(found: &RawValue, wanted: &str) -> bool {
+    if found.get().len() > LARGEST_COMPARED {
         return false;
     }
-    match (serde_json::from_str(found), serde_json::from_str(wanted)) {
-        (Ok(Value::String(text)), _) if text == wanted => true,
-        (Ok(found), Ok(wanted)) => same(&found, &wanted),
-        _ => false,
-    }
-}
-
-/// As `==`, but that 1 is 1.0.
-fn same(one: &Value, other: &Value) -> bool {
-    match (one, other) {
-        (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => {
-            one.as_f64() == other.as_f64()
-        }
-        (Value::Array(one), Value::Array(other)) => {
-            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| same(one, other))
-        }
-        (Value::Object(one), Value::Object(other)) => {
-            let has_same = |(key, one): (&String, &Value)| {
-                other.get(key).is_some_and(|other| same(one, other))
-            };
-            one.len() == other.len() && one.iter().all(has_same)
-        }
-        _ => one == other,
-    }
+    let is_the_text = serde_json::from_str(found.get()).is_ok_and(|text: String| text == wanted);
+    is_the_text || serde_json::from_str(wanted).is_ok_and(|wanted| same(found, wanted))
 }
 
 /// A report must not hold the body, so only a scalar is shown.

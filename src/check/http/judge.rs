@@ -78,6 +78,12 @@ impl ReplyCriteria {
     ) -> Result<Option<(Truth, String)>, Finding> {
         let mut awaited_line = self.line.clone().map(Search::new);
         let keeps_body = !self.json.is_empty();
+        if let Some(coding) =
+            compression(&reply.headers).filter(|_| keeps_body || awaited_line.is_some())
+        {
+            let fault = format!("the body is compressed ({coding}), and cannot be searched");
+            return Ok(Some((Truth::Unknown, fault)));
+        }
         let mut kept = Vec::new();
         let mut lines = Lines::default();
         let mut buffer = vec![0; PIECE];
@@ -96,7 +102,7 @@ impl ReplyCriteria {
             }
         }
         let is_cut = total > BODY_SEARCHED;
-        let fault = match awaited_line {
+        Ok(match awaited_line {
             Some(_) if is_cut => Some((
                 Truth::Fails,
                 "no line matched --http-body in the first 16 MiB".into(),
@@ -115,14 +121,7 @@ impl ReplyCriteria {
                 "the body is larger than the 16 MiB that --http-json reads".into(),
             )),
             None => json::fault(&kept, &self.json).map(|fault| (Truth::Fails, fault)),
-        };
-        Ok(fault.map(|fault| match compression(&reply.headers) {
-            Some(coding) => (
-                Truth::Unknown,
-                format!("the body is compressed ({coding}), and cannot be searched"),
-            ),
-            None => fault,
-        }))
+        })
     }
 }
 
@@ -137,11 +136,30 @@ fn evidence(mut start: Vec<u8>, reply: &mut Reply<impl Read>) -> Vec<String> {
     lines.filter(|line| !line.is_empty()).take(5).collect()
 }
 
-fn compression(headers: &Headers) -> Option<&'static str> {
-    let codings = headers.get("content-encoding")?.to_ascii_lowercase();
-    ["gzip", "deflate", "br", "zstd"]
-        .into_iter()
-        .find(|coding| codings.contains(coding))
+/// How the body is compressed, although we asked for it not to be.
+fn compression(headers: &Headers) -> Option<String> {
+    let is_among =
+        |coding: &str, names: &[&str]| names.iter().any(|name| coding.eq_ignore_ascii_case(name));
+    let in_transit = headers
+        .list("transfer-encoding")
+        .filter(|coding| !is_among(coding, &["chunked", "identity"]));
+    // Servers put all sorts here, such as "UTF-8" or "none", so only known codings count.
+    let known = [
+        "gzip",
+        "x-gzip",
+        "deflate",
+        "br",
+        "zstd",
+        "compress",
+        "x-compress",
+        "dcb",
+        "dcz",
+    ];
+    let of_content = headers
+        .list("content-encoding")
+        .filter(|coding| is_among(coding, &known));
+    let coding = in_transit.chain(of_content).next()?;
+    Some(words::excerpt(coding.to_ascii_lowercase().as_bytes()))
 }
 
 fn retry_after(headers: &Headers) -> Option<Duration> {

@@ -1,6 +1,8 @@
 //! `--http`. Its options are declared in every build, so that one without HTTP can say so.
 
 #[cfg(feature = "http")]
+mod compare;
+#[cfg(feature = "http")]
 mod factory;
 #[cfg(feature = "http")]
 pub(super) mod json;
@@ -16,9 +18,9 @@ use clap::ValueHint;
 
 #[cfg(feature = "http")]
 pub(super) use self::factory::ProbeFactory;
-use super::Probe;
 use super::group::GroupContext;
 use super::kind::ProbeList;
+use super::{Probe, target};
 use crate::model::words;
 use crate::values::{self, Codes, first_given};
 
@@ -56,6 +58,11 @@ impl Options {
                 let explanation = explain(url, words::error(&cause));
                 anyhow!("invalid --http: '{}': {explanation}", words::url(url))
             };
+            if target::is_url_list(url.trim()) {
+                return Err(invalid(anyhow!(
+                    "it holds several URLs; give each its own --http"
+                )));
+            }
             Ok(vec![probe(url, group).map_err(invalid)?])
         };
         self.http.iter().map(of_url).collect()

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, Method};
 
 use super::judge::ReplyCriteria;
 use crate::check::{Description, Probe};
-use crate::model::{Again, Finding, Source, Truth};
+use crate::model::{Again, Finding, Reason, Source, Truth};
 use crate::net::address::Address;
 use crate::net::http::HttpRequest;
 use crate::net::tls::Tls;
@@ -42,20 +43,20 @@ impl HttpProbe {
 
     fn follow(&mut self, until: Option<Instant>) -> Result<Finding, Finding> {
         let settings = &*self.settings;
-        let no_headers = HeaderMap::new();
         let mut url = self.url.clone();
         let mut method = &settings.method;
         let mut body = settings.data.as_deref();
         for redirects in 0..=MOST_REDIRECTS {
             let is_same_origin = url.same_origin(&self.url);
             let own_credentials = self.url.credentials.as_deref().filter(|_| is_same_origin);
+            let headers_elsewhere = headers_of_body(&settings.headers, body);
             let request = HttpRequest {
                 method,
                 url: &url,
                 headers: if is_same_origin {
                     &settings.headers
                 } else {
-                    &no_headers
+                    &headers_elsewhere
                 },
                 credentials: url.credentials.as_deref().or(own_credentials),
                 body,
@@ -66,7 +67,7 @@ impl HttpProbe {
                 let mut address = url.address().map_err(bad_location)?;
                 // Behind a redirect stands a server that is up, and that would see every fast poll.
                 let sent = request.send(&mut address, &settings.tls, until);
-                sent.map_err(|finding| finding.again(Again::OnSchedule))?
+                sent.map_err(|finding| after_redirect(finding, &url).again(Again::OnSchedule))?
             };
             let status = reply.status;
             let redirected =
@@ -85,6 +86,25 @@ impl HttpProbe {
             format!("more than {MOST_REDIRECTS} redirects"),
         ))
     }
+}
+
+/// The only headers that follow a redirect to another origin: those that say what the body is.
+fn headers_of_body(headers: &HeaderMap, body: Option<&[u8]>) -> HeaderMap {
+    let describe_it = headers
+        .iter()
+        .filter(|(name, _)| body.is_some() && [CONTENT_TYPE, CONTENT_ENCODING].contains(name));
+    describe_it
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
+
+/// Says whose failure it is, which would otherwise read as that of the URL that answered. The path
+/// is left out, since a server may put a token there.
+fn after_redirect(mut finding: Finding, url: &Url) -> Finding {
+    if let Reason::Found(reason) = &mut finding.reason {
+        *reason = format!("it redirects to {}: {reason}", url.origin());
+    }
+    finding
 }
 
 fn bad_location(cause: anyhow::Error) -> Finding {

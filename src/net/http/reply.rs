@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read};
 
 use http::Method;
+use percent_encoding::percent_encode_byte;
 
 use super::body::{Body, Framing};
 use crate::model::{Finding, Truth};
@@ -22,11 +23,22 @@ pub struct Reply<R> {
 pub struct Headers(Vec<(String, String)>);
 
 impl Headers {
-    pub fn get(&self, wanted: &str) -> Option<&str> {
+    /// The first header of that name.
+    pub fn get(&self, name: &'static str) -> Option<&str> {
+        self.all(name).next()
+    }
+
+    /// The items of a header that holds a list, however many lines it is spread over.
+    pub fn list(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        let items = self.all(name).flat_map(|line| line.split(','));
+        items.map(str::trim).filter(|item| !item.is_empty())
+    }
+
+    fn all(&self, wanted: &'static str) -> impl Iterator<Item = &str> {
         let found = self
             .0
             .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+            .filter(move |(name, _)| name.eq_ignore_ascii_case(wanted));
         found.map(|(_, value)| value.as_str())
     }
 }
@@ -112,18 +124,21 @@ fn parse(head: &[u8]) -> Result<(u16, Headers), Finding> {
     }
 }
 
-fn unfold(value: &[u8]) -> String {
-    let value = String::from_utf8_lossy(value);
+/// The value on one line. Bytes that are not UTF-8 are percent-encoded, so that a `Location` in
+/// Latin-1 leads where it does for curl.
+fn unfold(bytes: &[u8]) -> String {
+    let mut value = String::new();
+    for chunk in bytes.utf8_chunks() {
+        value += chunk.valid();
+        value.extend(chunk.invalid().iter().copied().map(percent_encode_byte));
+    }
     let lines: Vec<&str> = value.lines().map(str::trim).collect();
     lines.join(" ").trim().into()
 }
 
 fn framing(headers: &Headers) -> Result<Framing, Finding> {
-    let codings = headers.get("transfer-encoding").unwrap_or_default();
-    if codings
-        .split(',')
-        .any(|coding| coding.trim().eq_ignore_ascii_case("chunked"))
-    {
+    let mut codings = headers.list("transfer-encoding");
+    if codings.any(|coding| coding.eq_ignore_ascii_case("chunked")) {
         return Ok(Framing::Chunks);
     }
     let Some(lengths) = headers.get("content-length") else {
