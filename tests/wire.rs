@@ -99,10 +99,10 @@ proptest! {
 
     #[test]
     fn no_spelling_of_a_password_is_shown(
-        scheme in select(&["postgres://", "jdbc:mysql://", "redis://", "amqp://", "mongodb://", "grpc://", "http://", "tcp://", "dns://", "x://", ""][..]),
+        scheme in select(&["postgres://", "jdbc:mysql://", "redis://", "amqp://", "mongodb://", "grpc://", "http://", "tcp://", "dns://", "unix://", "x://", ""][..]),
         before in "[a1:/?#@&=,% ]{0,4}",
         after in "[a1:/?#@&=,% ]{0,4}",
-        tail in select(&["db", "db:1/app", "db:1?x=y", "", "db:x", "a:1,b:2/"][..]),
+        tail in select(&["db", "db:1/app", "db:1?x=y", "", "db:x", "a:1,b:2/", "tcp(db:1)/app", "/r.sock"][..]),
     ) {
         let value = format!("{scheme}user:{before}secret{after}@{tail}");
         let shown = format!("{:?}", fuzzing::target(&value));

@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, Cursor, Read, Write};
+use std::time::Instant;
 
 use simple_dns::TYPE;
 
@@ -14,7 +15,7 @@ use super::protocol::{self, Peer, Readiness, dns};
 use super::target::{self, Target};
 use super::{CheckOptions, Settings};
 use crate::model::{Truth, words};
-use crate::net::connection::{Connection, Transport};
+use crate::net::connection::{Connection, ReadWrite, Transport};
 use crate::net::endpoint::Endpoint;
 use crate::net::http::{Reply, Sender};
 use crate::net::proxy::{Proxy, socks};
@@ -71,17 +72,18 @@ fn conversation(url: &str, sent: &[u8]) -> bool {
     else {
         return false;
     };
-    let Ok(server) = in_a_group(|group| protocol::server(&scheme, rest, group)) else {
+    let Ok(server) = in_a_group(|group| protocol::server(&scheme, &rest, group)) else {
         return false;
     };
     let mut peer = Peer {
         connect: &mut || Ok(replay(sent)),
-        host: "db",
+        connect_to: &|_, _| Ok(replay(sent)),
+        endpoint: None,
         until: None,
     };
     matches!(
         server.conversation.check_ready(&mut peer),
-        Ok(Readiness::Ready)
+        Ok(Readiness::Ready | Readiness::ReadyWithWarning(_))
     )
 }
 
@@ -144,6 +146,10 @@ fn replay(sent: &[u8]) -> Connection {
 }
 
 struct RecordedServer(Cursor<Vec<u8>>);
+
+impl ReadWrite for RecordedServer {
+    fn shorten_deadline(&mut self, _: Instant) {}
+}
 
 impl Read for RecordedServer {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -36,6 +36,11 @@ pub trait Probe: Send {
     fn next_change(&self) -> NextChange {
         NextChange::Unknown
     }
+
+    /// What the last try has found that the user should know, whatever its answer.
+    fn take_warning(&mut self) -> Option<String> {
+        None
+    }
 }
 
 /// What a check is, and what it needs from the rest of the run.

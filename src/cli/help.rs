@@ -156,7 +156,7 @@ pub const SECTIONS: [Section; 3] = [
                 "As for curl. Never used for loopback.",
             ),
             (
-                "PGUSER, PGPASSWORD, PGSSLMODE, PGSSLROOTCERT, MYSQL_PWD, REDISCLI_AUTH",
+                "PGUSER, PGPASSWORD, PGDATABASE, PGSSLMODE and more of libpq's; MYSQL_PWD, REDISCLI_AUTH",
                 "Stand in for what a URL of --for leaves out, as for that server's own client.",
             ),
             (

@@ -78,6 +78,8 @@ pub(super) struct Probes {
     sender: Sender<Message>,
     messages: Receiver<Message>,
     preparing: Option<Background<Prepared>>,
+    /// From the checks, and not yet shown.
+    pub(super) warnings: Vec<String>,
 }
 
 impl Probes {
@@ -104,6 +106,7 @@ impl Probes {
             sender,
             messages,
             preparing: None,
+            warnings: Vec::new(),
         }
     }
 
@@ -248,10 +251,11 @@ impl Probes {
     fn take_back(
         &mut self,
         id: CheckId,
-        probe: Box<dyn Probe>,
+        mut probe: Box<dyn Probe>,
         finding: Finding,
         news: &mut Vec<Input>,
     ) {
+        self.warnings.extend(probe.take_warning());
         self.under_way -= 1;
         match std::mem::replace(&mut self.slots[id].state, State::Idle(probe)) {
             State::Queued | State::Running { .. } => news.push(Input::Found(id, finding)),

@@ -180,6 +180,9 @@ impl StageWait {
             self.processes.clear();
         }
         probes.tend(&mut self.news);
+        for warning in probes.warnings.drain(..) {
+            context.console.warn(&warning);
+        }
         self.watches.tend(probes, &mut self.news);
         let is_idle = |id| probes.idle(id).is_some();
         self.warm_ups.tend(is_idle, &mut self.news);

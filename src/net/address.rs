@@ -32,11 +32,11 @@ impl Address {
         Ok(Self::Unix(path))
     }
 
-    /// The name that the server's certificate must have.
-    pub fn host(&self) -> &str {
+    /// `None` for a Unix socket.
+    pub fn endpoint(&self) -> Option<&Endpoint> {
         match self {
-            Self::Tcp(dialler) => &dialler.endpoint.host,
-            Self::Unix(_) => "localhost",
+            Self::Tcp(dialler) => Some(&dialler.endpoint),
+            Self::Unix(_) => None,
         }
     }
 

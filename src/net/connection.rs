@@ -8,13 +8,14 @@ use std::time::Instant;
 
 use super::dial::{socket_finding, time_left};
 use crate::model::Finding;
-use crate::sys::is_past;
 use crate::sys::sockets::Socket;
+use crate::sys::{earliest, is_past};
 
 /// A socket, TLS over one, or a test's stand-in.
-pub trait ReadWrite: Read + Write + Send {}
-
-impl<S: Read + Write + Send> ReadWrite for S {}
+pub trait ReadWrite: Read + Write + Send {
+    /// Brings the deadline forward to `until`, unless it is earlier already.
+    fn shorten_deadline(&mut self, until: Instant);
+}
 
 /// What a connection runs over, which decides whether a password may be sent as it is.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +47,11 @@ impl Connection {
 
     pub fn unix(socket: impl Socket + 'static, until: Option<Instant>) -> Self {
         Self::new(DeadlineSocket { socket, until }, Transport::Unix)
+    }
+
+    /// For a question whose answer is not worth the rest of the try's time.
+    pub fn shorten_deadline(&mut self, until: Instant) {
+        self.stream.shorten_deadline(until);
     }
 
     pub fn send(&mut self, bytes: &[u8]) -> Result<(), Finding> {
@@ -115,6 +121,12 @@ impl<S: Socket> DeadlineSocket<S> {
             }
         }
         Err(ErrorKind::TimedOut.into())
+    }
+}
+
+impl<S: Socket> ReadWrite for DeadlineSocket<S> {
+    fn shorten_deadline(&mut self, until: Instant) {
+        self.until = earliest([self.until, Some(until)]);
     }
 }
 

@@ -10,8 +10,8 @@ use super::address::Address;
 use super::endpoint::Endpoint;
 use crate::model::secrets;
 
-/// A parameter whose name holds one of these is about TLS or logging in.
-const SECURITY_WORDS: [&str; 13] = [
+/// A parameter whose name holds one of these is about TLS, logging in, or the way to the server.
+const SECURITY_WORDS: [&str; 15] = [
     "ssl",
     "tls",
     "cert",
@@ -25,11 +25,15 @@ const SECURITY_WORDS: [&str; 13] = [
     "sasl",
     "rsa",
     "requirepeer",
+    "socketfactory",
+    "proxyhost",
 ];
 
 pub struct ServerUrl {
     /// In lower case, without `jdbc:` or a driver.
     pub scheme: String,
+    /// What followed a `+` in the scheme, or nothing.
+    pub variant: String,
     /// It began with `jdbc:`.
     pub jdbc: bool,
     /// `None` if it is missing or empty.
@@ -45,7 +49,7 @@ pub struct ServerUrl {
 
 impl ServerUrl {
     /// `rest` is what follows `://`.
-    pub fn parse(scheme: &str, jdbc: bool, rest: &str) -> Result<Self> {
+    pub fn parse(scheme: &str, variant: &str, jdbc: bool, rest: &str) -> Result<Self> {
         let (credentials, rest) = split_credentials(rest);
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -73,8 +77,11 @@ impl ServerUrl {
                 .all(|name| secrets::password_setting(name).is_none()),
             "settings go after a '?', with '&' between them, as in ?user=NAME&password=WORD"
         );
+        // Java's drivers decode a query as a form, all but MariaDB's.
+        let is_form = jdbc && scheme != "mariadb";
         Ok(Self {
             scheme: scheme.into(),
+            variant: variant.into(),
             jdbc,
             user: Some(user).filter(|user| !user.is_empty()),
             password,
@@ -83,7 +90,7 @@ impl ServerUrl {
                 .map(|host| decode(host.trim()))
                 .collect::<Result<_>>()?,
             path,
-            parameters: Parameters::parse(query, jdbc)?,
+            parameters: Parameters::parse(query, is_form)?,
         })
     }
 
@@ -157,11 +164,11 @@ fn decode(text: &str) -> Result<String> {
 pub struct Parameters(Vec<(String, String)>);
 
 impl Parameters {
-    fn parse(query: &str, jdbc: bool) -> Result<Self> {
+    /// In a form, `+` is a space.
+    fn parse(query: &str, is_form: bool) -> Result<Self> {
         let pair = |pair: &str| {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-            // Java decodes a query as a form.
-            let value = if jdbc {
+            let value = if is_form {
                 value.replace('+', " ")
             } else {
                 value.into()
@@ -173,6 +180,11 @@ impl Parameters {
 
     /// Removes the parameter that goes by any of `names`, and gives its last value that is not empty.
     pub fn take(&mut self, names: &[&str]) -> Option<String> {
+        self.take_all(names).pop()
+    }
+
+    /// As [`Self::take`], for a parameter that may be repeated to make a list.
+    pub fn take_all(&mut self, names: &[&str]) -> Vec<String> {
         let taken = self.0.extract_if(.., |(name, _)| {
             names
                 .iter()
@@ -181,7 +193,12 @@ impl Parameters {
         taken
             .map(|(_, value)| value)
             .filter(|value| !value.is_empty())
-            .last()
+            .collect()
+    }
+
+    /// Gives a parameter the `value` that it has unless the URL sets it.
+    pub fn set_default(&mut self, name: &str, value: String) {
+        self.0.insert(0, (name.into(), value));
     }
 
     /// As [`Self::take`], for a value that must be one of `choices`.
@@ -242,7 +259,7 @@ mod tests {
     use super::*;
 
     fn parse(rest: &str) -> ServerUrl {
-        ServerUrl::parse("postgres", false, rest).unwrap()
+        ServerUrl::parse("postgres", "", false, rest).unwrap()
     }
 
     #[test]
@@ -271,7 +288,7 @@ mod tests {
     #[test]
     fn a_slash_in_a_password_is_refused() {
         for rest in ["me:20/word@db/app", "me:20/wo?rd@db/app"] {
-            assert!(ServerUrl::parse("postgres", false, rest).is_err());
+            assert!(ServerUrl::parse("postgres", "", false, rest).is_err());
         }
     }
 

@@ -173,19 +173,59 @@ fn a_list_of_hosts_passes_inverted_only_when_all_refuse() {
     check(sending("-LOADING\r\n")).code(1);
 }
 
-#[test]
-fn mysql_gets_no_password_over_a_connection_that_is_not_as_asked() {
-    let greeting = [
+fn mysql_packet(sequence: u8, payload: &[u8]) -> Vec<u8> {
+    [&[payload.len() as u8, 0, 0, sequence], payload].concat()
+}
+
+fn mysql_greeting() -> Vec<u8> {
+    let parts = [
         b"\x0A8\0\0\0\0\0noncenon\0\0\x82\x2D\0\0\x08\0\x15",
         &[0; 10][..],
         b"cenoncenonce\0mysql_native_password\0",
-    ]
-    .concat();
+    ];
+    mysql_packet(0, &parts.concat())
+}
+
+/// Takes any login, answers pings, and gives each statement the packets that `answer` makes of it.
+fn like_mysql(answer: fn(&[u8]) -> &'static [&'static [u8]]) -> u16 {
+    Port::closed().serve(move |mut stream, _| {
+        stream.write_all(&mysql_greeting()).unwrap();
+        let mut packet = [0; 999];
+        while let Ok(length @ 5..) = stream.read(&mut packet) {
+            let replies = match packet[3..] {
+                [0, 3, ..] => answer(&packet[5..length]),
+                _ => &[b"\0\0\0\x02\0\0\0".as_slice()],
+            };
+            for (sequence, reply) in (packet[3] + 1..).zip(replies) {
+                let _ = stream.write_all(&mysql_packet(sequence, reply));
+            }
+        }
+    })
+}
+
+#[test]
+fn a_proxy_that_answers_only_pings_is_not_ready() {
+    let port = like_mysql(|_| &[b"\xFF\x29\x23#HY000no backend is up"]);
+    sh(&format!("sd -n 1 -T 0 --for mysql://u@localhost:{port}"))
+        .code(1)
+        .stderr(contains("no backend is up"));
+}
+
+#[test]
+fn a_database_that_speaks_mysqls_protocol_need_not_know_do() {
+    const EOF: &[u8] = b"\xFE\0\0\x02\0";
+    let port = like_mysql(|statement| match statement {
+        b"SELECT 1" => &[b"\x01", b"\x03def", EOF, b"\x011", EOF],
+        _ => &[b"\xFF\x28\x04#42000syntax error"],
+    });
+    sh(&format!("sd -n 1 -T 0 --for mysql://u@localhost:{port}")).success();
+}
+
+#[test]
+fn mysql_gets_no_password_over_a_connection_that_is_not_as_asked() {
     let (sender, responses) = std::sync::mpsc::channel();
     let port = Port::closed().serve(move |mut stream, _| {
-        stream
-            .write_all(&[&[greeting.len() as u8, 0, 0, 0], &greeting[..]].concat())
-            .unwrap();
+        stream.write_all(&mysql_greeting()).unwrap();
         let mut response = vec![0; 999];
         let length = stream.read(&mut response).unwrap();
         sender.send(response[36..length].to_vec()).unwrap();

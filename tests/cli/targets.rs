@@ -163,14 +163,28 @@ fn a_malformed_url_is_refused_with_its_cause_and_without_its_password() {
             "needs a user",
         ),
         ("postgres:/u:SECRET@localhost", "needs its scheme"),
-        ("host=localhost password=SECRET", "the port is missing"),
+        ("host=localhost password=SECRET", "write a URL"),
+        (
+            "Host=localhost;Database=app;Password=SECRET",
+            "write a URL, as in postgres://",
+        ),
+        ("localhost:1,password=SECRET", "write a URL"),
+        (
+            "jdbc:mysql:loadbalance://localhost:1/app?password=SECRET",
+            "write jdbc:mysql://HOST,HOST",
+        ),
+        ("mqtt://u:SECRET@localhost:1883", "write --for HOST:PORT"),
+        (
+            "mongodb://u:SECRET@localhost:1,localhost:2/?directConnection=true",
+            "take one host",
+        ),
         ("u:SECRET@localhost:1", "invalid"),
         (
             "mysql://u:SECRET@localhost?tls=custom",
             "tls must be one of",
         ),
-        ("mysql://u:SECRET@tcp(localhost:1)/db", "1 to 65535"),
-        ("redis://:SECRET@localhost/one", "must be a number"),
+        ("mysql://u:SECRET@tcp(localhost:x)/db", "1 to 65535"),
+        ("redis://:SECRET@localhost/1st", "must be a number"),
         (
             "redis://:SECRET@localhost,redis://localhost",
             "its own --for",
@@ -193,6 +207,8 @@ fn a_malformed_url_is_refused_with_its_cause_and_without_its_password() {
 fn a_url_that_lacks_what_its_protocol_needs_is_refused() {
     for (arguments, cause) in [
         ("grpc://localhost", "the port is missing"),
+        ("mqtt://localhost:1883", "write --for localhost:1883"),
+        ("sqlite:///app.db", "use --file"),
         ("dns:", "is a variable unset?"),
         ("dns://localhost", "dns://SERVER/NAME"),
         ("dns:a..b", "between its dots"),

@@ -40,11 +40,11 @@ pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
     url.take_login_parameters();
     let secure = url.scheme == "amqps";
     let addresses = url.addresses(Some(if secure { 5671 } else { 5672 }))?;
-    let virtual_host = if url.path.is_empty() {
-        "/".into()
-    } else {
-        url.path.clone()
-    };
+    // Symfony writes the name of a queue after the default virtual host: `/%2f/messages`.
+    let in_path = Some(url.path.clone()).filter(|path| !path.is_empty() && !path.starts_with("//"));
+    let named = url.parameters.take(&["vhost"]).or(in_path);
+    let virtual_host = named.unwrap_or("/".into());
+    let name = virtual_host.trim_start_matches('/').into();
     ensure!(
         virtual_host.len() <= 255,
         "the virtual host's name is longer than 255 bytes"
@@ -59,7 +59,8 @@ pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
             response: Vec::new(),
         }),
         (_, Some(user)) => {
-            let password = url.password.as_deref().unwrap_or_default();
+            // The default of kombu, and of RabbitMQ's own clients.
+            let password = url.password.as_deref().unwrap_or(b"guest");
             Some(Login {
                 mechanism: "PLAIN",
                 response: [b"\0", user.as_bytes(), b"\0", password].concat(),
@@ -93,7 +94,7 @@ pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
     Ok(Server {
         kind: "amqp",
         addresses,
-        name: url.path.trim_start_matches('/').into(),
+        name,
         password: url.password,
         conversation: Box::new(amqp),
     })

@@ -1,12 +1,14 @@
 //! The probe that the protocols share: it tries each host, and makes the reason safe to show.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use super::wire::not_ready;
 use crate::check::{Description, Probe};
 use crate::model::{Again, Finding, Reason, Source, Truth, secrets, words};
 use crate::net::address::Address;
 use crate::net::connection::Connection;
-use crate::net::dial::deadline_for_next_host;
+use crate::net::dial::{deadline_for_next_host, time_left};
+use crate::net::endpoint::Endpoint;
 use crate::net::tls::Tls;
 
 /// What is said to one host to learn whether it is ready.
@@ -19,28 +21,65 @@ pub trait Conversation: Send {
 #[derive(Debug, PartialEq)]
 pub enum Readiness {
     Ready,
+    /// It passes, but the URL may not ask what its writer wants to know.
+    ReadyWithWarning(&'static str),
     /// The server says that it is down, in these words. This passes under `--invert`.
     Down(&'static str),
 }
 
+type ConnectTo<'a> = dyn Fn(&Endpoint, Option<Instant>) -> Result<Connection, Finding> + 'a;
+
 /// One host, for the length of one try.
 pub struct Peer<'a> {
     pub connect: &'a mut dyn FnMut() -> Result<Connection, Finding>,
-    pub host: &'a str,
+    /// Connects to another server, which this one has named.
+    pub connect_to: &'a ConnectTo<'a>,
+    /// `None` for a Unix socket.
+    pub endpoint: Option<&'a Endpoint>,
     pub until: Option<Instant>,
 }
 
 impl Peer<'_> {
+    /// The name that the server's certificate must have.
+    pub fn host(&self) -> &str {
+        self.endpoint.map_or("localhost", |endpoint| &endpoint.host)
+    }
+
     /// A connection that begins with TLS, if there is `tls`.
     pub fn open(&mut self, tls: Option<&Tls>) -> Result<Connection, Finding> {
         let connection = (self.connect)()?;
         match tls {
-            Some(tls) => tls.secure(connection, self.host, self.until),
+            Some(tls) => tls.secure(connection, self.host(), self.until),
             None => Ok(connection),
         }
     }
+
+    /// The limit on a question that can only add a warning to a pass. It may never be answered, as by
+    /// a proxy, and must not use up the try.
+    pub fn deadline_for_a_warning(&self) -> Instant {
+        Instant::now() + Duration::from_millis(500).min(time_left(self.until) / 2)
+    }
+
+    /// Talks to the server that this one has named as its `role`. A failure says whose it is.
+    pub fn follow<T>(
+        &self,
+        role: &str,
+        endpoint: &Endpoint,
+        talk: impl FnOnce(&mut Peer) -> Result<T, Finding>,
+    ) -> Result<T, Finding> {
+        let mut other = Peer {
+            connect: &mut || (self.connect_to)(endpoint, self.until),
+            endpoint: Some(endpoint),
+            ..*self
+        };
+        talk(&mut other).map_err(|failure| match failure.reason {
+            Reason::Found(reason) => not_ready(format!("its {role}, {endpoint}: {reason}")),
+            _ => failure,
+        })
+    }
 }
 
+/// What a protocol makes of a URL.
 pub struct Server {
     pub kind: &'static str,
     /// The hosts, of which one that is ready is enough.
@@ -51,23 +90,48 @@ pub struct Server {
     pub conversation: Box<dyn Conversation>,
 }
 
-impl Server {
+pub struct ServerProbe {
+    server: Server,
+    warning: Warning,
+}
+
+/// A check warns once at most, however often it is tried.
+enum Warning {
+    NotYet,
+    Due(&'static str),
+    Given,
+}
+
+impl ServerProbe {
+    pub fn new(server: Server) -> Self {
+        Self {
+            server,
+            warning: Warning::NotYet,
+        }
+    }
+
     fn ask(&mut self, index: usize, until: Option<Instant>) -> Finding {
-        let address = &mut self.addresses[index];
-        let host = address.host().to_owned();
+        let address = &mut self.server.addresses[index];
+        let endpoint = address.endpoint().cloned();
         let mut refusal = None;
         let mut connect = || {
             address
                 .connect(until)
                 .inspect_err(|finding| refusal = Some(finding.clone()))
         };
-        let answer = self.conversation.check_ready(&mut Peer {
+        let answer = self.server.conversation.check_ready(&mut Peer {
             connect: &mut connect,
-            host: &host,
+            connect_to: &|other, until| Ok(Connection::tcp(other.connect(until)?, until)),
+            endpoint: endpoint.as_ref(),
             until,
         });
+        if let (Ok(Readiness::ReadyWithWarning(text)), Warning::NotYet) = (&answer, &self.warning) {
+            self.warning = Warning::Due(text);
+        }
         match answer {
-            Ok(Readiness::Ready) => Finding::new(Truth::Holds, "is ready"),
+            Ok(Readiness::Ready | Readiness::ReadyWithWarning(_)) => {
+                Finding::new(Truth::Holds, "is ready")
+            }
             Ok(Readiness::Down(reason)) => Finding::new(Truth::Fails, reason),
             Err(finding) => refusal.unwrap_or_else(|| self.redacted_finding(finding.reason)),
         }
@@ -77,7 +141,7 @@ impl Server {
         let Reason::Found(mut text) = reason else {
             return Finding::because(Truth::Unknown, reason);
         };
-        if let Some(password) = &self.password {
+        if let Some(password) = &self.server.password {
             text = secrets::mask_known(&text, &String::from_utf8_lossy(password));
         }
         let text = secrets::mask_password_setting(&text);
@@ -85,25 +149,39 @@ impl Server {
     }
 }
 
-impl Probe for Server {
+impl Probe for ServerProbe {
     fn describe(&self) -> Description {
-        let hosts: Vec<String> = self.addresses.iter().map(Address::to_string).collect();
-        let target = match words::escape(&secrets::mask_password_setting(&self.name)) {
+        let hosts: Vec<String> = self
+            .server
+            .addresses
+            .iter()
+            .map(Address::to_string)
+            .collect();
+        let target = match words::escape(&secrets::mask_password_setting(&self.server.name)) {
             name if name.is_empty() => hosts.join(","),
             name => format!("{}/{name}", hosts.join(",")),
         };
-        Description::new(self.kind, target, Source::Server)
+        Description::new(self.server.kind, target, Source::Server)
+    }
+
+    fn take_warning(&mut self) -> Option<String> {
+        let Warning::Due(text) = self.warning else {
+            return None;
+        };
+        self.warning = Warning::Given;
+        let Description { kind, target, .. } = self.describe();
+        Some(format!("{kind} {target}: {text}"))
     }
 
     fn probe_at_once(&mut self) -> Option<Finding> {
-        match &mut self.addresses[..] {
+        match &mut self.server.addresses[..] {
             [only] => only.connect_at_once(),
             _ => None,
         }
     }
 
     fn probe(&mut self, until: Option<Instant>) -> Finding {
-        let count = self.addresses.len();
+        let count = self.server.addresses.len();
         let mut findings = Vec::new();
         for index in 0..count {
             let finding = self.ask(index, deadline_for_next_host(until, count - index));
@@ -112,7 +190,7 @@ impl Probe for Server {
             }
             findings.push(finding);
         }
-        combine(&self.addresses, &findings)
+        combine(&self.server.addresses, &findings)
     }
 }
 

@@ -23,7 +23,7 @@ pub use self::pem::PemFile;
 pub use self::reason::tls_finding;
 use self::verify::Verifier;
 pub use self::verify::Verify;
-use super::connection::{self, Connection, Transport};
+use super::connection::{self, Connection, ReadWrite, Transport};
 use crate::model::{Finding, Truth, words};
 
 #[derive(Clone, Default)]
@@ -222,6 +222,12 @@ fn handshake(
 }
 
 struct TlsStream(StreamOwned<ClientConnection, Connection>);
+
+impl ReadWrite for TlsStream {
+    fn shorten_deadline(&mut self, until: Instant) {
+        self.0.sock.shorten_deadline(until);
+    }
+}
 
 impl Read for TlsStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -75,3 +75,19 @@ fn a_login_ends_with_a_proper_close() {
     server.await_log("user: 'guest')");
     assert!(!server.fixture.read("log").contains("unexpectedly closed"));
 }
+
+#[test]
+fn the_urls_of_celery_and_symfony_are_understood() {
+    let Some(server) = shared() else { return };
+    for url in [
+        "amqp://guest@localhost:$P//",
+        "pyamqp://guest@localhost:$P//",
+        "amqp://guest:guest@localhost:$P/%2f/messages",
+    ] {
+        server.assert_ready(url);
+    }
+    server.assert_waits(
+        "amqp://guest@localhost:$P?vhost=absent",
+        "vhost absent not found",
+    );
+}

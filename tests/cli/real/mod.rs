@@ -27,13 +27,13 @@ const INSTALLED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/servers");
 const UNPRIVILEGED: &str =
     "$([ $(id -u) != 0 ] || echo setpriv --reuid 65534 --regid 65534 --clear-groups)";
 
-/// Scripts that run beside a server find free ports in `$P`, `$Q` and `$R`, and `certificates::make`'s files.
+/// Scripts that run beside a server find free ports in `$P` to `$S`, and `certificates::make`'s files.
 pub struct Server {
     /// The server is stopped when this closes, even if it is a static that is never dropped.
     lifeline: Option<PipeWriter>,
     running: Running,
     settings: String,
-    _ports: [Port; 3],
+    _ports: [Port; 4],
     pub fixture: Fixture,
 }
 
@@ -42,10 +42,10 @@ impl Server {
     fn start(script: &str, signal: &str) -> Self {
         let fixture = Fixture::new();
         certificates::make(&fixture);
-        let ports = [(); 3].map(|()| Port::reserved());
-        let [p, q, r] = ports.each_ref().map(|port| port.number);
+        let ports = [(); 4].map(|()| Port::reserved());
+        let [p, q, r, s] = ports.each_ref().map(|port| port.number);
         let settings = format!(
-            "P={p} Q={q} R={r}; PATH=$(ls -d /usr/lib/postgresql/*/bin 2>/dev/null | tail -n 1):$PATH:/usr/sbin"
+            "P={p} Q={q} R={r} S={s}; PATH=$(ls -d /usr/lib/postgresql/*/bin 2>/dev/null | tail -n 1):$PATH:/usr/sbin"
         );
         let (closed, lifeline) = std::io::pipe().unwrap();
         let whole = format!(

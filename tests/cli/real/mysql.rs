@@ -21,6 +21,9 @@ create user app identified by 'secret';
 create user secure identified by 'secret' require x509;
 install soname 'auth_ed25519';
 create user ed identified via ed25519 using password('secret');
+create user expired identified by 'secret' password expire;
+create user 'plus' identified by 'a+b';
+create user weak identified by 'secret';
 grant all on *.* to app;
 END
 mariadb-install-db {OPTIONS} {QUICKLY} --skip-test-db >/dev/null"
@@ -43,13 +46,13 @@ fn has_mariadb() -> bool {
     installed("MariaDB", "/usr/sbin/mariadbd")
 }
 
-fn mariadb() -> Option<&'static Server> {
+pub(super) fn mariadb() -> Option<&'static Server> {
     static SERVER: LazyLock<Server> = LazyLock::new(start_mariadb);
     has_mariadb().then(|| &*SERVER)
 }
 
 /// Each of its users is for one test, which so finds the cache of passwords cold.
-fn mysql() -> Option<&'static Server> {
+pub(super) fn mysql() -> Option<&'static Server> {
     static SERVER: LazyLock<Server> = LazyLock::new(|| {
         let script = format!(
             "for user in tls rsa socket keyless wrong; do echo \"create user $user identified by 'a password of over twenty bytes';\"; done >init.sql
@@ -60,6 +63,23 @@ echo \"create user old identified with sha256_password by 'secret';\" >>init.sql
         Server::start(&script, "KILL").once_it_says("ready for connections")
     });
     installed("MySQL", &format!("{INSTALLED}/conda/bin/mysqld")).then(|| &*SERVER)
+}
+
+/// A Galera node that has left its cluster.
+pub(super) fn galera() -> Option<&'static Server> {
+    const PROVIDER: &str = "/usr/lib/galera/libgalera_smm.so";
+    static SERVER: LazyLock<Server> = LazyLock::new(|| {
+        let script = format!(
+            r#"{}
+mariadbd {OPTIONS} {QUICKLY} {SERVING} --binlog-format=ROW --wsrep-on --wsrep-provider={PROVIDER} --wsrep-cluster-address=gcomm:// \
+    --wsrep-node-address=127.0.0.1:$Q --wsrep-provider-options="gmcast.listen_addr=tcp://127.0.0.1:$Q;gcache.size=1M" &
+sd -t 0 --for mariadb://app:secret@localhost:$P && echo it was ready
+mariadb --no-defaults -S socket -u app -psecret -e "set global wsrep_cluster_address = ''" && echo it has left"#,
+            prepare_mariadb()
+        );
+        Server::start(&script, "KILL").once_it_says("it has left")
+    });
+    (has_mariadb() && installed("Galera", PROVIDER)).then(|| &*SERVER)
 }
 
 const PASSWORD: &str = "a%20password%20of%20over%20twenty%20bytes";
@@ -223,4 +243,88 @@ fn the_server_may_switch_to_another_plugin() {
     server.assert_ready(
         "mysql://old:secret@localhost:$P --for mysql://old:secret@localhost:$P?ssl-mode=DISABLED",
     );
+}
+
+#[test]
+fn a_galera_node_outside_its_cluster_is_not_ready() {
+    let Some(server) = galera() else { return };
+    assert!(server.fixture.read("log").contains("it was ready"));
+    server.assert_waits(
+        "mariadb://app:secret@localhost:$P/app",
+        "WSREP has not yet prepared node",
+    );
+}
+
+#[test]
+fn an_expired_password_is_a_reason_to_wait() {
+    let Some(server) = mariadb() else { return };
+    server.assert_waits(
+        "mariadb://expired:secret@localhost:$P",
+        "You must SET PASSWORD",
+    );
+}
+
+#[test]
+fn the_urls_of_frameworks_are_understood() {
+    let Some(server) = mariadb() else { return };
+    for url in [
+        "mysql2://app:secret@localhost:$P/app",
+        "db+mysql://app:secret@localhost:$P/app",
+        "r2dbc:pool:mariadb://app:secret@localhost:$P/app",
+        "plus:a+b@tcp(localhost:$P)/?parseTime=true&tls=skip-verify",
+        "app:secret@unix($PWD/socket)/app",
+        "mysql://plus:a%2Bb@tcp(localhost:$P)/",
+        "jdbc:mariadb://localhost:$P/?user=plus&password=a+b",
+    ] {
+        server.assert_ready(&format!("\"{url}\""));
+    }
+    server.assert_waits(
+        "\"app:secret@tcp(localhost:$P)/absent\"",
+        "Unknown database",
+    );
+}
+
+#[test]
+fn a_database_that_the_driver_would_create_may_be_missing() {
+    let Some(server) = mariadb() else { return };
+    let url = |user| {
+        format!("jdbc:mysql://{user}:secret@localhost:$P/absent?createDatabaseIfNotExist=true")
+    };
+    server.assert_ready(&url("app"));
+    server.assert_waits(
+        &url("weak"),
+        "Access denied for user 'weak'@'%' to database 'absent'",
+    );
+}
+
+#[test]
+fn the_sessions_variables_must_be_accepted() {
+    let Some(server) = mariadb() else { return };
+    let url = "jdbc:mariadb://app:secret@localhost:$P/app?sessionVariables";
+    server.assert_ready(&format!("{url}=wait_timeout=9,sql_mode=ANSI"));
+    server.assert_waits(
+        &format!("{url}=absent=1"),
+        "Unknown system variable 'absent'",
+    );
+}
+
+#[test]
+fn with_no_user_a_plugin_that_is_disabled_is_a_denial() {
+    let mysqld = format!("{INSTALLED}/mysql-8.4/bin/mysqld");
+    if !installed("MySQL 8.4", &mysqld) {
+        return;
+    }
+    // An unknown user draws this plugin after one start in three. This one has it always.
+    let script = format!(
+        r#"cat >init.sql <<END
+create user smartdelay;
+update mysql.user set plugin = 'mysql_native_password' where user = 'smartdelay';
+flush privileges;
+END
+{mysqld} {OPTIONS} --initialize-insecure
+{mysqld} {OPTIONS} {SERVING} --mysqlx=OFF &"#
+    );
+    let server = Server::start(&script, "KILL").once_it_says("ready for connections");
+    server.assert_waits("mysql://smartdelay@localhost:$P", "is not loaded");
+    server.assert_ready("mysql://localhost:$P --for mysql://root@localhost:$P");
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::{Server, UNPRIVILEGED, installed};
+use crate::certificates::EXPIRE_THE_ROOT;
 use crate::fixture::*;
 
 const READY: &str = "ready to accept";
@@ -46,8 +47,14 @@ fn with_tls() -> Server {
     start("serve -c ssl=on -c ssl_ca_file=$PWD/ca.pem &").once_it_says(READY)
 }
 
-fn shared() -> Option<&'static Server> {
+pub(super) fn shared() -> Option<&'static Server> {
     static SERVER: LazyLock<Server> = LazyLock::new(with_tls);
+    is_installed().then(|| &*SERVER)
+}
+
+pub(super) fn standby() -> Option<&'static Server> {
+    static SERVER: LazyLock<Server> =
+        LazyLock::new(|| start("touch data/standby.signal; serve &").once_it_says(READY));
     is_installed().then(|| &*SERVER)
 }
 
@@ -120,6 +127,9 @@ fn the_urls_of_frameworks_are_understood() {
         "postgresql://postgres@/postgres?host=$PWD&port=$P",
         "postgresql://postgres@${PWD//\\//%2F}:$P",
         "postgresql://postgres@localhost:$Q,localhost:$P/postgres",
+        "postgresql+psycopg2://postgres@/postgres?host=localhost:$P&host=localhost:$Q",
+        "postgresql+psycopg2://postgres@localhost:$P?options=-c+search_path%3Da",
+        "postgis://postgres@localhost:$P/postgres",
     ] {
         server.assert_ready(&format!("\"{url}\""));
     }
@@ -225,14 +235,15 @@ fn recovery_is_waited_out_though_the_port_is_open() {
 
 #[test]
 fn target_session_attrs_tells_a_standby_from_a_primary() {
-    let Some(primary) = shared() else { return };
-    let standby = start("touch data/standby.signal; serve &").once_it_says(READY);
+    let (Some(primary), Some(standby)) = (shared(), standby()) else {
+        return;
+    };
     let url = "postgres://postgres@localhost:$P?target_session_attrs";
     for (wanted, has_it, lacks_it) in [
-        ("read-write", primary, &standby),
-        ("primary", primary, &standby),
-        ("read-only", &standby, primary),
-        ("standby", &standby, primary),
+        ("read-write", primary, standby),
+        ("primary", primary, standby),
+        ("read-only", standby, primary),
+        ("standby", standby, primary),
     ] {
         has_it.assert_ready(&format!("{url}={wanted}"));
         lacks_it.try_once(&format!("{url}={wanted}")).code(1);
@@ -270,4 +281,68 @@ $as pgbouncer pool.ini &"#,
         .sh(&format!("{UNPRIVILEGED} pg_ctl stop -m immediate -D data"))
         .success();
     server.try_once("postgres://postgres@localhost:$Q").code(1);
+}
+
+#[test]
+fn target_server_type_tells_a_standby_from_a_primary() {
+    let (Some(primary), Some(standby)) = (shared(), standby()) else {
+        return;
+    };
+    for login in ["", "user=postgres&"] {
+        let url = |wanted| {
+            format!("\"jdbc:postgresql://localhost:$P/postgres?{login}targetServerType={wanted}\"")
+        };
+        primary.assert_ready(&url("primary"));
+        standby.assert_waits(&url("primary"), "the session is read-only");
+        primary.assert_waits(&url("secondary"), "the session is not read-only");
+        standby.assert_ready(&url("preferPrimary"));
+    }
+}
+
+#[test]
+fn the_settings_of_a_login_must_be_accepted() {
+    let Some(server) = shared() else { return };
+    let url = "postgres://postgres@localhost:$P";
+    server.assert_ready(&format!("{url}?options=-c%20role%3Dmd5"));
+    server.assert_waits(
+        &format!("{url}?options=-c%20role%3Dmissing"),
+        r#"role "missing" does not exist"#,
+    );
+    server.assert_waits(&format!("{url}?client_encoding=missing"), "invalid value");
+    server.assert_waits(
+        &format!("{url}?replication=true"),
+        "no pg_hba.conf entry for replication",
+    );
+}
+
+#[test]
+fn pgdatabase_names_the_database_unless_the_url_does() {
+    let Some(server) = shared() else { return };
+    let sd = "PGDATABASE=missing sd -n 1 -T 0 --for postgres://postgres@localhost:$P";
+    server
+        .sh(sd)
+        .code(1)
+        .stderr(contains(r#"database "missing" does not exist"#));
+    server.sh(&format!("{sd}/postgres")).success();
+}
+
+#[test]
+fn the_certificate_in_the_home_folder_logs_in() {
+    let Some(server) = shared() else { return };
+    server
+        .sh("HOME=$(mktemp -dp $PWD); mkdir ~/.postgresql
+cp client.pem ~/.postgresql/postgresql.crt; cp client.key ~/.postgresql/postgresql.key
+sd -n 1 -T 0 --for postgres://client@localhost:$P/postgres &&
+echo damaged >~/.postgresql/postgresql.key && sd -n 1 -T 0 --for postgres://postgres@localhost:$P")
+        .success();
+}
+
+#[test]
+fn a_root_that_has_expired_is_not_trusted() {
+    let Some(server) = shared() else { return };
+    server.sh(EXPIRE_THE_ROOT).success();
+    server.assert_waits(
+        "\"postgres://postgres@localhost:$P?sslmode=verify-ca&sslrootcert=expired.pem\"",
+        "has expired",
+    );
 }

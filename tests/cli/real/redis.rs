@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::{Server, installed};
+use crate::fixture::*;
 
 pub(super) const SERVE: &str = "redis-server --bind 127.0.0.1 --save ''";
 
@@ -11,13 +12,36 @@ pub(super) fn is_installed() -> bool {
 }
 
 /// In the clear on `$P`, and with TLS and client certificates on `$Q`.
-fn shared() -> Option<&'static Server> {
+pub(super) fn shared() -> Option<&'static Server> {
     static SERVER: LazyLock<Server> = LazyLock::new(|| {
         let script = format!(
-            "{SERVE} --port $P --requirepass secret --user app on '>other' +@all \
-             --tls-port $Q --tls-cert-file server.pem --tls-key-file server.key --tls-ca-cert-file ca.pem &"
+            "{SERVE} --port $P --requirepass secret --user app on '>other' +@all --user reader on '>other' ~* +@read \
+             --unixsocket $PWD/redis.sock              --tls-port $Q --tls-cert-file server.pem --tls-key-file server.key --tls-ca-cert-file ca.pem &"
         );
         Server::start(&script, "KILL").once_it_says("Ready to accept")
+    });
+    is_installed().then(|| &*SERVER)
+}
+
+const IN_A_CLUSTER: &str = "--cluster-enabled yes --cluster-config-file $port.conf";
+
+/// On `$P` a node that has formed no cluster. On `$R` a Sentinel of two masters: `up`, on `$S`, and
+/// `down`, whose port is a cluster's own and speaks no Redis.
+pub(super) fn node_and_sentinel() -> Option<&'static Server> {
+    static SERVER: LazyLock<Server> = LazyLock::new(|| {
+        let script = format!(
+            r#"port=$P; {SERVE} --port $P --cluster-port $Q {IN_A_CLUSTER} &
+{SERVE} --port $S & sd -q -t 0 --for redis://localhost:$P --for redis://localhost:$S
+cat >sentinel.conf <<END
+bind 127.0.0.1
+port $R
+sentinel monitor up 127.0.0.1 $S 1
+sentinel monitor down 127.0.0.1 $Q 1
+sentinel down-after-milliseconds down 100
+END
+redis-server sentinel.conf --sentinel &"#
+        );
+        Server::start(&script, "KILL").once_it_says("+sdown master down")
     });
     is_installed().then(|| &*SERVER)
 }
@@ -70,14 +94,56 @@ fn loading_is_waited_out_though_the_port_is_open() {
         "{SERVE} --port $P --enable-debug-command yes --rdbcompression no --logfile first &
 sd -q -t 0 --for redis://localhost:$P
 redis-cli -p $P debug populate 100000 key 100; redis-cli -p $P shutdown save; wait
-{SERVE} --port $P --key-load-delay 2000 --loading-process-events-interval-bytes 1024 &"
+{SERVE} --port $P --user reader on '>other' +@read --key-load-delay 2000 --loading-process-events-interval-bytes 1024 &"
     );
     let server = Server::start(&script, "KILL").once_it_says("Loading RDB");
     server.assert_ready("$P");
+    server.assert_waits("redis://reader:other@localhost:$P", "LOADING");
     let mut run = server.begin("sd -t 0 --for redis://localhost:$P -- redis-cli -p $P dbsize");
     run.await_stderr("LOADING");
     server
         .sh("redis-cli -p $P config set key-load-delay 0")
         .success();
     run.finish().success().stdout("100000\n");
+}
+
+#[test]
+fn a_user_need_not_be_allowed_to_ping() {
+    let Some(server) = shared() else { return };
+    server.assert_ready("redis://reader:other@localhost:$P");
+}
+
+#[test]
+fn the_urls_of_frameworks_are_understood() {
+    let Some(server) = shared() else { return };
+    for url in [
+        "unix://:secret@$PWD/redis.sock",
+        "unix://$PWD/redis.sock?db=3&password=secret",
+        "redis+socket://:secret@$PWD/redis.sock?virtual_host=3",
+        "redis://:secret@$PWD/redis.sock",
+        "redis://:secret@localhost:$P/messages/group?dbindex=3",
+        "redis://:secret@localhost:$P/messages",
+    ] {
+        server.assert_ready(&format!("\"{url}\""));
+    }
+    server.assert_waits("unix://$PWD/redis.sock?db=0", "NOAUTH");
+}
+
+#[test]
+fn a_server_that_serves_no_data_passes_with_one_warning() {
+    let Some(server) = node_and_sentinel() else {
+        return;
+    };
+    for (port, warning) in [("$P", "its cluster is down"), ("$R", "it is a Sentinel")] {
+        server
+            .sh(&format!(
+                "sd -t 0 -d 1ms --stable 300ms --for redis://localhost:{port}"
+            ))
+            .success()
+            .stderr(contains(warning).count(1));
+    }
+    server
+        .try_once("redis://localhost:$S")
+        .success()
+        .stderr(contains("warning").not());
 }

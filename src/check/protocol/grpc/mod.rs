@@ -11,7 +11,6 @@ use super::tls::TlsParameters;
 use super::wire::{Reader, not_ready, wrong_protocol};
 use crate::check::group::GroupContext;
 use crate::model::Finding;
-use crate::net::address::Address;
 use crate::net::server_url::ServerUrl;
 use crate::net::tls::Tls;
 
@@ -43,10 +42,9 @@ pub(super) fn new(url: ServerUrl, group: &GroupContext) -> Result<Server> {
     };
     let grpc = Grpc {
         tls: tls_parameters.into_tls_if(url.scheme == "grpcs", group)?,
-        authority: match &addresses[0] {
-            Address::Tcp(dialler) => dialler.endpoint.to_string(),
-            Address::Unix(_) => "localhost".into(),
-        },
+        authority: addresses[0]
+            .endpoint()
+            .map_or("localhost".into(), ToString::to_string),
         service: url.path.clone(),
     };
     Ok(Server {

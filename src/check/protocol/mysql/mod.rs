@@ -1,4 +1,4 @@
-//! MySQL and MariaDB, in version 10 of their protocol: log in, ping, and quit.
+//! MySQL and MariaDB, in version 10 of their protocol: log in, run one statement, and quit.
 //!
 //! The server blocks a host that breaks off too many handshakes (`max_connect_errors`). So where
 //! we will not log in, as over TLS that cannot be trusted, we still let it refuse a stand-in account.
@@ -16,10 +16,18 @@ use crate::net::connection::Transport;
 use crate::net::tls::Tls;
 
 const QUIT: u8 = 0x01;
-const PING: u8 = 0x0E;
+const INIT_DB: u8 = 0x02;
+const QUERY: u8 = 0x03;
+
+const UNKNOWN_COMMAND: u16 = 1047;
+const UNKNOWN_DATABASE: u16 = 1049;
 
 struct MySql {
     account: Option<Account>,
+    /// With `createDatabaseIfNotExist`: the database, which the login then leaves out.
+    database_to_create: Option<String>,
+    /// Java's `sessionVariables`, as the assignments of a `SET`.
+    session_variables: Option<String>,
     encryption: MySqlTls,
 }
 
@@ -64,14 +72,33 @@ impl Conversation for MySql {
             }
         };
         login::log_in(&mut server, &greeting, account)?.into_result()?;
-        server.command(PING)?;
-        let pong = server.reply()?.into_result();
-        let _ = server.command(QUIT);
-        pong.map(|()| Readiness::Ready)
+        let outcome = self.use_session(&mut server);
+        let _ = server.command(QUIT, "");
+        outcome
     }
 }
 
 impl MySql {
+    /// Does what a driver does between its login and the application's first query.
+    fn use_session(&self, server: &mut Packets) -> Result<Readiness, Finding> {
+        if let Some(database) = &self.database_to_create {
+            server.command(INIT_DB, database)?;
+            match server.reply()? {
+                // Only a user who has rights on a database is told that it is missing.
+                ServerPacket::Error {
+                    code: UNKNOWN_DATABASE,
+                    ..
+                } => {}
+                reply => reply.into_result()?,
+            }
+        }
+        if let Some(assignments) = &self.session_variables {
+            server.command(QUERY, &format!("SET {assignments}"))?;
+            server.reply()?.into_result()?;
+        }
+        takes_statements(server).map(|()| Readiness::Ready)
+    }
+
     /// Begins TLS if it is due, and tells whether the connection is then fit for a password.
     fn encrypt(
         &self,
@@ -100,17 +127,32 @@ impl MySql {
             .is_some_and(|account| !account.database.is_empty());
         server.request_tls(greeting, has_database)?;
         let (secured, verdict) =
-            tls.secure_then_verify(server.connection, peer.host, peer.until)?;
+            tls.secure_then_verify(server.connection, peer.host(), peer.until)?;
         server.connection = secured;
         Ok((server, verdict))
     }
 }
 
+/// A ping proves too little: ProxySQL answers it itself, and so does a server that wants a new
+/// password first. A Galera node that is not ready even answers `SELECT 1`, but refuses `DO 1`.
+fn takes_statements(server: &mut Packets) -> Result<(), Finding> {
+    server.command(QUERY, "DO 1")?;
+    match server.reply()? {
+        // Other databases speak this protocol too, and may not know DO.
+        ServerPacket::Error { code, message } if code != UNKNOWN_COMMAND => {
+            server.command(QUERY, "SELECT 1")?;
+            server.skip_result().map_err(|_| not_ready(message))
+        }
+        reply => reply.into_result(),
+    }
+}
+
 fn answers_any_login(server: &mut Packets, greeting: &Greeting) -> Result<Readiness, Finding> {
-    /// The ways of saying "not you": access denied, a client too old, and TLS required.
-    const REFUSALS: [u16; 5] = [1044, 1045, 1698, 1251, 3159];
+    /// The ways of saying "not you": access denied, a client too old, TLS required, and a plugin that
+    /// is not loaded. MySQL gives an unknown user a plugin at random, which in 8.4 may be a disabled one.
+    const REFUSALS: [u16; 6] = [1044, 1045, 1698, 1251, 3159, 1524];
     match login::log_in(server, greeting, &Account::stand_in())? {
-        ServerPacket::Ok => drop(server.command(QUIT)),
+        ServerPacket::Ok => drop(server.command(QUIT, "")),
         ServerPacket::Error { code, .. } if REFUSALS.contains(&code) => {}
         other => other.into_result()?,
     }

@@ -92,9 +92,22 @@ impl Packets {
         self.send(&response)
     }
 
-    pub fn command(&mut self, command: u8) -> Result<(), Finding> {
+    pub fn command(&mut self, command: u8, argument: &str) -> Result<(), Finding> {
         self.sequence = 0;
-        self.send(&[command])
+        self.send(&[&[command], argument.as_bytes()].concat())
+    }
+
+    /// Reads a result: the number of columns, their definitions, an EOF, the rows, and an EOF.
+    pub fn skip_result(&mut self) -> Result<(), Finding> {
+        let mut ends_to_come = 2;
+        while ends_to_come > 0 {
+            match self.receive()?[..] {
+                [0xFF, ..] => return Err(malformed()),
+                [0xFE, _, _, _, _] => ends_to_come -= 1,
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     pub fn reply(&mut self) -> Result<ServerPacket, Finding> {

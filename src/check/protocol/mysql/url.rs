@@ -54,6 +54,14 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     let may_fetch_key = url
         .parameters
         .switch(&["allowPublicKeyRetrieval", "getserverpublickey"])?;
+    let by_parameter = url.parameters.take(&["database", "dbname", "db"]);
+    let name = Some(url.path)
+        .filter(|path| !path.is_empty())
+        .or(by_parameter)
+        .unwrap_or_default();
+    let may_be_missing = url.parameters.switch(&["createDatabaseIfNotExist"])? == Some(true);
+    let database_to_create = Some(name.clone()).filter(|name| may_be_missing && !name.is_empty());
+    let session_variables = url.parameters.take(&["sessionVariables"]);
     // These only allow what we do anyway.
     url.parameters
         .choose(&["allowNativePasswords"], &[("true", ()), ("1", ())])?;
@@ -64,16 +72,23 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     let account = url.user.map(|user| Account {
         user,
         password: password.clone().unwrap_or_default(),
-        database: url.path.clone(),
+        database: if may_be_missing {
+            String::new()
+        } else {
+            name.clone()
+        },
         may_fetch_key: may_fetch_key.unwrap_or(true),
     });
     Ok(Server {
         kind: "mysql",
         addresses,
-        name: url.path,
+        name,
         password,
         conversation: Box::new(MySql {
             account,
+            database_to_create,
+            // The drivers take either separator.
+            session_variables: session_variables.map(|list| list.replace(';', ",")),
             encryption,
         }),
     })

@@ -11,6 +11,7 @@ use postgres_protocol::message::frontend;
 
 use super::messages::{Backend, Failure, malformed};
 use crate::check::protocol::wire::not_ready;
+use crate::model::Finding;
 use crate::net::tls::certificate::signature_algorithm;
 
 pub(super) fn is_a_challenge(message: &Message) -> bool {
@@ -24,27 +25,24 @@ pub(super) fn is_a_challenge(message: &Message) -> bool {
     )
 }
 
+/// `password` is called only if the server asks for one.
 pub(super) fn log_in(
     server: &mut Backend,
     user: &str,
-    password: Option<&[u8]>,
+    password: impl FnOnce() -> Result<Vec<u8>, Finding>,
     needs_binding: bool,
 ) -> Result<(), Failure> {
-    let password = || {
-        password
-            .ok_or_else(|| not_ready("it wants a password; give one in the URL or in PGPASSWORD"))
-    };
     match server.receive()? {
-        Message::AuthenticationSasl(offer) => scram(server, &offer, password()?, needs_binding)?,
+        Message::AuthenticationSasl(offer) => scram(server, &offer, &password()?, needs_binding)?,
         _ if needs_binding => return Err(no_binding()),
         Message::AuthenticationOk => return Ok(()),
         Message::AuthenticationMd5Password(challenge) => {
-            let hash = md5_hash(user.as_bytes(), password()?, challenge.salt());
+            let hash = md5_hash(user.as_bytes(), &password()?, challenge.salt());
             server.send(|out| frontend::password_message(hash.as_bytes(), out))?;
         }
         Message::AuthenticationCleartextPassword => {
             let password = password()?;
-            server.send(|out| frontend::password_message(password, out))?;
+            server.send(|out| frontend::password_message(&password, out))?;
         }
         message if is_a_challenge(&message) => {
             return Err(not_ready("it wants a Kerberos login, which is not supported").into());

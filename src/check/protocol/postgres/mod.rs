@@ -2,6 +2,7 @@
 //!
 //! A login alone is not enough, since a pooler grants one while its database is down.
 
+mod encryption;
 mod login;
 mod messages;
 mod url;
@@ -22,10 +23,16 @@ const TOO_MANY_CONNECTIONS: &str = "53300";
 /// What `pg_hba.conf` refuses, among others. A wrong password has a code of its own.
 const NOT_AUTHORIZED: &str = "28000";
 
+/// For a URL with no user or database: the name that is likeliest to exist, and so to leave no
+/// complaint in the server's log.
+const STAND_IN: &str = "postgres";
+
 struct Postgres {
     user: Option<String>,
     password: Option<Vec<u8>>,
     database: Option<String>,
+    /// Further names and values for the message that begins a login.
+    startup_settings: Vec<(&'static str, String)>,
     encryption: PostgresTls,
     /// `channel_binding=require`
     needs_binding: bool,
@@ -39,7 +46,7 @@ enum PostgresTls {
     Always(Tls),
 }
 
-/// What `target_session_attrs` asks for.
+/// What `target_session_attrs` or `targetServerType` asks for.
 #[derive(Clone, Copy)]
 enum SessionKind {
     ReadWrite,
@@ -81,7 +88,7 @@ impl Postgres {
         if !offers_tls(&mut connection)? {
             return self.ask(connection);
         }
-        let first = match tls.secure(connection, peer.host, peer.until) {
+        let first = match tls.secure(connection, peer.host(), peer.until) {
             Ok(secured) => match self.ask(secured) {
                 Err(failure) if failure.has_code(NOT_AUTHORIZED) => failure,
                 outcome => return outcome,
@@ -94,31 +101,36 @@ impl Postgres {
 
     fn ask(&self, connection: Connection) -> Result<(), Failure> {
         let mut server = Backend::new(connection);
-        let Some(user) = &self.user else {
+        if self.user.is_none() && self.session.is_none() {
             return self.accepts_logins(&mut server);
-        };
-        start(&mut server, user, self.database.as_deref().unwrap_or(user))?;
-        login::log_in(
-            &mut server,
-            user,
-            self.password.as_deref(),
-            self.needs_binding,
-        )?;
+        }
+        let user = self.user.as_deref().unwrap_or(STAND_IN);
+        let database = self.database.as_deref().unwrap_or(user);
+        start(&mut server, user, database, &self.startup_settings)?;
+        login::log_in(&mut server, user, || self.password(), self.needs_binding)?;
         server.await_ready()?;
         let outcome = self.query(&mut server);
         server.terminate();
         outcome
     }
 
+    fn password(&self) -> Result<Vec<u8>, Finding> {
+        match (&self.user, &self.password) {
+            (None, _) => Err(not_ready(
+                "only a login tells a primary from a standby; give a user in the URL or in PGUSER",
+            )),
+            (_, None) => Err(not_ready(
+                "it wants a password; give one in the URL or in PGPASSWORD",
+            )),
+            (_, Some(password)) => Ok(password.clone()),
+        }
+    }
+
     /// As with `pg_isready`, a server that rejects this user or database still counts as
     // accepting connections.
     fn accepts_logins(&self, server: &mut Backend) -> Result<(), Failure> {
-        // The names that are likeliest to exist, and so to leave no complaint in the log.
-        start(
-            server,
-            "postgres",
-            self.database.as_deref().unwrap_or("postgres"),
-        )?;
+        let database = self.database.as_deref().unwrap_or(STAND_IN);
+        start(server, STAND_IN, database, &[])?;
         let outcome = match server.receive() {
             Ok(Message::AuthenticationOk) => server.await_ready().map(|_| server.terminate()),
             // A client that has no password hangs up here, which the server does not log.
@@ -139,7 +151,13 @@ impl Postgres {
     fn query(&self, server: &mut Backend) -> Result<(), Failure> {
         const READ_ONLY: &str = "SHOW transaction_read_only";
         const IN_RECOVERY: &str = "SELECT pg_catalog.pg_is_in_recovery()";
+        let is_for_replication = self
+            .startup_settings
+            .iter()
+            .any(|(name, _)| *name == "replication");
         let (query, expected, otherwise) = match self.session {
+            // Such a connection takes no SQL, and no pooler stands in for it.
+            None if is_for_replication => return Ok(()),
             None => ("SELECT 1", "1", "SELECT 1 did not give 1"),
             Some(SessionKind::ReadWrite) => (READ_ONLY, "off", "the session is read-only"),
             Some(SessionKind::ReadOnly) => (READ_ONLY, "on", "the session is not read-only"),
@@ -154,13 +172,19 @@ impl Postgres {
     }
 }
 
-fn start(server: &mut Backend, user: &str, database: &str) -> Result<(), Failure> {
+fn start(
+    server: &mut Backend,
+    user: &str,
+    database: &str,
+    settings: &[(&str, String)],
+) -> Result<(), Failure> {
     let parameters = [
         ("user", user),
         ("database", database),
         ("application_name", "smartdelay"),
     ];
-    server.send(|out| frontend::startup_message(parameters, out))
+    let settings = settings.iter().map(|(name, value)| (*name, value.as_str()));
+    server.send(|out| frontend::startup_message(parameters.into_iter().chain(settings), out))
 }
 
 fn offers_tls(connection: &mut Connection) -> Result<bool, Finding> {
@@ -183,5 +207,5 @@ fn require_tls(mut connection: Connection, tls: &Tls, peer: &Peer) -> Result<Con
     if !offers_tls(&mut connection)? {
         return Err(not_ready("the server has no TLS, which was asked for"));
     }
-    tls.secure(connection, peer.host, peer.until)
+    tls.secure(connection, peer.host(), peer.until)
 }

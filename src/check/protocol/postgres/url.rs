@@ -1,39 +1,37 @@
-//! What a PostgreSQL URL asks, as libpq reads it. Of the variables, only PGUSER, PGPASSWORD,
-//! PGSSLMODE and PGSSLROOTCERT fill its gaps.
+//! What a PostgreSQL URL asks, as libpq reads it, and with the parameters of other drivers.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Postgres, PostgresTls, SessionKind};
+use super::encryption::encryption;
+use super::{Postgres, SessionKind};
 use crate::check::group::GroupContext;
-use crate::check::protocol::tls::{NamedFile, TlsParameters, has_ca_cert, take_file};
 use crate::check::protocol::{Server, text_variable, variable};
 use crate::net::address::Address;
 use crate::net::endpoint::Endpoint;
-use crate::net::server_url::{Parameters, ServerUrl, choose};
-use crate::net::tls::Verify;
-use crate::sys::threads;
+use crate::net::server_url::{Parameters, ServerUrl};
 
 const PORT: u16 = 5432;
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum PgSslMode {
-    Disable,
-    Allow,
-    Prefer,
-    Require,
-    VerifyCa,
-    VerifyFull,
-}
+/// Variables that stand for a parameter to libpq. Java's driver reads none of them.
+const VARIABLES: [(&str, &str); 4] = [
+    ("PGOPTIONS", "options"),
+    ("PGCLIENTENCODING", "client_encoding"),
+    ("PGTARGETSESSIONATTRS", "target_session_attrs"),
+    ("PGCHANNELBINDING", "channel_binding"),
+];
 
-const MODES: [(&str, PgSslMode); 6] = [
-    ("disable", PgSslMode::Disable),
-    ("allow", PgSslMode::Allow),
-    ("prefer", PgSslMode::Prefer),
-    ("require", PgSslMode::Require),
-    ("verify-ca", PgSslMode::VerifyCa),
-    ("verify-full", PgSslMode::VerifyFull),
+/// Java's `targetServerType`. That driver takes any read-only session for a secondary.
+const SERVER_TYPES: [(&str, Option<SessionKind>); 8] = [
+    ("any", None),
+    ("primary", Some(SessionKind::ReadWrite)),
+    ("master", Some(SessionKind::ReadWrite)),
+    ("secondary", Some(SessionKind::ReadOnly)),
+    ("slave", Some(SessionKind::ReadOnly)),
+    ("preferPrimary", None),
+    ("preferSecondary", None),
+    ("preferSlave", None),
 ];
 
 const SESSIONS: [(&str, Option<SessionKind>); 6] = [
@@ -52,7 +50,15 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     let user = url.user.or_else(|| text_variable("PGUSER"));
     let password = url.password.filter(|password| !password.is_empty());
     let password = password.or_else(|| variable("PGPASSWORD"));
-    let name = parameters.take(&["dbname"]).unwrap_or(url.path);
+    let libpq_variable = |name| text_variable(name).filter(|_| !url.jdbc);
+    let in_path = Some(url.path).filter(|path| !path.is_empty());
+    let database = parameters.take(&["dbname", "database"]).or(in_path);
+    let database = database.or_else(|| libpq_variable("PGDATABASE"));
+    for (variable, parameter) in VARIABLES {
+        if let Some(value) = libpq_variable(variable) {
+            parameters.set_default(parameter, value);
+        }
+    }
 
     let session = parameters
         .choose(&["target_session_attrs"], &SESSIONS)?
@@ -61,6 +67,8 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
         user.is_some() || session.is_none(),
         "target_session_attrs needs a user, to log in and ask"
     );
+    let server_type = parameters.choose(&["targetServerType"], &SERVER_TYPES)?;
+    let startup_settings = startup_settings(parameters);
     let bindings = [("disable", false), ("prefer", false), ("require", true)];
     let needs_binding = parameters.choose(&["channel_binding"], &bindings)? == Some(true);
     let encryption = encryption(parameters, url.jdbc, needs_binding, group)?;
@@ -69,44 +77,72 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     let postgres = Postgres {
         user,
         password: password.clone(),
-        database: Some(name.clone()).filter(|name| !name.is_empty()),
+        database: database.clone(),
+        startup_settings,
         encryption,
         needs_binding,
-        session,
+        session: session.or(server_type.flatten()),
     };
     Ok(Server {
         kind: "postgres",
         addresses,
-        name,
+        name: database.unwrap_or_default(),
         password,
         conversation: Box::new(postgres),
     })
 }
 
+/// What the drivers pass on with the login, and so what a server or a pooler may refuse it for.
+fn startup_settings(parameters: &mut Parameters) -> Vec<(&'static str, String)> {
+    // Drivers other than libpq read a `+` as a space, and no option begins with `-c+`.
+    let with_spaces = |options: String| match options.starts_with("-c+") || options.contains("+-") {
+        true => options.replace('+', " "),
+        false => options,
+    };
+    let is_on = |value: &String| !["0", "false", "off", "no"].contains(&&*value.to_lowercase());
+    let settings = [
+        ("options", parameters.take(&["options"]).map(with_spaces)),
+        (
+            "search_path",
+            parameters.take(&["currentSchema", "search_path"]),
+        ),
+        (
+            "client_encoding",
+            parameters
+                .take(&["client_encoding"])
+                .filter(|name| name != "auto"),
+        ),
+        (
+            "replication",
+            parameters.take(&["replication"]).filter(is_on),
+        ),
+    ];
+    let given = |(name, value): (_, Option<_>)| Some((name, value?));
+    settings.into_iter().filter_map(given).collect()
+}
+
 /// The parameters `host` and `port` are lists that stand in for the URL's own.
 fn addresses(url: &mut ServerUrl) -> Result<Vec<Address>> {
-    let list = |text: String| {
-        text.split(',')
-            .map(|item| item.trim().into())
-            .collect::<Vec<String>>()
+    let mut list = |name| -> Vec<String> {
+        // SQLAlchemy repeats the parameter, where libpq puts commas.
+        let values = url.parameters.take_all(&[name]);
+        let items = values.iter().flat_map(|value| value.split(','));
+        items.map(|item| item.trim().into()).collect()
     };
+    let (named, numeric, listed_ports) = (list("host"), list("hostaddr"), list("port"));
     let (mut hosts, mut ports): (Vec<String>, Vec<String>) =
         url.hosts.iter().map(|host| split_port(host)).unzip();
-    let numeric = url.parameters.take(&["hostaddr"]);
-    if let Some(given) = url
-        .parameters
-        .take(&["host"])
-        .or_else(|| numeric.clone().filter(|_| hosts == [""]))
-    {
-        hosts = list(given);
-    } else {
+    if !named.is_empty() {
+        hosts = named;
+    } else if !numeric.is_empty() {
         ensure!(
-            numeric.is_none(),
+            hosts == [""],
             "the parameter hostaddr is supported only in place of a host"
         );
+        hosts = numeric;
     }
-    if let Some(given) = url.parameters.take(&["port"]) {
-        ports = list(given);
+    if !listed_ports.is_empty() {
+        ports = listed_ports;
     }
     ensure!(
         ports.len() == 1 || ports.len() == hosts.len(),
@@ -146,103 +182,6 @@ fn address(host: &str, port: &str) -> Result<Address> {
         host.into()
     };
     Endpoint::parse(&host, Some(port)).map(Address::tcp)
-}
-
-fn encryption(
-    parameters: &mut Parameters,
-    jdbc: bool,
-    needs_binding: bool,
-    group: &GroupContext,
-) -> Result<PostgresTls> {
-    let roots = take_file(parameters, &["sslrootcert"]);
-    let roots = roots.or_else(|| Some(("PGSSLROOTCERT", text_variable("PGSSLROOTCERT")?)));
-    let trusts_system = roots.as_ref().is_some_and(|(_, path)| path == "system");
-    let by_option = has_ca_cert(group)?;
-    let mode = match (mode_in_url(parameters, jdbc)?, text_variable("PGSSLMODE")) {
-        (Some(mode), _) => mode,
-        (None, Some(mode)) if !by_option => choose("PGSSLMODE", &mode, &MODES)?,
-        _ if by_option || trusts_system => PgSslMode::VerifyFull,
-        _ => PgSslMode::Prefer,
-    };
-    let certificate = take_file(parameters, &["sslcert"]);
-    let key = take_file(parameters, &["sslkey"]);
-    if mode == PgSslMode::Disable {
-        ensure!(!needs_binding, "channel_binding=require needs TLS");
-        return Ok(PostgresTls::Never);
-    }
-    ensure!(
-        !trusts_system || mode == PgSslMode::VerifyFull,
-        "sslrootcert=system needs sslmode=verify-full"
-    );
-    let roots = if trusts_system {
-        None
-    } else {
-        roots_to_use(roots, mode, group)?
-    };
-    ensure!(
-        mode != PgSslMode::VerifyCa || roots.is_some() || by_option || group.tls()?.insecure,
-        "sslmode=verify-ca needs sslrootcert or --ca-cert"
-    );
-    let verify = match mode {
-        PgSslMode::VerifyFull => Verify::Host,
-        // libpq checks the issuer in any mode, if it has roots to check against.
-        _ if roots.is_some() => Verify::Issuer,
-        _ if needs_binding => Verify::Key,
-        _ => Verify::Nothing,
-    };
-    let tls = TlsParameters {
-        verify,
-        roots,
-        certificate,
-        key,
-        alpn: None,
-    }
-    .into_tls(group)?;
-    Ok(match mode {
-        PgSslMode::Allow if !needs_binding => PostgresTls::IfRequired(tls),
-        PgSslMode::Prefer if !needs_binding => PostgresTls::IfOffered(tls),
-        _ => PostgresTls::Always(tls),
-    })
-}
-
-/// `ssl` is a switch to JDBC and libpq, which differ on what it means, and a mode to asyncpg.
-fn mode_in_url(parameters: &mut Parameters, jdbc: bool) -> Result<Option<PgSslMode>> {
-    let on = if jdbc {
-        PgSslMode::VerifyFull
-    } else {
-        PgSslMode::Require
-    };
-    let switches = [
-        ("true", on),
-        ("1", on),
-        ("false", PgSslMode::Disable),
-        ("0", PgSslMode::Disable),
-    ];
-    let by_switch = parameters.choose(&["ssl"], &[&switches[..], &MODES].concat())?;
-    Ok(parameters.choose(&["sslmode"], &MODES)?.or(by_switch))
-}
-
-/// As for libpq, a file of roots that is missing matters only to a mode that needs it.
-fn roots_to_use(named: NamedFile, mode: PgSslMode, group: &GroupContext) -> Result<NamedFile> {
-    if named.is_some() && mode >= PgSslMode::VerifyCa {
-        return Ok(named);
-    }
-    let by_default = || {
-        Some((
-            "sslrootcert",
-            text_variable("HOME")? + "/.postgresql/root.crt",
-        ))
-    };
-    let is_named = named.is_some();
-    let Some((name, path)) = named.or_else(by_default) else {
-        return Ok(None);
-    };
-    let file = Path::new(&path).to_owned();
-    // A service may make a file that was named, but hardly the one in the home folder.
-    let is_there = group.settings.is_awaited(&file)
-        || is_named && group.settings.may_appear(&file)
-        || threads::within(group.settings.deadline, move || file.exists()).context(name)?;
-    Ok(is_there.then_some((name, path)))
 }
 
 /// Some parameters are harmless with the values that say what we do anyway.

@@ -1,15 +1,8 @@
-//! MongoDB: the `hello` command in an OP_MSG. It needs no login.
+//! The `hello` command in an OP_MSG, and as much of BSON as its reply needs.
 
-use anyhow::Result;
-
-use super::server::{Conversation, Peer, Readiness, Server};
-use super::tls::{TlsParameters, has_ca_cert, take_file};
-use super::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
-use crate::check::group::GroupContext;
+use crate::check::protocol::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
 use crate::model::Finding;
 use crate::net::connection::Connection;
-use crate::net::server_url::{Parameters, ServerUrl};
-use crate::net::tls::{Tls, Verify};
 
 const OP_MSG: u32 = 2013;
 const REQUEST_ID: u32 = 1;
@@ -18,82 +11,30 @@ const HEADER: usize = 16;
 const BEFORE_THE_DOCUMENT: [u8; 5] = [0; 5];
 const COMMAND_NOT_FOUND: f64 = 59.0;
 
-struct MongoDb {
-    tls: Option<Tls>,
-}
-
-pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
-    url.take_login_parameters();
-    let addresses = url.addresses(Some(27017))?;
-    // These shape a login, and we make none.
-    url.parameters.take(&[
-        "authsource",
-        "auth_mechanism",
-        "authmechanismproperties",
-        "gssapiservicename",
-    ]);
-    let tls = tls(&mut url.parameters, group)?;
-    url.parameters.refuse_unknown_security()?;
-    Ok(Server {
-        kind: "mongodb",
-        addresses,
-        name: String::new(),
-        password: url.password,
-        conversation: Box::new(MongoDb { tls }),
-    })
-}
-
-fn tls(parameters: &mut Parameters, group: &GroupContext) -> Result<Option<Tls>> {
-    let any_certificate = parameters.switch(&["tlsInsecure", "tlsAllowInvalidCertificates"])?;
-    let any_name = parameters.switch(&["tlsAllowInvalidHostnames"])?;
-    let tls_parameters = TlsParameters {
-        verify: match (any_certificate, any_name) {
-            (Some(true), _) => Verify::Nothing,
-            (_, Some(true)) => Verify::Issuer,
-            _ => Verify::Host,
-        },
-        roots: take_file(parameters, &["tlsCAFile"]),
-        certificate: take_file(parameters, &["tlsCertificateKeyFile"]),
-        ..TlsParameters::verified()
-    };
-    // As for the drivers, any parameter on TLS turns it on.
-    let is_implied = has_ca_cert(group)?
-        || tls_parameters.roots.is_some()
-        || tls_parameters.certificate.is_some()
-        || tls_parameters.verify != Verify::Host;
-    let is_on = parameters.switch(&["tls", "ssl"])?.unwrap_or(is_implied);
-    is_on.then(|| tls_parameters.into_tls(group)).transpose()
-}
-
-impl Conversation for MongoDb {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
-        let mut server = peer.open(self.tls.as_ref())?;
-        let mut hello = run(&mut server, "hello")?;
-        // Before version 4.4.2, the command had another name.
-        if hello.code == COMMAND_NOT_FOUND {
-            hello = run(&mut server, "isMaster")?;
-        }
-        match hello {
-            Hello {
-                error: Some(error), ..
-            } => Err(not_ready(error)),
-            Hello { writable: true, .. } => Ok(Readiness::Ready),
-            Hello {
-                secondary: true, ..
-            } => Err(not_ready("a secondary, not a writable primary")),
-            Hello {
-                info: Some(info), ..
-            } => Err(not_ready(format!("no writable primary: {info}"))),
-            _ => Err(not_ready("no writable primary")),
-        }
+/// `is_load_balanced` asks the server to say whether it stands behind a load balancer.
+pub(super) fn hello(server: &mut Connection, is_load_balanced: bool) -> Result<Hello, Finding> {
+    let mut hello = run(server, "hello", is_load_balanced)?;
+    // Before version 4.4.2, the command had another name.
+    if hello.code == COMMAND_NOT_FOUND {
+        hello = run(server, "isMaster", is_load_balanced)?;
+    }
+    match hello.error {
+        Some(error) => Err(not_ready(error)),
+        None => Ok(hello),
     }
 }
 
-fn run(server: &mut Connection, command: &str) -> Result<Hello, Finding> {
+fn run(server: &mut Connection, command: &str, is_load_balanced: bool) -> Result<Hello, Finding> {
+    let load_balanced: &[u8] = if is_load_balanced {
+        b"\x08loadBalanced\0\x01"
+    } else {
+        b""
+    };
     let fields = [
         b"\x10",
         command.as_bytes(),
         b"\0\x01\0\0\0",
+        load_balanced,
         b"\x02$db\0\x06\0\0\0admin\0",
         b"\0",
     ]
@@ -123,10 +64,14 @@ fn run(server: &mut Connection, command: &str) -> Result<Hello, Finding> {
 
 /// The fields of the reply that matter here.
 #[derive(Default)]
-struct Hello {
-    writable: bool,
-    secondary: bool,
-    info: Option<String>,
+pub(super) struct Hello {
+    pub writable: bool,
+    pub secondary: bool,
+    pub set_name: Option<String>,
+    /// As the members of the set know it: `HOST:PORT`.
+    pub primary: Option<String>,
+    pub is_behind_a_load_balancer: bool,
+    pub info: Option<String>,
     error: Option<String>,
     code: f64,
 }
@@ -152,6 +97,9 @@ impl Hello {
             match (fields.terminated()?, value(kind, &mut fields)?) {
                 (b"isWritablePrimary" | b"ismaster", BsonValue::Bool(is)) => hello.writable = is,
                 (b"secondary", BsonValue::Bool(is)) => hello.secondary = is,
+                (b"setName", BsonValue::Text(name)) => hello.set_name = Some(text(name)),
+                (b"primary", BsonValue::Text(host)) => hello.primary = Some(text(host)),
+                (b"serviceId", _) => hello.is_behind_a_load_balancer = true,
                 (b"info", BsonValue::Text(info)) => hello.info = Some(text(info)),
                 (b"errmsg", BsonValue::Text(error)) => hello.error = Some(text(error)),
                 (b"code", BsonValue::Number(code)) => hello.code = code,

@@ -1,5 +1,7 @@
 //! `--for`: tells from an address, as people already have it, which kind of check it asks for.
 
+mod dsn;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -33,7 +35,7 @@ pub(super) enum Target<'a> {
     /// The scheme is in lower case, with any `jdbc:` and driver. `rest` follows its colon.
     Protocol {
         scheme: String,
-        rest: &'a str,
+        rest: String,
     },
 }
 
@@ -74,7 +76,7 @@ pub(super) fn probe(target: Target, group: &GroupContext) -> Result<Box<dyn Prob
         Target::Unix(path) => Box::new(unix::Unix::new(path)?),
         Target::File(path) => Box::new(file::probe(path, group)),
         #[cfg(feature = "protocols")]
-        Target::Protocol { scheme, rest } => super::protocol::probe(&scheme, rest, group)?,
+        Target::Protocol { scheme, rest } => super::protocol::probe(&scheme, &rest, group)?,
         #[cfg(not(feature = "protocols"))]
         Target::Protocol { .. } => bail!(
             "no such scheme: this smartdelay was built without its 'protocols' feature, which has the databases, brokers, gRPC and DNS"
@@ -89,6 +91,16 @@ pub(super) fn parse(value: &str) -> Result<Vec<Target<'_>>> {
     let items = value.split(|c: char| c == ',' || c.is_whitespace());
     let items: Vec<&str> = items.filter(|item| !item.is_empty()).collect();
     ensure!(!items.is_empty(), "it is empty (is a variable unset?)");
+    // Spring's reactive drivers take the usual URL behind a prefix.
+    let prefixes = ["r2dbc:pool:", "r2dbc:"];
+    let url = prefixes
+        .iter()
+        .find_map(|prefix| value.strip_prefix(prefix));
+    let value = url.filter(|url| url.contains("://")).unwrap_or(value);
+    ensure!(!is_url_list(value), URL_LIST);
+    if let Some(target) = dsn::parse(value)? {
+        return Ok(vec![target]);
+    }
     if !value.contains("://") {
         return items.into_iter().map(parse_item).collect();
     }
@@ -96,7 +108,6 @@ pub(super) fn parse(value: &str) -> Result<Vec<Target<'_>>> {
         !items[1..].iter().any(|item| url_scheme(item).is_some()),
         URL_LIST
     );
-    ensure!(!is_url_list(value), URL_LIST);
     let Some(scheme) = url_scheme(value) else {
         ensure!(
             !value.starts_with(['"', '\'']),
@@ -166,7 +177,10 @@ fn by_scheme<'a>(text: &'a str, scheme: &str) -> Result<Target<'a>> {
         "http" | "https" => Target::Http(text),
         "unix" => Target::Unix(path(rest)?),
         "file" => Target::File(path(rest)?),
-        _ => Target::Protocol { scheme, rest },
+        _ => Target::Protocol {
+            scheme,
+            rest: rest.into(),
+        },
     })
 }
 
