@@ -8,7 +8,7 @@ complete -c smartdelay -l log -d 'Pass once a line of PATH has matched. Follows 
 complete -c smartdelay -l says -d 'Pass once a line of the output of the group\'s services has matched' -r
 complete -c smartdelay -l tcp -d 'Pass when some address of HOST accepts. A bare PORT is on localhost' -r
 complete -c smartdelay -l tcp-hold -d 'With --tcp: the peer must send data, or keep the connection open for DUR' -r
-complete -c smartdelay -l tcp-reply -d 'With --tcp: a line of what the peer sends unasked must match, as an SSH or SMTP banner does' -r
+complete -c smartdelay -l tcp-reply -d 'With --tcp: a line of what the peer sends must match: its banner, or its answer to --query' -r
 complete -c smartdelay -l unix -d 'Pass when the Unix socket accepts. @NAME is an abstract one' -r -F
 complete -c smartdelay -l for -d 'Pass when TARGET is ready: HOST:PORT, a list of those, dns:NAME, or a URL of http, postgres, mysql, redis, mongodb, amqp, grpc, unix or file' -r -f
 complete -c smartdelay -l http -d 'Pass when the reply is 2xx. With no scheme, URL is http://, and a bare PORT is on localhost' -r -f
@@ -22,6 +22,7 @@ complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, i
 complete -c smartdelay -l client-cert -d 'Show the server the certificate in this PEM file' -r -F
 complete -c smartdelay -l client-key -d 'The key of --client-cert, if it is not in that file' -r -F
 complete -c smartdelay -l match-count -d '--says and --log need N matching lines' -r
+complete -c smartdelay -l query -d 'Ask the group\'s servers. SQL runs read-only, and must give a row whose first value is not NULL, false or 0. A Redis command must not give nil, 0 or nothing. With --tcp-reply, TEXT is a line to send' -r
 complete -c smartdelay -l start -d 'Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all that it started, after COMMAND. Repeatable' -r
 complete -c smartdelay -l teardown -d 'Run SCRIPT before the group\'s services are stopped. Repeatable' -r
 complete -c smartdelay -l signal -d 'Stop the group\'s services and command with SIG [default: TERM]' -r

@@ -39,7 +39,18 @@ fn each_sample_gets_its_verdict() {
 #[test]
 fn a_reply_that_is_cut_short_never_counts_as_ready() {
     for protocol in [
-        "postgres", "mysql", "redis", "mongodb", "amqp", "grpc", "dns", "socks", "json",
+        "postgres",
+        "mysql",
+        "redis",
+        "mongodb",
+        "amqp",
+        "grpc",
+        "dns",
+        "socks",
+        "json",
+        "postgres-query",
+        "mysql-query",
+        "redis-query",
     ] {
         let (_, input) = SAMPLES
             .iter()
@@ -91,7 +102,7 @@ proptest! {
 
     #[test]
     fn noise_never_counts_as_ready(
-        protocol in select(&["postgres", "postgres-no-user", "mysql", "redis", "mongodb", "amqp", "grpc", "http"][..]),
+        protocol in select(&["postgres", "postgres-no-user", "mysql", "redis", "mongodb", "amqp", "grpc", "http", "postgres-query", "mysql-query", "redis-query"][..]),
         noise: Vec<u8>,
     ) {
         prop_assert!(!fuzzing::any(&[protocol.as_bytes(), b"\n", &noise].concat()));

@@ -33,6 +33,9 @@ pub fn any(input: &[u8]) -> bool {
         "postgres-no-user" => conversation("postgres://db?sslmode=disable", bytes),
         "mysql" => conversation("mysql://app:secret@db/app?ssl-mode=DISABLED", bytes),
         "redis" => conversation("redis://app:secret@db/1", bytes),
+        "postgres-query" => with_query("postgres://app:secret@db/app?sslmode=disable", bytes),
+        "mysql-query" => with_query("mysql://app:secret@db/app?ssl-mode=DISABLED", bytes),
+        "redis-query" => with_query("redis://db", bytes),
         "mongodb" => conversation("mongodb://db", bytes),
         "amqp" => conversation("amqp://app:secret@db/app", bytes),
         "grpc" => conversation("grpc://db:1/app", bytes),
@@ -56,7 +59,7 @@ fn first_line(bytes: &[u8]) -> (Cow<'_, str>, &[u8]) {
 
 /// All that would be shown of a `--for` value: its checks' targets, or else the cause of the error.
 pub fn target(value: &str) -> Result<Vec<String>, String> {
-    let shown = in_a_group(|group| {
+    let shown = in_a_group(&CheckOptions::default(), |group| {
         let targets = target::parse(value)?.into_iter();
         targets
             .map(|target| Ok(target::probe(target, group)?.describe().target))
@@ -67,12 +70,23 @@ pub fn target(value: &str) -> Result<Vec<String>, String> {
 
 /// Whether the server of `url` counts as ready, if `sent` is all that it sends.
 fn conversation(url: &str, sent: &[u8]) -> bool {
+    is_ready(&CheckOptions::default(), url, sent)
+}
+
+/// As [`conversation`], under `--query`.
+fn with_query(url: &str, sent: &[u8]) -> bool {
+    let mut options = CheckOptions::default();
+    options.shared.query.push("get 'x'".into());
+    is_ready(&options, url, sent)
+}
+
+fn is_ready(options: &CheckOptions, url: &str, sent: &[u8]) -> bool {
     let Ok([Target::Protocol { scheme, rest }]) =
         <[_; 1]>::try_from(target::parse(url).unwrap_or_default())
     else {
         return false;
     };
-    let Ok(server) = in_a_group(|group| protocol::server(&scheme, &rest, group)) else {
+    let Ok(server) = in_a_group(options, |group| protocol::server(&scheme, &rest, group)) else {
         return false;
     };
     let mut peer = Peer {
@@ -134,10 +148,8 @@ fn certificate(der: &[u8]) -> bool {
     certificate::signature_algorithm(der).is_some() && is_marked
 }
 
-/// Runs `work` in a group that has no options.
-fn in_a_group<T>(work: impl FnOnce(&GroupContext) -> T) -> T {
-    let (options, settings) = (CheckOptions::default(), Settings::default());
-    work(&GroupContext::new(&options, &settings, false))
+fn in_a_group<T>(options: &CheckOptions, work: impl FnOnce(&GroupContext) -> T) -> T {
+    work(&GroupContext::new(options, &Settings::default(), false))
 }
 
 /// A connection that gives `sent`, and takes anything.
@@ -153,7 +165,8 @@ impl ReadWrite for RecordedServer {
 
 impl Read for RecordedServer {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
+        // A byte at a time, so that no reader with a buffer takes the reply to a later question.
+        (&mut self.0).take(1).read(buffer)
     }
 }
 

@@ -1,16 +1,16 @@
 //! All that a check is made from: the settings of the run, and the options of its group.
 
-use std::cell::Cell;
 #[cfg(feature = "http")]
 use std::cell::OnceCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-#[cfg(feature = "http")]
 use anyhow::Result;
 
 use super::CheckOptions;
+use super::query::{Query, QueryLanguage};
 #[cfg(feature = "http")]
 use super::{http, tls};
 use crate::text::{MatchCounter, Pattern};
@@ -74,6 +74,8 @@ pub(super) struct GroupContext<'a> {
     /// The group starts services of its own.
     pub has_services: bool,
     uses_tls: Cell<bool>,
+    /// Those of the checks that have taken `--query`.
+    query_languages: RefCell<BTreeSet<QueryLanguage>>,
     #[cfg(feature = "http")]
     tls: OnceCell<tls::TlsSettings>,
     #[cfg(feature = "http")]
@@ -87,6 +89,7 @@ impl<'a> GroupContext<'a> {
             settings,
             has_services,
             uses_tls: Cell::new(false),
+            query_languages: RefCell::default(),
             #[cfg(feature = "http")]
             tls: OnceCell::new(),
             #[cfg(feature = "http")]
@@ -98,6 +101,25 @@ impl<'a> GroupContext<'a> {
     pub fn awaiting(&self, pattern: Pattern) -> MatchCounter {
         let count = self.options.shared.match_count.unwrap_or(1);
         MatchCounter::new(pattern, count, self.settings.evidence)
+    }
+
+    /// `--query`, if it was given, for a check whose server speaks `language`.
+    pub fn query(&self, language: QueryLanguage) -> Result<Option<Query>> {
+        let Some(text) = self.options.shared.query.first() else {
+            return Ok(None);
+        };
+        self.query_languages.borrow_mut().insert(language);
+        Query::new(text, language).map(Some)
+    }
+
+    pub fn uses_query(&self) -> bool {
+        !self.query_languages.borrow().is_empty()
+    }
+
+    pub fn query_warning(&self) -> Option<String> {
+        (self.query_languages.borrow().len() > 1).then(|| {
+            "--query goes to servers of different kinds; put --next between them to give each its own".into()
+        })
     }
 
     /// Whether some check has asked for the options of TLS.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::group::GroupContext;
 use super::{Probe, Settings, command, file, glob, gone, http, log, says, target, tcp, tls, unix};
@@ -126,6 +126,10 @@ pub struct SharedOptions {
     /// --says and --log need N matching lines
     #[arg(long, value_name = "N", allow_hyphen_values = true, value_parser = values::match_count)]
     pub match_count: Option<u64>,
+    /// Ask the group's servers. SQL runs read-only, and must give a row whose first value is not NULL, false
+    /// or 0. A Redis command must not give nil, 0 or nothing. With --tcp-reply, TEXT is a line to send
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = values::name)]
+    pub query: Vec<String>,
 }
 
 /// The checks of one group.
@@ -144,6 +148,11 @@ impl CheckOptions {
 
     /// `has_services`: the group starts services of its own.
     pub fn probes(&self, settings: &Settings, has_services: bool) -> Result<GroupProbes> {
+        // If only the last counted, the check could pass with the first one failing.
+        ensure!(
+            self.shared.query.len() <= 1,
+            "a group takes one --query; put --next between them, and name the server again"
+        );
         let group = GroupContext::new(self, settings, has_services);
         #[cfg(feature = "http")]
         group.read_tls_and_http_options()?;
@@ -157,7 +166,7 @@ impl CheckOptions {
         self.refuse_unused_options(&group, &probes)?;
         Ok(GroupProbes {
             probes,
-            warning: group.warning(),
+            warning: group.query_warning().or_else(|| group.warning()),
         })
     }
 
@@ -184,6 +193,10 @@ impl CheckOptions {
                 bail!("{flag} needs {}", flags.join(" or "));
             }
         }
+        ensure!(
+            shared.query.is_empty() || group.uses_query(),
+            "--query needs --for with PostgreSQL, MySQL or Redis, or --tcp with --tcp-reply"
+        );
         match self.tls.first_given() {
             Some(flag) if !group.uses_tls() => {
                 bail!("{flag} needs --http, or --for with a URL that has TLS, such as rediss://")

@@ -17,6 +17,7 @@ mod log;
 mod probe;
 #[cfg(feature = "protocols")]
 mod protocol;
+mod query;
 mod says;
 mod target;
 mod tcp;

@@ -1,7 +1,7 @@
 //! `--tcp`.
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::group::GroupContext;
 use super::kind::{ProbeList, each};
+use super::query::{Query, QueryLanguage};
 use super::{Description, Probe};
 use crate::model::{Finding, Source, Truth, words};
 use crate::net::connection::DeadlineSocket;
@@ -28,7 +29,7 @@ pub(super) struct Options {
     /// With --tcp: the peer must send data, or keep the connection open for DUR
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     tcp_hold: Option<Duration>,
-    /// With --tcp: a line of what the peer sends unasked must match, as an SSH or SMTP banner does
+    /// With --tcp: a line of what the peer sends must match: its banner, or its answer to --query
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     tcp_reply: Option<OsString>,
 }
@@ -59,7 +60,10 @@ impl Options {
         }
         let demand = match (&self.tcp_reply, self.tcp_hold) {
             // A peer that has replied has met --tcp-hold too.
-            (Some(text), _) => Demand::Reply(group.settings.patterns.read("--tcp-reply", text)?),
+            (Some(text), _) => Demand::Reply(
+                group.settings.patterns.read("--tcp-reply", text)?,
+                group.query(QueryLanguage::Line)?,
+            ),
             (None, Some(hold)) if !hold.is_zero() => Demand::Hold(hold),
             (None, _) => Demand::Accept,
         };
@@ -100,14 +104,15 @@ pub(super) struct Tcp {
 enum Demand {
     Accept,
     Hold(Duration),
-    Reply(Pattern),
+    /// After the query has been sent, if there is one.
+    Reply(Pattern, Option<Query>),
 }
 
 impl Probe for Tcp {
     fn describe(&self) -> Description {
         let least_time = match self.demand {
             Demand::Hold(hold) => hold,
-            Demand::Accept | Demand::Reply(_) => Duration::ZERO,
+            Demand::Accept | Demand::Reply(..) => Duration::ZERO,
         };
         Description {
             least_time,
@@ -128,7 +133,9 @@ impl Probe for Tcp {
             (Err(finding), _) => finding,
             (Ok(_), Demand::Accept) => accepted(),
             (Ok(stream), Demand::Hold(hold)) => stays_open(stream, *hold),
-            (Ok(stream), Demand::Reply(pattern)) => replies(stream, pattern, until),
+            (Ok(stream), Demand::Reply(pattern, query)) => {
+                replies(stream, pattern, query.as_ref(), until)
+            }
         }
     }
 }
@@ -143,8 +150,17 @@ fn stays_open(stream: TcpStream, hold: Duration) -> Finding {
 }
 
 /// A peer may pause between the lines of its banner, so only a match ends the try before `until`.
-fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Finding {
+fn replies(
+    stream: TcpStream,
+    pattern: &Pattern,
+    query: Option<&Query>,
+    until: Option<Instant>,
+) -> Finding {
     let mut peer = DeadlineSocket::new(stream, until);
+    if let Some(query) = query {
+        // A peer may answer and close without reading, so a write that fails is left for the read to report.
+        let _ = peer.write_all(&query.as_line());
+    }
     let mut reply = Vec::new();
     let mut lines = Lines::default();
     let mut buffer = [0; 4096];
@@ -163,7 +179,10 @@ fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Find
             Err(error) if reply.is_empty() => return socket_finding(&error),
             // The rest of the line might have matched.
             Err(error) if !reply.ends_with(b"\n") => {
-                return Finding::new(socket_finding(&error).truth, mismatch(&reply, &search));
+                return Finding::new(
+                    socket_finding(&error).truth,
+                    mismatch(&reply, &search, query),
+                );
             }
             Err(_) => break,
         }
@@ -171,18 +190,20 @@ fn replies(stream: TcpStream, pattern: &Pattern, until: Option<Instant>) -> Find
     if search.is_found() {
         Finding::new(Truth::Holds, "its reply matches")
     } else {
-        Finding::new(Truth::Fails, mismatch(&reply, &search))
+        Finding::new(Truth::Fails, mismatch(&reply, &search, query))
     }
 }
 
-fn mismatch(reply: &[u8], search: &Search) -> String {
+fn mismatch(reply: &[u8], search: &Search, query: Option<&Query>) -> String {
     let first_line = reply
         .split(|&byte| byte == b'\n')
         .next()
         .unwrap_or_default();
+    let first_line = String::from_utf8_lossy(first_line);
+    let shown = query.map_or(first_line.to_string(), |query| query.hide_in(&first_line));
     format!(
         "no match for --tcp-reply in: {}{}",
-        words::excerpt(first_line),
+        words::excerpt(shown.as_bytes()),
         clue_suffix(search.clue())
     )
 }

@@ -1,5 +1,6 @@
 //! `--for`: how its value is read.
 
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixListener;
 
 use crate::fixture::*;
@@ -280,4 +281,63 @@ fn a_url_within_a_path_or_a_query_is_part_of_it() {
         let url = format!("'http://localhost:{port}/{rest}'");
         sh(&format!("sd -n 1 --for {url} --http {url}")).success();
     }
+}
+
+#[test]
+fn a_query_that_no_check_would_ask_is_refused() {
+    for (arguments, cause) in [
+        ("--tcp 1 --query a", "--query needs"),
+        (
+            "--tcp 1 --tcp-reply a --next -f a --query a",
+            "--query needs",
+        ),
+        ("--tcp 1 --tcp-reply a --query ' '", "is a variable unset?"),
+        ("--tcp 1 --tcp-reply a --query $'a\\nb'", "must be one line"),
+        ("--tcp 1 --tcp-reply a --query a --query b", "one --query"),
+        #[cfg(feature = "protocols")]
+        (
+            "--for mongodb://localhost:1 --query a",
+            "--query needs --for",
+        ),
+        #[cfg(feature = "protocols")]
+        (
+            "--for mysql://localhost:1 --query a",
+            "--query needs a user",
+        ),
+        #[cfg(feature = "protocols")]
+        (
+            "--for postgres://localhost:1 --query a",
+            "--query needs a user",
+        ),
+    ] {
+        assert_refused(&format!("sd {arguments} -- ran"), cause);
+    }
+}
+
+#[test]
+#[cfg(feature = "protocols")]
+fn one_query_for_servers_of_different_kinds_gets_a_warning() {
+    let port = Port::closed();
+    let address = format!("localhost:{}", port.number);
+    sh(&format!(
+        "sd -n 1 --for mysql://u@{address} --for redis://{address} --query a"
+    ))
+    .code(1)
+    .stderr(contains(
+        "warning: --query goes to servers of different kinds",
+    ));
+}
+
+#[test]
+fn a_query_that_the_peer_echoes_is_not_shown() {
+    let port = Port::closed().serve(|stream, _| {
+        let mut line = String::new();
+        BufReader::new(&stream).read_line(&mut line).unwrap();
+        write!(&stream, "what is {line}").unwrap();
+    });
+    sh(&format!(
+        "sd -n 1 -vv --tcp {port} --query SECRET --tcp-reply never"
+    ))
+    .code(1)
+    .stderr(contains("what is ***").and(contains("SECRET").not()));
 }

@@ -10,6 +10,7 @@ mod mongodb;
 mod mysql;
 mod postgres;
 mod redis;
+mod rows;
 mod server;
 mod tls;
 mod wire;

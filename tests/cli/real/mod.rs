@@ -11,6 +11,7 @@ mod mysql;
 mod nats;
 mod pg_isready;
 mod postgres;
+mod query;
 mod redis;
 mod services;
 mod stack;

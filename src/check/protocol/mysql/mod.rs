@@ -5,19 +5,21 @@
 
 mod login;
 mod packets;
+mod query;
 mod url;
 
 use self::packets::{Greeting, Packets, ServerPacket};
+use self::query::{StatementResult, execute, run_query};
 pub(super) use self::url::new;
 use super::server::{Conversation, Peer, Readiness};
 use super::wire::not_ready;
+use crate::check::query::Query;
 use crate::model::Finding;
 use crate::net::connection::Transport;
 use crate::net::tls::Tls;
 
 const QUIT: u8 = 0x01;
 const INIT_DB: u8 = 0x02;
-const QUERY: u8 = 0x03;
 
 const UNKNOWN_COMMAND: u16 = 1047;
 const UNKNOWN_DATABASE: u16 = 1049;
@@ -29,6 +31,7 @@ struct MySql {
     /// Java's `sessionVariables`, as the assignments of a `SET`.
     session_variables: Option<String>,
     encryption: MySqlTls,
+    query: Option<Query>,
 }
 
 struct Account {
@@ -72,7 +75,12 @@ impl Conversation for MySql {
             }
         };
         login::log_in(&mut server, &greeting, account)?.into_result()?;
-        let outcome = self.use_session(&mut server);
+        let outcome = self
+            .use_session(&mut server)
+            .and_then(|()| match &self.query {
+                Some(query) => run_query(&mut server, &greeting, query, peer.until),
+                None => Ok(Readiness::Ready),
+            });
         let _ = server.command(QUIT, "");
         outcome
     }
@@ -80,7 +88,7 @@ impl Conversation for MySql {
 
 impl MySql {
     /// Does what a driver does between its login and the application's first query.
-    fn use_session(&self, server: &mut Packets) -> Result<Readiness, Finding> {
+    fn use_session(&self, server: &mut Packets) -> Result<(), Finding> {
         if let Some(database) = &self.database_to_create {
             server.command(INIT_DB, database)?;
             match server.reply()? {
@@ -93,10 +101,9 @@ impl MySql {
             }
         }
         if let Some(assignments) = &self.session_variables {
-            server.command(QUERY, &format!("SET {assignments}"))?;
-            server.reply()?.into_result()?;
+            execute(server, &format!("SET {assignments}"))?.into_result()?;
         }
-        takes_statements(server).map(|()| Readiness::Ready)
+        takes_statements(server)
     }
 
     /// Begins TLS if it is due, and tells whether the connection is then fit for a password.
@@ -136,14 +143,13 @@ impl MySql {
 /// A ping proves too little: ProxySQL answers it itself, and so does a server that wants a new
 /// password first. A Galera node that is not ready even answers `SELECT 1`, but refuses `DO 1`.
 fn takes_statements(server: &mut Packets) -> Result<(), Finding> {
-    server.command(QUERY, "DO 1")?;
-    match server.reply()? {
+    match execute(server, "DO 1")? {
         // Other databases speak this protocol too, and may not know DO.
-        ServerPacket::Error { code, message } if code != UNKNOWN_COMMAND => {
-            server.command(QUERY, "SELECT 1")?;
-            server.skip_result().map_err(|_| not_ready(message))
+        StatementResult::Error { code, message } if code != UNKNOWN_COMMAND => {
+            let result = execute(server, "SELECT 1").and_then(StatementResult::into_result);
+            result.map(drop).map_err(|_| not_ready(message))
         }
-        reply => reply.into_result(),
+        result => result.into_result().map(drop),
     }
 }
 

@@ -17,6 +17,7 @@ const CHARACTER_SET: u8 = 45;
 
 pub(super) struct Greeting {
     capabilities: u32,
+    pub is_mariadb: bool,
     pub challenge: Challenge,
 }
 
@@ -97,19 +98,6 @@ impl Packets {
         self.send(&[&[command], argument.as_bytes()].concat())
     }
 
-    /// Reads a result: the number of columns, their definitions, an EOF, the rows, and an EOF.
-    pub fn skip_result(&mut self) -> Result<(), Finding> {
-        let mut ends_to_come = 2;
-        while ends_to_come > 0 {
-            match self.receive()?[..] {
-                [0xFF, ..] => return Err(malformed()),
-                [0xFE, _, _, _, _] => ends_to_come -= 1,
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
     pub fn reply(&mut self) -> Result<ServerPacket, Finding> {
         ServerPacket::parse(&self.receive()?).ok_or_else(malformed)
     }
@@ -146,8 +134,8 @@ fn response_header(capabilities: u32) -> Vec<u8> {
 
 impl Greeting {
     fn parse(mut packet: Reader) -> Option<Self> {
-        packet.byte().filter(|&version| version == 10)?;
-        let _server_version = packet.terminated()?;
+        packet.byte().filter(|&protocol| protocol == 10)?;
+        let version = packet.terminated()?;
         let _connection_id = packet.bytes(4)?;
         let nonce_start = packet.bytes(8)?;
         let [
@@ -169,6 +157,7 @@ impl Greeting {
         let challenge = Challenge::new(plugin, &[nonce_start, nonce_end].concat());
         (capabilities & PROTOCOL_41 != 0).then_some(Self {
             capabilities,
+            is_mariadb: text(version).contains("MariaDB"),
             challenge,
         })
     }
@@ -198,7 +187,7 @@ impl Challenge {
 }
 
 impl ServerPacket {
-    fn parse(packet: &[u8]) -> Option<Self> {
+    pub fn parse(packet: &[u8]) -> Option<Self> {
         let mut packet = Reader(packet);
         Some(match packet.byte()? {
             // The rows affected, the last ID, the status and the warnings must follow.

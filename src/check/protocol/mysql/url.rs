@@ -6,6 +6,7 @@ use super::{Account, MySql, MySqlTls};
 use crate::check::group::GroupContext;
 use crate::check::protocol::tls::{TlsParameters, has_ca_cert, take_file};
 use crate::check::protocol::{Server, variable};
+use crate::check::query::QueryLanguage;
 use crate::net::server_url::ServerUrl;
 use crate::net::tls::Verify;
 
@@ -69,6 +70,11 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
 
     let password = url.password.filter(|password| !password.is_empty());
     let password = password.or_else(|| variable("MYSQL_PWD"));
+    let query = group.query(QueryLanguage::Sql)?;
+    ensure!(
+        query.is_none() || url.user.is_some(),
+        "--query needs a user, to log in and ask"
+    );
     let account = url.user.map(|user| Account {
         user,
         password: password.clone().unwrap_or_default(),
@@ -90,6 +96,7 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
             // The drivers take either separator.
             session_variables: session_variables.map(|list| list.replace(';', ",")),
             encryption,
+            query,
         }),
     })
 }

@@ -26,7 +26,7 @@ impl Failure {
     }
 
     /// Tries another way. If the server refuses that outright too, the first failure says more.
-    pub fn or_else(self, second_way: impl FnOnce() -> Result<(), Self>) -> Result<(), Self> {
+    pub fn or_else<T>(self, second_way: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
         match second_way() {
             Err(second) if second.has_code(super::NOT_AUTHORIZED) => Err(self),
             Err(Self::Other(_)) if matches!(self, Self::Server { .. }) => Err(self),
@@ -55,7 +55,7 @@ pub(super) fn malformed() -> Failure {
 }
 
 pub(super) struct Backend {
-    connection: Connection,
+    pub connection: Connection,
 }
 
 impl Backend {
@@ -111,6 +111,12 @@ impl Backend {
                 _ => {}
             }
         }
+    }
+
+    /// Gives the first value of the last row.
+    pub fn simple_query(&mut self, sql: &str) -> Result<Option<Vec<u8>>, Failure> {
+        self.send(|out| frontend::query(sql, out))?;
+        self.await_ready()
     }
 
     pub fn terminate(&mut self) {

@@ -5,12 +5,14 @@
 mod encryption;
 mod login;
 mod messages;
+mod query;
 mod url;
 
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
 use self::messages::{Backend, Failure};
+use self::query::PostgresQuery;
 pub(super) use self::url::new;
 use super::server::{Conversation, Peer, Readiness};
 use super::wire::{not_ready, wrong_protocol};
@@ -37,6 +39,7 @@ struct Postgres {
     /// `channel_binding=require`
     needs_binding: bool,
     session: Option<SessionKind>,
+    query: Option<PostgresQuery>,
 }
 
 enum PostgresTls {
@@ -60,19 +63,19 @@ impl Conversation for Postgres {
         let connection = (peer.connect)()?;
         let outcome = match &self.encryption {
             // libpq never uses TLS on a Unix socket.
-            _ if connection.transport == Transport::Unix => self.ask(connection),
-            PostgresTls::Never => self.ask(connection),
-            PostgresTls::Always(tls) => self.ask(require_tls(connection, tls, peer)?),
+            _ if connection.transport == Transport::Unix => self.ask(connection, peer),
+            PostgresTls::Never => self.ask(connection, peer),
+            PostgresTls::Always(tls) => self.ask(require_tls(connection, tls, peer)?, peer),
             PostgresTls::IfOffered(tls) => self.prefer_tls(connection, tls, peer),
-            PostgresTls::IfRequired(tls) => match self.ask(connection) {
+            PostgresTls::IfRequired(tls) => match self.ask(connection, peer) {
                 Err(first) if first.has_code(NOT_AUTHORIZED) => {
                     let secured = (peer.connect)().and_then(|again| require_tls(again, tls, peer));
-                    first.or_else(|| self.ask(secured?))
+                    first.or_else(|| self.ask(secured?, peer))
                 }
                 outcome => outcome,
             },
         };
-        outcome.map(|()| Readiness::Ready).map_err(Finding::from)
+        outcome.map_err(Finding::from)
     }
 }
 
@@ -83,33 +86,38 @@ impl Postgres {
         mut connection: Connection,
         tls: &Tls,
         peer: &mut Peer,
-    ) -> Result<(), Failure> {
+    ) -> Result<Readiness, Failure> {
         tls.ensure_prepared(peer.until)?;
         if !offers_tls(&mut connection)? {
-            return self.ask(connection);
+            return self.ask(connection, peer);
         }
         let first = match tls.secure(connection, peer.host(), peer.until) {
-            Ok(secured) => match self.ask(secured) {
+            Ok(secured) => match self.ask(secured, peer) {
                 Err(failure) if failure.has_code(NOT_AUTHORIZED) => failure,
                 outcome => return outcome,
             },
             Err(finding) if matches!(finding.reason, Reason::Cut(_)) => return Err(finding.into()),
             Err(finding) => finding.into(),
         };
-        first.or_else(|| self.ask((peer.connect)()?))
+        first.or_else(|| self.ask((peer.connect)()?, peer))
     }
 
-    fn ask(&self, connection: Connection) -> Result<(), Failure> {
+    fn ask(&self, connection: Connection, peer: &Peer) -> Result<Readiness, Failure> {
         let mut server = Backend::new(connection);
         if self.user.is_none() && self.session.is_none() {
-            return self.accepts_logins(&mut server);
+            return self.accepts_logins(&mut server).map(|()| Readiness::Ready);
         }
         let user = self.user.as_deref().unwrap_or(STAND_IN);
         let database = self.database.as_deref().unwrap_or(user);
         start(&mut server, user, database, &self.startup_settings)?;
         login::log_in(&mut server, user, || self.password(), self.needs_binding)?;
         server.await_ready()?;
-        let outcome = self.query(&mut server);
+        let outcome = self
+            .check_session(&mut server)
+            .and_then(|()| match &self.query {
+                Some(query) => query.run(&mut server, peer.until),
+                None => Ok(Readiness::Ready),
+            });
         server.terminate();
         outcome
     }
@@ -148,7 +156,7 @@ impl Postgres {
         }
     }
 
-    fn query(&self, server: &mut Backend) -> Result<(), Failure> {
+    fn check_session(&self, server: &mut Backend) -> Result<(), Failure> {
         const READ_ONLY: &str = "SHOW transaction_read_only";
         const IN_RECOVERY: &str = "SELECT pg_catalog.pg_is_in_recovery()";
         let is_for_replication = self
@@ -164,8 +172,7 @@ impl Postgres {
             Some(SessionKind::Primary) => (IN_RECOVERY, "f", "the server is a standby"),
             Some(SessionKind::Standby) => (IN_RECOVERY, "t", "the server is not a standby"),
         };
-        server.send(|out| frontend::query(query, out))?;
-        match server.await_ready()? {
+        match server.simple_query(query)? {
             Some(value) if value == expected.as_bytes() => Ok(()),
             _ => Err(not_ready(otherwise).into()),
         }

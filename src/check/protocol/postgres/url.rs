@@ -5,9 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::encryption::encryption;
+use super::query::PostgresQuery;
 use super::{Postgres, SessionKind};
 use crate::check::group::GroupContext;
 use crate::check::protocol::{Server, text_variable, variable};
+use crate::check::query::QueryLanguage;
 use crate::net::address::Address;
 use crate::net::endpoint::Endpoint;
 use crate::net::server_url::{Parameters, ServerUrl};
@@ -68,6 +70,14 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
         "target_session_attrs needs a user, to log in and ask"
     );
     let server_type = parameters.choose(&["targetServerType"], &SERVER_TYPES)?;
+    let query = group.query(QueryLanguage::Sql)?;
+    if query.is_some() {
+        ensure!(user.is_some(), "--query needs a user, to log in and ask");
+        // The query's own text is in UTF-8, whatever the application's would be in.
+        parameters.take(&["client_encoding"]);
+        parameters.set_default("client_encoding", "UTF8".into());
+    }
+    let schema = parameters.take(&["schema"]);
     let startup_settings = startup_settings(parameters);
     let bindings = [("disable", false), ("prefer", false), ("require", true)];
     let needs_binding = parameters.choose(&["channel_binding"], &bindings)? == Some(true);
@@ -82,6 +92,7 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
         encryption,
         needs_binding,
         session: session.or(server_type.flatten()),
+        query: query.map(|query| PostgresQuery { query, schema }),
     };
     Ok(Server {
         kind: "postgres",

@@ -8,6 +8,7 @@ mod url;
 use self::resp::{RedisClient, RedisError, field};
 pub(super) use self::url::new;
 use super::server::{Conversation, Peer, Readiness};
+use crate::check::query::Query;
 use crate::model::Finding;
 use crate::net::tls::Tls;
 
@@ -16,6 +17,7 @@ struct Redis {
     user: Option<String>,
     password: Option<Vec<u8>>,
     database: u32,
+    query: Option<Query>,
 }
 
 impl Conversation for Redis {
@@ -23,6 +25,11 @@ impl Conversation for Redis {
         let mut server = RedisClient::new(peer.open(self.tls.as_ref())?);
         self.log_in(&mut server)?;
         self.select_and_ping(&mut server)?;
+        if let Some(query) = &self.query {
+            return server
+                .run_query(query)
+                .map_err(|error| without_query(error, query));
+        }
         server
             .connection()
             .shorten_deadline(peer.deadline_for_a_warning());
@@ -57,6 +64,13 @@ impl Redis {
             },
             outcome => outcome,
         }
+    }
+}
+
+fn without_query(error: RedisError, query: &Query) -> Finding {
+    match error {
+        RedisError::Server(words) => RedisError::Server(query.hide_in(&words)).into(),
+        RedisError::Other(finding) => finding,
     }
 }
 

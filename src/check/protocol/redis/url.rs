@@ -6,6 +6,7 @@ use super::Redis;
 use crate::check::group::GroupContext;
 use crate::check::protocol::tls::{TlsParameters, take_file};
 use crate::check::protocol::{Server, variable};
+use crate::check::query::QueryLanguage;
 use crate::net::server_url::ServerUrl;
 use crate::net::tls::{Tls, Verify};
 
@@ -27,6 +28,7 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     let redis = Redis {
         database: database.ok().context("the database must be a number")?,
         tls: tls(&mut url, group)?,
+        query: group.query(QueryLanguage::Redis)?,
         user: url.user,
         password: password.clone(),
     };
