@@ -1,6 +1,7 @@
 //! Threads for work that may block for good, as on a hung file system. Nobody ever joins them.
 
-use std::io;
+use std::io::{self, Read};
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -77,4 +78,19 @@ pub fn within<T: Send + 'static>(
         value
     };
     Background::start(counted)?.wait(until)
+}
+
+/// A whole file, which may be a pipe or may hang. One with more than `limit` bytes is an error.
+pub fn read_file(path: &Path, limit: u64, until: Option<Instant>) -> io::Result<Vec<u8>> {
+    let path = path.to_owned();
+    within(until, move || {
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)?
+            .take(limit + 1)
+            .read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > limit {
+            return Err(io::Error::other(format!("larger than {} MiB", limit >> 20)));
+        }
+        Ok(bytes)
+    })?
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// A whole text without its byte-order mark. It must begin with an ASCII character, as JSON does,
 /// since that shows UTF-16 even where the mark is missing.
-pub fn decode_document(bytes: &[u8]) -> Cow<'_, str> {
+pub fn decode_document(bytes: &[u8]) -> Cow<'_, [u8]> {
     let mut decoder = Decoder::resuming(match bytes {
         [1..=255, 0, ..] => &[0xFF, 0xFE],
         [0, 1..=255, ..] => &[0xFE, 0xFF],
@@ -15,10 +15,14 @@ pub fn decode_document(bytes: &[u8]) -> Cow<'_, str> {
         return decoder
             .decoded
             .trim_start_matches('\u{FEFF}')
-            .to_owned()
+            .as_bytes()
+            .to_vec()
             .into();
     }
-    String::from_utf8_lossy(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes))
+    bytes
+        .strip_prefix("\u{FEFF}".as_bytes())
+        .unwrap_or(bytes)
+        .into()
 }
 
 /// Decodes a text that arrives in pieces.

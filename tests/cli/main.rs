@@ -53,6 +53,7 @@ mod signals;
 mod sockets;
 mod stable;
 mod stdin;
+mod target_variables;
 mod targets;
 mod teardown;
 mod terminal;

@@ -109,7 +109,8 @@ fn parse_brackets(inside: &str) -> Result<(&str, &str)> {
 
 /// What the first condition that `body` does not meet found instead.
 pub fn fault(body: &[u8], conditions: &[JsonCondition]) -> Option<String> {
-    let text = decode_document(body);
+    let body = decode_document(body);
+    let text = String::from_utf8_lossy(&body);
     match serde_json::from_str(&text) {
         Ok(value) => conditions
             .iter()

@@ -1,6 +1,7 @@
 //! `--for`: tells from an address, as people already have it, which kind of check it asks for.
 
 mod dsn;
+mod variable;
 
 use std::path::PathBuf;
 
@@ -20,7 +21,8 @@ const URL_LIST: &str = "a URL cannot be part of a list; give each its own --for"
 #[group(skip)]
 pub(super) struct Options {
     /// Pass when TARGET is ready: HOST:PORT, a list of those, dns:NAME, or a URL of http, postgres, mysql,
-    /// redis, mongodb, amqp, grpc, unix or file
+    /// redis, mongodb, amqp, grpc, unix or file. env:NAME takes it from that variable, or from the file that
+    /// NAME_FILE names
     #[arg(id = "for", long = "for", value_name = "TARGET", value_hint = ValueHint::Url)]
     targets: Vec<String>,
 }
@@ -41,25 +43,25 @@ pub(super) enum Target<'a> {
 
 impl Options {
     pub(super) fn probes(&self, group: &GroupContext) -> Result<Vec<ProbeList>> {
+        let of_text = |text: &str| -> Result<ProbeList> {
+            let targets = parse(text)?.into_iter();
+            targets.map(|target| probe(target, group)).collect()
+        };
         let of_value = |(index, value): (usize, &String)| {
-            let probes = parse(value).and_then(|targets| {
-                targets
-                    .into_iter()
-                    .map(|target| probe(target, group))
-                    .collect()
-            });
-            probes.with_context(|| {
-                if !secrets::is_plain_address(value) {
-                    format!("invalid --for number {}", index + 1)
-                } else {
-                    format!("invalid --for: '{}'", words::escape(value))
-                }
-            })
+            let by_place = || format!("invalid --for number {}", index + 1);
+            match variable::name(value).with_context(by_place)? {
+                Some(name) => variable::read(name, group.settings.deadline)
+                    .and_then(|text| of_text(&text))
+                    .with_context(|| format!("invalid --for env:{name}")),
+                None if secrets::is_plain_address(value) => of_text(value)
+                    .with_context(|| format!("invalid --for: '{}'", words::escape(value))),
+                None => of_text(value).with_context(by_place),
+            }
         };
         self.targets.iter().enumerate().map(of_value).collect()
     }
 
-    /// The files among the targets.
+    /// The files among the targets, but for those behind `env:`, whose own file can be read only once.
     pub(super) fn files(&self) -> impl Iterator<Item = PathBuf> {
         let targets = self.targets.iter().filter_map(|value| parse(value).ok());
         targets.flatten().filter_map(|target| match target {
@@ -156,6 +158,7 @@ fn parse_item(item: &str) -> Result<Target<'_>> {
     let is_port = !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
     match &*word.to_ascii_lowercase() {
         "tcp" => Ok(Target::Tcp(rest)),
+        "env" if !is_port => bail!("env:NAME must be the whole value of a --for"),
         "dns" | "unix" | "file" if !is_port => by_scheme(item, word),
         _ if item.starts_with(['/', '.', '~']) || word.is_empty() && item.contains('/') => {
             bail!("a path needs its scheme: file:///PATH or unix:///PATH, or else --file or --unix")

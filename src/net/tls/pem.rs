@@ -1,8 +1,6 @@
 //! Files of certificates and keys, as people have them.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -96,13 +94,7 @@ impl PemFile {
         if let Some(text) = &self.text {
             return Ok(text.clone());
         }
-        let path = self.path.clone();
-        let bytes = threads::within(until, move || {
-            let mut bytes = Vec::new();
-            let read = File::open(path)?.take(LARGEST + 1).read_to_end(&mut bytes);
-            read.map(|_| bytes)
-        })??;
-        ensure!(bytes.len() as u64 <= LARGEST, "larger than 4 MiB");
+        let bytes = threads::read_file(&self.path, LARGEST, until)?;
         Ok(normalize(&bytes).into())
     }
 }

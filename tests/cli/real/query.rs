@@ -80,7 +80,7 @@ fn a_migration_is_waited_for_with_no_client_on_the_path() {
         return;
     };
     let mut run = server.begin(&format!(
-        "PATH= {} -t 0 -v --for {POSTGRES} --query 'select 1 from migrations where id = 42' -- /bin/echo served",
+        "DATABASE_URL={POSTGRES} PATH= {} -t 0 -v --for env:DATABASE_URL --query 'select 1 from migrations where id = 42' -- /bin/echo served",
         binary()
     ));
     let psql = |sql| server.sh(&format!("psql {POSTGRES} -c '{sql}'")).success();
