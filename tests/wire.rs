@@ -51,6 +51,11 @@ fn a_reply_that_is_cut_short_never_counts_as_ready() {
         "postgres-query",
         "mysql-query",
         "redis-query",
+        "redis-cluster",
+        "smtp",
+        "ssh",
+        "nats",
+        "memcached",
     ] {
         let (_, input) = SAMPLES
             .iter()
@@ -102,7 +107,7 @@ proptest! {
 
     #[test]
     fn noise_never_counts_as_ready(
-        protocol in select(&["postgres", "postgres-no-user", "mysql", "redis", "mongodb", "amqp", "grpc", "http", "postgres-query", "mysql-query", "redis-query"][..]),
+        protocol in select(&["postgres", "postgres-no-user", "mysql", "redis", "mongodb", "amqp", "grpc", "http", "postgres-query", "mysql-query", "redis-query", "redis-cluster", "redis-sentinel", "smtp", "ssh", "nats", "memcached"][..]),
         noise: Vec<u8>,
     ) {
         prop_assert!(!fuzzing::any(&[protocol.as_bytes(), b"\n", &noise].concat()));
@@ -110,7 +115,7 @@ proptest! {
 
     #[test]
     fn no_spelling_of_a_password_is_shown(
-        scheme in select(&["postgres://", "jdbc:mysql://", "redis://", "amqp://", "mongodb://", "grpc://", "http://", "tcp://", "dns://", "unix://", "x://", ""][..]),
+        scheme in select(&["postgres://", "jdbc:mysql://", "redis://", "amqp://", "mongodb://", "grpc://", "http://", "tcp://", "dns://", "unix://", "smtp://", "redis+sentinel://", "x://", ""][..]),
         before in "[a1:/?#@&=,% ]{0,4}",
         after in "[a1:/?#@&=,% ]{0,4}",
         tail in select(&["db", "db:1/app", "db:1?x=y", "", "db:x", "a:1,b:2/", "tcp(db:1)/app", "/r.sock"][..]),

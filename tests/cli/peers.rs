@@ -286,3 +286,35 @@ fn a_servers_text_stays_text() {
             .stdout(contains(r"##\[error]a \u{202e}b").and(is_obeyed.not()));
     }
 }
+
+#[test]
+fn a_greeting_may_have_lines_before_it() {
+    for (scheme, greeting) in [
+        ("smtp", "220-one\r\n220\r\n"),
+        ("ssh", "Welcome\r\nSSH-2.0-x\r\n"),
+    ] {
+        sh(&format!(
+            "sd -n 1 -T 0 --for {scheme}://localhost:{}",
+            sending(greeting)
+        ))
+        .success();
+    }
+}
+
+#[test]
+fn a_greeting_that_refuses_is_the_reason() {
+    let port = sending("220-wait\r\n421 too busy\r\n");
+    sh(&format!(
+        "sd -n 1 -T 0 --invert --for smtp://localhost:{port}"
+    ))
+    .code(1)
+    .stderr(contains(format!("smtp localhost:{port}: 421 too busy")));
+}
+
+#[test]
+fn a_greeting_without_end_is_not_read_without_end() {
+    let port = Port::closed().serve(|mut stream, _| while stream.write_all(b"more\r\n").is_ok() {});
+    sh(&format!("sd -n 1 -T 0 --for ssh://localhost:{port}"))
+        .code(1)
+        .stderr(contains("the reply is not SSH: more"));
+}

@@ -210,6 +210,10 @@ fn a_url_that_lacks_what_its_protocol_needs_is_refused() {
         ("grpc://localhost", "the port is missing"),
         ("mqtt://localhost:1883", "write --for localhost:1883"),
         ("sqlite:///app.db", "use --file"),
+        (
+            "redis+sentinel://localhost:1",
+            "the master's name is missing",
+        ),
         ("dns:", "is a variable unset?"),
         ("dns://localhost", "dns://SERVER/NAME"),
         ("dns:a..b", "between its dots"),
@@ -229,6 +233,12 @@ fn schemes_have_their_usual_ports() {
         ("rediss://db/2", "db:6379/2"),
         ("mongodb://a,[::1]:1/app", "a:27017,[::1]:1"),
         ("amqp://db", "db:5672"),
+        ("smtp://db", "db:25"),
+        ("ssh://git@db/repository", "db:22"),
+        ("nats://a,b", "a:4222,b:4222"),
+        ("memcached://db", "db:11211"),
+        ("redis+cluster://db", "db:6379"),
+        ("rediss+sentinel://db/main/2", "db:26379/main"),
         ("amqps://db/app", "db:5671/app"),
         ("dns://ns/app?type=mx", "app MX at ns:53"),
     ] {

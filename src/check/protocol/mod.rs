@@ -2,10 +2,12 @@
 //!
 //! To add one, write its file and name it in [`PROTOCOLS`]. The file turns a URL into a
 //! [`server::Conversation`], and [`ServerProbe`] does the dialling, the lists of hosts and the hiding of passwords.
+//! A protocol that only exchanges a line is a row of [`LINE_PROTOCOLS`] instead.
 
 mod amqp;
 pub(super) mod dns;
 mod grpc;
+mod line;
 mod mongodb;
 mod mysql;
 mod postgres;
@@ -17,6 +19,7 @@ mod wire;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use self::line::LINE_PROTOCOLS;
 use self::server::ServerProbe;
 pub(super) use self::server::{Peer, Readiness, Server};
 use super::Probe;
@@ -77,7 +80,7 @@ const PROTOCOLS: &[Protocol] = &[
             "rediscache",
             "hiredis",
         ],
-        variants: &["socket", "unix"],
+        variants: &["socket", "unix", "cluster", "sentinel"],
         has_drivers: false,
         new: redis::new,
     },
@@ -120,6 +123,9 @@ pub(super) fn server(scheme: &str, rest: &str, group: &GroupContext) -> Result<S
     let whole_name = without_celery.unwrap_or(without_jdbc);
     let (name, suffix) = whole_name.split_once('+').unwrap_or((whole_name, ""));
     let rest = rest.strip_prefix("//").unwrap_or(rest);
+    if let Some(protocol) = LINE_PROTOCOLS.iter().find(|row| row.scheme == scheme) {
+        return protocol.server(ServerUrl::parse(scheme, "", false, rest)?);
+    }
     let protocol = PROTOCOLS
         .iter()
         .find(|protocol| protocol.schemes.contains(&name));
@@ -160,6 +166,7 @@ fn unknown_scheme(scheme: &str, rest: &str) -> String {
     let known: Vec<&str> = PROTOCOLS
         .iter()
         .map(|protocol| protocol.schemes[0])
+        .chain(LINE_PROTOCOLS.map(|row| row.scheme))
         .collect();
     format!(
         "{scheme}:// is not a known scheme; {way_out}. The schemes are {}, dns, http, tcp, unix and file",

@@ -6,6 +6,7 @@ mod amqp;
 mod dns;
 mod example;
 mod grpc;
+mod lines;
 mod mongodb;
 mod mysql;
 mod nats;

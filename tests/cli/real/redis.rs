@@ -134,7 +134,10 @@ fn a_server_that_serves_no_data_passes_with_one_warning() {
     let Some(server) = node_and_sentinel() else {
         return;
     };
-    for (port, warning) in [("$P", "its cluster is down"), ("$R", "it is a Sentinel")] {
+    for (port, warning) in [
+        ("$P", "write redis+cluster://"),
+        ("$R", "write redis+sentinel://"),
+    ] {
         server
             .sh(&format!(
                 "sd -t 0 -d 1ms --stable 300ms --for redis://localhost:{port}"
@@ -146,4 +149,88 @@ fn a_server_that_serves_no_data_passes_with_one_warning() {
         .try_once("redis://localhost:$S")
         .success()
         .stderr(contains("warning").not());
+}
+
+#[test]
+fn a_cluster_is_waited_for_and_a_query_goes_to_the_node_with_its_key() {
+    if !is_installed() {
+        return;
+    }
+    let script = format!(
+        r#"for ports in "$P $Q" "$R $S"; do set -- $ports; port=$1; {SERVE} --port $1 --cluster-port $2 --requirepass secret {IN_A_CLUSTER} & done
+sd -q -t 0 --for "$P $R" && echo both listen"#
+    );
+    let server = Server::start(&script, "KILL").once_it_says("both listen");
+    let url = "redis+cluster://:secret@localhost:$P";
+    server.assert_waits(url, "cluster_state:fail");
+    // The key "a" is in slot 15495.
+    let mut run = server.begin(&format!(
+        "sd -t 0 -v --max-delay 200ms --for {url} --query 'get a'"
+    ));
+    server
+        .sh(
+            "export REDISCLI_AUTH=secret; redis-cli -p $P cluster addslotsrange 0 9999
+redis-cli -p $R cluster addslotsrange 10000 16383; redis-cli -p $P cluster meet 127.0.0.1 $R $S",
+        )
+        .success();
+    run.await_stderr("the query gave nil");
+    server.assert_ready(url);
+    server.sh("redis-cli -p $R -a secret set a 1").success();
+    run.finish().success();
+}
+
+#[test]
+fn a_server_outside_any_cluster_is_not_one() {
+    let Some(server) = node_and_sentinel() else {
+        return;
+    };
+    server.assert_waits("redis+cluster://localhost:$S", "cluster support disabled");
+}
+
+#[test]
+fn a_sentinel_passes_when_the_named_master_is_up() {
+    let Some(server) = node_and_sentinel() else {
+        return;
+    };
+    server.assert_ready("redis+sentinel://localhost:$R/up");
+    server.assert_waits("redis+sentinel://localhost:$R/down", "the master is down");
+    server.assert_waits(
+        "redis+sentinel://localhost:$R/absent --invert",
+        "No such master",
+    );
+    server.assert_waits("redis+sentinel://localhost:$S/up", "unknown command");
+}
+
+#[test]
+fn a_sentinels_master_gets_the_database_and_the_query() {
+    let Some(server) = node_and_sentinel() else {
+        return;
+    };
+    server.sh("redis-cli -p $S -n 2 set there 1").success();
+    server.assert_ready("redis+sentinel://localhost:$R/up/2 --query 'get there'");
+    server.assert_waits(
+        "redis+sentinel://localhost:$R/up --query 'get there'",
+        "the query gave nil",
+    );
+}
+
+#[test]
+fn a_master_that_has_died_fails_before_its_sentinel_knows() {
+    if !is_installed() {
+        return;
+    }
+    let script = format!(
+        r#"{SERVE} --port $P --requirepass secret &
+printf '%s\n' 'bind 127.0.0.1' "port $Q" 'requirepass secret' "sentinel monitor main 127.0.0.1 $P 1" \
+    'sentinel auth-pass main secret' 'sentinel down-after-milliseconds main 999999' >sentinel.conf
+redis-server sentinel.conf --sentinel &
+sd -q -t 0 --for "$P $Q" && echo both listen"#
+    );
+    let server = Server::start(&script, "KILL").once_it_says("both listen");
+    let url = "redis+sentinel://:secret@localhost:$Q/main";
+    server.assert_ready(url);
+    server
+        .sh("redis-cli -p $P -a secret shutdown; sd -t 0 --invert --tcp $P")
+        .success();
+    server.assert_waits(url, "its master, 127.0.0.1:");
 }

@@ -1,4 +1,5 @@
-//! Redis and Valkey: `AUTH` and `SELECT` where the URL asks, and then `PING`.
+//! Redis and Valkey: `AUTH` and `SELECT` where the URL asks, and then `PING`. A cluster is asked
+//! for its state as well, and a Sentinel for its master.
 //!
 //! We leave by closing the connection, since Redis has deprecated `QUIT`.
 
@@ -8,8 +9,10 @@ mod url;
 use self::resp::{RedisClient, RedisError, field};
 pub(super) use self::url::new;
 use super::server::{Conversation, Peer, Readiness};
+use super::wire::wrong_protocol;
 use crate::check::query::Query;
 use crate::model::Finding;
+use crate::net::endpoint::Endpoint;
 use crate::net::tls::Tls;
 
 struct Redis {
@@ -17,27 +20,110 @@ struct Redis {
     user: Option<String>,
     password: Option<Vec<u8>>,
     database: u32,
+    deployment: Deployment,
     query: Option<Query>,
+}
+
+/// What the URL's hosts are.
+enum Deployment {
+    Single,
+    Cluster,
+    /// With the name of their master.
+    Sentinels(String),
 }
 
 impl Conversation for Redis {
     fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
-        let mut server = RedisClient::new(peer.open(self.tls.as_ref())?);
+        match &self.deployment {
+            Deployment::Single => self.ask_one_server(peer),
+            Deployment::Cluster => self.ask_cluster(peer),
+            Deployment::Sentinels(master) => self.ask_sentinel(peer, master),
+        }
+    }
+}
+
+impl Redis {
+    fn connect(&self, peer: &mut Peer) -> Result<RedisClient, Finding> {
+        Ok(RedisClient::new(peer.open(self.tls.as_ref())?))
+    }
+
+    fn ask_one_server(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+        let mut server = self.connect(peer)?;
         self.log_in(&mut server)?;
         self.select_and_ping(&mut server)?;
-        if let Some(query) = &self.query {
-            return server
-                .run_query(query)
-                .map_err(|error| without_query(error, query));
+        if self.query.is_some() {
+            return Ok(self.run_query(&mut server)?);
         }
         server
             .connection()
             .shorten_deadline(peer.deadline_for_a_warning());
         Ok(warning(&mut server).map_or(Readiness::Ready, Readiness::ReadyWithWarning))
     }
-}
 
-impl Redis {
+    fn ask_cluster(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+        let mut node = self.connect(peer)?;
+        self.log_in(&mut node)?;
+        self.select_and_ping(&mut node)?;
+        if !cluster_is_ok(&mut node)? {
+            return Ok(Readiness::Down("cluster_state:fail"));
+        }
+        let outcome = self.run_query(&mut node);
+        match outcome
+            .as_ref()
+            .err()
+            .and_then(|error| moved_to(error, peer))
+        {
+            Some(owner) => peer.follow("key's node", &owner, |owner| self.ask_one_server(owner)),
+            None => Ok(outcome?),
+        }
+    }
+
+    /// The master is asked too, since a Sentinel takes half a minute by default to call it down.
+    fn ask_sentinel(&self, peer: &mut Peer, master: &str) -> Result<Readiness, Finding> {
+        let mut sentinel = self.connect(peer)?;
+        let question = [b"SENTINEL", b"MASTER".as_slice(), master.as_bytes()];
+        let answer = match sentinel.call(&question) {
+            // The URL's login may be for the master, for the Sentinels or for both.
+            Err(error) if error.has_code("NOAUTH") => {
+                self.log_in(&mut sentinel)?;
+                sentinel.call(&question)?
+            }
+            answer => answer?,
+        };
+        let field = |name| field(&answer, name).ok_or_else(|| wrong_protocol("Redis"));
+        if field("flags")?
+            .split(',')
+            .any(|flag| matches!(flag, "s_down" | "o_down"))
+        {
+            return Ok(Readiness::Down("the master is down"));
+        }
+        let address =
+            endpoint(field("ip")?, field("port")?).ok_or_else(|| wrong_protocol("Redis"))?;
+        peer.follow("master", &address, |master| {
+            let mut master = self.connect(master)?;
+            match self.log_in(&mut master) {
+                // A master with no password says ERR to one, where a wrong one gets WRONGPASS.
+                Err(error) if error.has_code("ERR") => {}
+                outcome => outcome?,
+            }
+            self.select_and_ping(&mut master)?;
+            Ok(self.run_query(&mut master)?)
+        })
+    }
+
+    /// Passes if there is no query.
+    fn run_query(&self, server: &mut RedisClient) -> Result<Readiness, RedisError> {
+        let Some(query) = &self.query else {
+            return Ok(Readiness::Ready);
+        };
+        server.run_query(query).map_err(|error| match error {
+            // Its numbers are needed whole, and it quotes nothing.
+            _ if error.has_code("MOVED") => error,
+            RedisError::Server(words) => RedisError::Server(query.hide_in(&words)),
+            RedisError::Other(_) => error,
+        })
+    }
+
     fn log_in(&self, server: &mut RedisClient) -> Result<(), RedisError> {
         match (&self.user, &self.password) {
             (Some(user), password) => {
@@ -67,11 +153,23 @@ impl Redis {
     }
 }
 
-fn without_query(error: RedisError, query: &Query) -> Finding {
-    match error {
-        RedisError::Server(words) => RedisError::Server(query.hide_in(&words)).into(),
-        RedisError::Other(finding) => finding,
-    }
+/// The node that `MOVED SLOT HOST:PORT` names. With no host, it is on the machine of `peer`.
+fn moved_to(error: &RedisError, peer: &Peer) -> Option<Endpoint> {
+    let RedisError::Server(words) = error else {
+        return None;
+    };
+    let (_slot, address) = words.strip_prefix("MOVED ")?.split_once(' ')?;
+    let (host, port) = address.rsplit_once(':')?;
+    endpoint(if host.is_empty() { peer.host() } else { host }, port)
+}
+
+/// Redis writes an IPv6 address without brackets.
+fn endpoint(host: &str, port: &str) -> Option<Endpoint> {
+    let unchecked = Endpoint {
+        host: host.into(),
+        port: port.parse().ok()?,
+    };
+    Endpoint::parse(&unchecked.to_string(), None).ok()
 }
 
 /// Some servers answer PING though they serve no data. They pass, since people wait for the nodes
@@ -80,8 +178,12 @@ fn warning(server: &mut RedisClient) -> Option<&'static str> {
     // Unlike INFO, this is allowed to every user.
     let hello = server.call(&[b"HELLO", b"2"]).ok()?;
     match field(&hello, "mode")? {
-        "sentinel" => Some("it is a Sentinel, and its master was not asked"),
-        "cluster" if !cluster_is_ok(server).ok()? => Some("it answers, but its cluster is down"),
+        "sentinel" => Some(
+            "it is a Sentinel, and its master was not asked; for that, write redis+sentinel://HOST/MASTER",
+        ),
+        "cluster" if !cluster_is_ok(server).ok()? => Some(
+            "it answers, but its cluster is down; to wait for the cluster, write redis+cluster://",
+        ),
         _ => None,
     }
 }

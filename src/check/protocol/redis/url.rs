@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::Redis;
+use super::{Deployment, Redis};
 use crate::check::group::GroupContext;
 use crate::check::protocol::tls::{TlsParameters, take_file};
 use crate::check::protocol::{Server, variable};
@@ -20,12 +20,22 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     if is_socket && url.hosts == [""] && !url.path.is_empty() {
         url.hosts = vec![format!("/{}", std::mem::take(&mut url.path))];
     }
-    let addresses = url.addresses(Some(6379))?;
+    let (deployment, default_port) = match &*url.variant {
+        "cluster" => (Deployment::Cluster, 6379),
+        "sentinel" => (Deployment::Sentinels(take_master(&mut url)?), 26379),
+        _ => (Deployment::Single, 6379),
+    };
+    let addresses = url.addresses(Some(default_port))?;
     let password = url.password.take().filter(|password| !password.is_empty());
     let password = password.or_else(|| variable("REDISCLI_AUTH"));
     let name = database_name(&mut url);
     let database = if name.is_empty() { Ok(0) } else { name.parse() };
+    let name = match &deployment {
+        Deployment::Sentinels(master) => master.clone(),
+        Deployment::Single | Deployment::Cluster => name,
+    };
     let redis = Redis {
+        deployment,
         database: database.ok().context("the database must be a number")?,
         tls: tls(&mut url, group)?,
         query: group.query(QueryLanguage::Redis)?,
@@ -40,6 +50,18 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
         password,
         conversation: Box::new(redis),
     })
+}
+
+/// The path of a Sentinel's URL is `MASTER` or `MASTER/DATABASE`. This leaves the database in it.
+fn take_master(url: &mut ServerUrl) -> Result<String> {
+    let path = std::mem::take(&mut url.path);
+    let (master, database) = path.split_once('/').unwrap_or((&path, ""));
+    ensure!(
+        !master.is_empty(),
+        "the master's name is missing; write redis+sentinel://HOST/MASTER"
+    );
+    url.path = database.into();
+    Ok(master.into())
 }
 
 /// Empty if the URL names none. A path that is a word is Symfony's name for a stream, which
