@@ -10,7 +10,7 @@ complete -c smartdelay -l tcp -d 'Pass when some address of HOST accepts. A bare
 complete -c smartdelay -l tcp-hold -d 'With --tcp: the peer must send data, or keep the connection open for DUR' -r
 complete -c smartdelay -l tcp-reply -d 'With --tcp: a line of what the peer sends must match: its banner, or its answer to --query' -r
 complete -c smartdelay -l unix -d 'Pass when the Unix socket accepts. @NAME is an abstract one' -r -F
-complete -c smartdelay -l for -d 'Pass when TARGET is ready: HOST:PORT, a list of those, dns:NAME, or a URL of http, postgres, mysql, redis, mongodb, amqp, grpc, unix or file' -r -f
+complete -c smartdelay -l for -d 'Pass when TARGET is ready: HOST:PORT, a list of those, dns:NAME, or a URL of http, postgres, mysql, redis, redis+cluster, redis+sentinel, mongodb, amqp, grpc, smtp, ssh, nats, memcached, unix or file, or libpq\'s \'host=db dbname=app\'. env:NAME takes it from that variable, or from the file that NAME_FILE names' -r -f
 complete -c smartdelay -l http -d 'Pass when the reply is 2xx. With no scheme, URL is http://, and a bare PORT is on localhost' -r -f
 complete -c smartdelay -l http-status -d 'These statuses pass, instead of 2xx. A listed redirect is not followed' -r
 complete -c smartdelay -l http-body -d 'A line of the body\'s first 16 MiB must match too' -r

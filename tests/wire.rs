@@ -137,6 +137,34 @@ proptest! {
     }
 
     #[test]
+    fn a_value_of_libpq_comes_back_from_either_way_of_quoting(name in r"[a'\\ =&%@?é]{1,8}") {
+        let escaped = name.replace('\\', r"\\").replace('\'', r"\'");
+        for value in [format!("'{escaped}'"), escaped.replace(' ', r"\ ")] {
+            let shown = fuzzing::target(&format!("dbname = {value} host=db port=1"));
+            prop_assert_eq!(shown, Ok(vec![format!("db:1/{name}")]));
+        }
+    }
+
+    #[test]
+    fn no_password_of_libpq_or_go_is_shown(
+        form in select(&["host=db password=X", "password=X host=db", "host=db password='X' port=1", "dbname= password=X host=db", "user:X@tcp(db:1)/app"][..]),
+        before in "[a1:/?#@&=,%;]{0,4}",
+        after in "[a1:/?#@&=,%;' ]{0,4}",
+    ) {
+        let value = form.replace('X', &format!("{before}secret{after}"));
+        let shown = format!("{:?}", fuzzing::target(&value));
+        prop_assert!(!shown.contains("secret"), "{value} shows as {shown}");
+    }
+
+    #[test]
+    fn a_password_comes_back_from_pgpass_for_its_own_user_only(user in r"[a:\\ é]{1,4}", password in r"[a:\\*# é]{1,6}") {
+        let escape = |text: &str| text.replace('\\', r"\\").replace(':', r"\:");
+        let file = format!("#*:*:*:*:comment\r\n*:1:*:*:other\ndb:*:app:{}:{}\r\n", escape(&user), escape(&password));
+        prop_assert_eq!(fuzzing::pgpass(file.as_bytes(), &user), Some(password.into_bytes()));
+        prop_assert_eq!(fuzzing::pgpass(file.as_bytes(), &(user + "a")), None);
+    }
+
+    #[test]
     fn a_redirect_never_breaks_the_request_line(location in r"[a/.?#:%@ \r\n\x00é]{0,12}") {
         if let Some(target) = fuzzing::redirect("http://host/a/b?q", &location) {
             prop_assert!(target.starts_with('/') && target.bytes().all(|byte| byte.is_ascii_graphic()));

@@ -11,6 +11,7 @@ use simple_dns::TYPE;
 use super::group::GroupContext;
 use super::http::json::JsonCondition;
 use super::http::judge::ReplyCriteria;
+use super::protocol::postgres::{PassfileKey, find_password};
 use super::protocol::{self, Peer, Readiness, dns};
 use super::target::{self, Target};
 use super::{CheckOptions, Settings};
@@ -42,6 +43,7 @@ pub fn any(input: &[u8]) -> bool {
         "mongodb" => conversation("mongodb://db", bytes),
         "amqp" => conversation("amqp://app:secret@db/app", bytes),
         "grpc" => conversation("grpc://db:1/app", bytes),
+        "pgpass" => pgpass(bytes, "app").is_some(),
         "dns" => dns_reply(bytes),
         "http" => http_reply(bytes),
         "json" => json(&line, rest),
@@ -96,11 +98,25 @@ fn is_ready(options: &CheckOptions, url: &str, sent: &[u8]) -> bool {
         connect: &mut || Ok(replay(sent)),
         connect_to: &|_, _| Ok(replay(sent)),
         endpoint: None,
+        index: 0,
         until: None,
     };
     matches!(
         server.conversation.check_ready(&mut peer),
         Ok(Readiness::Ready | Readiness::ReadyWithWarning(_))
+    )
+}
+
+/// The password that a `.pgpass` has for `user` at db:5432/app.
+pub fn pgpass(file: &[u8], user: &str) -> Option<Vec<u8>> {
+    find_password(
+        file,
+        PassfileKey {
+            host: "db",
+            port: 5432,
+            database: "app",
+            user,
+        },
     )
 }
 

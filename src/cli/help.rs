@@ -156,7 +156,7 @@ pub const SECTIONS: [Section; 3] = [
                 "As for curl. Never used for loopback.",
             ),
             (
-                "PGUSER, PGPASSWORD, PGDATABASE, PGSSLMODE and more of libpq's; MYSQL_PWD, REDISCLI_AUTH",
+                "PGHOST, PGPORT, PGDATABASE, PGUSER, PGPASSWORD, PGPASSFILE, PGSSLMODE and more of libpq's; MYSQL_PWD, REDISCLI_AUTH",
                 "Stand in for what a URL of --for leaves out, as for that server's own client.",
             ),
             (

@@ -74,6 +74,12 @@ impl Endpoint {
         })
     }
 
+    /// As [`Self::parse`], for a `host` that has no brackets even if it is an IPv6 address.
+    pub fn from_parts(host: &str, port: u16) -> Result<Self> {
+        let host = host.into();
+        Self::parse(&Self { host, port }.to_string(), None)
+    }
+
     /// The addresses that take no lookup. "localhost" is both, whatever /etc/hosts says or lacks.
     pub(super) fn known_addresses(&self) -> Option<Vec<SocketAddr>> {
         let name = self.host.trim_end_matches('.');

@@ -164,7 +164,10 @@ fn a_malformed_url_is_refused_with_its_cause_and_without_its_password() {
             "needs a user",
         ),
         ("postgres:/u:SECRET@localhost", "needs its scheme"),
-        ("host=localhost password=SECRET", "write a URL"),
+        ("host=localhost password=a SECRET", "a word has no '='"),
+        ("host=localhost port=x password=SECRET", "1 to 65535"),
+        ("password=SECRET", "the host is empty"),
+        ("host=localhost;password=SECRET", "write a URL"),
         (
             "Host=localhost;Database=app;Password=SECRET",
             "write a URL, as in postgres://",

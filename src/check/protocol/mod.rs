@@ -10,7 +10,7 @@ mod grpc;
 mod line;
 mod mongodb;
 mod mysql;
-mod postgres;
+pub(super) mod postgres;
 mod redis;
 mod rows;
 mod server;

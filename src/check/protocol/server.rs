@@ -36,6 +36,8 @@ pub struct Peer<'a> {
     pub connect_to: &'a ConnectTo<'a>,
     /// `None` for a Unix socket.
     pub endpoint: Option<&'a Endpoint>,
+    /// Its place among the URL's hosts.
+    pub index: usize,
     pub until: Option<Instant>,
 }
 
@@ -123,6 +125,7 @@ impl ServerProbe {
             connect: &mut connect,
             connect_to: &|other, until| Ok(Connection::tcp(other.connect(until)?, until)),
             endpoint: endpoint.as_ref(),
+            index,
             until,
         });
         if let (Ok(Readiness::ReadyWithWarning(text)), Warning::NotYet) = (&answer, &self.warning) {

@@ -1,6 +1,6 @@
 //! Addresses of databases that are not plain URLs. Each is rewritten as one, or refused with the URL to write.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Target;
@@ -11,6 +11,9 @@ pub(super) fn parse(value: &str) -> Result<Option<Target<'static>>> {
         let scheme = scheme.into();
         Ok(Some(Target::Protocol { scheme, rest }))
     };
+    if is_libpq(value) {
+        return protocol("postgres", libpq(value)?);
+    }
     if let Some(rest) = go_mysql(value) {
         return protocol("mysql", rest);
     }
@@ -48,6 +51,69 @@ pub(super) fn parse(value: &str) -> Result<Option<Target<'static>>> {
 
 fn encode(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+/// Whether it begins as libpq's `host=db dbname=app` does. .NET's strings have a `;` after a value.
+fn is_libpq(value: &str) -> bool {
+    const KEYWORDS: [&str; 12] = [
+        "host",
+        "hostaddr",
+        "port",
+        "dbname",
+        "user",
+        "password",
+        "passfile",
+        "sslmode",
+        "options",
+        "service",
+        "application_name",
+        "connect_timeout",
+    ];
+    value.split_once('=').is_some_and(|(keyword, rest)| {
+        let keyword = keyword.trim_end();
+        let first_value = rest.split_whitespace().next().unwrap_or_default();
+        KEYWORDS.contains(&keyword) && (keyword == "password" || !first_value.contains(';'))
+    })
+}
+
+/// libpq's pairs, as the query of a URL.
+fn libpq(mut text: &str) -> Result<String> {
+    let mut pairs = Vec::new();
+    while !text.is_empty() {
+        let pair = text
+            .split_once('=')
+            .map(|(keyword, rest)| (keyword.trim_end(), rest));
+        let (keyword, rest) = pair
+            .filter(|(keyword, _)| !keyword.is_empty() && !keyword.contains(char::is_whitespace))
+            .context("a word has no '=' after it; put a value with spaces in single quotes")?;
+        let (value, rest) = libpq_value(rest.trim_start())?;
+        // Of a repeated keyword the last counts, where a URL's `host` would make a list.
+        pairs.retain(|(earlier, _)| *earlier != keyword);
+        pairs.push((keyword, value));
+        text = rest.trim_start();
+    }
+    let encoded = pairs
+        .iter()
+        .map(|(keyword, value)| format!("{}={}", encode(keyword), encode(value)));
+    Ok(format!("//?{}", encoded.collect::<Vec<_>>().join("&")))
+}
+
+/// A value without its quotes and backslashes, and what follows it.
+fn libpq_value(text: &str) -> Result<(String, &str)> {
+    let inside_quotes = text.strip_prefix('\'');
+    let is_quoted = inside_quotes.is_some();
+    let mut chars = inside_quotes.unwrap_or(text).chars();
+    let mut value = String::new();
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' => value.extend(chars.next()),
+            '\'' if is_quoted => return Ok((value, chars.as_str())),
+            _ if c.is_ascii_whitespace() && !is_quoted => return Ok((value, chars.as_str())),
+            _ => value.push(c),
+        }
+    }
+    ensure!(!is_quoted, "a quoted value has no closing quote");
+    Ok((value, ""))
 }
 
 /// Go's `user:password@tcp(host:3306)/db?name=value`. The password is percent-encoded only where

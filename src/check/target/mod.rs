@@ -21,7 +21,7 @@ const URL_LIST: &str = "a URL cannot be part of a list; give each its own --for"
 #[group(skip)]
 pub(super) struct Options {
     /// Pass when TARGET is ready: HOST:PORT, a list of those, dns:NAME, or a URL of http, postgres, mysql,
-    /// redis, redis+cluster, redis+sentinel, mongodb, amqp, grpc, smtp, ssh, nats, memcached, unix or file. env:NAME takes it from that variable, or from the file that
+    /// redis, redis+cluster, redis+sentinel, mongodb, amqp, grpc, smtp, ssh, nats, memcached, unix or file, or libpq's 'host=db dbname=app'. env:NAME takes it from that variable, or from the file that
     /// NAME_FILE names
     #[arg(id = "for", long = "for", value_name = "TARGET", value_hint = ValueHint::Url)]
     targets: Vec<String>,

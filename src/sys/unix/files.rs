@@ -67,6 +67,12 @@ pub fn same_file(one: &Path, other: &Path) -> bool {
     }
 }
 
+/// Whether only its owner has any access to the file.
+#[cfg_attr(not(feature = "protocols"), expect(dead_code))]
+pub fn is_private(file: &Metadata) -> bool {
+    file.mode() & 0o077 == 0
+}
+
 /// Options with which a FIFO opens at once, rather than wait for its other end.
 pub fn without_waiting() -> OpenOptions {
     let mut options = OpenOptions::new();

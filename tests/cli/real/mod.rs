@@ -6,6 +6,7 @@ mod amqp;
 mod dns;
 mod example;
 mod grpc;
+mod libpq;
 mod lines;
 mod mongodb;
 mod mysql;

@@ -5,6 +5,7 @@
 mod encryption;
 mod login;
 mod messages;
+mod passfile;
 mod query;
 mod url;
 
@@ -12,11 +13,13 @@ use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
 use self::messages::{Backend, Failure};
+use self::passfile::{Passfile, no_password};
+pub(in crate::check) use self::passfile::{PassfileKey, find_password};
 use self::query::PostgresQuery;
 pub(super) use self::url::new;
 use super::server::{Conversation, Peer, Readiness};
-use super::wire::{not_ready, wrong_protocol};
-use crate::model::{Finding, Reason};
+use super::wire::{not_ready, text, wrong_protocol};
+use crate::model::{Finding, Reason, secrets};
 use crate::net::connection::{Connection, Transport};
 use crate::net::tls::Tls;
 
@@ -32,6 +35,9 @@ const STAND_IN: &str = "postgres";
 struct Postgres {
     user: Option<String>,
     password: Option<Vec<u8>>,
+    passfile: Option<Passfile>,
+    /// Each as it was written, with its port.
+    hosts: Vec<(String, u16)>,
     database: Option<String>,
     /// Further names and values for the message that begins a login.
     startup_settings: Vec<(&'static str, String)>,
@@ -110,7 +116,17 @@ impl Postgres {
         let user = self.user.as_deref().unwrap_or(STAND_IN);
         let database = self.database.as_deref().unwrap_or(user);
         start(&mut server, user, database, &self.startup_settings)?;
-        login::log_in(&mut server, user, || self.password(), self.needs_binding)?;
+        let (host, port) = &self.hosts[peer.index];
+        self.log_in(
+            &mut server,
+            PassfileKey {
+                host,
+                port: *port,
+                database,
+                user,
+            },
+            peer,
+        )?;
         server.await_ready()?;
         let outcome = self
             .check_session(&mut server)
@@ -122,16 +138,28 @@ impl Postgres {
         outcome
     }
 
-    fn password(&self) -> Result<Vec<u8>, Finding> {
-        match (&self.user, &self.password) {
-            (None, _) => Err(not_ready(
+    /// Logs in with the password of the URL or the variable, or else with that of the file.
+    fn log_in(&self, server: &mut Backend, key: PassfileKey, peer: &Peer) -> Result<(), Failure> {
+        let mut from_file = None;
+        let password = || match (&self.user, &self.password, &self.passfile) {
+            (None, ..) => Err(not_ready(
                 "only a login tells a primary from a standby; give a user in the URL or in PGUSER",
             )),
-            (_, None) => Err(not_ready(
-                "it wants a password; give one in the URL or in PGPASSWORD",
-            )),
-            (_, Some(password)) => Ok(password.clone()),
+            (_, Some(password), _) => Ok(password.clone()),
+            (_, None, Some(file)) => {
+                let password = file.password(key, peer.until)?;
+                from_file = Some((file, password.clone()));
+                Ok(password)
+            }
+            (_, None, None) => Err(no_password()),
+        };
+        let mut outcome = login::log_in(server, key.user, password, self.needs_binding);
+        if let (Err(Failure::Server { message, .. }), Some((file, password))) =
+            (&mut outcome, from_file)
+        {
+            *message = secrets::mask_known(message, &text(&password)) + &file.note_on(&password);
         }
+        outcome
     }
 
     /// As with `pg_isready`, a server that rejects this user or database still counts as

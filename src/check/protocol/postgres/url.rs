@@ -1,10 +1,12 @@
 //! What a PostgreSQL URL asks, as libpq reads it, and with the parameters of other drivers.
 
+use std::net::Ipv6Addr;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 use super::encryption::encryption;
+use super::passfile::Passfile;
 use super::query::PostgresQuery;
 use super::{Postgres, SessionKind};
 use crate::check::group::GroupContext;
@@ -47,12 +49,14 @@ const SESSIONS: [(&str, Option<SessionKind>); 6] = [
 
 pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
     url.take_login_parameters();
-    let addresses = addresses(&mut url)?;
+    let is_jdbc = url.jdbc;
+    let libpq_variable = |name| text_variable(name).filter(|_| !is_jdbc);
+    let hosts = hosts(&mut url, libpq_variable("PGHOST"), libpq_variable("PGPORT"))?;
+    let addresses = hosts.iter().map(address).collect::<Result<_>>()?;
     let parameters = &mut url.parameters;
     let user = url.user.or_else(|| text_variable("PGUSER"));
     let password = url.password.filter(|password| !password.is_empty());
     let password = password.or_else(|| variable("PGPASSWORD"));
-    let libpq_variable = |name| text_variable(name).filter(|_| !url.jdbc);
     let in_path = Some(url.path).filter(|path| !path.is_empty());
     let database = parameters.take(&["dbname", "database"]).or(in_path);
     let database = database.or_else(|| libpq_variable("PGDATABASE"));
@@ -82,11 +86,14 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     let bindings = [("disable", false), ("prefer", false), ("require", true)];
     let needs_binding = parameters.choose(&["channel_binding"], &bindings)? == Some(true);
     let encryption = encryption(parameters, url.jdbc, needs_binding, group)?;
+    let passfile = passfile(parameters);
     refuse_unsupported(parameters)?;
 
     let postgres = Postgres {
         user,
         password: password.clone(),
+        passfile,
+        hosts,
         database: database.clone(),
         startup_settings,
         encryption,
@@ -132,15 +139,31 @@ fn startup_settings(parameters: &mut Parameters) -> Vec<(&'static str, String)> 
     settings.into_iter().filter_map(given).collect()
 }
 
-/// The parameters `host` and `port` are lists that stand in for the URL's own.
-fn addresses(url: &mut ServerUrl) -> Result<Vec<Address>> {
-    let mut list = |name| -> Vec<String> {
-        // SQLAlchemy repeats the parameter, where libpq puts commas.
-        let values = url.parameters.take_all(&[name]);
+fn passfile(parameters: &mut Parameters) -> Option<Passfile> {
+    let named = parameters
+        .take(&["passfile"])
+        .or_else(|| text_variable("PGPASSFILE"));
+    let is_named = named.is_some();
+    let path = named
+        .map(Into::into)
+        .or_else(|| Some(std::env::home_dir()?.join(".pgpass")))?;
+    Some(Passfile { path, is_named })
+}
+
+/// Each host with its port. The parameters `host` and `port` are lists that stand in for the URL's
+/// own, and the defaults are lists for where it has none.
+fn hosts(
+    url: &mut ServerUrl,
+    default_hosts: Option<String>,
+    default_ports: Option<String>,
+) -> Result<Vec<(String, u16)>> {
+    let split = |values: Vec<String>| -> Vec<String> {
         let items = values.iter().flat_map(|value| value.split(','));
         items.map(|item| item.trim().into()).collect()
     };
-    let (named, numeric, listed_ports) = (list("host"), list("hostaddr"), list("port"));
+    // SQLAlchemy repeats the parameter, where libpq puts commas.
+    let [named, numeric, listed_ports] =
+        ["host", "hostaddr", "port"].map(|name| split(url.parameters.take_all(&[name])));
     let (mut hosts, mut ports): (Vec<String>, Vec<String>) =
         url.hosts.iter().map(|host| split_port(host)).unzip();
     if !named.is_empty() {
@@ -151,48 +174,55 @@ fn addresses(url: &mut ServerUrl) -> Result<Vec<Address>> {
             "the parameter hostaddr is supported only in place of a host"
         );
         hosts = numeric;
+    } else if let Some(list) = default_hosts.filter(|_| hosts == [""]) {
+        hosts = split(vec![list]);
     }
     if !listed_ports.is_empty() {
         ports = listed_ports;
+    } else if let Some(list) = default_ports.filter(|_| ports == [""]) {
+        ports = split(vec![list]);
     }
     ensure!(
         ports.len() == 1 || ports.len() == hosts.len(),
         "there must be one port, or one for each host"
     );
+    let with_port = |(host, listed_port): (&String, &String)| {
+        // SQLAlchemy also writes `host=NAME:PORT`.
+        let (host, own_port) = split_port(host);
+        let port = match [&own_port, listed_port]
+            .into_iter()
+            .find(|port| !port.is_empty())
+        {
+            Some(port) => port.parse().ok().filter(|&port| port > 0),
+            None => Some(PORT),
+        };
+        let host = host.trim_matches(['[', ']']).into();
+        Ok((
+            host,
+            port.context("the port must be a number from 1 to 65535")?,
+        ))
+    };
     hosts
         .iter()
         .zip(ports.iter().cycle())
-        .map(|(host, port)| address(host, port))
+        .map(with_port)
         .collect()
 }
 
+/// In a parameter or a variable, an IPv6 address has no brackets, and so no port.
 fn split_port(host: &str) -> (String, String) {
+    let is_whole = host.ends_with(']') || host.parse::<Ipv6Addr>().is_ok();
     match host.rsplit_once(':') {
-        Some((name, port)) if !host.ends_with(']') && !port.contains('/') => {
-            (name.into(), port.into())
-        }
+        Some((name, port)) if !is_whole && !port.contains('/') => (name.into(), port.into()),
         _ => (host.into(), String::new()),
     }
 }
 
-fn address(host: &str, port: &str) -> Result<Address> {
-    let port = if port.is_empty() {
-        Some(PORT)
-    } else {
-        port.parse().ok().filter(|&port| port > 0)
-    };
-    let port = port.context("the port must be a number from 1 to 65535")?;
+fn address((host, port): &(String, u16)) -> Result<Address> {
     if host.starts_with('/') {
         return Address::unix(Path::new(host).join(format!(".s.PGSQL.{port}")));
     }
-    // In a parameter, an IPv6 address has no brackets.
-    let is_bare = host.parse::<std::net::Ipv6Addr>().is_ok();
-    let host = if is_bare {
-        format!("[{host}]")
-    } else {
-        host.into()
-    };
-    Endpoint::parse(&host, Some(port)).map(Address::tcp)
+    Endpoint::from_parts(host, *port).map(Address::tcp)
 }
 
 /// Some parameters are harmless with the values that say what we do anyway.

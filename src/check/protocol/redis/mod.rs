@@ -163,13 +163,8 @@ fn moved_to(error: &RedisError, peer: &Peer) -> Option<Endpoint> {
     endpoint(if host.is_empty() { peer.host() } else { host }, port)
 }
 
-/// Redis writes an IPv6 address without brackets.
 fn endpoint(host: &str, port: &str) -> Option<Endpoint> {
-    let unchecked = Endpoint {
-        host: host.into(),
-        port: port.parse().ok()?,
-    };
-    Endpoint::parse(&unchecked.to_string(), None).ok()
+    Endpoint::from_parts(host, port.parse().ok()?).ok()
 }
 
 /// Some servers answer PING though they serve no data. They pass, since people wait for the nodes
