@@ -3,6 +3,7 @@
 //! Debian's are found where its packages put them. `.ci/run` puts the others in `target/servers`.
 
 mod amqp;
+mod clients;
 mod dns;
 mod example;
 mod grpc;
