@@ -23,7 +23,7 @@ pub struct GroupArgs {
     #[command(flatten)]
     pub checks: CheckOptions,
     /// Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh,
-    /// --match-count, and HTTP, TCP and TLS options
+    /// --match-count, --query, and HTTP, TCP and TLS options
     #[arg(long, help_heading = "When checks pass")]
     next: bool,
     #[command(flatten, next_help_heading = "Services")]

@@ -41,9 +41,7 @@ impl Database {
 
     fn start(&self, script: &str) -> Running {
         let port = self.port.number;
-        let script = script
-            .replace("@db:5432/", "@localhost:$PGPORT/")
-            .replace("@localhost/", "@localhost:$PGPORT/");
+        let script = script.replace("@localhost/", "@localhost:$PGPORT/");
         self.project.fixture.start(&format!(
             "set -e; export PGPORT={port} DATABASE_URL=postgres://app:secret@localhost:{port}/app\n{script}"
         ))
@@ -146,7 +144,6 @@ fn the_entrypoint_with_no_shell_takes_its_password_from_the_environment() {
         return;
     };
     let entrypoint = recipe("The same, in an image with no shell").script;
-    let entrypoint = format!("export PGPASSWORD=secret\n{entrypoint}");
     let mut container = database.start_container(&entrypoint, "select 42");
     container.await_stderr("connection refused");
     database.start_server("");
