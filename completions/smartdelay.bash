@@ -23,7 +23,7 @@ _smartdelay() {
 
     case "${cmd}" in
         smartdelay)
-            opts="-c -f -F -t -n -T -k -s -d -q -v -h -V --then --shell --bash --file --glob --gone --log --says --tcp --tcp-hold --tcp-reply --unix --for --http --http-status --http-body --http-json --http-header --http-method --http-data --ca-cert --insecure --client-cert --client-key --invert --non-empty --fresh --match-count --next --start --reuse --teardown --signal --any --stable --literal --detach --supervise --on-crash --no-watch --wake-on --timeout --max-attempts --retry-for --attempt-timeout --stall --kill-after --while-pid --triage --success-on --expect --fail-match --retry-on --retry-match --stop-on --stop-match --retry-after-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --backpressure --plan --worker --idle-on --work-count --target --idle-exit --drain --stdin --output --quiet --verbose --name --report --journal --summarize --stop --status --logs --free-port --help --version --completions --man"
+            opts="-c -f -F -t -n -T -k -s -d -q -v -h -V --then --shell --bash --file --glob --gone --exited --log --says --tcp --tcp-hold --tcp-reply --unix --for --http --http-status --http-body --http-json --http-header --http-method --http-data --ca-cert --insecure --client-cert --client-key --invert --non-empty --fresh --closed --newer --match-count --next --fail-if --start --reuse --teardown --signal --any --stable --literal --detach --supervise --on-crash --no-watch --wake-on --timeout --max-attempts --retry-for --attempt-timeout --stall --kill-after --while-pid --triage --success-on --expect --fail-match --retry-on --retry-match --stop-on --stop-match --retry-after-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --backpressure --plan --worker --idle-on --work-count --target --idle-exit --drain --stdin --output --quiet --verbose --name --report --journal --summarize --stop --status --logs --free-port --help --version --completions --man"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -58,6 +58,10 @@ _smartdelay() {
                     return 0
                     ;;
                 --gone)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --exited)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -171,6 +175,10 @@ _smartdelay() {
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o filenames
                     fi
+                    return 0
+                    ;;
+                --newer)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --match-count)

@@ -4,6 +4,7 @@ complete -c smartdelay -l bash -d 'As -c, but run by bash -eo pipefail. It serve
 complete -c smartdelay -s f -l file -d 'Pass when PATH exists. Its folders need not exist yet' -r -F
 complete -c smartdelay -l glob -d 'Pass when some path matches. ** spans folders, and * skips dot files' -r -F
 complete -c smartdelay -l gone -d 'Pass when nothing is at PATH, not even a dangling link' -r -F
+complete -c smartdelay -l exited -d 'Pass when that process has ended' -r
 complete -c smartdelay -l log -d 'Pass once a line of PATH has matched. Follows truncation and rotation' -r -F
 complete -c smartdelay -l says -d 'Pass once a line of the output of the group\'s services has matched' -r
 complete -c smartdelay -l tcp -d 'Pass when some address of HOST accepts. A bare PORT is on localhost' -r
@@ -21,7 +22,8 @@ complete -c smartdelay -l http-data -d 'Send TEXT, or with @FILE that file, as t
 complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, instead of the system\'s. PostgreSQL, MySQL and MongoDB then use verified TLS, unless the URL sets a mode' -r -F
 complete -c smartdelay -l client-cert -d 'Show the server the certificate in this PEM file' -r -F
 complete -c smartdelay -l client-key -d 'The key of --client-cert, if it is not in that file' -r -F
-complete -c smartdelay -l match-count -d '--says and --log need N matching lines' -r
+complete -c smartdelay -l newer -d 'Files must have been modified later than FILE, unless that is missing' -r -F
+complete -c smartdelay -l match-count -d '--says and --log need N matching lines. In a group with neither, --glob needs N matches' -r
 complete -c smartdelay -l start -d 'Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all that it started, after COMMAND. Repeatable' -r
 complete -c smartdelay -l teardown -d 'Run SCRIPT before the group\'s services are stopped. Repeatable' -r
 complete -c smartdelay -l signal -d 'Stop the group\'s services and command with SIG [default: TERM]' -r
@@ -90,7 +92,9 @@ complete -c smartdelay -l insecure -d 'Accept any certificate'
 complete -c smartdelay -l invert -d 'A check passes when it would fail, though never when it could not be made'
 complete -c smartdelay -l non-empty -d 'Files must hold at least one byte'
 complete -c smartdelay -l fresh -d 'Files must be created or changed, and log lines written, after smartdelay started'
-complete -c smartdelay -l next -d 'Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh, --match-count, and HTTP, TCP and TLS options'
+complete -c smartdelay -l closed -d 'No process may have the files open for writing'
+complete -c smartdelay -l next -d 'Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh, --closed, --newer, --match-count, and HTTP, TCP and TLS options'
+complete -c smartdelay -l fail-if -d 'Begin a group whose checks, if they all pass, end the wait with status 1. With no check, its --http-status, --http-body and --http-json judge the replies to the group before. Repeatable'
 complete -c smartdelay -l reuse -d 'If the group\'s servers answer already, use them and start nothing'
 complete -c smartdelay -l any -d 'One passing check is enough'
 complete -c smartdelay -s F -l literal -d 'Every REGEX is plain text'

@@ -1,4 +1,4 @@
-//! `--file`, and what `--non-empty`, `--fresh` and `--stable` ask of any file.
+//! `--file`, and what `--non-empty`, `--fresh`, `--newer` and `--stable` ask of any file.
 
 use std::fs::{self, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,11 +9,13 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::ValueHint;
 
+use super::closed::ClosedFilter;
 use super::group::GroupContext;
 use super::kind::{ProbeList, each};
 use super::{Description, Probe, Watch, WatchFor};
 use crate::model::{Finding, Moment, Source, Truth, words};
 use crate::sys::files::{Stamp, is_absent};
+use crate::sys::watcher::EntryRole;
 use crate::values;
 
 #[derive(clap::Args, Debug, Default, PartialEq)]
@@ -41,11 +43,12 @@ pub(super) fn probe(path: PathBuf, group: &GroupContext) -> impl Probe + use<> {
 }
 
 /// What a file must be, beyond being there.
-#[derive(Clone, Copy)]
 pub(super) struct Demands {
     non_empty: bool,
     pub fresh: bool,
     pub stable: bool,
+    pub newer: Option<PathBuf>,
+    pub closed: Option<ClosedFilter>,
 }
 
 impl Demands {
@@ -54,23 +57,58 @@ impl Demands {
             non_empty: group.options.shared.non_empty,
             fresh: group.options.shared.fresh,
             stable: group.settings.stable,
+            newer: group.options.shared.newer.clone(),
+            closed: group.options.shared.closed.then(ClosedFilter::default),
         }
     }
 
     /// Those that can change the answer.
-    pub(super) fn changes(self) -> WatchFor {
-        if self.non_empty || self.fresh || self.stable {
+    pub(super) fn changes(&self) -> WatchFor {
+        if self.non_empty
+            || self.fresh
+            || self.stable
+            || self.newer.is_some()
+            || self.closed.is_some()
+        {
             WatchFor::Writes
         } else {
             WatchFor::Existence
         }
     }
 
-    /// `at_start` is what was at `path` when the run began.
-    pub(super) fn judge(self, path: &Path, file: &Metadata, at_start: Option<Stamp>) -> Finding {
+    pub(super) fn watch_newer(&self, watch: &mut Watch) {
+        if let Some(other) = &self.newer {
+            watch.path_as(EntryRole::Detail, other, WatchFor::Writes);
+        }
+    }
+
+    /// Why `file` is not newer than the file of `--newer`, if it has to be.
+    fn fault_in_age(&self, file: &Metadata) -> Option<Finding> {
+        let other = self.newer.as_ref()?;
+        let is_newer = || io::Result::Ok(file.modified()? > fs::metadata(other)?.modified()?);
+        let name = || words::path(other);
+        match is_newer() {
+            Ok(true) => None,
+            Ok(false) => Some(Finding::new(
+                Truth::Fails,
+                format!("not newer than {}", name()),
+            )),
+            Err(error) if is_absent(&error) => None,
+            Err(error) => Some(Finding::new(
+                Truth::Unknown,
+                format!("--newer {}: {}", name(), words::describe(&error)),
+            )),
+        }
+    }
+
+    /// Judges by all but `--closed`, which is costly and so comes last. `at_start` is what was at
+    /// `path` when the run began.
+    pub(super) fn judge(&self, path: &Path, file: &Metadata, at_start: Option<Stamp>) -> Finding {
         let stamp = Stamp::of(file);
         let finding = if self.fresh && at_start == Some(stamp) {
             Finding::new(Truth::Fails, "unchanged since the start")
+        } else if let Some(fault) = self.fault_in_age(file) {
+            fault
         } else {
             match self.non_empty.then(|| is_empty(path, file)) {
                 Some(Ok(true)) => Finding::new(Truth::Fails, "empty"),
@@ -95,13 +133,21 @@ fn is_empty(path: &Path, file: &Metadata) -> io::Result<bool> {
     }
 }
 
-/// Why a path could not be opened or looked at.
-pub(super) fn missing(error: &io::Error) -> Finding {
-    if is_absent(error) {
-        Finding::new(Truth::Fails, "not found")
-    } else {
-        Finding::unknown(error)
+/// Why `path` could not be opened or looked at.
+pub(super) fn missing(path: &Path, error: &io::Error) -> Finding {
+    if !is_absent(error) {
+        return Finding::unknown(error);
     }
+    let last_there = path
+        .ancestors()
+        .find_map(|step| Some((step, fs::symlink_metadata(step).ok()?)));
+    let link = last_there.filter(|(step, file)| file.is_symlink() && !step.exists());
+    let reason = match link {
+        None => "not found".into(),
+        Some((link, _)) if link == path => "a link to nowhere".into(),
+        Some((link, _)) => format!("{} is a link to nowhere", words::path(link)),
+    };
+    Finding::new(Truth::Fails, reason)
 }
 
 /// Keeps the `largest` size so far, and tells whether `size` is a new one, which counts as progress.
@@ -168,16 +214,26 @@ impl Probe for Exists {
     }
 
     fn probe(&mut self, _: Option<Instant>) -> Finding {
-        match self.look() {
-            Ok(file) => Finding {
-                progress: note_growth(&mut self.largest, file.len()),
-                ..self.demands.judge(&self.path, &file, self.at_start.stamp())
-            },
-            Err(error) => missing(&error),
+        let file = match self.look() {
+            Ok(file) => file,
+            Err(error) => return missing(&self.path, &error),
+        };
+        let progress = note_growth(&mut self.largest, file.len());
+        let mut finding = self.demands.judge(&self.path, &file, self.at_start.stamp());
+        if let (Some(closed), Truth::Holds) = (&mut self.demands.closed, finding.truth)
+            && let Some(fault) = closed.apply(&mut vec![(self.path.clone(), file)], 1)
+        {
+            finding.truth = fault.truth;
+            finding.reason = fault.reason;
+        }
+        Finding {
+            progress,
+            ..finding
         }
     }
 
     fn watch(&mut self, watch: &mut Watch) {
         watch.path(&self.path, self.demands.changes());
+        self.demands.watch_newer(watch);
     }
 }

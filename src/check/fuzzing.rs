@@ -101,7 +101,7 @@ fn http_reply(reply: &[u8]) -> bool {
         json: JsonCondition::parse("status=UP").into_iter().collect(),
     };
     let judged = Reply::read(reply, &http::Method::GET)
-        .and_then(|reply| criteria.judge(reply, Sender::Proxy));
+        .and_then(|mut reply| criteria.judge(&mut reply, Sender::Proxy));
     judged.is_ok_and(|finding| finding.truth == Truth::Holds)
 }
 
@@ -134,7 +134,7 @@ fn certificate(der: &[u8]) -> bool {
 /// Runs `work` in a group that has no options.
 fn in_a_group<T>(work: impl FnOnce(&GroupContext) -> T) -> T {
     let (options, settings) = (CheckOptions::default(), Settings::default());
-    work(&GroupContext::new(&options, &settings, false))
+    work(&GroupContext::new(&options, &settings, Default::default()))
 }
 
 /// A connection that gives `sent`, and takes anything.

@@ -66,13 +66,23 @@ fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| path.into())
 }
 
+/// What the rest of the command line means to one group.
+#[derive(Default)]
+pub struct GroupPlace<'a> {
+    /// The group starts services of its own.
+    pub has_services: bool,
+    /// Its first `--glob` sets `SMARTDELAY_FILE`.
+    pub names_file: bool,
+    /// The options of each `--fail-if` that judges the replies to this group.
+    pub fail_if_replies: Vec<&'a CheckOptions>,
+}
+
 /// One group, while its probes are made. What they share of TLS and HTTP is made once, since a file
 /// that an option names may be a pipe.
 pub(super) struct GroupContext<'a> {
     pub options: &'a CheckOptions,
     pub settings: &'a Settings,
-    /// The group starts services of its own.
-    pub has_services: bool,
+    pub place: GroupPlace<'a>,
     uses_tls: Cell<bool>,
     #[cfg(feature = "http")]
     tls: OnceCell<tls::TlsSettings>,
@@ -81,11 +91,11 @@ pub(super) struct GroupContext<'a> {
 }
 
 impl<'a> GroupContext<'a> {
-    pub fn new(options: &'a CheckOptions, settings: &'a Settings, has_services: bool) -> Self {
+    pub fn new(options: &'a CheckOptions, settings: &'a Settings, place: GroupPlace<'a>) -> Self {
         Self {
             options,
             settings,
-            has_services,
+            place,
             uses_tls: Cell::new(false),
             #[cfg(feature = "http")]
             tls: OnceCell::new(),

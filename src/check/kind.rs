@@ -1,11 +1,14 @@
 //! The kinds of check, and the options of one group that ask for them.
 
 use std::fmt;
+use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use super::group::GroupContext;
-use super::{Probe, Settings, command, file, glob, gone, http, log, says, target, tcp, tls, unix};
+use super::group::{GroupContext, GroupPlace};
+use super::{
+    Probe, Settings, command, exited, file, glob, gone, http, log, says, target, tcp, tls, unix,
+};
 use crate::values;
 
 pub(super) type ProbeList = Vec<Box<dyn Probe>>;
@@ -16,6 +19,7 @@ pub enum Kind {
     File,
     Glob,
     Gone,
+    Exited,
     Log,
     Says,
     Tcp,
@@ -25,10 +29,11 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::File,
         Self::Glob,
         Self::Gone,
+        Self::Exited,
         Self::Log,
         Self::Says,
         Self::Tcp,
@@ -43,6 +48,7 @@ impl Kind {
             Self::File => "file",
             Self::Glob => "glob",
             Self::Gone => "gone",
+            Self::Exited => "exited",
             Self::Log => "log",
             Self::Says => "says",
             Self::Tcp => "tcp",
@@ -59,6 +65,7 @@ impl Kind {
             Self::File => options.file.probes(group),
             Self::Glob => options.glob.probes(group),
             Self::Gone => options.gone.probes(),
+            Self::Exited => options.exited.probes(),
             Self::Log => options.log.probes(group),
             Self::Says => options.says.probes(group),
             Self::Tcp => options.tcp.probes(group),
@@ -93,6 +100,8 @@ pub struct CheckOptions {
     #[command(flatten)]
     gone: gone::Options,
     #[command(flatten)]
+    exited: exited::Options,
+    #[command(flatten)]
     log: log::Options,
     #[command(flatten)]
     says: says::Options,
@@ -123,7 +132,13 @@ pub struct SharedOptions {
     /// Files must be created or changed, and log lines written, after smartdelay started
     #[arg(long)]
     pub fresh: bool,
-    /// --says and --log need N matching lines
+    /// No process may have the files open for writing
+    #[arg(long)]
+    pub closed: bool,
+    /// Files must have been modified later than FILE, unless that is missing
+    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = clap::ValueHint::AnyPath)]
+    pub newer: Option<PathBuf>,
+    /// --says and --log need N matching lines. In a group with neither, --glob needs N matches
     #[arg(long, value_name = "N", allow_hyphen_values = true, value_parser = values::match_count)]
     pub match_count: Option<u64>,
 }
@@ -142,9 +157,12 @@ impl CheckOptions {
         self.kinds.is_empty() && self.scripts.is_empty()
     }
 
-    /// `has_services`: the group starts services of its own.
-    pub fn probes(&self, settings: &Settings, has_services: bool) -> Result<GroupProbes> {
-        let group = GroupContext::new(self, settings, has_services);
+    pub fn probes(&self, settings: &Settings, place: GroupPlace) -> Result<GroupProbes> {
+        place
+            .fail_if_replies
+            .iter()
+            .try_for_each(|judge| judge.verify_as_judge_of_replies())?;
+        let group = GroupContext::new(self, settings, place);
         #[cfg(feature = "http")]
         group.read_tls_and_http_options()?;
         let mut placed = Vec::new();
@@ -161,24 +179,59 @@ impl CheckOptions {
         })
     }
 
-    /// Ignoring an option that applies to none of the checks would hide a mistake in a script.
-    fn refuse_unused_options(&self, group: &GroupContext, probes: &ProbeList) -> Result<()> {
+    /// For a `--fail-if` with no check of its own, which makes no request.
+    fn verify_as_judge_of_replies(&self) -> Result<()> {
+        ensure!(
+            self.http.first_criterion().is_some(),
+            "--fail-if needs a check after it, or --http-status, --http-body or --http-json to judge the replies to the checks before it"
+        );
+        let mut of_checks = self
+            .modifiers()
+            .into_iter()
+            .filter(|(_, kinds)| *kinds != [Kind::Http]);
+        let unused = of_checks
+            .find_map(|(flag, _)| flag)
+            .or(self.http.first_of_request())
+            .or(self.tls.first_given());
+        match unused {
+            Some(flag) => {
+                bail!("{flag} has no check after this --fail-if; give it before --fail-if")
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Each option that changes checks, if it was given, with the kinds that heed it.
+    fn modifiers(&self) -> Vec<(Option<&'static str>, &'static [Kind])> {
         use Kind::{File, Glob, Http, Log, Says, Tcp};
         let shared = &self.shared;
-        let heeded_by: [(Option<&str>, &[Kind]); 5] = [
+        vec![
             (shared.non_empty.then_some("--non-empty"), &[File, Glob]),
             (shared.fresh.then_some("--fresh"), &[File, Glob, Log]),
-            (shared.match_count.and(Some("--match-count")), &[Log, Says]),
+            (shared.closed.then_some("--closed"), &[File, Glob]),
+            (shared.newer.as_ref().and(Some("--newer")), &[File, Glob]),
+            (
+                shared.match_count.and(Some("--match-count")),
+                &[Log, Says, Glob],
+            ),
             (self.tcp.first_modifier(), &[Tcp]),
             (self.http.first_modifier(), &[Http]),
-        ];
+        ]
+    }
+
+    /// Ignoring an option that applies to none of the checks would hide a mistake in a script.
+    fn refuse_unused_options(&self, group: &GroupContext, probes: &ProbeList) -> Result<()> {
         // The probes are asked, since `--for` makes checks of other kinds than its own.
         let is_made = |kind: &Kind| {
             probes
                 .iter()
                 .any(|probe| probe.describe().kind == kind.name())
         };
-        for (flag, kinds) in heeded_by {
+        ensure!(
+            group.place.fail_if_replies.is_empty() || is_made(&Kind::Http),
+            "a --fail-if with no check of its own judges HTTP replies, and needs --http in the group before it"
+        );
+        for (flag, kinds) in self.modifiers() {
             if let Some(flag) = flag.filter(|_| !kinds.iter().any(is_made)) {
                 let flags: Vec<String> = kinds.iter().map(Kind::to_string).collect();
                 bail!("{flag} needs {}", flags.join(" or "));

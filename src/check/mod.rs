@@ -3,7 +3,9 @@
 //! To add a kind, write its file and name it in `kind.rs`. The command is apart from the others,
 //! since it runs as a process and not on a thread.
 
+mod closed;
 pub mod command;
+mod exited;
 mod file;
 #[cfg(feature = "protocols")]
 pub mod fuzzing;
@@ -24,7 +26,7 @@ mod tls;
 mod unix;
 mod watch;
 
-pub use group::{AwaitedFiles, Settings};
+pub use group::{AwaitedFiles, GroupPlace, Settings};
 pub use kind::{CheckOptions, Kind};
 pub use limit::try_within;
 pub use probe::{Description, NextChange, Probe};

@@ -70,12 +70,13 @@ impl Description {
     }
 
     /// The part that the engine and the report know.
-    pub fn into_spec(self, inverted: bool) -> CheckSpec {
+    pub fn into_spec(self, inverted: bool, fail_if: Option<usize>) -> CheckSpec {
         CheckSpec {
             kind: self.kind,
             target: self.target,
             source: self.source,
             inverted,
+            fail_if,
         }
     }
 }

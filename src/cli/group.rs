@@ -14,7 +14,7 @@ use crate::model::Signal;
 use crate::values;
 
 /// The options that begin a group. Each is a field of [`GroupArgs`], which tells how a group began.
-const GROUP_OPENERS: [&str; 1] = ["--next"];
+const GROUP_OPENERS: [&str; 2] = ["--next", "--fail-if"];
 
 /// The options that apply to one group.
 #[derive(clap::Args, Debug, Default, PartialEq)]
@@ -23,14 +23,23 @@ pub struct GroupArgs {
     #[command(flatten)]
     pub checks: CheckOptions,
     /// Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh,
-    /// --match-count, and HTTP, TCP and TLS options
+    /// --closed, --newer, --match-count, and HTTP, TCP and TLS options
     #[arg(long, help_heading = "When checks pass")]
     next: bool,
+    /// Begin a group whose checks, if they all pass, end the wait with status 1. With no check, its
+    /// --http-status, --http-body and --http-json judge the replies to the group before. Repeatable
+    #[arg(long, help_heading = "When checks pass", conflicts_with = "worker")]
+    pub fail_if: bool,
     #[command(flatten, next_help_heading = "Services")]
     pub services: ServiceArgs,
 }
 
 impl GroupArgs {
+    /// Whether it is a `--fail-if` with no check of its own.
+    pub fn judges_replies(&self) -> bool {
+        self.fail_if && self.checks.is_empty()
+    }
+
     pub fn has_services(&self) -> bool {
         !self.services.start.is_empty()
     }

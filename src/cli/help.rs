@@ -77,6 +77,10 @@ pub const SECTIONS: [Section; 3] = [
                 "Wait for a service to be up, and for another port to be closed.",
             ),
             (
+                "smartdelay --file out/_SUCCESS --fail-if --file out/_FAILED",
+                "Wait for a job, and give up as soon as it has failed.",
+            ),
+            (
                 "smartdelay --start 'npm run dev' --for http://localhost:5173 -- npm run e2e",
                 "Start a server, wait for it, run the tests, and stop it.",
             ),
@@ -105,7 +109,7 @@ pub const SECTIONS: [Section; 3] = [
             ),
             (
                 "1",
-                "The same with no failing status to pass on, or a --while-pid process ended, or a service failed.",
+                "The same with no failing status to pass on, or --fail-if was met, or a --while-pid process ended, or a service failed.",
             ),
             (
                 "124",
@@ -145,6 +149,10 @@ pub const SECTIONS: [Section; 3] = [
             (
                 "SMARTDELAY_MATCH_NAME",
                 "Set for what follows: the text of the group (?<NAME>...) in --says or --log.",
+            ),
+            (
+                "SMARTDELAY_FILE",
+                "Set for what follows: the first match, by name, that passed the first --glob.",
             ),
             ("NO_COLOR", "Turns colour off."),
             (

@@ -114,7 +114,10 @@ const GUESSES: &[(&[&str], &str)] = &[
     (&["header", "H"], "--http-header 'Name: value'"),
     (&["not", "reverse"], "--invert"),
     (&["silent"], "-q (--quiet)"),
-    (&["pid"], "--while-pid PID"),
+    (
+        &["pid"],
+        "--while-pid PID to give up when it ends, or --exited PID to wait for that",
+    ),
 ];
 
 /// Our options that, with a value that we would accept, are seldom meant for another program.

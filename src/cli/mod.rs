@@ -43,7 +43,7 @@ pub enum Request {
 #[derive(Debug, PartialEq)]
 pub struct CommandLine {
     pub run: RunArgs,
-    /// One, and one more for each `--next`.
+    /// One, and one more for each `--next` or `--fail-if`.
     pub groups: Vec<GroupArgs>,
     pub command: Vec<OsString>,
     pub separator: Option<Separator>,

@@ -37,7 +37,11 @@ pub(super) fn verify(line: &CommandLine, commands: &Commands) -> Result<()> {
             "--report - does not go with --start or --supervise, since stdout is COMMAND's: name a file"
         );
     }
-    if commands.checks.is_empty() && run.schedule.plan.is_none() {
+    let awaits_command = commands
+        .checks
+        .iter()
+        .any(|(number, _)| !line.groups[number - 1].fail_if);
+    if !awaits_command && run.schedule.plan.is_none() {
         refuse_options_of_a_command(line)?;
     }
     ensure!(

@@ -24,6 +24,24 @@ pub struct CommandConfig {
     pub idle_on: Option<Codes>,
 }
 
+impl CommandConfig {
+    /// The rules of the run, its stdin and its stdout are meant for the commands that are waited for.
+    fn judged_by_status_alone(self) -> Self {
+        Self {
+            process: process::Spec {
+                stall: None,
+                stdin: None,
+                output: OutputMode::Live,
+                stdout_is_reserved: true,
+                patterns: Patterns::default(),
+                ..self.process
+            },
+            rules: Rules::default(),
+            ..self
+        }
+    }
+}
+
 /// The commands as typed.
 pub(super) struct Commands {
     /// Each with the number of its group.
@@ -81,13 +99,14 @@ impl Commands {
         };
         let configure = |(number, argv): &(usize, Argv)| {
             let group = &line.groups[number - 1];
-            CommandConfig {
+            let command = CommandConfig {
                 group: *number,
                 spec: CheckSpec {
                     kind: "command",
                     target: process::program_name(&argv[0]),
                     source: Source::Command,
                     inverted: group.checks.shared.invert,
+                    fail_if: group.fail_if.then_some(*number),
                 },
                 process: process::Spec {
                     argv: argv.clone(),
@@ -106,6 +125,11 @@ impl Commands {
                     ..run.rules.clone()
                 },
                 idle_on: run.worker.idle_on.clone(),
+            };
+            if group.fail_if {
+                command.judged_by_status_alone()
+            } else {
+                command
             }
         };
         self.checks.iter().map(configure).collect()
@@ -150,11 +174,14 @@ fn scripts(line: &CommandLine) -> Result<Vec<(usize, Argv)>> {
         let commands = group.checks.scripts.commands();
         scripts.extend(commands.map(|argv| (number, argv)));
     }
-    let (has_too_many, scope) = if line.has_services() {
-        let share_a_group = |pair: &[(usize, Argv)]| pair[0].0 == pair[1].0;
-        (scripts.windows(2).any(share_a_group), " in a group")
+    let share_a_group = |pair: &[(usize, Argv)]| pair[0].0 == pair[1].0;
+    let awaited = scripts
+        .iter()
+        .filter(|(number, _)| !line.groups[number - 1].fail_if);
+    let (has_too_many, scope) = if !line.has_services() && awaited.count() > 1 {
+        (true, "")
     } else {
-        (scripts.len() > 1, "")
+        (scripts.windows(2).any(share_a_group), " in a group")
     };
     let mut groups = line.groups.iter();
     let has_bash = groups.any(|group| !group.checks.scripts.bash.is_empty());

@@ -1,4 +1,4 @@
-//! The groups that `--next` divides a run into, and the checks of each.
+//! The groups that `--next` and `--fail-if` divide a run into, and the checks of each.
 
 use std::time::{Duration, Instant};
 
@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::ProbeConfig;
 use super::limits::{self, unless_zero};
-use crate::check::{AwaitedFiles, Settings};
-use crate::cli::CommandLine;
+use crate::check::{AwaitedFiles, GroupPlace, Kind, Settings};
+use crate::cli::{CommandLine, GroupArgs};
 use crate::sys::with_min_grace;
 use crate::text::Pattern;
 use crate::values::PatternReader;
@@ -15,9 +15,10 @@ use crate::values::PatternReader;
 /// Refuses a group with no check. A lone group without `--start` may have none, since COMMAND is
 /// then the check.
 pub(super) fn verify(line: &CommandLine) -> Result<()> {
+    verify_fail_if(line)?;
     for (number, group) in (1..)
         .zip(&line.groups)
-        .filter(|(_, group)| group.checks.is_empty())
+        .filter(|(_, group)| group.checks.is_empty() && !group.fail_if)
     {
         ensure!(
             !group.has_services(),
@@ -26,6 +27,24 @@ pub(super) fn verify(line: &CommandLine) -> Result<()> {
         ensure!(
             line.groups.len() == 1,
             "group {number} has no check: each --next must stand between two checks"
+        );
+    }
+    Ok(())
+}
+
+fn verify_fail_if(line: &CommandLine) -> Result<()> {
+    for group in line.groups.iter().filter(|group| group.fail_if) {
+        ensure!(
+            !line.groups[0].checks.is_empty(),
+            "--fail-if must follow the checks to wait for; to retry a command, give it with -c"
+        );
+        ensure!(
+            !group.has_services(),
+            "--start cannot be in the group of a --fail-if: put --next before it"
+        );
+        ensure!(
+            !group.checks.kinds.contains(&Kind::Says),
+            "--says does not go with --fail-if; for a service's fatal line, use --stop-match REGEX"
         );
     }
     Ok(())
@@ -58,19 +77,46 @@ pub(super) fn checks(
 ) -> Result<(Vec<ProbeConfig>, Option<String>)> {
     let mut warning = None;
     let mut checks = Vec::new();
-    for (number, group) in (1..).zip(&line.groups) {
-        let mut built = group.checks.probes(settings, group.has_services());
+    let first_glob = line.groups.iter().position(|group| {
+        group.checks.kinds.contains(&Kind::Glob) && !group.fail_if && !group.checks.shared.invert
+    });
+    for (index, group) in line
+        .groups
+        .iter()
+        .enumerate()
+        .filter(|(_, group)| !group.judges_replies())
+    {
+        let number = index + 1;
+        let judges = line.groups[number..]
+            .iter()
+            .take_while(|group| group.judges_replies());
+        let place = GroupPlace {
+            has_services: group.has_services(),
+            names_file: first_glob == Some(index) && runs_something(line),
+            fail_if_replies: judges.map(|group| &group.checks).collect(),
+        };
+        let mut built = group.checks.probes(settings, place);
         if line.groups.len() > 1 {
             built = built.with_context(|| format!("group {number}"));
         }
         let built = built?;
         warning = warning.or(built.warning);
-        checks.extend(built.probes.into_iter().map(|probe| ProbeConfig {
-            spec: probe.describe().into_spec(group.checks.shared.invert),
-            group: number,
-            timeout: limits::for_probe(&*probe, attempt_timeout),
-            probe,
+        checks.extend(built.probes.into_iter().map(|probe| {
+            ProbeConfig {
+                spec: probe
+                    .describe()
+                    .into_spec(group.checks.shared.invert, group.fail_if.then_some(number)),
+                group: number,
+                timeout: limits::for_probe(&*probe, attempt_timeout),
+                probe,
+            }
         }));
     }
     Ok((checks, warning))
+}
+
+/// Whether some program could read `SMARTDELAY_FILE`.
+fn runs_something(line: &CommandLine) -> bool {
+    let has_script = |group: &GroupArgs| !group.checks.scripts.is_empty();
+    !line.command.is_empty() || line.has_services() || line.groups.iter().any(has_script)
 }

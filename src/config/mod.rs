@@ -167,6 +167,7 @@ fn mode(line: &CommandLine) -> Mode {
         || line.has_then()
         || line.has_services()
         || line.run.services.supervise
+        || line.groups.iter().any(|group| group.fail_if)
         || line.run.passing.stable.is_some()
         || line.run.schedule.learn.is_some();
     match (line.run.worker.worker, waits) {

@@ -5,12 +5,13 @@ use std::ffi::OsString;
 use anyhow::{Context, Result, ensure};
 
 use crate::config::Config;
-use crate::model::Variables;
+use crate::model::{Export, Variables};
 use crate::process::{CANNOT_START, attempt_variable};
 use crate::report::{Console, Verbosity};
 use crate::sys::streams::{self, STDERR};
 use crate::sys::{Ending, Launch, ProcessTree, TreeEvent};
 
+const FILE_VARIABLE: &str = "SMARTDELAY_FILE";
 /// Linux starts no program that has a longer variable, with its name, or 2 MiB of them in all.
 const LONGEST_VARIABLE: usize = 128 * 1024 - "=\0".len();
 const MOST_CAPTURED: usize = 1_000_000;
@@ -51,8 +52,24 @@ impl<'a> RunContext<'a> {
         }
     }
 
-    /// Makes what a pattern's named groups captured known to all that is started from now on.
-    pub(super) fn export(&mut self, captures: &Variables) -> Result<()> {
+    /// Makes the file that a glob matched, and what a pattern's named groups captured, known to all
+    /// that is started from now on.
+    pub(super) fn export(&mut self, export: &Export) -> Result<()> {
+        match export {
+            Export::Nothing => {}
+            Export::Captures(captures) => self.export_captures(captures)?,
+            Export::File(file) => {
+                self.variables.retain(|(name, _)| name != FILE_VARIABLE);
+                self.variables.push((
+                    FILE_VARIABLE.into(),
+                    file.as_os_str().as_encoded_bytes().into(),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn export_captures(&mut self, captures: &Variables) -> Result<()> {
         for (group, text) in captures {
             let name = format!("SMARTDELAY_MATCH_{group}");
             self.variables.retain(|(other, _)| *other != name);

@@ -21,6 +21,7 @@ pub(super) fn make(
             target: String::new(),
             source: Source::Command,
             inverted: false,
+            fail_if: None,
         });
     }
     // Nothing happens between these attempts, and no hook takes time.

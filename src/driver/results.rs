@@ -100,6 +100,7 @@ impl Driver<'_> {
                 .stages
                 .iter()
                 .flat_map(|stage| stage.statuses.clone())
+                .filter(|status| status.is_awaited())
                 .collect(),
             services: config.has_services().then(|| self.summarize_services()),
             elapsed: self.results.elapsed,

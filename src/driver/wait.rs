@@ -133,7 +133,11 @@ impl StageWait {
                 Order::Cancel(task, cut) => self.cancel(task, cut, probes, context),
                 Order::Watch => self.watches.watch_checks(probes.count()),
                 Order::ForgetWakes => self.watches.forget_wakes(),
-                Order::Tell(event) => context.console.tell(&event, &self.engine.statuses()),
+                Order::Tell(event) => {
+                    let mut statuses = self.engine.statuses();
+                    statuses.retain(|status| status.is_awaited());
+                    context.console.tell(&event, &statuses);
+                }
                 Order::Finish(outcome) => return Some(outcome),
             }
         }
@@ -199,7 +203,7 @@ impl StageWait {
 
     fn export_captures(&mut self, context: &mut RunContext) {
         let exported = self.news.iter().try_for_each(|input| match input {
-            Input::Found(_, finding) => context.export(&finding.captures),
+            Input::Found(_, finding) => context.export(&finding.export),
             _ => Ok(()),
         });
         let is_needed = context.config.then.is_some()

@@ -102,8 +102,8 @@ enum Machine {
 }
 
 impl Engine {
-    /// `checks` is not empty. Commands come last, and under `--any` there is one at most. A worker
-    /// has just its command.
+    /// At least one of the `checks` is waited for. Commands come last, and under `--any` one at most
+    /// is waited for. A worker has just its command.
     pub fn new(policy: Policy, schedule: Schedule, mut checks: Vec<CheckSpec>) -> Self {
         let machine = match policy.mode {
             Mode::Retry | Mode::Wait => Machine::Wait(Wait::new(checks)),
@@ -154,7 +154,7 @@ impl Engine {
 
     pub fn statuses(&self) -> Vec<&CheckStatus> {
         match &self.machine {
-            Machine::Wait(wait) => wait.statuses().collect(),
+            Machine::Wait(wait) => wait.statuses(),
             Machine::Worker(worker) => vec![&worker.status],
         }
     }

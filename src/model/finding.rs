@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use super::{FAILED, Variables, Verdict, words};
@@ -73,6 +74,16 @@ impl fmt::Display for Reason {
     }
 }
 
+/// What a check makes known to the programs that run after it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Export {
+    Nothing,
+    /// What the pattern's named groups held in the line that passed the check.
+    Captures(Variables),
+    /// The value of `SMARTDELAY_FILE`, which is empty unless the check holds.
+    File(Box<Path>),
+}
+
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub truth: Truth,
@@ -87,8 +98,9 @@ pub struct Finding {
     pub progress: bool,
     /// What to exit with if this does not pass and is the last word. Never 0.
     pub status: u8,
-    /// What the pattern's named groups held in the line that passed the check.
-    pub captures: Variables,
+    pub export: Export,
+    /// Describes a reply that has met the options of a `--fail-if` with no check of its own.
+    pub fail_if: Option<Box<Reason>>,
     /// For `-vv`: some of the text that was looked at.
     pub evidence: Vec<String>,
 }
@@ -107,7 +119,8 @@ impl Finding {
             stamp: 0,
             progress: false,
             status: FAILED,
-            captures: Variables::new(),
+            export: Export::Nothing,
+            fail_if: None,
             evidence: Vec::new(),
         }
     }

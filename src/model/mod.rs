@@ -12,7 +12,7 @@ mod verdict;
 pub mod words;
 
 pub use event::{Event, Moment};
-pub use finding::{Again, Cut, Finding, Reason, Truth, WorkResult};
+pub use finding::{Again, Cut, Export, Finding, Reason, Truth, WorkResult};
 pub use outcome::{CANNOT_RUN, FAILED, NOT_FOUND, OWN_ERROR, Outcome, TIMED_OUT};
 pub use policy::{CheckSpec, Cost, Limits, Mode, Need, OnCrash, Policy, Source};
 pub use record::{AdoptedRecord, AttemptRecord, CommandRecord, Crash, Load, Record, ServiceRecord};

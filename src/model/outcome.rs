@@ -17,6 +17,11 @@ pub enum Outcome {
     Timeout(u8),
     /// A rule forbids another attempt.
     Stopped(u8),
+    /// A `--fail-if` group has passed, or can never be judged, as `cause` says.
+    FailIf {
+        cause: String,
+        status: u8,
+    },
     /// A `--while-pid` process is gone.
     ProcessEnded(Pid),
     /// A service has failed or could not be started, as this says. It is not for the JSON.
@@ -34,9 +39,11 @@ impl Outcome {
             Self::Success => "success",
             Self::MaxAttempts(_) => "max_attempts",
             Self::Timeout(_) => "timeout",
-            Self::Stopped(_) | Self::ProcessEnded(_) | Self::ServiceFailed(_) | Self::Crashed => {
-                "stopped"
-            }
+            Self::Stopped(_)
+            | Self::FailIf { .. }
+            | Self::ProcessEnded(_)
+            | Self::ServiceFailed(_)
+            | Self::Crashed => "stopped",
             Self::Interrupted(_) => "interrupted",
             Self::Error(_) => "error",
         }
@@ -55,7 +62,10 @@ impl Outcome {
     pub fn status(&self) -> u8 {
         match *self {
             Self::Success => 0,
-            Self::MaxAttempts(status) | Self::Timeout(status) | Self::Stopped(status) => status,
+            Self::MaxAttempts(status)
+            | Self::Timeout(status)
+            | Self::Stopped(status)
+            | Self::FailIf { status, .. } => status,
             Self::ProcessEnded(_) | Self::ServiceFailed(_) | Self::Crashed => FAILED,
             Self::Interrupted(signal) => signal.status(),
             Self::Error(_) => OWN_ERROR,

@@ -25,6 +25,8 @@ pub enum Source {
     Files,
     /// What the services of its group print.
     ServiceOutput,
+    /// The processes of this machine.
+    Processes,
     Server,
     /// The user's command.
     Command,
@@ -33,7 +35,7 @@ pub enum Source {
 impl Source {
     pub fn cost(self) -> Cost {
         match self {
-            Self::Files | Self::ServiceOutput => Cost::Free,
+            Self::Files | Self::ServiceOutput | Self::Processes => Cost::Free,
             Self::Server => Cost::ServerLoad,
             Self::Command => Cost::SideEffects,
         }
@@ -60,6 +62,8 @@ pub struct CheckSpec {
     pub source: Source,
     /// `--invert`
     pub inverted: bool,
+    /// The number of its group, if `--fail-if` began that. Otherwise it is waited for.
+    pub fail_if: Option<usize>,
 }
 
 impl CheckSpec {

@@ -39,6 +39,11 @@ impl CheckStatus {
         self.ready_at = None;
     }
 
+    /// False for a check of `--fail-if`, which messages and the report do not list.
+    pub fn is_awaited(&self) -> bool {
+        self.spec.fail_if.is_none()
+    }
+
     pub fn passes(&self) -> bool {
         self.failure.is_none()
     }

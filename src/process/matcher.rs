@@ -9,7 +9,7 @@ use crate::text::{Block, Clue, Pattern, Search, Tail};
 /// Texts of progress are remembered in two generations of this many, so that memory stays flat.
 const GENERATION: usize = 10_000;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Patterns {
     pub expect: Option<Pattern>,
     pub fail: Option<Pattern>,

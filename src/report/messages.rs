@@ -133,6 +133,7 @@ pub(super) fn closing_line(summary: &Summary) -> String {
         Outcome::MaxAttempts(_) => (format!("gave up {after} {split}"), vec![pending]),
         Outcome::Timeout(_) => (format!("timed out {after}"), vec![pending]),
         Outcome::Stopped(_) => (format!("stopped {after} {split}"), vec![pending]),
+        Outcome::FailIf { cause, .. } => (format!("stopped {after}"), vec![cause.clone()]),
         Outcome::ProcessEnded(pid) => (
             format!("stopped {after}"),
             vec![format!("process {pid} has ended"), pending],

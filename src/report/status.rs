@@ -84,6 +84,7 @@ mod tests {
                 target: name.to_string(),
                 source: Source::Files,
                 inverted: false,
+                fail_if: None,
             });
             status.fail(Reason::Found("not found".into()));
             status

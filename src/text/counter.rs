@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::clues::Clues;
 use super::{Block, Clue, Pattern, clue_suffix};
-use crate::model::{Finding, Truth, Variables, words};
+use crate::model::{Export, Finding, Truth, Variables, words};
 
 /// How many of the last lines `-vv` shows.
 const LAST_LINES: usize = 5;
@@ -100,7 +100,7 @@ impl MatchCounter {
             ),
         };
         Finding {
-            captures: self.captures.clone(),
+            export: Export::Captures(self.captures.clone()),
             evidence: self.evidence(),
             ..finding
         }
@@ -158,13 +158,19 @@ mod tests {
             Truth::Fails
         );
         let finding = after(r"port (?<PORT>\d+)", 1, &["port 51", "73 "]);
-        assert_eq!(finding.captures, [("PORT".into(), b"5173".into())]);
+        assert_eq!(
+            finding.export,
+            Export::Captures(vec![("PORT".into(), b"5173".into())])
+        );
     }
 
     #[test]
     fn the_captures_are_those_of_the_line_that_makes_up_the_number() {
         let finding = after(r"(?<N>\d)", 2, &["1\n2\n3\n"]);
-        assert_eq!(finding.captures, [("N".into(), b"2".into())]);
+        assert_eq!(
+            finding.export,
+            Export::Captures(vec![("N".into(), b"2".into())])
+        );
     }
 
     #[test]

@@ -317,6 +317,8 @@ impl Driver<'_> {
         let finding = Finding {
             again,
             triage: matches!(state, State::Refusing | State::Busy(_)).then_some(Verdict::Transient),
+            fail_if: (state == State::Fatal && check.source == Source::Server)
+                .then(|| Box::new(Reason::NotTried)),
             stamp: if check.source == Source::Files {
                 check.era(one.began) as u64
             } else {

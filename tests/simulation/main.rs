@@ -36,6 +36,7 @@ macro_rules! test_each {
 
 mod drain;
 mod driver;
+mod fail_if;
 mod noticing;
 mod outage;
 mod retry_for;

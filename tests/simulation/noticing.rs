@@ -31,7 +31,7 @@ fn passes_by(seen_by: Time, world: &World, trace: &Trace) -> Verdict {
 }
 
 /// The longest that one round can take, or `None` if a check that it needs can hang or rest.
-fn longest_round(checks: &[&Check], world: &World) -> Option<Duration> {
+pub fn longest_round(checks: &[&Check], world: &World) -> Option<Duration> {
     let is_unruly = |state| matches!(state, State::Hanging | State::Busy(_) | State::Fatal);
     let is_too_slow = |check: &Check| {
         world
@@ -73,7 +73,10 @@ fn winning_sets(world: &World) -> Vec<Vec<&Check>> {
 
 /// The schedule alone must find it, within a delay and a few rounds. Under `--any` that goes for
 /// each check whatever the others do, but for the command, which only runs when no other passes.
-fn no_timeout_when_it_held_a_delay_before_the_deadline(world: &World, trace: &Trace) -> Verdict {
+pub fn no_timeout_when_it_held_a_delay_before_the_deadline(
+    world: &World,
+    trace: &Trace,
+) -> Verdict {
     let stable = world.policy.stable.unwrap_or_default();
     for set in winning_sets(world)
         .into_iter()
@@ -155,7 +158,7 @@ fn under_any_an_event_or_a_fast_poll_is_acted_on_at_once_whatever_hangs(
     }
     for check in &world.checks {
         let gives_signs = match check.source {
-            Source::Files | Source::ServiceOutput => world.has_events,
+            Source::Files | Source::ServiceOutput | Source::Processes => world.has_events,
             Source::Server => {
                 !check.inverted
                     && !check.is_ever(|state| !matches!(state, State::Refusing | State::Up))
@@ -202,6 +205,7 @@ fn hundred_ports(need: Need, opens: Time) -> World {
     let port = || Check {
         source: Source::Server,
         inverted: false,
+        fail_if: None,
         timeline: vec![(Time::ZERO, State::Refusing), (opens, State::Up)],
         takes: Duration::ZERO,
     };

@@ -11,6 +11,7 @@ fn retry(timeline: &[(u64, State)], takes_ms: u64) -> Trace {
     let mut world = world::calm(vec![Check {
         source: Source::Command,
         inverted: false,
+        fail_if: None,
         timeline: timeline.iter().map(in_seconds).collect(),
         takes: ms(takes_ms),
     }]);

@@ -88,6 +88,7 @@ fn a_file_that_never_settles_does_not_keep_an_attempt_open() {
     let mut world = world::calm(vec![Check {
         source: Source::Files,
         inverted: false,
+        fail_if: None,
         timeline: (0..600).map(|step| (ms(100 * step), State::Up)).collect(),
         takes: ms(0),
     }]);
@@ -103,6 +104,7 @@ fn under_any_a_slow_server_is_heard_out() {
     let check = |source, state, takes| Check {
         source,
         inverted: false,
+        fail_if: None,
         timeline: vec![(ms(0), state)],
         takes,
     };

@@ -36,7 +36,7 @@ test_each!(
     running_and_waiting_add_up_to_the_whole_time,
 );
 
-fn has_passed(check: &Check, one: &Try) -> bool {
+pub fn has_passed(check: &Check, one: &Try) -> bool {
     one.is_answered && one.state.is_some_and(|state| check.passes_in(state))
 }
 
@@ -173,6 +173,7 @@ fn a_change_during_the_last_confirming_try_starts_the_time_again() {
     let mut world = world::calm(vec![Check {
         source: Source::Files,
         inverted: false,
+        fail_if: None,
         timeline: vec![(ms(0), State::Up), (ms(1_200), State::Up)],
         takes: ms(120),
     }]);
@@ -203,6 +204,7 @@ fn a_slow_file_that_the_deadline_has_cut_gets_no_further_attempt() {
     let file = |timeline, takes| Check {
         source: Source::Files,
         inverted: false,
+        fail_if: None,
         timeline,
         takes,
     };
@@ -231,7 +233,10 @@ pub fn never_more_attempts_than_n(world: &World, trace: &Trace) -> Verdict {
     let Some(limit) = world.policy.limits.attempts else {
         return Ok(());
     };
-    let is_command = |one: &&Try| matches!(one.task, Task::Check(id) if world.checks[id].source == Source::Command);
+    let is_awaited_command =
+        |check: &Check| check.source == Source::Command && check.fail_if.is_none();
+    let is_command =
+        |one: &&Try| matches!(one.task, Task::Check(id) if is_awaited_command(&world.checks[id]));
     require!(
         trace
             .tries
@@ -400,6 +405,7 @@ fn backpressure_spares_a_slow_server_though_a_command_ends_each_round_without_it
     let failing = |source, takes| Check {
         source,
         inverted: false,
+        fail_if: None,
         timeline: vec![(ms(0), State::Down)],
         takes,
     };

@@ -15,7 +15,7 @@ pub const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct World {
     pub policy: Policy,
     pub schedule: Spec,
@@ -34,10 +34,12 @@ pub struct World {
     pub drains: Vec<Time>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Check {
     pub source: Source,
     pub inverted: bool,
+    /// Its group, if that is one of `--fail-if`.
+    pub fail_if: Option<usize>,
     /// From each moment on. The first is at 0.
     pub timeline: Vec<(Time, State)>,
     /// How long an answer takes.
@@ -56,7 +58,8 @@ pub enum State {
     Broken,
     /// A try that begins now is never answered.
     Hanging,
-    /// A log's fatal line, or a failure of the command that is not retried.
+    /// A log's fatal line, a failure of the command that is not retried, or a server's reply that
+    /// a `--fail-if` with no check of its own asks for.
     Fatal,
 }
 
@@ -104,6 +107,7 @@ impl Check {
             target: String::new(),
             source: self.source,
             inverted: self.inverted,
+            fail_if: self.fail_if,
         }
     }
 }
@@ -165,6 +169,7 @@ impl Dice {
         Check {
             source,
             inverted: self.one_in(8),
+            fail_if: None,
             timeline,
             takes: self.pick(&[0, 0, 1, 1, 10, 30, 120, 700].map(ms)),
         }
@@ -283,6 +288,48 @@ pub fn retrying_for(seed: u64) -> World {
         (limits.timeout, limits.attempts) = (None, None);
         world.attempt_timeout.get_or_insert(ms(1_000));
     }
+    world
+}
+
+/// A wait with up to two groups of `--fail-if`, and perhaps one that judges a server's replies.
+pub fn wait_with_fail_if(seed: u64) -> World {
+    let mut world = if seed.is_multiple_of(5) {
+        retrying_for(seed)
+    } else {
+        wait(seed)
+    };
+    let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(!seed));
+    for check in world
+        .checks
+        .iter_mut()
+        .filter(|check| check.source == Source::Server)
+    {
+        let era = dice.0.random_range(0..check.timeline.len());
+        if dice.one_in(6) {
+            check.timeline[era].1 = State::Fatal;
+        }
+    }
+    for group in 0..dice.pick(&[1, 1, 2]) {
+        let mut sources = vec![dice.pick(&[
+            Source::Files,
+            Source::Files,
+            Source::Server,
+            Source::Command,
+        ])];
+        if dice.one_in(3) {
+            sources.push(dice.pick(&[Source::Files, Source::Server]));
+        }
+        for source in sources {
+            let check = dice.check(source);
+            world.checks.push(Check {
+                fail_if: Some(group),
+                ..check
+            });
+        }
+    }
+    world
+        .checks
+        .sort_by_key(|check| check.source == Source::Command);
     world
 }
 

@@ -2,11 +2,12 @@
 
 mod old_matches;
 mod scope;
+mod tally;
 mod walk;
 mod watched;
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -14,13 +15,14 @@ use clap::ValueHint;
 
 use self::old_matches::OldMatches;
 use self::scope::Scope;
+use self::tally::Tally;
 use self::walk::{End, Step, Visit, walk};
 use self::watched::{Matches, WatchedTree};
-use super::file::Demands;
+use super::file::{Demands, note_growth};
 use super::group::GroupContext;
-use super::kind::{ProbeList, each};
+use super::kind::{Kind, ProbeList, each};
 use super::{Description, Probe, Watch};
-use crate::model::{Cut, Finding, Moment, Source, Truth, words};
+use crate::model::{Cut, Export, Finding, Moment, Source, Truth, words};
 use crate::values;
 
 #[derive(clap::Args, Debug, Default, PartialEq)]
@@ -34,15 +36,25 @@ pub(super) struct Options {
 
 impl Options {
     pub(super) fn probes(&self, group: &GroupContext) -> Result<Vec<ProbeList>> {
-        each(&self.glob, |pattern| {
+        let (options, shared) = (group.options, &group.options.shared);
+        let counts_lines = [Kind::Log, Kind::Says]
+            .iter()
+            .any(|kind| options.kinds.contains(kind));
+        let count = shared.match_count.filter(|_| !counts_lines).unwrap_or(1);
+        // In these cases a match can come to pass, or is needed again, with no event of its own.
+        let needs_every_match = count > 1 || shared.closed || shared.newer.is_some();
+        each(self.glob.iter().enumerate(), |(index, pattern)| {
             let steps = walk::parse(pattern)
                 .with_context(|| format!("invalid --glob: '{}'", words::path(pattern)))?;
             Ok(Glob {
                 pattern: pattern.clone(),
                 steps,
                 demands: Demands::of(group),
-                at_start: OldMatches::new(group.options.shared.fresh),
-                matches: if group.settings.stable || group.options.shared.invert {
+                needed: count.try_into().unwrap_or(usize::MAX),
+                most_so_far: 0,
+                names_file: group.place.names_file && index == 0,
+                at_start: OldMatches::new(shared.fresh),
+                matches: if group.settings.stable || shared.invert || needs_every_match {
                     Matches::AlwaysWalked
                 } else {
                     Matches::LeftToEvents
@@ -57,9 +69,34 @@ struct Glob {
     pattern: PathBuf,
     steps: Vec<Step>,
     demands: Demands,
+    /// How many matches must pass.
+    needed: usize,
+    most_so_far: u64,
+    /// It sets `SMARTDELAY_FILE`.
+    names_file: bool,
     at_start: OldMatches,
     matches: Matches,
     watched: Option<WatchedTree>,
+}
+
+impl Glob {
+    /// The first match by name that passes. A walk that has stopped early may not have seen it.
+    fn first_by_name(&self, mut tally: Tally, end: End, until: Option<Instant>) -> Option<PathBuf> {
+        if end == End::Stopped {
+            walk(&self.steps, &Scope::Everywhere, until, |visit| {
+                tally.note(visit, &self.demands, &self.at_start);
+                Continue(())
+            });
+        }
+        let first = tally.first()?;
+        // The walk begins at ".", which a shell would show only if the pattern does.
+        let path = first.strip_prefix(".").unwrap_or(first);
+        Some(if self.pattern.starts_with(".") {
+            Path::new(".").join(path)
+        } else {
+            path.into()
+        })
+    }
 }
 
 impl Probe for Glob {
@@ -73,23 +110,12 @@ impl Probe for Glob {
 
     fn probe(&mut self, until: Option<Instant>) -> Finding {
         self.prepare(Moment::RunStarts);
-        let mut best = Finding::new(Truth::Fails, "no match");
-        let mut stamp = 0u64;
+        let mut tally = Tally::new(self.needed);
+        // --stable needs the stamp of every match, and --closed may yet rule any of them out.
+        let sees_all = self.demands.stable || self.demands.closed.is_some();
         let judge = |visit: Visit| {
-            let finding = match visit {
-                Visit::Match(path, file) => {
-                    self.demands
-                        .judge(path, file, self.at_start.stamp(path, file))
-                }
-                Visit::Trouble(_, error) => Finding::unknown(&error),
-                _ => return Continue(()),
-            };
-            stamp = stamp.wrapping_add(finding.stamp);
-            if best.truth == Truth::Fails || finding.truth == Truth::Holds {
-                best = finding;
-            }
-            // Only --stable needs to see every match.
-            if best.truth == Truth::Holds && !self.demands.stable {
+            tally.note(visit, &self.demands, &self.at_start);
+            if tally.has_enough() && !sees_all {
                 Break(())
             } else {
                 Continue(())
@@ -99,16 +125,30 @@ impl Probe for Glob {
             Some(tree) => tree.walk(&self.steps, until, judge),
             None => walk(&self.steps, &Scope::Everywhere, until, judge),
         };
-        match end {
+        let progress = self.needed > 1 && note_growth(&mut self.most_so_far, tally.count() as u64);
+        let finding = match end {
             // What it did not reach may match, or may have changed.
             End::TimedOut => Finding::cut(Cut::TimedOut),
             End::Overtaken => Finding::new(Truth::Unknown, "its folders keep changing"),
-            End::Finished | End::Stopped => Finding { stamp, ..best },
+            End::Finished | End::Stopped => tally.conclude(self.demands.closed.as_mut()),
+        };
+        let export = if self.names_file {
+            let first =
+                (finding.truth == Truth::Holds).then(|| self.first_by_name(tally, end, until));
+            Export::File(first.flatten().unwrap_or_default().into())
+        } else {
+            Export::Nothing
+        };
+        Finding {
+            progress,
+            export,
+            ..finding
         }
     }
 
-    /// The watches are set by the walk that follows.
+    /// The tree's own watches are set by the walk that follows.
     fn watch(&mut self, watch: &mut Watch) {
+        self.demands.watch_newer(watch);
         let changes = self.demands.changes();
         self.watched
             .get_or_insert_with(|| WatchedTree::new(watch.clone(), changes, self.matches));

@@ -27,7 +27,8 @@ const MOST_CATCH_UPS: usize = 16;
 /// a memory map changes one without an event.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Matches {
-    /// For `--stable` and `--invert`, where a missed write would be a false success.
+    /// For `--stable` and `--invert`, where a missed write would be a false success, and for a check
+    /// that needs all the matches at every try.
     AlwaysWalked,
     /// A missed write is found by the next whole walk.
     LeftToEvents,

@@ -13,9 +13,11 @@ use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderName, HeaderValue, Method};
 
 use super::Options;
+use super::fail_if::FailIfReply;
 use super::json::JsonCondition;
 use super::judge::ReplyCriteria;
 use super::probe::{HttpProbe, RequestSettings};
+use crate::check::CheckOptions;
 use crate::check::group::GroupContext;
 use crate::model::words;
 use crate::net::proxy::Proxy;
@@ -42,21 +44,27 @@ impl ProbeFactory {
             .iter()
             .map(|text| parse_header(text))
             .collect();
-        let json: Result<_> = options
-            .http_json
-            .iter()
-            .map(|text| JsonCondition::parse(text))
-            .collect();
         let data = options
             .http_data
             .as_deref()
             .map(|text| data(text, group.settings.deadline));
-        let read_line = |text: &OsString| group.settings.patterns.read("--http-body", text);
-        let mut lines: Vec<_> = options
-            .http_body
+        let fail_if = |judge: &&CheckOptions| {
+            let criteria = criteria(&judge.http, &method, group).context("after --fail-if")?;
+            Ok(FailIfReply {
+                criteria: ReplyCriteria {
+                    evidence: false,
+                    ..criteria
+                },
+                inverted: judge.shared.invert,
+            })
+        };
+        let fail_if = group
+            .place
+            .fail_if_replies
             .iter()
-            .map(read_line)
+            .map(fail_if)
             .collect::<Result<_>>()?;
+        let criteria = criteria(options, &method, group)?;
         let tls = group.tls()?;
         let verify = if tls.insecure {
             Verify::Nothing
@@ -67,12 +75,8 @@ impl ProbeFactory {
             method,
             headers: headers.context("invalid --http-header")?,
             data: data.transpose()?,
-            criteria: ReplyCriteria {
-                statuses: options.http_status.last().cloned(),
-                line: lines.pop(),
-                json: json.context("invalid --http-json")?,
-                evidence: group.settings.evidence,
-            },
+            criteria,
+            fail_if,
             tls: Tls::new(tls.files.clone(), verify, None),
         };
         let repeated = match (options.http_body.len(), options.http_status.len()) {
@@ -122,7 +126,10 @@ fn method(options: &Options) -> Result<Method> {
     };
     let name = options.http_method.as_deref().unwrap_or(default);
     let method = name.trim().to_ascii_uppercase().parse().ok();
-    let method = method.context("--http-method takes one word, such as HEAD")?;
+    method.context("--http-method takes one word, such as HEAD")
+}
+
+fn criteria(options: &Options, method: &Method, group: &GroupContext) -> Result<ReplyCriteria> {
     if method == Method::HEAD {
         ensure!(
             options.http_body.is_empty(),
@@ -133,7 +140,23 @@ fn method(options: &Options) -> Result<Method> {
             "--http-json does not go with HEAD, which gets no body"
         );
     }
-    Ok(method)
+    let read_line = |text: &OsString| group.settings.patterns.read("--http-body", text);
+    let mut lines: Vec<_> = options
+        .http_body
+        .iter()
+        .map(read_line)
+        .collect::<Result<_>>()?;
+    let json: Result<_> = options
+        .http_json
+        .iter()
+        .map(|text| JsonCondition::parse(text))
+        .collect();
+    Ok(ReplyCriteria {
+        statuses: options.http_status.last().cloned(),
+        line: lines.pop(),
+        json: json.context("invalid --http-json")?,
+        evidence: group.settings.evidence,
+    })
 }
 
 /// No error shows the text, which is often a token.

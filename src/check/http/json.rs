@@ -26,6 +26,16 @@ pub struct JsonCondition {
     value: Option<String>,
 }
 
+/// What is so if the condition is met.
+impl fmt::Display for JsonCondition {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.value {
+            Some(value) => write!(out, "{} is {}", self.path, words::excerpt(value.as_bytes())),
+            None => write!(out, "the JSON has {}", self.path),
+        }
+    }
+}
+
 impl JsonCondition {
     pub fn parse(text: &str) -> Result<Self> {
         ensure!(

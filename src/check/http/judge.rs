@@ -33,15 +33,15 @@ impl ReplyCriteria {
         }
     }
 
-    pub fn judge(&self, mut reply: Reply<impl Read>, sender: Sender) -> Result<Finding, Finding> {
+    pub fn judge(&self, reply: &mut Reply<impl Read>, sender: Sender) -> Result<Finding, Finding> {
         let status = reply.status;
         let mut start = Vec::new();
-        let (truth, mut reason) = if sender == Sender::Proxy && self.is_a_proxys_failure(&reply) {
+        let (truth, mut reason) = if sender == Sender::Proxy && self.is_a_proxys_failure(reply) {
             (Truth::Unknown, format!("proxy: status {status}"))
         } else if !self.accepts(status) {
             (Truth::Fails, format!("status {status}"))
         } else {
-            match self.fault_in_body(&mut reply, &mut start)? {
+            match self.fault_in_body(reply, &mut start)? {
                 Some((truth, fault)) => (truth, format!("status {status}, but {fault}")),
                 None => (Truth::Holds, format!("status {status}")),
             }
@@ -53,7 +53,7 @@ impl ReplyCriteria {
         let mut finding =
             Finding::new(truth, reason).again(delay.map_or(Again::OnSchedule, Again::After));
         if self.evidence && truth != Truth::Holds {
-            finding.evidence = evidence(start, &mut reply);
+            finding.evidence = evidence(start, reply);
         }
         Ok(finding)
     }

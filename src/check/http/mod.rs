@@ -3,6 +3,8 @@
 #[cfg(feature = "http")]
 mod factory;
 #[cfg(feature = "http")]
+mod fail_if;
+#[cfg(feature = "http")]
 pub(super) mod json;
 #[cfg(feature = "http")]
 pub(super) mod judge;
@@ -63,10 +65,21 @@ impl Options {
 
     /// An option that was given, and needs an HTTP check.
     pub(super) fn first_modifier(&self) -> Option<&'static str> {
+        self.first_criterion().or(self.first_of_request())
+    }
+
+    /// An option that was given, and judges a reply.
+    pub(super) fn first_criterion(&self) -> Option<&'static str> {
         first_given([
             (!self.http_status.is_empty(), "--http-status"),
             (!self.http_body.is_empty(), "--http-body"),
             (!self.http_json.is_empty(), "--http-json"),
+        ])
+    }
+
+    /// An option that was given, and shapes a request.
+    pub(super) fn first_of_request(&self) -> Option<&'static str> {
+        first_given([
             (!self.http_header.is_empty(), "--http-header"),
             (self.http_method.is_some(), "--http-method"),
             (self.http_data.is_some(), "--http-data"),

@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use http::{HeaderMap, Method};
 
+use super::fail_if::{FailIfReply, judge_by_all};
 use super::judge::ReplyCriteria;
 use crate::check::{Description, Probe};
 use crate::model::{Again, Finding, Source, Truth};
@@ -22,6 +23,7 @@ pub(super) struct RequestSettings {
     pub headers: HeaderMap,
     pub data: Option<Vec<u8>>,
     pub criteria: ReplyCriteria,
+    pub fail_if: Vec<FailIfReply>,
     pub tls: Tls,
 }
 
@@ -69,10 +71,16 @@ impl HttpProbe {
                 sent.map_err(|finding| finding.again(Again::OnSchedule))?
             };
             let status = reply.status;
-            let redirected =
-                matches!(status, 301..=303 | 307 | 308) && !settings.criteria.accepts(status);
+            let is_listed = settings.criteria.accepts(status)
+                || settings.fail_if.iter().any(|one| one.lists(status));
+            let redirected = matches!(status, 301..=303 | 307 | 308) && !is_listed;
             let Some(location) = reply.headers.get("location").filter(|_| redirected) else {
-                return settings.criteria.judge(reply, sender);
+                return Ok(judge_by_all(
+                    &settings.criteria,
+                    &settings.fail_if,
+                    reply,
+                    sender,
+                ));
             };
             url = url.join(location).map_err(bad_location)?;
             if status == 303 && method != Method::HEAD || status < 303 && method == Method::POST {

@@ -121,7 +121,7 @@ impl Log {
                 awaited: group.awaiting(group.settings.patterns.read("--log", regex)?),
                 stop: group.settings.stop_match.clone().map(Search::new),
             },
-            start: if group.has_services {
+            start: if group.place.has_services {
                 Start::EndAtLaunch
             } else if group.options.shared.fresh {
                 Start::CurrentEnd
@@ -246,7 +246,7 @@ impl Probe for Log {
             Ok(ReadEnd::Decided(decision)) => self.decision.insert(decision).clone(),
             Ok(ReadEnd::AtEnd) => self.patterns.undecided(),
             Ok(ReadEnd::OutOfTime) => Finding::new(Truth::Unknown, UNFINISHED),
-            Err(error) => missing(&error),
+            Err(error) => missing(&self.path, &error),
         };
         let size = self.tail.as_ref().map_or(0, |tail| tail.offset);
         Finding {

@@ -290,8 +290,7 @@ impl TrackedCheck {
 
     /// A try that is under way stays [`Turn::Asked`], so that its answer still counts.
     pub fn leave_round(&mut self) {
-        self.drop_repeat();
-        self.repeats = 0;
+        self.reset_repeats();
         match self.turn {
             Turn::ToBeAsked if self.is_command() => self.skip(),
             Turn::ToBeAsked => self.end_turn(),
@@ -366,6 +365,11 @@ impl TrackedCheck {
         }
     }
 
+    pub fn reset_repeats(&mut self) {
+        self.drop_repeat();
+        self.repeats = 0;
+    }
+
     pub fn drop_repeat(&mut self) {
         if let NextLook::Repeat(_) = self.next_look {
             self.next_look = NextLook::Unplanned;
@@ -379,7 +383,16 @@ impl TrackedCheck {
         }
     }
 
-    pub fn cancel(&mut self, cut: Cut, run: &mut Run) {
+    /// Cancels its try because the run is ending.
+    pub fn stop(&mut self, run: &mut Run) {
+        if run.aborted.is_none() {
+            // Its reason stays as it was, since being cancelled says nothing about it.
+            self.end_turn();
+        }
+        self.cancel(run.closing_cut(), run);
+    }
+
+    fn cancel(&mut self, cut: Cut, run: &mut Run) {
         self.activity = self.activity.cancel(Task::Check(self.id), cut, run);
     }
 

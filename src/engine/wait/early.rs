@@ -3,22 +3,22 @@
 use std::collections::BTreeSet;
 
 use super::check::TrackedCheck;
+use crate::engine::Time;
 use crate::engine::run::Run;
-use crate::engine::{CheckId, Time};
 use crate::model::{Cost, Need};
 
 #[derive(Default)]
 pub(super) struct EarlyAttempts {
-    /// The checks that have begun to pass since the last round, and have not been considered yet.
-    newly_passing: Vec<CheckId>,
+    /// The places of the checks that have begun to pass since the last round, and have not been considered yet.
+    newly_passing: Vec<usize>,
     /// Each check may bring forward only one attempt that costs something, so that a file that
     /// comes and goes cannot flood the servers or rerun the command.
-    spent: BTreeSet<CheckId>,
+    spent: BTreeSet<usize>,
 }
 
 impl EarlyAttempts {
-    pub fn note_pass(&mut self, id: CheckId) {
-        self.newly_passing.push(id);
+    pub fn note_pass(&mut self, index: usize) {
+        self.newly_passing.push(index);
     }
 
     pub fn forget_passes(&mut self) {
@@ -35,7 +35,9 @@ impl EarlyAttempts {
         }
         let costs_nothing = |check: &TrackedCheck| check.is_free() || has_just_passed(check, began);
         if checks.iter().all(costs_nothing)
-            || newly_passing.into_iter().any(|id| self.spent.insert(id))
+            || newly_passing
+                .into_iter()
+                .any(|index| self.spent.insert(index))
         {
             return Some(began);
         }

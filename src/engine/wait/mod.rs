@@ -20,17 +20,18 @@
 
 mod attempt;
 mod check;
+mod checks;
 mod early;
-mod fast_polls;
+mod fail_if;
 mod fit;
+mod looks;
 mod rest;
 mod round;
 mod stable;
 
-use std::time::Duration;
-
 use self::attempt::{Attempt, AttemptCount, Why};
 use self::check::{TrackedCheck, Turn};
+use self::checks::Checks;
 use self::early::EarlyAttempts;
 use self::rest::{PendingRest, Rest};
 use self::round::{Round, RoundResult, has_head_start};
@@ -38,13 +39,10 @@ use self::stable::{Hold, HoldEnd};
 use super::run::Run;
 use super::{CheckId, Order, Time};
 use crate::model::{
-    self, Again, CheckSpec, CheckStatus, Cost, Cut, Event, FAILED, Finding, Need, Outcome, Pid,
-    Reason, TIMED_OUT, Truth,
+    Again, CheckSpec, CheckStatus, Cost, Event, FAILED, Finding, Need, Outcome, Pid, Reason,
+    TIMED_OUT, Truth,
 };
 use crate::schedule::Readiness;
-
-/// The least that a task may go on for once a `--while-pid` process has ended.
-const LEAST_GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 enum Phase {
@@ -63,7 +61,7 @@ enum Phase {
 }
 
 pub(super) struct Wait {
-    checks: Vec<TrackedCheck>,
+    checks: Checks,
     phase: Phase,
     phase_began: Time,
     /// The round that is open, or else the last one.
@@ -76,11 +74,8 @@ pub(super) struct Wait {
 
 impl Wait {
     pub fn new(checks: Vec<CheckSpec>) -> Self {
-        let checks = checks.into_iter().enumerate();
         Self {
-            checks: checks
-                .map(|(id, spec)| TrackedCheck::new(id, spec))
-                .collect(),
+            checks: Checks::new(checks),
             phase: Phase::Starting,
             phase_began: Time::ZERO,
             round: Round::default(),
@@ -90,8 +85,8 @@ impl Wait {
         }
     }
 
-    pub fn statuses(&self) -> impl Iterator<Item = &CheckStatus> {
-        self.checks.iter().map(TrackedCheck::status)
+    pub fn statuses(&self) -> Vec<&CheckStatus> {
+        self.checks.statuses()
     }
 
     pub fn readiness(&self) -> Readiness {
@@ -103,16 +98,24 @@ impl Wait {
     }
 
     pub fn changed(&mut self, id: CheckId) {
-        self.checks[id].note_event();
+        self.checks.get(id).note_event();
     }
 
     pub fn disturbed(&mut self, id: CheckId, now: Time) {
-        self.checks[id].disturb(now);
+        self.checks.get(id).disturb(now);
     }
 
     pub fn found(&mut self, id: CheckId, finding: Finding, run: &Run) {
-        let is_needed = run.policy.need == Need::All || self.checks.len() == 1;
-        let check = &mut self.checks[id];
+        if let Some(reply) = &finding.fail_if {
+            let cause = format!("{}: {reply}", self.checks.get(id).status().spec);
+            self.checks.fail_if.trigger(&cause, FAILED);
+        }
+        let index = match self.checks.place(id) {
+            Ok(index) => index,
+            Err(index) => return self.checks.fail_if.answer(index, finding, run),
+        };
+        let is_needed = run.policy.need == Need::All || self.checks.awaited.len() == 1;
+        let check = &mut self.checks.awaited[index];
         let was_look = check.turn() == Turn::Done;
         let news = check.answer(finding, run);
         if news.progress {
@@ -134,7 +137,7 @@ impl Wait {
         match self.phase {
             Phase::Trying(_) if was_look && news.began_to_pass => self.round.note_late_pass(id),
             Phase::Trying(_) => check.plan_repeat(run),
-            Phase::Hook(_) | Phase::Resting(_) if news.began_to_pass => self.early.note_pass(id),
+            Phase::Hook(_) | Phase::Resting(_) if news.began_to_pass => self.early.note_pass(index),
             Phase::Hook(_) | Phase::Resting(_) if is_late_server => check.plan_repeat(run),
             _ => {}
         }
@@ -152,10 +155,11 @@ impl Wait {
         }
         match self.phase {
             Phase::Resting(Rest::GivingUp) => {}
-            Phase::Trying(_) | Phase::Holding(_) | Phase::Resting(_) => self.start_looks(run),
+            Phase::Trying(_) => self.checks.start_looks(true, run),
+            Phase::Holding(_) | Phase::Resting(_) => self.checks.start_looks(false, run),
             _ => {}
         }
-        self.cut_overdue(run);
+        self.checks.cut_overdue(self.round.took, run);
         if let Phase::Resting(rest) = self.phase
             && !run.is_winding_down()
         {
@@ -189,14 +193,22 @@ impl Wait {
         }
     }
 
-    /// Ends the run if one check settles it alone: it passes under `--any`, or has a fatal line.
-    /// Whether the others hang plays no part.
+    /// Ends the run if that needs no round: `--fail-if` is met, or a check passes under `--any`, or
+    /// has a fatal line. Whether the others hang plays no part.
     fn verdict(&self, run: &Run) -> Option<Phase> {
+        // A look that ends the wait goes on record as an attempt.
+        let stop = |outcome, look_began| {
+            let look = Attempt::new(look_began, Why::LAST_LOOK);
+            Phase::Stopping(outcome, self.open_attempt().or(Some(look)))
+        };
+        if let Some(outcome) = self.checks.fail_if.outcome() {
+            return Some(stop(outcome, run.clock.now()));
+        }
         let wins = |check: &&TrackedCheck| {
             run.policy.need == Need::Any && stable::is_proven_alone(check, run)
         };
-        let mut tries = self.checks.iter().filter_map(TrackedCheck::last);
-        let (outcome, decisive) = match self.checks.iter().find(wins) {
+        let mut tries = self.checks.awaited.iter().filter_map(TrackedCheck::last);
+        let (outcome, decisive) = match self.checks.awaited.iter().find(wins) {
             Some(winner) => (Outcome::Success, winner.last()?),
             None => (
                 Outcome::Stopped(FAILED),
@@ -204,38 +216,49 @@ impl Wait {
             ),
         };
         // Which of two quick files answers first is chance, and must not change the outcome.
-        if has_head_start(Cost::Free, &self.checks, run) {
+        if has_head_start(Cost::Free, &self.checks.awaited, run) {
             return None;
         }
-        // A look that ends the wait goes on record as an attempt.
-        let look = Attempt::new(decisive.began, Why::LAST_LOOK);
-        Some(Phase::Stopping(outcome, self.open_attempt().or(Some(look))))
+        Some(stop(outcome, decisive.began))
     }
 
     fn begin_scheduled(&mut self, fitted: bool, run: &mut Run) -> Phase {
         run.forget_wakes();
+        self.checks.fail_if.join_round(&self.checks.awaited);
         self.begin_attempt(run.clock.now(), Why::Scheduled { fitted }, run)
     }
 
     fn begin_attempt(&mut self, began: Time, why: Why, run: &mut Run) -> Phase {
         if let Why::Early(_) = why {
-            self.checks.iter_mut().for_each(TrackedCheck::drop_repeat);
+            self.checks
+                .awaited
+                .iter_mut()
+                .for_each(TrackedCheck::drop_repeat);
         }
         if run.policy.stable.is_some() {
             // An event during the very first try may already disprove stability.
-            self.watch(run);
+            self.checks.watch(run);
         }
         self.early.forget_passes();
         self.readiness.passed = began;
-        self.round.open(began, &mut self.checks);
+        self.round.open(began, &mut self.checks.awaited);
         Phase::Trying(Attempt::new(began, why))
     }
 
     fn try_round(&mut self, attempt: Attempt, run: &mut Run) -> Option<Phase> {
-        let result = self.round.advance(&mut self.checks, run)?;
+        self.checks.fail_if.ask(true, run);
+        let is_held_up = self.checks.fail_if.holds_up_round();
+        let result = self
+            .round
+            .advance(&mut self.checks.awaited, is_held_up, run)?;
+        self.checks
+            .fail_if
+            .checks
+            .iter_mut()
+            .for_each(TrackedCheck::reset_repeats);
         Some(match run.policy.stable {
             _ if result == RoundResult::Failed => self.after_failure(attempt, run),
-            Some(stable) if !stable::is_proven(&self.checks, stable, run) => {
+            Some(stable) if !stable::is_proven(&self.checks.awaited, stable, run) => {
                 Phase::Holding(Hold::begin(attempt, stable, run))
             }
             _ => Phase::Stopping(Outcome::Success, Some(attempt)),
@@ -244,7 +267,11 @@ impl Wait {
 
     fn after_failure(&mut self, attempt: Attempt, run: &mut Run) -> Phase {
         self.readiness.failed = self.readiness.failed.max(attempt.began);
-        let commands = self.checks.iter().filter(|check| check.is_command());
+        let commands = self
+            .checks
+            .awaited
+            .iter()
+            .filter(|check| check.is_command());
         let runs = commands.filter_map(TrackedCheck::last);
         let last_run = runs
             .filter(|last| last.attempt > run.record.attempts)
@@ -253,7 +280,7 @@ impl Wait {
             return Phase::Resting(rest);
         }
         run.record
-            .add(attempt.began, run.clock.now(), Some(self.failure()));
+            .add(attempt.began, run.clock.now(), Some(self.checks.failure()));
         run.note_verdict(last_run.and_then(|last| last.triage));
         let progress = self.count.add_failure(run);
 
@@ -267,7 +294,7 @@ impl Wait {
         } else if self.count.is_exhausted(run) {
             Phase::Stopping(Outcome::MaxAttempts(status), None)
         } else {
-            match PendingRest::after(attempt, progress, &self.round, &self.checks, run) {
+            match PendingRest::after(attempt, progress, &self.round, &self.checks.awaited, run) {
                 Ok(rest) => {
                     run.record.add_delay(rest.length);
                     run.start_hook();
@@ -278,22 +305,18 @@ impl Wait {
         }
     }
 
-    /// Why the attempt failed. A lone check needs no name.
-    fn failure(&self) -> String {
-        match (&self.checks[0].status().failure, self.checks.len()) {
-            (Some(reason), 1) => reason.to_string(),
-            _ => model::pending(self.statuses(), model::NAMED),
-        }
-    }
-
     fn hold(&mut self, hold: Hold, run: &mut Run) -> Option<Phase> {
-        match hold.end(&self.checks, run)? {
-            HoldEnd::TimeToConfirm => self.round.open(run.clock.now(), &mut self.checks),
+        match hold.end(&self.checks.awaited, run)? {
+            HoldEnd::TimeToConfirm => {
+                self.checks.fail_if.join_round(&self.checks.awaited);
+                self.round.open(run.clock.now(), &mut self.checks.awaited);
+            }
             // The last round has failed after all. It may still have to wait for a check that is
             // under way, so the others go on meanwhile.
             HoldEnd::Failed => {
-                stable::fail_unproven(&mut self.checks, run);
+                stable::fail_unproven(&mut self.checks.awaited, run);
                 self.checks
+                    .awaited
                     .iter_mut()
                     .for_each(|check| check.plan_repeat(run));
             }
@@ -315,26 +338,32 @@ impl Wait {
         let may_be_late = |check: &TrackedCheck| check.is_free() && !check.was_cut_off();
         if let Rest::UntilAttempt { pause, fitted } = rest
             && pause.is_over(run)
-            && (!is_late || self.checks.iter().all(may_be_late))
+            && (!is_late || self.checks.awaited.iter().all(may_be_late))
         {
             return Some(self.begin_scheduled(fitted && pause.has_run_out(run), run));
         }
-        if let Some(began) = self.early.take_due(&mut self.checks, run) {
+        if let Some(began) = self.early.take_due(&mut self.checks.awaited, run) {
             let trying = self.begin_attempt(began, Why::Early(rest), run);
-            early::keep_recent_passes(&mut self.checks, began, run.clock.now());
+            early::keep_recent_passes(&mut self.checks.awaited, began, run.clock.now());
             return Some(trying);
         }
         if is_late {
-            let is_over = self.is_idle()
+            let is_over = self.checks.is_idle()
                 && !self
                     .checks
+                    .awaited
                     .iter()
                     .any(|check| check.wants_closing_look(run));
             return is_over.then(|| self.give_up(Outcome::Timeout(TIMED_OUT), run));
         }
         // Under --any, a check that a look found passing is here only because of --stable.
         let stable = run.policy.stable.filter(|_| run.policy.need == Need::Any)?;
-        let look = self.checks.iter().find(|check| check.passes())?.last()?;
+        let look = self
+            .checks
+            .awaited
+            .iter()
+            .find(|check| check.passes())?
+            .last()?;
         let attempt = Attempt::new(look.began, Why::Early(rest));
         Some(Phase::Holding(Hold::begin(attempt, stable, run)))
     }
@@ -346,9 +375,9 @@ impl Wait {
         }
         let is_only_free = self.count.is_exhausted(run)
             || run.have_retries_ended()
-            || self.checks.iter().any(TrackedCheck::was_cut_off);
+            || self.checks.awaited.iter().any(TrackedCheck::was_cut_off);
         let trying = self.begin_attempt(run.clock.now(), Why::LAST_LOOK, run);
-        for check in &mut self.checks {
+        for check in &mut self.checks.awaited {
             if check.was_cut_off() || is_only_free && !check.is_free() {
                 check.sit_out();
             }
@@ -360,13 +389,13 @@ impl Wait {
     /// still end the wait well. `None` until it has come.
     fn give_up_once_answered(&mut self, run: &Run) -> Option<Phase> {
         let is_awaited = |check: &TrackedCheck| !check.is_free() && !check.activity().is_idle();
-        if run.policy.need == Need::Any && self.checks.iter().any(is_awaited) {
+        if run.policy.need == Need::Any && self.checks.awaited.iter().any(is_awaited) {
             return None;
         }
         // A look may have answered while a long hook ran. The closing line must still name a cause.
-        if run.policy.stable.is_none() && self.checks.iter().all(TrackedCheck::passes) {
+        if run.policy.stable.is_none() && self.checks.awaited.iter().all(TrackedCheck::passes) {
             let since = |check: &&mut TrackedCheck| check.streak().map(|streak| streak.since);
-            if let Some(latest) = self.checks.iter_mut().max_by_key(since) {
+            if let Some(latest) = self.checks.awaited.iter_mut().max_by_key(since) {
                 latest.fail(Reason::Found("passed only after the last attempt".into()));
             }
         }
@@ -379,27 +408,36 @@ impl Wait {
     }
 
     fn give_up(&mut self, outcome: Outcome, run: &Run) -> Phase {
-        stable::fail_unproven(&mut self.checks, run);
+        stable::fail_unproven(&mut self.checks.awaited, run);
         Phase::Stopping(outcome, None)
     }
 
-    /// Cancels all that is under way, and ends the run once it has answered.
+    /// Cancels all that is under way, and ends the run once it has answered. Until then `--fail-if`
+    /// may still overrule the outcome.
     fn finish(
         &mut self,
         outcome: Outcome,
         attempt: Option<Attempt>,
         run: &mut Run,
     ) -> Option<Phase> {
-        let cut = run.closing_cut();
-        for check in &mut self.checks {
-            if run.aborted.is_none() {
-                // Its reason stays as it was, since being cancelled says nothing about it.
-                check.end_turn();
-            }
-            check.cancel(cut, run);
+        self.checks
+            .awaited
+            .iter_mut()
+            .for_each(|check| check.stop(run));
+        run.cancel_hook(run.closing_cut());
+        let is_idle = self.checks.is_idle() && run.hook.is_idle();
+        let outcome = self.checks.fail_if.outcome().unwrap_or(outcome);
+        let is_final = run.aborted.is_some()
+            || matches!(outcome, Outcome::FailIf { .. } | Outcome::Stopped(_));
+        if !is_final && !self.checks.fail_if.look_last(&outcome, is_idle, run) {
+            return None;
         }
-        run.cancel_hook(cut);
-        if !self.is_idle() || !run.hook.is_idle() {
+        self.checks
+            .fail_if
+            .checks
+            .iter_mut()
+            .for_each(|check| check.stop(run));
+        if !is_idle || self.checks.all().any(|check| !check.activity().is_idle()) {
             return None;
         }
         if let Some(attempt) = attempt {
@@ -409,64 +447,15 @@ impl Wait {
                     run.tell(Event::AttemptPassed { number });
                     None
                 }
-                Outcome::Error(cause) => Some(cause.clone()),
+                Outcome::Error(cause) | Outcome::FailIf { cause, .. } => Some(cause.clone()),
                 _ => {
-                    stable::fail_unproven(&mut self.checks, run);
-                    Some(self.failure())
+                    stable::fail_unproven(&mut self.checks.awaited, run);
+                    Some(self.checks.failure())
                 }
             };
             run.record.add(attempt.began, run.clock.now(), failure);
         }
         run.order(Order::Finish(run.aborted.clone().unwrap_or(outcome)));
         Some(Phase::Done)
-    }
-
-    fn is_idle(&self) -> bool {
-        self.checks.iter().all(|check| check.activity().is_idle())
-    }
-
-    fn start_looks(&mut self, run: &mut Run) {
-        // A run that passes at once never needs its watches, so they are set only now.
-        if self
-            .checks
-            .iter()
-            .any(|check| check.last().is_some() && !check.passes())
-        {
-            self.watch(run);
-        }
-        let in_round = matches!(self.phase, Phase::Trying(_));
-        // A command may be writing the very file that is awaited, so a quick one gets to finish.
-        let free_checks_wait = in_round
-            && has_head_start(Cost::SideEffects, &self.checks, run)
-            && !run.is_winding_down();
-        let fast_polls = fast_polls::next_fast_polls(&self.checks, run);
-        for (check, fast_poll) in self.checks.iter_mut().zip(fast_polls) {
-            let has_to_wait = free_checks_wait && check.is_free();
-            if !has_to_wait && run.clock.reached(check.next_look(fast_poll, in_round, run)) {
-                check.start(run);
-            }
-        }
-    }
-
-    /// Each free check is looked at once more, since it may have changed before its watch was set.
-    fn watch(&mut self, run: &mut Run) {
-        if run.start_watching() {
-            let free = self.checks.iter_mut().filter(|check| check.is_free());
-            free.for_each(TrackedCheck::note_event);
-        }
-    }
-
-    fn cut_overdue(&mut self, run: &mut Run) {
-        let grace = LEAST_GRACE.max(self.round.took * 2);
-        for check in &mut self.checks {
-            check.cut_if_overdue(grace, run);
-        }
-        match run.hook.began() {
-            Some(_) if run.is_past_deadline() => run.cancel_hook(Cut::TimedOut),
-            Some(began) if run.has_outlived_process(began, grace) => {
-                run.cancel_hook(Cut::Abandoned)
-            }
-            _ => {}
-        }
     }
 }

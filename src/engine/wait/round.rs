@@ -42,10 +42,22 @@ impl Round {
         self.late_passes.push(id);
     }
 
-    /// Starts the checks whose step has come, and closes the round once it has a result.
-    pub fn advance(&mut self, checks: &mut [TrackedCheck], run: &mut Run) -> Option<RoundResult> {
+    /// Starts the checks whose step has come, and closes the round once it has a result. While
+    /// it `is_held_up`, it neither starts a command nor closes.
+    pub fn advance(
+        &mut self,
+        checks: &mut [TrackedCheck],
+        is_held_up: bool,
+        run: &mut Run,
+    ) -> Option<RoundResult> {
         self.confirm_late_passes(checks, run);
-        ask_in_steps(checks, run);
+        let has_commands_turn_come = ask_before_commands(checks, run);
+        if is_held_up {
+            return None;
+        }
+        if has_commands_turn_come {
+            ask_commands(checks, run);
+        }
         let result = result(checks, run)?;
         self.took = *self.closed.get_or_insert(run.clock.now()) - self.began;
         self.late_passes.clear();
@@ -73,19 +85,21 @@ impl Round {
     }
 }
 
-fn ask_in_steps(checks: &mut [TrackedCheck], run: &mut Run) {
+/// Tells whether the step of the commands has come.
+fn ask_before_commands(checks: &mut [TrackedCheck], run: &mut Run) -> bool {
     for step in [Cost::Free, Cost::ServerLoad] {
         if !has_step_come(step, checks, run) {
-            return;
+            return false;
         }
         for check in checks.iter_mut().filter(|check| check.cost() == step) {
             check.ask(true, run);
         }
     }
-    if !has_step_come(Cost::SideEffects, checks, run) {
-        return;
-    }
-    // Commands run one at a time: only if every earlier check passes or, under --any, none does.
+    has_step_come(Cost::SideEffects, checks, run)
+}
+
+/// Commands run one at a time: only if every earlier check passes or, under `--any`, none does.
+fn ask_commands(checks: &mut [TrackedCheck], run: &mut Run) {
     for index in checks.partition_point(|check| !check.is_command())..checks.len() {
         let mut earlier = checks[..index].iter();
         let is_wanted = match run.policy.need {

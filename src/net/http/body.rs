@@ -23,15 +23,62 @@ pub(super) enum Framing {
 pub struct Body<R> {
     source: BufReader<R>,
     framing: Framing,
+    kept: Option<Kept>,
+}
+
+/// What has been read of a body that is to be read more than once.
+#[derive(Default)]
+struct Kept {
+    bytes: Vec<u8>,
+    /// How many of them the current reader has had.
+    position: usize,
+    /// What ended the reading, which every later reader meets at the same place.
+    failure: Option<Finding>,
 }
 
 impl<R: Read> Body<R> {
     pub(super) fn new(source: BufReader<R>, framing: Framing) -> Self {
-        Self { source, framing }
+        Self {
+            source,
+            framing,
+            kept: None,
+        }
+    }
+
+    /// Keeps all that is read from now on. It is for the readers to bound that.
+    pub fn keep_for_rewind(&mut self) {
+        self.kept = Some(Kept::default());
+    }
+
+    pub fn rewind(&mut self) {
+        if let Some(kept) = &mut self.kept {
+            kept.position = 0;
+        }
     }
 
     /// Gives what has arrived, and 0 at the end. A body that is cut short is an error.
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Finding> {
+        let Some(mut kept) = self.kept.take() else {
+            return self.receive(buffer);
+        };
+        if kept.position == kept.bytes.len() && kept.failure.is_none() {
+            match self.receive(buffer) {
+                Ok(length) => kept.bytes.extend(&buffer[..length]),
+                Err(failure) => kept.failure = Some(failure),
+            }
+        }
+        let kept = self.kept.insert(kept);
+        let unread = &kept.bytes[kept.position..];
+        let length = unread.len().min(buffer.len());
+        buffer[..length].copy_from_slice(&unread[..length]);
+        kept.position += length;
+        match &kept.failure {
+            Some(failure) if length == 0 => Err(failure.clone()),
+            _ => Ok(length),
+        }
+    }
+
+    fn receive(&mut self, buffer: &mut [u8]) -> Result<usize, Finding> {
         loop {
             match self.framing {
                 Framing::Length(0) => return Ok(0),

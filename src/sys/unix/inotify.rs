@@ -298,8 +298,9 @@ impl Watcher {
     }
 }
 
-fn is_local(folder: &Path) -> bool {
+/// Whether only this kernel writes to the file system of `path`.
+pub(super) fn is_local(path: &Path) -> bool {
     // The type of the number differs between processors and C libraries.
-    let magic = statfs(folder).map(|system| system.filesystem_type().0 as u32);
+    let magic = statfs(path).map(|system| system.filesystem_type().0 as u32);
     magic.is_ok_and(|magic| LOCAL_FILE_SYSTEMS.contains(&magic))
 }

@@ -28,6 +28,9 @@ mod threads;
 #[cfg_attr(target_os = "linux", path = "inotify.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "no_file_events.rs")]
 mod watcher;
+#[cfg_attr(target_os = "linux", path = "writers.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "unknown_writers.rs")]
+mod writers;
 
 pub use children::our_pid;
 pub use events::{Cancellation, Events, ReadableWatch, wake};
@@ -47,3 +50,4 @@ pub use stdin_guard::StdinGuard;
 pub use stdout_writes::StdoutWrites;
 pub use threads::{most_probes, start_thread};
 pub use watcher::Watcher;
+pub use writers::Writers;

@@ -29,14 +29,26 @@ impl ProcessWatch {
         }
     }
 
+    /// As [`Self::is_gone`], but cheap enough to be called after every sleep.
     pub fn has_ended(&mut self) -> bool {
-        if let Some((_, handle)) = &self.handle {
-            return events::is_readable(handle.as_fd());
-        }
-        if Instant::now() < self.ask_at {
+        if self.handle.is_none() && Instant::now() < self.ask_at {
             return false;
         }
         self.ask_at = Instant::now() + ASK_EVERY;
+        self.is_gone()
+    }
+
+    /// Whether the end has woken the main thread. Not every system tells of it.
+    pub fn has_announced_end(&self) -> bool {
+        self.handle
+            .as_ref()
+            .is_some_and(|(subscription, _)| subscription.has_fired())
+    }
+
+    pub fn is_gone(&self) -> bool {
+        if let Some((_, handle)) = &self.handle {
+            return events::is_readable(handle.as_fd());
+        }
         let is_zombie = |process: &processes::Process| process.pid == self.pid && process.zombie;
         nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.pid.0), None) == Err(Errno::ESRCH)
             || processes::all().iter().any(is_zombie)

@@ -1,5 +1,6 @@
-//! Fast polls: frequent connects to a local port that refuses, which load no server.
+//! Starts the looks that are due, and paces the fast polls among them.
 //!
+//! A fast poll is a frequent connect to a local port that refuses, which loads no server.
 //! Each costs us a little, so many ports share a fixed number of them. That delays no success when
 //! all checks must pass: the first port that refuses keeps the full pace, since nothing can succeed
 //! until it opens, and then the next takes its place.
@@ -15,8 +16,23 @@ const FULL_PACE: Duration = Duration::from_millis(20);
 /// Up to this many ports are all polled at the full pace.
 const MOST_AT_FULL_PACE: usize = 5;
 
+pub(super) fn start_due_looks(
+    checks: &mut [TrackedCheck],
+    in_round: bool,
+    free_checks_wait: bool,
+    run: &mut Run,
+) {
+    let fast_polls = next_fast_polls(checks, run);
+    for (check, fast_poll) in checks.iter_mut().zip(fast_polls) {
+        let has_to_wait = free_checks_wait && check.is_free();
+        if !has_to_wait && run.clock.reached(check.next_look(fast_poll, in_round, run)) {
+            check.start(run);
+        }
+    }
+}
+
 /// When the next fast poll of each check is due, if it gets any.
-pub(super) fn next_fast_polls(checks: &[TrackedCheck], run: &Run) -> Vec<Option<Time>> {
+fn next_fast_polls(checks: &[TrackedCheck], run: &Run) -> Vec<Option<Time>> {
     let refused_at = |check: &TrackedCheck| check.refused_at().filter(|_| run.policy.watch);
     let refusing = checks.iter().filter_map(refused_at).count();
     let shared_pace = FULL_PACE * refusing.div_ceil(MOST_AT_FULL_PACE) as u32;

@@ -1,0 +1,60 @@
+//! A `--fail-if` with no check of its own judges the same reply as the check before it.
+
+use std::io::Read;
+
+use super::judge::ReplyCriteria;
+use crate::model::{Finding, Reason, Truth};
+use crate::net::http::{Reply, Sender};
+
+pub(super) struct FailIfReply {
+    pub criteria: ReplyCriteria,
+    pub inverted: bool,
+}
+
+impl FailIfReply {
+    /// Whether it asks for this status, so that such a redirect is not followed.
+    pub(super) fn lists(&self, status: u16) -> bool {
+        !self.inverted && self.criteria.accepts(status)
+    }
+
+    /// Describes the reply if it is a bad end. One that cannot be judged is not.
+    fn describe_if_met(&self, reply: &mut Reply<impl Read>, sender: Sender) -> Option<Box<Reason>> {
+        reply.body.rewind();
+        let finding = self.criteria.judge(reply, sender).ok()?;
+        if !finding.truth.passes(self.inverted) {
+            return None;
+        }
+        let mut parts = vec![finding.reason.to_string()];
+        if finding.truth == Truth::Holds {
+            parts.extend(
+                self.criteria
+                    .line
+                    .as_ref()
+                    .map(|_| "a line matched --http-body".into()),
+            );
+            parts.extend(self.criteria.json.iter().map(ToString::to_string));
+        }
+        Some(Box::new(Reason::Found(parts.join(", and "))))
+    }
+}
+
+/// Judges `reply` by the check's own `criteria`, and then by each `--fail-if`.
+pub(super) fn judge_by_all(
+    criteria: &ReplyCriteria,
+    fail_if: &[FailIfReply],
+    mut reply: Reply<impl Read>,
+    sender: Sender,
+) -> Finding {
+    if !fail_if.is_empty() {
+        reply.body.keep_for_rewind();
+    }
+    let finding = criteria
+        .judge(&mut reply, sender)
+        .unwrap_or_else(|finding| finding);
+    Finding {
+        fail_if: fail_if
+            .iter()
+            .find_map(|one| one.describe_if_met(&mut reply, sender)),
+        ..finding
+    }
+}
