@@ -9,6 +9,7 @@ mod page;
 mod project;
 mod scripts;
 mod translations;
+mod unattended;
 
 /// A recipe that no test names could go wrong unnoticed.
 #[test]
@@ -18,6 +19,7 @@ fn every_recipe_is_named_by_a_test() {
         include_str!("database.rs"),
         include_str!("scripts.rs"),
         include_str!("translations.rs"),
+        include_str!("unattended.rs"),
     ]
     .concat();
     let lines = page::RECIPES.lines();

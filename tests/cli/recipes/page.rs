@@ -33,6 +33,8 @@ pub fn example_after(page: &str, text: &str) -> Example {
             None => one_line_steps(body),
         },
         "make" => format!("cat >Makefile <<'END'\n{body}END\nmake -s"),
+        "crontab" => format!("sh <<'END'\n{}END", body.splitn(6, ' ').last().unwrap()),
+        "ini" => start_of_unit(body),
         "dockerfile" => {
             let list = body.strip_prefix("ENTRYPOINT").unwrap();
             let words: Vec<String> = serde_json::from_str(list).unwrap();
@@ -52,6 +54,18 @@ fn one_line_steps(body: &str) -> String {
     lines
         .filter_map(|line| line.strip_prefix("- run: "))
         .collect()
+}
+
+/// Starts a unit's commands in systemd's order, and then stops its main process.
+fn start_of_unit(unit: &str) -> String {
+    let [before, main, after] = ["ExecStartPre=", "ExecStart=", "ExecStartPost="].map(|key| {
+        unit.lines()
+            .find_map(|line| line.strip_prefix(key))
+            .expect(key)
+    });
+    format!(
+        "{before}\n{main} >/dev/null & MAINPID=$!\ntrap 'kill $MAINPID && wait $MAINPID || :' EXIT\n{after}"
+    )
 }
 
 /// Separates what is typed from what is printed.
