@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import ends
 import herd
 import learning
 import noticing
@@ -31,6 +32,7 @@ from harness import PEERS, RELEASE, ROOT
 TOPICS: dict[str, Callable[[], None]] = {
     "startup": startup.run,
     "noticing": noticing.run,
+    "ends": ends.run,
     "servers": servers.run,
     "services": services.run,
     "stack": stack.run,
