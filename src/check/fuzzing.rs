@@ -136,7 +136,7 @@ fn http_reply(reply: &[u8]) -> bool {
         json: JsonCondition::parse("status=UP").into_iter().collect(),
     };
     let judged = Reply::read(reply, &http::Method::GET)
-        .and_then(|reply| criteria.judge(reply, Sender::Proxy));
+        .and_then(|mut reply| criteria.judge(&mut reply, Sender::Proxy));
     judged.is_ok_and(|finding| finding.truth == Truth::Holds)
 }
 
@@ -168,7 +168,11 @@ fn certificate(der: &[u8]) -> bool {
 }
 
 fn in_a_group<T>(options: &CheckOptions, work: impl FnOnce(&GroupContext) -> T) -> T {
-    work(&GroupContext::new(options, &Settings::default(), false))
+    work(&GroupContext::new(
+        options,
+        &Settings::default(),
+        Default::default(),
+    ))
 }
 
 /// A connection that gives `sent`, and takes anything.
