@@ -35,7 +35,7 @@ use report::Console;
 pub use sys::{enter, leave};
 
 /// Parses, runs, and gives the exit status. `argv` begins with our own name.
-pub fn main(argv: &[OsString]) -> u8 {
+pub fn main(argv: &[OsString]) -> u32 {
     let started = Instant::now();
     if argv.len() < 2 {
         complain(cli::help::SUMMARY);
@@ -58,7 +58,7 @@ pub fn main(argv: &[OsString]) -> u8 {
         })
 }
 
-fn execute(request: Request, started: Instant) -> Result<u8> {
+fn execute(request: Request, started: Instant) -> Result<u32> {
     match request {
         Request::Print(text) => print(&text),
         Request::Summarize(journal) => summarize(&journal),
@@ -75,7 +75,7 @@ fn execute(request: Request, started: Instant) -> Result<u8> {
     }
 }
 
-fn manage_services(command: ServiceCommand, console: &mut Console) -> Result<u8> {
+fn manage_services(command: ServiceCommand, console: &mut Console) -> Result<u32> {
     match command {
         ServiceCommand::Stop(names) => detached::stop(&names, console),
         ServiceCommand::Status(names) => detached::show_status(&names, console),
@@ -84,7 +84,7 @@ fn manage_services(command: ServiceCommand, console: &mut Console) -> Result<u8>
     }
 }
 
-fn summarize(journal: &Path) -> Result<u8> {
+fn summarize(journal: &Path) -> Result<u32> {
     let summary = report::journal::summarize(journal)?;
     for warning in summary.warnings {
         complain(&format!("{} warning: {warning}\n", report::prefix(None)));
@@ -92,7 +92,7 @@ fn summarize(journal: &Path) -> Result<u8> {
     print(&summary.table)
 }
 
-fn print(text: &str) -> Result<u8> {
+fn print(text: &str) -> Result<u32> {
     process::Loss::of(output::stdout().deliver(text.as_bytes(), None).err())?;
     Ok(0)
 }

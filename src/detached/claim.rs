@@ -27,7 +27,7 @@ pub enum Claim {
     /// This is the new holder, which does the run.
     Holder(Box<Holder>),
     /// This is the process that the caller started, and the holder has done the run.
-    Caller { status: u8 },
+    Caller { status: u32 },
     /// The same services are running already.
     Joined,
     /// Nothing can be started, and the wait has this outcome.

@@ -44,7 +44,7 @@ struct Follower {
 
 /// Prints the logs with these `names`, or else all, and follows them until their services have
 /// ended. Gives the exit status. A signal ends the process as it does any other.
-pub fn follow_logs(names: &[String], console: &mut Console) -> Result<u8> {
+pub fn follow_logs(names: &[String], console: &mut Console) -> Result<u32> {
     let mut follower = Follower {
         folder: Folder::locate()?,
         logs: BTreeMap::new(),

@@ -18,7 +18,7 @@ type Row = [String; HEAD.len()];
 
 /// Prints a table of the services with these `names`, or else of all that have not been stopped.
 /// Gives the exit status.
-pub fn show_status(names: &[String], console: &mut Console) -> Result<u8> {
+pub fn show_status(names: &[String], console: &mut Console) -> Result<u32> {
     let folder = Folder::locate()?;
     let events = &mut Events::new()?;
     let mut rows = Vec::new();

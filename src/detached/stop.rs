@@ -13,7 +13,7 @@ use crate::report::{Console, Tone};
 use crate::sys::Events;
 
 /// Stops the services with these `names`, or else all. Gives the exit status.
-pub fn stop(names: &[String], console: &mut Console) -> Result<u8> {
+pub fn stop(names: &[String], console: &mut Console) -> Result<u32> {
     let folder = Folder::locate()?;
     let events = &mut Events::new()?;
     let mut status = 0;
@@ -44,7 +44,7 @@ pub fn stop(names: &[String], console: &mut Console) -> Result<u8> {
     Ok(status)
 }
 
-fn stop_one(mut remote: Remote, console: &mut Console, events: &mut Events) -> u8 {
+fn stop_one(mut remote: Remote, console: &mut Console, events: &mut Events) -> u32 {
     let (name, began) = (remote.status.name.clone(), Instant::now());
     remote.ask_to_stop();
     if !remote.wait(
@@ -71,7 +71,7 @@ fn stop_one(mut remote: Remote, console: &mut Console, events: &mut Events) -> u
     FAILED
 }
 
-fn give_up(name: &str, console: &mut Console) -> u8 {
+fn give_up(name: &str, console: &mut Console) -> u32 {
     console.say(Tone::Bad, &format!("{name} {SILENT}"));
     OWN_ERROR
 }

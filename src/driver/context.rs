@@ -101,7 +101,7 @@ impl<'a> RunContext<'a> {
         &mut self,
         argv: &[OsString],
         attempt: u64,
-        status: u8,
+        status: u32,
     ) -> Result<()> {
         let mut variables = self.variables_of(attempt);
         variables.push(("SMARTDELAY_STATUS".into(), status.to_string().into()));

@@ -34,7 +34,7 @@ use crate::report::{Console, Destination, Tone};
 use crate::sys::{self, Ending, Events};
 
 /// Gives the exit status. It does not return after a signal, or if a command takes our place.
-pub fn run(config: &Config, stages: Vec<Stage>) -> Result<u8> {
+pub fn run(config: &Config, stages: Vec<Stage>) -> Result<u32> {
     let mut events = Events::new().context("cannot make a pipe")?;
     sys::catch_interrupts().context("cannot set up signals")?;
     let name = config.name.as_deref();
@@ -50,7 +50,7 @@ fn run_with(
     stages: Vec<Stage>,
     console: &mut Console,
     events: &mut Events,
-) -> Result<u8> {
+) -> Result<u32> {
     let open = |path| Destination::open(path, config.deadline());
     let json = config.report.as_deref().map(open).transpose()?;
     let history = config
@@ -93,7 +93,7 @@ fn run_with(
 }
 
 /// Becomes the command that follows the checks. Returns only if that cannot be run.
-fn hand_over(argv: &[OsString], variables: &Variables, console: &mut Console) -> u8 {
+fn hand_over(argv: &[OsString], variables: &Variables, console: &mut Console) -> u32 {
     let failure = Ending::NeverStarted(sys::exec(argv, variables));
     let (name, reason) = (program_name(&argv[0]), describe_ending(&failure, &argv[0]));
     console.say(Tone::Bad, &format!("{name}: {reason}"));

@@ -33,7 +33,7 @@ pub(super) struct Results {
     pub stop_began: Option<Instant>,
     pub stop_took: Option<Duration>,
     /// The outcome and the exit status, once they have been reported.
-    pub reported: Option<(Outcome, u8)>,
+    pub reported: Option<(Outcome, u32)>,
 }
 
 impl Driver<'_> {
@@ -82,7 +82,7 @@ impl Driver<'_> {
 
     /// Writes the closing line, the report and the journal, unless that has been done. Gives the
     /// outcome and the exit status.
-    pub(super) fn report(&mut self) -> (Outcome, u8) {
+    pub(super) fn report(&mut self) -> (Outcome, u32) {
         if let Some(reported) = &self.results.reported {
             return reported.clone();
         }

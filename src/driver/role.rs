@@ -19,7 +19,7 @@ pub(super) enum DetachedRole {
     Refused(Outcome),
     /// The holder has done the run in our place.
     Caller {
-        status: u8,
+        status: u32,
     },
 }
 

@@ -256,7 +256,7 @@ impl Driver<'_> {
         StepResult::Done
     }
 
-    fn tear_down(&mut self, stage: StageId, index: usize, status: u8) -> ActiveStep {
+    fn tear_down(&mut self, stage: StageId, index: usize, status: u32) -> ActiveStep {
         self.results.stop_began.get_or_insert_with(Instant::now);
         let Some(group) = self.services.config(stage) else {
             return ActiveStep::Over(StepResult::Done);

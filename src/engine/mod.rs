@@ -64,7 +64,7 @@ pub enum Input {
     /// A `--while-pid` process has ended.
     ProcessEnded(Pid),
     /// A worker's next job would have nowhere to put its output, for this reason and status.
-    OutputLost(Reason, u8),
+    OutputLost(Reason, u32),
     /// A worker with `--drain` has had this signal, which has not been passed on. If the job does not
     /// finish in time, it is cancelled with [`Cut::Interrupted`].
     Drain(Signal),
@@ -169,7 +169,7 @@ impl Engine {
     }
 
     /// The exit status of the last attempt that failed.
-    pub fn last_status(&self) -> u8 {
+    pub fn last_status(&self) -> u32 {
         self.run.last_status
     }
 

@@ -15,7 +15,7 @@ pub(super) struct Run {
     pub record: Record,
     pub hook: Activity,
     /// The exit status of the last attempt that failed.
-    pub last_status: u8,
+    pub last_status: u32,
     /// While `--triage` finds one failure after another transient: when their retries end.
     outage_ends: Option<Time>,
     /// A `--wake-on` path has changed since the last attempt began.

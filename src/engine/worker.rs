@@ -23,7 +23,7 @@ use crate::schedule::Feedback;
 
 const COMMAND: Task = Task::Check(0);
 /// A status above this tells of a signal.
-const KILLED: u8 = 128;
+const KILLED: u32 = 128;
 
 #[derive(Clone)]
 enum Phase {
@@ -54,7 +54,7 @@ pub(super) struct Worker {
     last_work: Time,
     /// What has been done since the last rest.
     round_work: u64,
-    lost_output: Option<(Reason, u8)>,
+    lost_output: Option<(Reason, u32)>,
     drain: Option<Drain>,
 }
 
@@ -79,7 +79,7 @@ impl Worker {
         }
     }
 
-    pub(super) fn output_lost(&mut self, reason: Reason, status: u8) {
+    pub(super) fn output_lost(&mut self, reason: Reason, status: u32) {
         self.lost_output = Some((reason, status));
     }
 
@@ -283,7 +283,7 @@ impl Worker {
     }
 
     /// Reaching a limit is how a worker succeeds, unless its last run was an error.
-    fn success_or(&self, failure: fn(u8) -> Outcome) -> Outcome {
+    fn success_or(&self, failure: fn(u32) -> Outcome) -> Outcome {
         match self.last_job {
             WorkResult::Failed { status, .. } | WorkResult::Fatal { status, .. } => failure(status),
             WorkResult::Worked(_) | WorkResult::Idle => Outcome::Success,

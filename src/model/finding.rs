@@ -97,7 +97,7 @@ pub struct Finding {
     /// It shows something that the run has not seen before, such as a file larger than ever.
     pub progress: bool,
     /// What to exit with if this does not pass and is the last word. Never 0.
-    pub status: u8,
+    pub status: u32,
     pub export: Export,
     /// Describes a reply that has met the options of a `--fail-if` with no check of its own.
     pub fail_if: Option<Box<Reason>>,
@@ -151,14 +151,14 @@ pub enum WorkResult {
     /// The worker backs off, for `retry_after` at the least, and goes on.
     Failed {
         reason: Reason,
-        status: u8,
+        status: u32,
         retry_after: Duration,
         triage: Option<Verdict>,
     },
     /// A rule forbids another run.
     Fatal {
         reason: Reason,
-        status: u8,
+        status: u32,
         triage: Option<Verdict>,
     },
 }

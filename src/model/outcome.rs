@@ -2,25 +2,25 @@
 
 use super::{Pid, Signal};
 
-pub const FAILED: u8 = 1;
-pub const TIMED_OUT: u8 = 124;
-pub const OWN_ERROR: u8 = 125;
-pub const CANNOT_RUN: u8 = 126;
-pub const NOT_FOUND: u8 = 127;
+pub const FAILED: u32 = 1;
+pub const TIMED_OUT: u32 = 124;
+pub const OWN_ERROR: u32 = 125;
+pub const CANNOT_RUN: u32 = 126;
+pub const NOT_FOUND: u32 = 127;
 
 /// A status in here is the last attempt's, and never 0.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Success,
-    MaxAttempts(u8),
+    MaxAttempts(u32),
     /// The status is [`TIMED_OUT`], but for a worker whose last run was an error.
-    Timeout(u8),
+    Timeout(u32),
     /// A rule forbids another attempt.
-    Stopped(u8),
+    Stopped(u32),
     /// A `--fail-if` group has passed, or can never be judged, as `cause` says.
     FailIf {
         cause: String,
-        status: u8,
+        status: u32,
     },
     /// A `--while-pid` process is gone.
     ProcessEnded(Pid),
@@ -50,7 +50,7 @@ impl Outcome {
     }
 
     /// The exit status of a run with `--start` whose wait ended so. A `signal` may have come later.
-    pub fn status_of_run(&self, signal: Option<Signal>, command_status: Option<u8>) -> u8 {
+    pub fn status_of_run(&self, signal: Option<Signal>, command_status: Option<u32>) -> u32 {
         match (signal, self, command_status) {
             (Some(signal), ..) => signal.status(),
             (None, Self::Success, Some(status)) => status,
@@ -59,7 +59,7 @@ impl Outcome {
     }
 
     /// What the calling shell will see.
-    pub fn status(&self) -> u8 {
+    pub fn status(&self) -> u32 {
         match *self {
             Self::Success => 0,
             Self::MaxAttempts(status)

@@ -45,7 +45,7 @@ pub struct Load {
 pub struct CommandRecord {
     /// Safe to show.
     pub name: String,
-    pub status: u8,
+    pub status: u32,
     pub reason: Reason,
     pub took: Duration,
 }
@@ -56,7 +56,7 @@ pub struct ServiceRecord {
     pub group: usize,
     pub reused: bool,
     /// `None` unless its script ended by itself.
-    pub exit_code: Option<u8>,
+    pub exit_code: Option<u32>,
 }
 
 /// The end of a service that had been ready.

@@ -24,8 +24,8 @@ pub struct Signal {
 
 impl Signal {
     /// The status that a shell gives a process that died of this signal.
-    pub fn status(self) -> u8 {
-        (128 + self.number) as u8
+    pub fn status(self) -> u32 {
+        (128 + self.number) as u32
     }
 }
 
@@ -47,9 +47,9 @@ pub enum Exit {
 
 impl Exit {
     /// As a shell would give it.
-    pub fn status(self) -> u8 {
+    pub fn status(self) -> u32 {
         match self {
-            Self::Code(code) => code as u8,
+            Self::Code(code) => code,
             Self::Killed(signal) => signal.status(),
         }
     }

@@ -32,7 +32,7 @@ impl Loss {
         }
     }
 
-    pub fn status(self) -> u8 {
+    pub fn status(self) -> u32 {
         match self {
             Self::ReaderGone => READER_GONE_STATUS,
             Self::Cut => TIMED_OUT,

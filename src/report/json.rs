@@ -30,7 +30,7 @@ struct Report<'a> {
     started_at: String,
     mode: Mode,
     outcome: &'static str,
-    exit_code: u8,
+    exit_code: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
     schedule: &'static str,
@@ -79,7 +79,7 @@ struct DetachedEntry<'a> {
 
 #[derive(Serialize)]
 struct CommandEntry {
-    exit_code: u8,
+    exit_code: u32,
     elapsed_ms: Millis,
 }
 

@@ -66,7 +66,7 @@ pub struct ServicesSummary {
 }
 
 impl Summary<'_> {
-    fn status(&self) -> u8 {
+    fn status(&self) -> u32 {
         match &self.services {
             Some(services) => {
                 let command_status = services.command.as_ref().map(|command| command.status);
@@ -84,7 +84,7 @@ pub fn close(
     json: Option<Destination>,
     journal: Option<&Path>,
     console: &mut Console,
-) -> (Outcome, u8) {
+) -> (Outcome, u32) {
     if let Some(to) = json {
         write_report(&mut summary, &to, console);
     }

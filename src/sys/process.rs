@@ -51,7 +51,7 @@ pub enum Ending {
 
 impl Ending {
     /// As a shell would give it.
-    pub fn status(&self) -> u8 {
+    pub fn status(&self) -> u32 {
         match self {
             Self::Exited(exit) => exit.status(),
             Self::Stopped { .. } => TIMED_OUT,

@@ -20,7 +20,7 @@ const LINES_AFTER_TRANSIENT: usize = 4;
 pub struct Failure<'a> {
     /// With no folder and no extension.
     pub program: &'a str,
-    pub status: u8,
+    pub status: u32,
     /// The last lines of stdout and stderr, in the order of their arrival and with no colour.
     pub output: &'a str,
 }
@@ -173,7 +173,7 @@ fn sign_of_output(failure: &Failure, transcript: &Transcript) -> Sign {
 }
 
 /// The status of the step that printed `line`, if `make` or the like has reported it.
-fn status_after(line: usize, transcript: &Transcript) -> Option<u8> {
+fn status_after(line: usize, transcript: &Transcript) -> Option<u32> {
     let heading = Heading::StatusOfStep;
     let mut after = transcript.lines[line..].iter();
     let report = after.find(|line| line.is(&heading))?;

@@ -16,7 +16,7 @@ struct Sample {
     heading: String,
     label: Verdict,
     program: String,
-    status: u8,
+    status: u32,
     output: String,
 }
 

@@ -31,7 +31,7 @@ pub(super) enum Heading {
     Epilogue,
     Failure,
     OwnOutput,
-    EndsWith(Vec<u8>),
+    EndsWith(Vec<u32>),
     StatusOfStep,
     HttpStatus,
     Delay,
@@ -45,7 +45,7 @@ pub(super) enum Rule {
     Http(&'static str),
     Exit {
         program: &'static str,
-        statuses: Vec<u8>,
+        statuses: Vec<u32>,
     },
     Programs(&'static str),
 }
@@ -87,7 +87,7 @@ impl Rule {
     }
 
     /// Whether it is about this program, or about its ending with this status.
-    pub fn names(&self, name: &str, status: u8) -> bool {
+    pub fn names(&self, name: &str, status: u32) -> bool {
         match self {
             Self::Exit { program, statuses } => {
                 [name, "*"].contains(program) && statuses.contains(&status)
@@ -182,7 +182,7 @@ fn rule(line: &'static str) -> Rule {
     }
 }
 
-fn statuses(list: &str) -> Vec<u8> {
+fn statuses(list: &str) -> Vec<u32> {
     let parsed: Result<_, _> = list.split(',').map(str::parse).collect();
     parsed.unwrap_or_else(|_| panic!("rules.txt: '{list}' is no list of statuses"))
 }

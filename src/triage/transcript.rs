@@ -88,7 +88,7 @@ impl Line {
     }
 
     /// Whether the program that printed it can have ended with `status`.
-    pub fn fits(&self, status: u8) -> bool {
+    pub fn fits(&self, status: u32) -> bool {
         self.headings.iter().all(|heading| match heading {
             Heading::EndsWith(statuses) => statuses.contains(&status),
             _ => true,

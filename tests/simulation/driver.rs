@@ -18,7 +18,7 @@ pub const TERM: Signal = Signal {
     number: 15,
     name: Some("TERM"),
 };
-pub const COMMAND_FAILED: u8 = 7;
+pub const COMMAND_FAILED: u32 = 7;
 
 #[derive(Clone, Debug)]
 pub struct Try {

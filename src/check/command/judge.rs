@@ -49,7 +49,7 @@ impl Stop {
 
 impl Run<'_> {
     /// The status with which the command ended by itself.
-    pub(super) fn exit(&self) -> Option<u8> {
+    pub(super) fn exit(&self) -> Option<u32> {
         matches!(self.ending, Ending::Exited(_)).then(|| self.ending.status())
     }
 

@@ -32,7 +32,7 @@ pub struct Command {
     pub role: Role,
     /// The answer of a run whose held output is still on its way to the reader.
     pending: Option<RunResult>,
-    statuses_seen: HashSet<u8>,
+    statuses_seen: HashSet<u32>,
     /// The last run could not be started.
     pub never_started: bool,
     /// What the user may want to know, though nothing has failed.

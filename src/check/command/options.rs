@@ -62,7 +62,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn succeeds(&self, status: u8) -> bool {
+    pub fn succeeds(&self, status: u32) -> bool {
         self.success_on
             .as_ref()
             .map_or(status == 0, |codes| codes.contains(status))

@@ -33,7 +33,7 @@ enum Phase {
     /// It may be a crash.
     Running,
     /// Nothing, since a teardown may well end a service. Teardowns are told this `status`.
-    Stopping { status: u8 },
+    Stopping { status: u32 },
 }
 
 enum StepState {
@@ -62,7 +62,7 @@ pub struct Lifecycle {
     /// The first interrupt, which may have come after the wait.
     signal: Option<Signal>,
     is_stop_wanted: bool,
-    command_status: Option<u8>,
+    command_status: Option<u32>,
     /// Oldest first.
     started: Vec<Started>,
     crashes: Crashes,
@@ -171,7 +171,7 @@ impl Lifecycle {
         self.signal
     }
 
-    pub fn exit_status(&self) -> u8 {
+    pub fn exit_status(&self) -> u32 {
         self.outcome.status_of_run(self.signal, self.command_status)
     }
 

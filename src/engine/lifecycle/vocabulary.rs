@@ -89,7 +89,7 @@ pub enum Step {
     TearDown {
         stage: StageId,
         index: usize,
-        status: u8,
+        status: u32,
     },
     /// Stop the stage's services, and see them gone.
     Stop(StageId),
@@ -105,7 +105,7 @@ pub enum StepResult {
     /// Of a guard at which some server answers.
     ServersAnswer(Answering),
     /// Of COMMAND.
-    Exited(u8),
+    Exited(u32),
     Failed(Outcome),
 }
 

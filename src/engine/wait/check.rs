@@ -47,7 +47,7 @@ pub(super) struct LastTry {
     pub truth: Truth,
     /// Always [`Again::OnSchedule`] if it passed.
     pub again: Again,
-    pub exit_status: u8,
+    pub exit_status: u32,
     pub triage: Option<Verdict>,
 }
 

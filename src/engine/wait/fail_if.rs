@@ -40,7 +40,7 @@ impl FailIf {
     }
 
     /// The first cause is the one that is reported.
-    pub fn trigger(&mut self, cause: &str, status: u8) {
+    pub fn trigger(&mut self, cause: &str, status: u32) {
         let cause = format!("--fail-if {cause}");
         self.outcome
             .get_or_insert(Outcome::FailIf { cause, status });

@@ -33,7 +33,7 @@ struct Line {
     version: u32,
     name: Option<String>,
     mode: Option<String>,
-    exit_code: u8,
+    exit_code: u32,
     attempts: u64,
     elapsed_ms: f64,
     waiting_ms: f64,

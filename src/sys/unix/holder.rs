@@ -57,7 +57,7 @@ pub struct CallerSide {
 
 impl CallerSide {
     /// Passes interrupts on to the holder. Gives 0 once released, or else the status that it ends with.
-    pub fn wait(mut self, events: &mut Events) -> u8 {
+    pub fn wait(mut self, events: &mut Events) -> u32 {
         loop {
             let is_released = !self.link.receive().is_empty();
             if is_released && signals::interrupt().is_none() {

@@ -64,9 +64,9 @@ pub(super) fn replace_arguments(title: &str) {
 
 /// Ends the process without the C libraries' clean-up, which takes time and would free what a probe
 /// that was left behind may still be using. We buffer no output.
-pub fn leave(status: u8) -> ! {
+pub fn leave(status: u32) -> ! {
     // SAFETY: the call takes an integer.
-    unsafe { libc::_exit(status.into()) }
+    unsafe { libc::_exit(status.cast_signed()) }
 }
 
 /// Each variable as `NAME=value`.

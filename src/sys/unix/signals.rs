@@ -16,7 +16,7 @@ use crate::model::Signal;
 pub const TERM: Signal = named(libc::SIGTERM, "TERM");
 pub const KILL: Signal = named(libc::SIGKILL, "KILL");
 /// The status of a command that wrote to a pipe whose reader had gone.
-pub const READER_GONE_STATUS: u8 = 128 + libc::SIGPIPE as u8;
+pub const READER_GONE_STATUS: u32 = 128 + libc::SIGPIPE as u32;
 
 /// Those that the processor raises too. A real fault must still end us at once.
 const FAULTS: [c_int; 6] = [
@@ -252,7 +252,7 @@ pub fn die_if_interrupted() {
     // SAFETY: the call takes an integer.
     unsafe { libc::raise(signal.number) };
     // PID 1 is immune to its own signals.
-    std::process::exit(signal.status().into())
+    std::process::exit(signal.status().cast_signed())
 }
 
 #[cfg(target_os = "linux")]

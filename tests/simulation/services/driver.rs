@@ -26,7 +26,7 @@ pub struct Trace {
     pub adopted: Vec<Option<Time>>,
     pub notices: Vec<(Time, Notice)>,
     /// The exit status. `None` if the run hangs or spins.
-    pub status: Option<u8>,
+    pub status: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -254,7 +254,7 @@ impl Driver<'_> {
             self.trace.mishaps.push((happens, stage, mishap.kind));
             let news = match mishap.kind {
                 MishapKind::Exit(code) => vec![
-                    News::ServiceExited(service, Exit::Code(code.into())),
+                    News::ServiceExited(service, Exit::Code(code)),
                     News::LastProcessEnded(service),
                 ],
                 MishapKind::FatalLine => vec![News::FatalLine(service, "FATAL".into())],

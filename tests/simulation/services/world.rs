@@ -16,7 +16,7 @@ pub struct World {
     pub seed: u64,
     pub plan: RunPlan,
     pub stages: Vec<Stage>,
-    pub command_status: u8,
+    pub command_status: u32,
     pub signal: Option<Time>,
     /// When a holder is asked to stop.
     pub stop_wanted: Option<Time>,
@@ -63,7 +63,7 @@ pub struct Mishap {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MishapKind {
     /// All of its processes end.
-    Exit(u8),
+    Exit(u32),
     FatalLine,
 }
 
