@@ -66,6 +66,7 @@ fn execute(request: Request, started: Instant) -> Result<u32> {
             let mut console = Console::new(config::verbosity(0, is_quiet)?, None, started);
             let status = manage_services(command, &mut console);
             console.flush(None);
+            sys::die_if_interrupted();
             status
         }
         Request::Run(line) => {

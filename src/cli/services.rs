@@ -108,13 +108,16 @@ fn refuse_others(id: &str, allowed: &[&str], parser: &Command, matches: &ArgMatc
     let Some(other) = options.find(|option| is_unwanted(option.get_id().as_str())) else {
         return Ok(());
     };
-    let other = other
-        .get_long()
-        .map_or("a COMMAND".into(), |long| format!("--{long}"));
+    let other = match (other.get_long(), other.get_short()) {
+        (Some(long), Some(short)) => format!("--{long} (-{short})"),
+        (Some(long), None) => format!("--{long}"),
+        (None, _) => "a COMMAND".into(),
+    };
     let advice = match id {
         "status" => "; for the status of a reply, use --http-status",
         "logs" => "; to wait for a line of a log, use --log PATH REGEX",
         "stop" => "; to stop retrying, use --stop-on or --stop-match",
+        "supervise" => "; for a script, a wait or retries, make sh -c or smartdelay its COMMAND",
         _ => "",
     };
     bail!(

@@ -52,7 +52,7 @@ pub(super) fn resolve(line: &CommandLine, stages: &[Stage]) -> Result<ServiceUse
         ServiceUse::Detached(DetachConfig {
             name: values::service_name(name)
                 .map_err(|cause| anyhow!("invalid --name for --detach: {cause}"))?,
-            options: stages.iter().flat_map(describe).collect(),
+            options: describe_run(stages),
             on_crash: options.on_crash,
         })
     } else if line.has_services() {
@@ -71,6 +71,14 @@ pub(super) fn on_crash(line: &CommandLine) -> OnCrash {
         None if options.supervise => OnCrash::Fail,
         None => OnCrash::Warn,
     }
+}
+
+/// The same script starts another program in another folder.
+fn describe_run(stages: &[Stage]) -> Vec<String> {
+    let here = std::env::current_dir().unwrap_or_default();
+    let mut parts = vec![format!("folder {}", here.display())];
+    parts.extend(stages.iter().flat_map(describe));
+    parts
 }
 
 /// What a stage starts, stops and waits for. Limits, delays and messages make no other service of it.

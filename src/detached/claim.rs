@@ -1,15 +1,16 @@
 //! The beginning of a run with `--detach`: it takes its name, or finds that another run has it.
 
+use std::io::ErrorKind;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 
 use super::folder::{Folder, SOCKET};
-use super::holder::{Holder, Post};
+use super::holder::{Holder, TakenName};
 use super::protocol::HolderState;
 use super::remote::{Found, Remote, SILENT};
 use super::{SUPERVISOR_VARIABLE, path_variable};
-use crate::model::{OnCrash, Outcome, TIMED_OUT};
+use crate::model::{OnCrash, Outcome, TIMED_OUT, words};
 use crate::output;
 use crate::report::Console;
 use crate::sys::{self, Events, Forked, LocalConnection, LocalListener};
@@ -34,11 +35,11 @@ pub enum Claim {
     Refused(Outcome),
 }
 
-/// What to do about a name that a live holder has.
-enum Meeting {
-    Ended(Claim),
-    /// That holder is gone now.
-    TryAgain,
+/// What has come of finding a live holder with our name.
+enum NameConflict {
+    Settled(Claim),
+    /// The name may be free now.
+    HolderGone,
 }
 
 /// Blocks for as long as another run is starting or stopping the same name.
@@ -48,20 +49,22 @@ pub fn claim(
     console: &mut Console,
     events: &mut Events,
 ) -> Result<Claim> {
-    let supervisor = path_variable(SUPERVISOR_VARIABLE).map(|path| LocalConnection::connect(&path));
-    let Ok(supervisor) = supervisor.transpose() else {
-        return Ok(refused(SUPERVISOR_GONE.into()));
+    let supervisor = match connect_to_supervisor() {
+        Ok(supervisor) => supervisor,
+        Err(cause) => return Ok(refused(cause)),
     };
     let folder = Folder::create()?;
     let name = &config.name;
-    let post = loop {
+    let taken = loop {
         let remote = match take_name(&folder, name, events).with_context(|| folder.cannot_use())? {
-            NameOwner::Us(post) => break post,
+            NameOwner::Us(taken) => break taken,
             NameOwner::Another(remote) => remote,
             NameOwner::Silent if sys::interrupt().is_some() => return Ok(cut_short()),
             NameOwner::Silent => bail!("{name} {SILENT}"),
         };
-        if let Meeting::Ended(claim) = meet(*remote, config, deadline, console, events) {
+        if let NameConflict::Settled(claim) =
+            resolve_conflict(*remote, config, deadline, console, events)
+        {
             return Ok(claim);
         }
     };
@@ -71,12 +74,12 @@ pub fn claim(
     let forked = output::stderr().across_fork(|| sys::fork_holder(&title, events));
     match forked.context("cannot start a process")? {
         Forked::Caller(caller) => {
-            drop((post, supervisor));
+            drop((taken, supervisor));
             let status = caller.wait(events);
             Ok(Claim::Caller { status })
         }
         Forked::Holder(caller) => {
-            let mut holder = Holder::new(config, post, caller);
+            let mut holder = Holder::new(config, taken, caller);
             if let Some(supervisor) = supervisor {
                 holder.await_adoption(supervisor, deadline, events);
             }
@@ -85,8 +88,25 @@ pub fn claim(
     }
 }
 
+/// `None` if we do not run under one.
+fn connect_to_supervisor() -> Result<Option<LocalConnection>, String> {
+    let Some(path) = path_variable(SUPERVISOR_VARIABLE) else {
+        return Ok(None);
+    };
+    let shown = words::path(&path);
+    let connection = LocalConnection::connect(&path).map_err(|error| match error.kind() {
+        ErrorKind::ConnectionRefused => SUPERVISOR_GONE.into(),
+        ErrorKind::NotFound => format!("{SUPERVISOR_GONE}, or {shown} has been removed"),
+        _ => format!(
+            "cannot reach the --supervise at {shown}: {}",
+            words::describe(&error)
+        ),
+    })?;
+    Ok(Some(connection))
+}
+
 enum NameOwner {
-    Us(Post),
+    Us(TakenName),
     Another(Box<Remote>),
     Silent,
 }
@@ -102,30 +122,30 @@ fn take_name(folder: &Folder, name: &str, events: &mut Events) -> Result<NameOwn
         if let Some(_lock) = folder.clear_socket(name, seen)? {
             let log = folder.create_log(name)?;
             let listener = LocalListener::bind(&folder.file(name, SOCKET))?;
-            return Ok(NameOwner::Us(Post::new(folder, name, listener, log)?));
+            return Ok(NameOwner::Us(TakenName::new(folder, name, listener, log)?));
         }
     }
 }
 
-fn meet(
+fn resolve_conflict(
     mut remote: Remote,
     config: &DetachConfig,
     deadline: Option<Instant>,
     console: &mut Console,
     events: &mut Events,
-) -> Meeting {
+) -> NameConflict {
     let name = &config.name;
     if let (HolderState::Crashed, Some(crash)) = (remote.status.state, remote.crash()) {
         console.warn(&format!("{crash}; starting it again"));
         console.show_last_lines(&crash.service, &crash.last_lines);
         remote.ask_to_stop();
     } else if !remote.status.is_ending() {
-        return Meeting::Ended(join(remote, config, deadline, console, events));
+        return NameConflict::Settled(join(remote, config, deadline, console, events));
     }
     console.log(&format!("waiting for the last {name} to stop"));
     match remote.wait(events, deadline, |_| false) {
-        true => Meeting::TryAgain,
-        false => Meeting::Ended(cut_short()),
+        true => NameConflict::HolderGone,
+        false => NameConflict::Settled(cut_short()),
     }
 }
 
@@ -137,9 +157,9 @@ fn join(
     events: &mut Events,
 ) -> Claim {
     let name = &config.name;
-    if remote.status.options != config.options {
+    if let Some(kind) = kind_of_difference(&remote.status.options, &config.options) {
         return refused(format!(
-            "{name} is running with other options; stop it first, with --stop {name}"
+            "cannot detach {name}: it is running already with other options ({kind} differs); end it with --stop {name}"
         ));
     }
     if remote.status.state == HolderState::Starting {
@@ -156,6 +176,23 @@ fn join(
             "another run has started {name}, and it has failed: see --logs {name}"
         )),
     }
+}
+
+/// In words, since the options themselves may hold a password. `None` if they are the same.
+fn kind_of_difference(theirs: &[String], ours: &[String]) -> Option<&'static str> {
+    if theirs == ours {
+        return None;
+    }
+    let is_in_one_only = |option: &&String| theirs.contains(option) != ours.contains(option);
+    let option = ours.iter().chain(theirs).find(is_in_one_only);
+    Some(match option.and_then(|option| option.split(' ').next()) {
+        Some("folder") => "the current folder",
+        Some("start") => "--start",
+        Some("teardown") => "--teardown",
+        Some("signal") => "--signal",
+        Some(_) => "a check",
+        None => "their order",
+    })
 }
 
 fn refused(cause: String) -> Claim {

@@ -19,7 +19,8 @@ const DEFAULT: &str = ".smartdelay";
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) const LOG: &str = ".log";
-pub(super) const SOCKET: &str = ".sock";
+/// Not `.sock`, which other programs' sockets in a shared folder may end in.
+pub(super) const SOCKET: &str = ".holder";
 
 #[derive(Clone)]
 pub struct Folder {
@@ -63,7 +64,7 @@ impl Folder {
         ensure!(metadata.is_dir(), "it is no folder; {way_out}");
         match files::control_of(&metadata) {
             Control::AnotherUser => bail!("it belongs to another user; {way_out}"),
-            Control::Shared if !self.is_ours_alone()? => {
+            Control::Shared if !self.is_dedicated()? => {
                 bail!("other users can write to it; name a folder of its own in {FOLDER_VARIABLE}")
             }
             Control::Shared => Ok(files::make_private(&self.path)?),
@@ -71,14 +72,14 @@ impl Folder {
         }
     }
 
-    /// If not, the user has named a folder that holds other things too, and we leave it as it is.
-    fn is_ours_alone(&self) -> io::Result<bool> {
+    /// A folder that the user has named may hold other things too. Then we do not change its mode.
+    fn is_dedicated(&self) -> io::Result<bool> {
         Ok(self.is_default() || fs::read_dir(&self.path)?.next().is_none())
     }
 
     fn prepare(&self) -> io::Result<()> {
         files::create_private_folder(&self.path)?;
-        if self.is_ours_alone()? {
+        if self.is_dedicated()? {
             files::make_private(&self.path)?;
             // It may be there already, and a full disk is no reason to start nothing.
             let ignore = create_new(&self.path.join(".gitignore"));
@@ -108,6 +109,10 @@ impl Folder {
             "there is no service named {name} in {}",
             words::path(&self.path)
         )
+    }
+
+    pub(super) fn none_is_running(&self) -> String {
+        format!("no service is running in {}", words::path(&self.path))
     }
 
     /// The `given` names or, if there are none, all that have a file with this `ending`.

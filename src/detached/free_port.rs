@@ -31,7 +31,7 @@ pub fn free_port(console: &mut Console) -> Result<u16> {
         Err(error) => {
             let cause = words::describe(&error);
             console.warn(&format!(
-                "another call may be given the same port, since {RESERVATIONS} in the system's temporary folder is of no use: {cause}"
+                "another call may be given the same port, since {RESERVATIONS} in the system's temporary folder cannot be used: {cause}"
             ));
             pick(&Reservations::new())
         }

@@ -14,8 +14,11 @@ use crate::sys::{
     Events, HolderSide, LocalConnection, LocalListener, interrupt, is_past, our_pid, with_max_grace,
 };
 
+/// The status of a supervisor that has gone without asking us to stop: only KILL does that.
+const KILLED: u32 = 137;
+
 /// A name in a folder that has been taken, and the files that go with it.
-pub(super) struct Post {
+pub(super) struct TakenName {
     folder: Folder,
     socket: Option<Stamp>,
     listener: LocalListener,
@@ -25,7 +28,7 @@ pub(super) struct Post {
     taken_at_us: u64,
 }
 
-impl Post {
+impl TakenName {
     pub(super) fn new(
         folder: &Folder,
         name: &str,
@@ -44,44 +47,46 @@ impl Post {
 }
 
 /// What others want of a holder.
-pub enum Wish {
-    /// For this cause.
+pub enum HolderRequest {
+    /// With the cause, for a wait that is still going on.
     Stop(&'static str),
+    /// The run that needed the services has ended with this status.
+    NoteStatus(u32),
     InterruptTeardown,
 }
 
 pub struct Holder {
-    post: Post,
+    taken: TakenName,
     status: HolderStatus,
     /// Until it is released.
     caller: Option<HolderSide>,
     supervisor: Option<LocalConnection>,
     clients: Vec<LocalConnection>,
-    wishes: Vec<Wish>,
+    requests: Vec<HolderRequest>,
 }
 
 impl Holder {
-    pub(super) fn new(config: &DetachConfig, post: Post, caller: HolderSide) -> Self {
+    pub(super) fn new(config: &DetachConfig, taken: TakenName, caller: HolderSide) -> Self {
         Self {
             status: HolderStatus {
                 version: protocol::VERSION,
                 name: config.name.clone(),
                 state: HolderState::Starting,
-                folder: post.folder.id(),
+                folder: taken.folder.id(),
                 options: config.options.clone(),
                 on_crash: config.on_crash,
                 holder_pid: our_pid().0,
                 pid: None,
-                started_at_us: post.taken_at_us,
+                started_at_us: taken.taken_at_us,
                 ready_after_us: None,
                 crash: None,
                 warnings: Vec::new(),
             },
-            post,
+            taken,
             caller: Some(caller),
             supervisor: None,
             clients: Vec::new(),
-            wishes: Vec::new(),
+            requests: Vec::new(),
         }
     }
 
@@ -96,8 +101,8 @@ impl Holder {
         while !supervisor.is_closed() && !is_past(deadline) && interrupt().is_none() {
             events.wait(deadline);
             let lines = supervisor.receive();
-            self.wishes
-                .extend(lines.iter().filter_map(|line| wish_of(line)));
+            self.requests
+                .extend(lines.iter().filter_map(|line| request_of(line)));
             if lines.iter().any(|line| line == protocol::GO) {
                 break;
             }
@@ -107,17 +112,17 @@ impl Holder {
 
     /// Takes the services' output.
     pub fn log(&self) -> &Writer {
-        &self.post.log
+        &self.taken.log
     }
 
     /// As messages show it.
     pub fn log_path(&self) -> String {
-        self.post.folder.log_as_shown(&self.status.name)
+        self.taken.folder.log_as_shown(&self.status.name)
     }
 
     /// Call this after every sleep. `first_process` is asked for only when someone wants to know.
-    pub fn tend(&mut self, first_process: impl FnOnce() -> Option<Pid>) -> Vec<Wish> {
-        let newcomers = self.post.listener.accept();
+    pub fn tend(&mut self, first_process: impl FnOnce() -> Option<Pid>) -> Vec<HolderRequest> {
+        let newcomers = self.taken.listener.accept();
         if !newcomers.is_empty() {
             self.status.pid = first_process().map(|pid| pid.0);
             let line = self.status_line();
@@ -126,22 +131,27 @@ impl Holder {
         }
         for connection in self.clients.iter_mut().chain(&mut self.supervisor) {
             let lines = connection.receive();
-            self.wishes
-                .extend(lines.iter().filter_map(|line| wish_of(line)));
+            self.requests
+                .extend(lines.iter().filter_map(|line| request_of(line)));
         }
         self.clients.retain(|client| !client.is_closed());
         if self.supervisor.take_if(|one| one.is_closed()).is_some() {
-            self.wishes.push(Wish::Stop(SUPERVISOR_GONE));
+            self.requests.push(HolderRequest::NoteStatus(KILLED));
+            self.requests.push(HolderRequest::Stop(SUPERVISOR_GONE));
         }
         if self.caller.take_if(HolderSide::has_caller_gone).is_some() {
-            self.wishes.push(Wish::Stop(
+            self.requests.push(HolderRequest::Stop(
                 "the smartdelay that was detaching it has been killed",
             ));
         }
-        if self.wishes.iter().any(|wish| matches!(wish, Wish::Stop(_))) {
+        if self
+            .requests
+            .iter()
+            .any(|request| matches!(request, HolderRequest::Stop(_)))
+        {
             self.set_state(HolderState::Stopping);
         }
-        std::mem::take(&mut self.wishes)
+        std::mem::take(&mut self.requests)
     }
 
     /// The checks have passed, `after` so long. From now on stderr is the log.
@@ -149,13 +159,13 @@ impl Holder {
         self.status.ready_after_us = Some(after.as_micros() as u64);
         self.set_state(HolderState::Running);
         if let Some(caller) = self.caller.take() {
-            caller.release(&self.post.log_file);
+            caller.release(&self.taken.log_file);
         }
     }
 
-    /// The first crash is the one that is told of, unless a later one is graver.
+    /// The first crash is the one that is told of, unless a later one shows that another program answers.
     pub fn crashed(&mut self, crash: Crash) {
-        if self.status.crash.is_none() || crash.is_always_fatal {
+        if self.status.crash.is_none() || crash.another_program_answers {
             self.status.crash = Some(crash);
             self.set_state(HolderState::Crashed);
         }
@@ -179,10 +189,10 @@ impl Holder {
     pub fn finish(mut self) {
         // Another holder may have the name by now, if the folder has been emptied.
         let _ = self
-            .post
+            .taken
             .folder
-            .clear_socket(&self.status.name, self.post.socket);
-        self.clients.extend(self.post.listener.accept());
+            .clear_socket(&self.status.name, self.taken.socket);
+        self.clients.extend(self.taken.listener.accept());
         self.set_state(HolderState::Stopped);
         std::mem::forget(self);
     }
@@ -190,7 +200,7 @@ impl Holder {
     /// No state leads back to an earlier one. Whoever hears of it finds in the log all that came before.
     fn set_state(&mut self, state: HolderState) {
         self.status.state = self.status.state.max(state);
-        self.post.log.flush(with_max_grace(None));
+        self.taken.log.flush(with_max_grace(None));
         let line = self.status_line();
         for connection in self.clients.iter().chain(&self.supervisor) {
             connection.send(&line);
@@ -199,7 +209,7 @@ impl Holder {
 
     fn status_line(&self) -> String {
         let mut status = self.status.clone();
-        let gap = self.post.log.gap();
+        let gap = self.taken.log.gap();
         status
             .warnings
             .extend(gap.map(|gap| format!("its log has a gap: {gap}")));
@@ -208,10 +218,13 @@ impl Holder {
 }
 
 /// A line that a later release may send is passed over.
-fn wish_of(line: &str) -> Option<Wish> {
+fn request_of(line: &str) -> Option<HolderRequest> {
     match line {
-        protocol::STOP => Some(Wish::Stop("it has been asked to stop")),
-        protocol::INTERRUPT => Some(Wish::InterruptTeardown),
-        _ => None,
+        protocol::STOP => Some(HolderRequest::Stop("it has been asked to stop")),
+        protocol::INTERRUPT => Some(HolderRequest::InterruptTeardown),
+        _ => {
+            let status = line.strip_prefix(protocol::STATUS)?.parse().ok()?;
+            Some(HolderRequest::NoteStatus(status))
+        }
     }
 }

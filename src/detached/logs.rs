@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
+use super::FOLDER_VARIABLE;
 use super::folder::{Folder, LOG};
 use super::protocol::HolderState;
 use super::remote::{Found, Remote};
@@ -61,7 +62,7 @@ pub fn follow_logs(names: &[String], console: &mut Console) -> Result<u32> {
     if unknown.is_some() || follower.logs.is_empty() {
         let none = || {
             format!(
-                "there are no logs in {}",
+                "there are no logs in {}; for those of a --supervise, name its folder in {FOLDER_VARIABLE}",
                 words::path(&follower.folder.path)
             )
         };

@@ -18,7 +18,7 @@ mod supervisor;
 
 pub use claim::{Claim, DetachConfig, claim};
 pub use free_port::free_port;
-pub use holder::{Holder, Wish};
+pub use holder::{Holder, HolderRequest};
 pub use logs::follow_logs;
 pub use status::show_status;
 pub use stop::stop;

@@ -10,6 +10,8 @@ pub(super) const VERSION: u32 = 1;
 
 /// To a holder: tear the services down, stop them, and exit.
 pub(super) const STOP: &str = "stop";
+/// To a holder, before `STOP` and followed by a number: the exit status that teardowns are told.
+pub(super) const STATUS: &str = "status ";
 /// To a holder: cut short the teardown that is running.
 pub(super) const INTERRUPT: &str = "interrupt";
 /// From a supervisor, to a holder that has introduced itself: start the services.

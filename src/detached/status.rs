@@ -11,7 +11,7 @@ use crate::process::Loss;
 use crate::report::Console;
 use crate::sys::Events;
 
-const HEAD: [&str; 6] = ["NAME", "STATE", "PROCESS", "READY IN", "SINCE", "LOG"];
+const HEAD: [&str; 6] = ["NAME", "STATE", "PROCESS", "READY IN", "UP FOR", "LOG"];
 const RUNNING: &str = "running";
 
 type Row = [String; HEAD.len()];
@@ -53,10 +53,7 @@ pub fn show_status(names: &[String], console: &mut Console) -> Result<u32> {
         rows.push((started_at, cells.map(|cell| cell.unwrap_or("-".into()))));
     }
     if rows.is_empty() {
-        console.log(&format!(
-            "no service is running in {}",
-            words::path(&folder.path)
-        ));
+        console.log(&folder.none_is_running());
         return Ok(FAILED);
     }
     rows.sort();

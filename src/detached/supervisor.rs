@@ -42,8 +42,9 @@ pub struct AdoptedStop {
 }
 
 pub struct Supervisor {
-    /// As the user would write it, and in full.
+    /// As messages show it.
     folder: PathBuf,
+    /// COMMAND may change its current folder.
     absolute_folder: PathBuf,
     /// Until the stopping begins.
     listener: Option<LocalListener>,
@@ -128,8 +129,13 @@ impl Supervisor {
         self.newcomers.clear();
     }
 
-    pub fn begin_stop(&self, index: usize) -> AdoptedStop {
-        self.adopted[index].remote.ask_to_stop();
+    /// `status` is that of our run, for the service's teardowns.
+    pub fn begin_stop(&self, index: usize, status: u32) -> AdoptedStop {
+        let remote = &self.adopted[index].remote;
+        remote
+            .connection
+            .send(&format!("{}{status}", protocol::STATUS));
+        remote.ask_to_stop();
         AdoptedStop {
             index,
             answer_by: Some(Instant::now() + ANSWER_TIMEOUT),
@@ -165,14 +171,15 @@ impl Supervisor {
         self.adopted.iter().map(record).collect()
     }
 
-    /// Removes the folder, unless the run has failed. Then gives its name.
+    /// Removes the folder, unless it holds the logs of a failed run. Then gives its name.
     pub fn clean_up(&self, has_succeeded: bool) -> Option<String> {
         if has_succeeded {
             let _ = fs::remove_dir_all(&self.absolute_folder);
             return None;
         }
         let _ = fs::remove_file(self.absolute_folder.join(SOCKET_NAME));
-        Some(words::path(&self.folder))
+        let was_empty = fs::remove_dir(&self.absolute_folder).is_ok();
+        (!was_empty).then(|| words::path(&self.folder))
     }
 }
 
@@ -188,7 +195,7 @@ impl Adopted {
             self.crash = Some(crash.clone());
             events.push(SupervisorEvent::Crashed(crash, status.on_crash));
         }
-        // They are final only then.
+        // A holder adds warnings until it exits, so they are passed on once, after that.
         if self.remote.is_gone() && self.warnings != status.warnings {
             self.warnings = status.warnings.clone();
             let named = |warning| SupervisorEvent::Warning(format!("{}: {warning}", status.name));

@@ -11,7 +11,7 @@ use super::services::Services;
 use super::stage::{ServerPoll, StageChecks};
 use super::steps::ActiveStep;
 use crate::config::Stage;
-use crate::detached::{SupervisorEvent, Wish};
+use crate::detached::{HolderRequest, SupervisorEvent};
 use crate::engine::lifecycle::{Instruction, Lifecycle, News, Notice, RunPlan, ServiceId};
 use crate::model::{Crash, Cut, Outcome};
 use crate::output;
@@ -123,15 +123,21 @@ impl<'a> Driver<'a> {
     fn tend_role(&mut self, news: &mut Vec<News>) {
         match &mut self.role {
             DetachedRole::Holder(holder) => {
-                for wish in holder.tend(|| self.services.first_process()) {
-                    match (wish, &self.active) {
-                        (Wish::Stop(cause), _) => {
+                for request in holder.tend(|| self.services.first_process()) {
+                    match (request, &self.active) {
+                        (HolderRequest::Stop(cause), _) => {
                             news.push(News::StopWanted(Outcome::ServiceFailed(cause.into())));
                         }
-                        (Wish::InterruptTeardown, Some(ActiveStep::TearingDown { .. })) => {
+                        (HolderRequest::NoteStatus(status), _) => {
+                            news.push(News::SupervisorEnded(status));
+                        }
+                        (
+                            HolderRequest::InterruptTeardown,
+                            Some(ActiveStep::TearingDown { .. }),
+                        ) => {
                             self.context.tree.stop(Cut::Abandoned);
                         }
-                        (Wish::InterruptTeardown, _) => {}
+                        (HolderRequest::InterruptTeardown, _) => {}
                     }
                 }
             }
@@ -230,8 +236,7 @@ impl<'a> Driver<'a> {
             return holder.crashed(crash);
         }
         if !fails_run {
-            let warning = format!("{} failed: {}", crash.service, crash.cause);
-            self.context.console.warn(&warning);
+            self.context.console.warn(&crash.to_string());
         }
         // The output of our own services has just been seen.
         if fails_run || self.role.supervisor().is_some() {

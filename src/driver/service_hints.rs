@@ -34,7 +34,7 @@ impl Suspect<'_> {
         } else if script.replace("||", "").contains('|') {
             "a pipeline has the status of its last command, so an earlier one can fail unseen: leave the pipe out"
         } else {
-            "a service has no stdin, and some servers exit at its end: start such a one with 'sleep 999999 | SERVER'"
+            "a service has no stdin, and some servers exit at its end: give such a one a stdin that never ends, with 'mkfifo in; SERVER <>in'"
         };
         let what = format!("{name} has ended with exit 0");
         Some(QuietEnd { what, way_out })
@@ -77,16 +77,20 @@ impl Suspect<'_> {
         };
         let is_unbuffered =
             script.contains("PYTHONUNBUFFERED") || std::env::var_os("PYTHONUNBUFFERED").is_some();
-        if script.replace(">&", "").contains('>') || script.contains("logfile") {
-            Some(format!(
-                "{name} sends its output elsewhere, where --says cannot hear it: leave that out, or wait with --log FILE REGEX"
-            ))
+        let elsewhere = |stream: &str| {
+            format!(
+                "{name} sends its {stream} elsewhere, where --says cannot hear it: leave that out, or wait with --log FILE REGEX"
+            )
+        };
+        let redirections = script.replace(">&", "").replace(">>", ">");
+        if redirections.replace("2>", "").contains('>') || script.contains("logfile") {
+            Some(elsewhere("output"))
         } else if !is_unbuffered && self.command_lines().iter().any(is_python) {
             Some(format!(
                 "{name} runs Python, which holds its output back from a pipe: set PYTHONUNBUFFERED=1"
             ))
         } else {
-            None
+            redirections.contains("2>").then(|| elsewhere("stderr"))
         }
     }
 }

@@ -72,10 +72,11 @@ impl Driver<'_> {
             }
             Step::StopAdopted(index) => {
                 self.results.stop_began.get_or_insert_with(Instant::now);
+                let status = self.lifecycle.exit_status();
                 let stop = self
                     .role
                     .supervisor()
-                    .map(|supervisor| supervisor.begin_stop(index));
+                    .map(|supervisor| supervisor.begin_stop(index, status));
                 Ok(stop.map_or(
                     ActiveStep::Over(StepResult::Done),
                     ActiveStep::StoppingAdopted,

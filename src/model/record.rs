@@ -65,8 +65,8 @@ pub struct Crash {
     /// As messages show it.
     pub service: String,
     pub cause: String,
-    /// It fails the run whatever `--on-crash` says, since another program has answered in its place.
-    pub is_always_fatal: bool,
+    /// Then the checks proved nothing, so the run fails whatever `--on-crash` says.
+    pub another_program_answers: bool,
     pub last_lines: Vec<String>,
 }
 
@@ -76,7 +76,7 @@ impl Crash {
         Self {
             service: service.into(),
             cause: cause.into(),
-            is_always_fatal: false,
+            another_program_answers: false,
             last_lines: Vec::new(),
         }
     }

@@ -72,13 +72,17 @@ impl Console {
 
     /// What comes before the closing line of a run with services.
     pub(super) fn show_services(&mut self, services: &ServicesSummary) {
-        let ready_after = |service: &AdoptedRecord| match service.ready_after {
-            Some(time) => format!("{} in {}", service.name, duration(time)),
-            None => format!("{} never", service.name),
-        };
-        let adopted: Vec<_> = services.adopted.iter().flatten().map(ready_after).collect();
-        if !adopted.is_empty() {
-            self.log(&format!("ready: {}", adopted.join(", ")));
+        let (mut ready, mut never_ready) = (Vec::new(), Vec::new());
+        for AdoptedRecord { name, ready_after } in services.adopted.iter().flatten() {
+            match ready_after {
+                Some(time) => ready.push(format!("{name} in {}", duration(*time))),
+                None => never_ready.push(name.clone()),
+            }
+        }
+        for (label, list) in [("ready", ready), ("never ready", never_ready)] {
+            if !list.is_empty() {
+                self.log(&format!("{label}: {}", list.join(", ")));
+            }
         }
         for (service, lines) in &services.last_lines {
             self.show_last_lines(service, lines);

@@ -151,6 +151,16 @@ fn the_reason_says_that_a_service_has_ended_and_the_hint_that_it_has_no_stdin() 
 }
 
 #[test]
+fn the_stdin_that_the_hint_advises_keeps_a_server_up_and_hides_no_crash() {
+    let server = "mkfifo in; sh -c \"echo ready; read word; exit 3\" <>in";
+    sh(&format!(
+        "sd --on-crash fail --start '{server}' --says ready -- sh -c 'echo quit >in; sleep 999'"
+    ))
+    .code(1)
+    .stderr(contains("crashed: exit 3"));
+}
+
+#[test]
 fn a_pipeline_that_has_ended_gets_a_hint_about_its_status() {
     wait_in_vain("sleep --bogus | tee settled", "").stderr(
         contains("has ended with exit 0")
@@ -208,6 +218,13 @@ fn hear_nothing(service: &str) -> Assert {
 fn python_gets_its_hint_though_it_has_printed_something() {
     if available("python3", "python3 -c 1") {
         hear_nothing("python3 app.py").stderr(contains("PYTHONUNBUFFERED=1"));
+    }
+}
+
+#[test]
+fn python_gets_its_hint_though_its_stderr_is_redirected() {
+    if available("python3", "python3 -c 1") {
+        hear_nothing("python3 app.py 2>>log").stderr(contains("PYTHONUNBUFFERED=1"));
     }
 }
 

@@ -64,7 +64,7 @@ fn a_service_that_exits_0_has_only_launched_something() {
 #[test]
 fn a_service_that_fails_while_the_command_runs_gets_a_warning() {
     sh("sd --start 'await go; exit 4' -f . -- sh -c 'touch go; until grep -q warning log; do sleep 0.01; done' 2>log && cat log")
-        .stdout(contains("warning: service 1 (await ...) failed: exit 4").and(contains("sh: exit 0")));
+        .stdout(contains("warning: service 1 (await ...) crashed: exit 4").and(contains("sh: exit 0")));
 }
 
 #[test]

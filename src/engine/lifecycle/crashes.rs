@@ -1,7 +1,8 @@
 //! Tells whether a service that was ready has crashed.
 //!
 //! It has if its script fails, or if its last process ends and its servers then no longer answer.
-//! So a launcher has not, and a server that exits 0 in the middle of the tests has.
+//! So a launcher has not, and a server that exits 0 in the middle of the tests has. A worker has no
+//! server to ask: one that passed `--says` in the last stage has crashed when its last process ends.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -122,7 +123,7 @@ impl Crashes {
     ) -> Option<Crash> {
         let service = self.examined.take()?;
         let health = *self.health(service);
-        let (cause, is_always_fatal) = match (health.failure(), answering) {
+        let (cause, another_program_answers) = match (health.failure(), answering) {
             (Some(exit), Some(Answering { first, .. })) => (
                 format!(
                     "{exit}, yet {first} still answers, so another program has passed its checks"
@@ -141,7 +142,7 @@ impl Crashes {
         Some(Crash {
             service: plan.name(service).into(),
             cause,
-            is_always_fatal,
+            another_program_answers,
             last_lines,
         })
     }

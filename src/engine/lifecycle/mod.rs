@@ -28,11 +28,11 @@ const SIGNAL_ECHO: Duration = Duration::from_millis(50);
 /// Decides what the end of one of our services means.
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
-    /// A failure ends the wait.
+    /// A service that fails ends the wait.
     Starting,
-    /// It may be a crash.
+    /// A service that ends may have crashed.
     Running,
-    /// Nothing, since a teardown may well end a service. Teardowns are told this `status`.
+    /// A service may end, since a teardown may well see to that. Teardowns are told this `status`.
     Stopping { status: u32 },
 }
 
@@ -63,6 +63,7 @@ pub struct Lifecycle {
     signal: Option<Signal>,
     is_stop_wanted: bool,
     command_status: Option<u32>,
+    supervisor_status: u32,
     /// Oldest first.
     started: Vec<Started>,
     crashes: Crashes,
@@ -81,6 +82,7 @@ impl Lifecycle {
             signal: None,
             is_stop_wanted: false,
             command_status: None,
+            supervisor_status: 0,
             started: Vec::new(),
             instructions: Vec::new(),
         }
@@ -101,6 +103,7 @@ impl Lifecycle {
                 self.is_stop_wanted = true;
                 self.fail_wait(outcome);
             }
+            News::SupervisorEnded(status) => self.supervisor_status = status,
             News::ServiceExited(service, exit) => self.service_exited(service, exit),
             News::LastProcessEnded(service) => {
                 self.crashes.last_process_ended(service, now, &self.plan);
@@ -207,7 +210,7 @@ impl Lifecycle {
         if self.signal.is_some() {
             return;
         }
-        let fails_run = on_crash == OnCrash::Fail || crash.is_always_fatal;
+        let fails_run = on_crash == OnCrash::Fail || crash.another_program_answers;
         if fails_run && self.outcome == Outcome::Success {
             self.outcome = Outcome::Crashed;
         }

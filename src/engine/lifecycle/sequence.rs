@@ -103,7 +103,10 @@ impl Lifecycle {
     }
 
     fn begin_stopping(&mut self) -> Option<Step> {
-        let status = self.exit_status();
+        let status = match self.exit_status() {
+            0 => self.supervisor_status,
+            own => own,
+        };
         self.phase = Phase::Stopping { status };
         self.tell(Notice::Stopping);
         self.stop_newest()

@@ -124,6 +124,8 @@ pub enum News {
     Interrupted(Signal),
     /// Someone wants the services stopped. A wait that is still going on ends with this outcome.
     StopWanted(Outcome),
+    /// The `--supervise` above us is ending with this status. It comes before `StopWanted`.
+    SupervisorEnded(u32),
     /// Its script has ended by itself.
     ServiceExited(ServiceId, Exit),
     LastProcessEnded(ServiceId),

@@ -61,7 +61,7 @@ fn a_holder_that_was_killed_takes_its_service_with_it_and_is_shown_as_lost() {
     stack
         .sh("sd --stop")
         .stderr(contains("warning: db is not running"));
-    stack.sh("sd --stop").stderr("");
+    stack.sh("sd -q --stop").stderr("");
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn what_a_file_says_is_neither_signalled_nor_run() {
     let stack = Stack::new();
     stack
         .sh(r#"sleep 999 & mkdir .smartdelay
-               echo "{\"version\":1,\"pid\":$!,\"holder_pid\":$!,\"options\":[\"teardown touch ran\"]}" >.smartdelay/db.sock
+               echo "{\"version\":1,\"pid\":$!,\"holder_pid\":$!,\"options\":[\"teardown touch ran\"]}" >.smartdelay/db.holder
                sd --stop && kill -0 $! && ! ls ran"#)
         .stderr(contains("db is not running"));
 }
@@ -119,8 +119,8 @@ fn a_folder_of_no_use_gets_a_plain_message() {
         ("touch .smartdelay", "it is no folder"),
         ("mkdir real; ln -s real .smartdelay", "it is a link"),
         (
-            "mkdir -p .smartdelay/db.sock",
-            "cannot remove .smartdelay/db.sock",
+            "mkdir -p .smartdelay/db.holder",
+            "cannot remove .smartdelay/db.holder",
         ),
         (
             "mkdir -p .smartdelay/db.log",
@@ -154,4 +154,9 @@ fn a_read_only_folder_gets_a_plain_message() {
             "cannot keep services in .smartdelay: read-only file system",
         );
     }
+}
+
+#[test]
+fn the_sockets_of_other_programs_are_left_alone() {
+    Stack::new().sh("mkdir -m 700 run; touch run/db.sock; export SMARTDELAY_DIR=run; up db && sd --stop && ls run/db.sock");
 }

@@ -20,7 +20,7 @@ fn a_holder_of_version_1_is_understood_and_stopped() {
         .lines()
         .map(|line| line.replace("2049:131", &id))
         .collect();
-    let listener = UnixListener::bind(fixture.path(".smartdelay/db.sock")).unwrap();
+    let listener = UnixListener::bind(fixture.path(".smartdelay/db.holder")).unwrap();
 
     let mut run = fixture.start("sd --stop");
     let (mut holder, _) = listener.accept().unwrap();
@@ -38,7 +38,7 @@ fn a_holder_of_version_1_is_understood_and_stopped() {
 fn our_holder_says_every_field_of_version_1_and_obeys_its_stop() {
     let stack = Stack::new();
     stack.sh("up db");
-    let mut holder = UnixStream::connect(stack.path(".smartdelay/db.sock")).unwrap();
+    let mut holder = UnixStream::connect(stack.path(".smartdelay/db.holder")).unwrap();
     holder
         .write_all(b"a request of a later release\nstop\n")
         .unwrap();

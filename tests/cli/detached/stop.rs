@@ -1,5 +1,7 @@
 //! `--stop` and `--status`.
 
+use nix::sys::signal::Signal;
+
 use super::Stack;
 use crate::fixture::*;
 
@@ -43,7 +45,9 @@ fn a_crash_gives_1_and_its_last_lines_and_the_rest_are_still_stopped() {
 
 #[test]
 fn nothing_to_stop_is_0_and_makes_no_folder() {
-    sh("sd --stop && ls -A").stdout("").stderr("");
+    sh("sd --stop && ls -A")
+        .stdout("")
+        .stderr(contains("no service is running in .smartdelay"));
 }
 
 #[test]
@@ -108,7 +112,7 @@ fn the_table_has_a_row_for_each_oldest_first() {
         .lines()
         .map(|line| line.split_whitespace().collect())
         .collect();
-    assert_eq!(rows[0].join(" "), "NAME STATE PROCESS READY IN SINCE LOG");
+    assert_eq!(rows[0].join(" "), "NAME STATE PROCESS READY IN UP FOR LOG");
     for (row, name) in rows[1..=2].iter().zip(["db", "api"]) {
         let pid = stack.read(&format!("{name}.pid"));
         assert_eq!(row[..3], [name, "running", pid.trim()]);
@@ -126,4 +130,16 @@ fn the_status_is_0_only_if_all_that_are_asked_about_are_running() {
     for (names, status) in [("", 1), ("db", 0), ("api", 1), ("db typo", 1)] {
         stack.sh(&format!("sd --status {names}")).code(status);
     }
+}
+
+#[test]
+fn a_teardown_that_hangs_is_told_of_and_a_signal_cuts_it_short() {
+    let stack = Stack::new();
+    stack.sh("up db --teardown 'sleep 999'");
+    let mut run = stack.start("exec sd --stop 2>err");
+    stack.sh("until grep -qs 'still waiting for db' err; do sleep 0.05; done");
+    run.signal(Signal::SIGTERM);
+    run.finish_by(Signal::SIGTERM);
+    stack.sh("gone");
+    assert_eq!(stack.read("order"), "db stopped\n");
 }

@@ -206,3 +206,41 @@ fn a_log_is_named_from_the_current_folder() {
         .sh("sd --supervise sh -c 'up db && sd --status'")
         .stdout(contains("  .smartdelay/run-"));
 }
+
+#[test]
+fn a_teardown_is_told_the_status_of_the_supervising_run() {
+    for (end, status) in [("true", 0), ("exit 5", 5), ("kill -KILL $PPID", 137)] {
+        let stack = Stack::new();
+        stack.program(
+            "job",
+            &format!("up db --teardown 'echo $SMARTDELAY_STATUS >told'; {end}"),
+        );
+        stack
+            .sh("sd --supervise job; status=$?; gone; exit $status")
+            .code(status);
+        assert_eq!(stack.read("told"), format!("{status}\n"));
+    }
+}
+
+#[test]
+fn the_same_line_in_another_folder_is_another_service() {
+    Stack::new()
+        .sh("mkdir a b; sd --supervise sh -c 'cd a; up db; cd ../b; up db'")
+        .code(1)
+        .stderr(contains("the current folder differs"));
+}
+
+#[test]
+fn a_failure_with_no_logs_leaves_no_folder() {
+    sh("sd --supervise false; ls .smartdelay")
+        .stdout("")
+        .stderr(contains("logs").not());
+}
+
+#[test]
+fn a_service_that_was_never_ready_is_listed_apart() {
+    Stack::new()
+        .sh("sd --supervise sh -c 'up db; up api -n 1 -f never'")
+        .code(1)
+        .stderr(contains("ready: db in").and(contains("never ready: api\n")));
+}
