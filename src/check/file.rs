@@ -47,7 +47,7 @@ pub(super) struct Demands {
     non_empty: bool,
     pub fresh: bool,
     pub stable: bool,
-    pub newer: Option<PathBuf>,
+    pub newer: Vec<PathBuf>,
     pub closed: Option<ClosedFilter>,
 }
 
@@ -67,7 +67,7 @@ impl Demands {
         if self.non_empty
             || self.fresh
             || self.stable
-            || self.newer.is_some()
+            || !self.newer.is_empty()
             || self.closed.is_some()
         {
             WatchFor::Writes
@@ -77,14 +77,19 @@ impl Demands {
     }
 
     pub(super) fn watch_newer(&self, watch: &mut Watch) {
-        if let Some(other) = &self.newer {
+        for other in &self.newer {
             watch.path_as(EntryRole::Detail, other, WatchFor::Writes);
         }
     }
 
-    /// Why `file` is not newer than the file of `--newer`, if it has to be.
+    /// Why `file` is not newer than all the files of `--newer`.
     fn fault_in_age(&self, file: &Metadata) -> Option<Finding> {
-        let other = self.newer.as_ref()?;
+        self.newer
+            .iter()
+            .find_map(|other| Self::fault_beside(other, file))
+    }
+
+    fn fault_beside(other: &Path, file: &Metadata) -> Option<Finding> {
         let is_newer = || io::Result::Ok(file.modified()? > fs::metadata(other)?.modified()?);
         let name = || words::path(other);
         match is_newer() {

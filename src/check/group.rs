@@ -13,6 +13,7 @@ use super::CheckOptions;
 use super::query::{Query, QueryLanguage};
 #[cfg(feature = "http")]
 use super::{http, tls};
+use crate::model::words;
 use crate::text::{MatchCounter, Pattern};
 use crate::values::PatternReader;
 
@@ -130,6 +131,17 @@ impl<'a> GroupContext<'a> {
         (self.query_languages.borrow().len() > 1).then(|| {
             "--query goes to servers of different kinds; put --next between them to give each its own".into()
         })
+    }
+
+    /// A missing file is older than any, so a pattern would let every file pass.
+    pub fn newer_warning(&self) -> Option<String> {
+        let mut others = self.options.shared.newer.iter();
+        let pattern =
+            others.find(|path| path.to_string_lossy().contains(['*', '?']) && !path.exists())?;
+        Some(format!(
+            "--newer takes no wildcards, so {} counts as missing; repeat --newer for each file",
+            words::path(pattern)
+        ))
     }
 
     /// Whether some check has asked for the options of TLS.

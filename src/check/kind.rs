@@ -135,9 +135,9 @@ pub struct SharedOptions {
     /// No process may have the files open for writing
     #[arg(long)]
     pub closed: bool,
-    /// Files must have been modified later than FILE, unless that is missing
+    /// Files must have been modified later than FILE, unless that is missing. Repeatable
     #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = clap::ValueHint::AnyPath)]
-    pub newer: Option<PathBuf>,
+    pub newer: Vec<PathBuf>,
     /// --says and --log need N matching lines. In a group with neither, --glob needs N matches
     #[arg(long, value_name = "N", allow_hyphen_values = true, value_parser = values::match_count)]
     pub match_count: Option<u64>,
@@ -184,7 +184,10 @@ impl CheckOptions {
         self.refuse_unused_options(&group, &probes)?;
         Ok(GroupProbes {
             probes,
-            warning: group.query_warning().or_else(|| group.warning()),
+            warning: group
+                .query_warning()
+                .or_else(|| group.newer_warning())
+                .or_else(|| group.warning()),
         })
     }
 
@@ -218,7 +221,7 @@ impl CheckOptions {
             (shared.non_empty.then_some("--non-empty"), &[File, Glob]),
             (shared.fresh.then_some("--fresh"), &[File, Glob, Log]),
             (shared.closed.then_some("--closed"), &[File, Glob]),
-            (shared.newer.as_ref().and(Some("--newer")), &[File, Glob]),
+            (shared.newer.first().and(Some("--newer")), &[File, Glob]),
             (
                 shared.match_count.and(Some("--match-count")),
                 &[Log, Says, Glob],
@@ -238,7 +241,7 @@ impl CheckOptions {
         };
         ensure!(
             group.place.fail_if_replies.is_empty() || is_made(&Kind::Http),
-            "a --fail-if with no check of its own judges HTTP replies, and needs --http in the group before it"
+            "a --fail-if with no check of its own judges HTTP replies, and needs --http in the group before it: put it right after those checks"
         );
         for (flag, kinds) in self.modifiers() {
             if let Some(flag) = flag.filter(|_| !kinds.iter().any(is_made)) {

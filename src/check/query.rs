@@ -46,7 +46,7 @@ impl Query {
     /// stays, since the error would say little without it.
     pub fn hide_in(&self, words: &str) -> String {
         let values: Vec<&str> = match self.language {
-            QueryLanguage::Sql => self.text.split('\'').skip(1).step_by(2).collect(),
+            QueryLanguage::Sql => self.sql_strings(),
             QueryLanguage::Redis | QueryLanguage::Line => {
                 let arguments = self.text.split_whitespace().skip(1);
                 arguments
@@ -57,6 +57,15 @@ impl Query {
         let without_whole = secrets::mask_known(words, self.text.trim());
         let mask = |words: String, value| secrets::mask_known(&words, value);
         values.into_iter().fold(without_whole, mask)
+    }
+
+    /// What stands between `'` or `$$`, and then the items of those that are arrays.
+    fn sql_strings(&self) -> Vec<&str> {
+        let between = |quote| self.text.split(quote).skip(1).step_by(2);
+        let strings = between("'").chain(between("$$"));
+        let arrays = strings.clone().filter(|string| string.starts_with('{'));
+        let items = arrays.flat_map(|array| array.split(['{', '}', ',', '"']).map(str::trim));
+        strings.chain(items).collect()
     }
 }
 
@@ -72,6 +81,17 @@ mod tests {
             query.hide_in(r#"keys: invalid input for integer: "SECRET""#),
             r#"keys: invalid input for integer: "***""#
         );
+    }
+
+    #[test]
+    fn dollar_quotes_and_the_items_of_an_array_are_values_too() {
+        for text in ["select $$SECRET$$::int", "select '{1, SECRET}'::int[]"] {
+            let query = Query::new(text, QueryLanguage::Sql).unwrap();
+            assert_eq!(
+                query.hide_in(r#"not a number: "SECRET""#),
+                r#"not a number: "***""#
+            );
+        }
     }
 
     #[test]

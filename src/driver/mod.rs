@@ -1,6 +1,7 @@
 //! A run from start to exit. The driver owns the clock, the threads and the watches, and carries
 //! out what the lifecycle and the engines decide. `run.rs` has its loop.
 
+mod blind_guards;
 mod context;
 mod history;
 mod plan;

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::blind_guards::BlindGuards;
 use super::context::RunContext;
 use super::probes::Probes;
 use super::results::Results;
@@ -35,6 +36,7 @@ pub(super) struct StageWait {
     phase: Phase,
     watches: Watches,
     warm_ups: WarmUps,
+    blind_guards: BlindGuards,
     /// Their IDs follow those of the probes.
     commands: Vec<Command>,
     is_hook_running: bool,
@@ -58,6 +60,7 @@ impl StageWait {
             phase: Phase::Checking,
             watches: Watches::new(config),
             warm_ups: WarmUps::new(checks, &config.policy),
+            blind_guards: BlindGuards::new(&checks.statuses),
             commands: commands.map(|one| new_command(one, config)).collect(),
             is_hook_running: false,
             processes: while_pids.map(ProcessWatch::new).collect(),
@@ -123,6 +126,9 @@ impl StageWait {
             self.gather_news(probes, context);
             let now = context.config.started.elapsed();
             for input in self.news.drain(..) {
+                if let Some(warning) = self.blind_guards.warning_about(&input) {
+                    context.console.warn(&warning);
+                }
                 self.engine.handle(now, input);
             }
             self.orders.extend(self.engine.advance(now));

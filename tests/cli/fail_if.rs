@@ -24,6 +24,12 @@ fn a_file_ends_the_wait_as_soon_as_it_comes_and_the_line_says_why() {
 }
 
 #[test]
+fn a_check_that_cannot_be_made_gets_one_warning() {
+    sh("ln -s loop loop; sd -n 3 -d 1ms -f never --fail-if -f loop 2>&1 | grep -c 'warning: --fail-if file loop cannot be checked: '")
+        .stdout("1\n");
+}
+
+#[test]
 fn a_wait_whose_bad_end_never_comes_succeeds() {
     let fixture = Fixture::new();
     let mut run = fixture.waiting("-f done --fail-if -f failed -- echo ran");
@@ -203,6 +209,26 @@ mod replies {
             contains("--fail-if http http://").and(contains("status 200, and status is failed\n")),
         );
         assert_eq!(requests, 2);
+    }
+
+    #[test]
+    fn two_values_for_one_path_get_a_warning() {
+        let (ended, _) = poll(
+            &[job("failed")],
+            "--fail-if --http-json status=failed --http-json status=error",
+        );
+        ended.stderr(contains("'status is failed' rules another out"));
+    }
+
+    #[test]
+    fn a_check_of_its_own_says_what_it_has_found() {
+        let web = web(&[job("failed")]);
+        sh(&format!(
+            "sd -f never --fail-if --http {} --http-json status=failed",
+            web.port
+        ))
+        .code(1)
+        .stderr(contains("status 200, and status is failed\n"));
     }
 
     #[test]

@@ -193,6 +193,22 @@ fn newer_compares_as_make_does() {
 }
 
 #[test]
+fn a_file_must_be_newer_than_each_of_several() {
+    for others in ["--newer old --newer new", "--newer new --newer old"] {
+        sh(&format!(
+            "touch -d @1 old; touch -d @2 built; touch -d @3 new; sd -n 1 -f built {others}"
+        ))
+        .code(1)
+        .stderr(contains("not newer than new"));
+    }
+}
+
+#[test]
+fn a_pattern_for_newer_gets_a_warning() {
+    sh("sd -f . --newer 'src/*'").stderr(contains("warning: --newer takes no wildcards"));
+}
+
+#[test]
 fn newer_notices_a_change_to_either_file() {
     for change in ["touch built", "rm source", "touch -d @0 source"] {
         for check in ["-f built", "--glob 'b*'"] {

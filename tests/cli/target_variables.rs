@@ -83,3 +83,21 @@ fn a_file_that_hangs_is_left_at_the_deadline() {
 fn a_host_may_be_called_env() {
     sh("sd --plan --for env:80").success();
 }
+
+#[cfg(feature = "protocols")]
+#[test]
+fn a_keyword_that_libpq_lacks_is_refused() {
+    assert_refused(
+        "sd --for \"host=$PWD usr=app\" -- ran",
+        "is no keyword of libpq",
+    );
+}
+
+#[cfg(feature = "protocols")]
+#[test]
+fn a_bad_port_in_the_variable_is_blamed_on_that() {
+    assert_refused(
+        "PGPORT=abc sd --for \"host=$PWD\" -- ran",
+        "PGPORT must be a number",
+    );
+}

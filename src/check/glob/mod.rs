@@ -42,7 +42,7 @@ impl Options {
             .any(|kind| options.kinds.contains(kind));
         let count = shared.match_count.filter(|_| !counts_lines).unwrap_or(1);
         // In these cases a match can come to pass, or is needed again, with no event of its own.
-        let needs_every_match = count > 1 || shared.closed || shared.newer.is_some();
+        let needs_every_match = count > 1 || shared.closed || !shared.newer.is_empty();
         each(self.glob.iter().enumerate(), |(index, pattern)| {
             let steps = walk::parse(pattern)
                 .with_context(|| format!("invalid --glob: '{}'", words::path(pattern)))?;

@@ -98,8 +98,16 @@ impl ProbeFactory {
         HttpProbe::new(url, self.settings.clone())
     }
 
-    /// Options that look as if they were meant for one URL apply to all of the group's.
     pub(in crate::check) fn warning(&self) -> Option<String> {
+        let of_fail_if = self.settings.fail_if.iter().map(|judge| &judge.criteria);
+        let mut criteria = std::iter::once(&self.settings.criteria).chain(of_fail_if);
+        criteria
+            .find_map(ReplyCriteria::contradiction)
+            .or_else(|| self.warning_about_urls())
+    }
+
+    /// Options that look as if they were meant for one URL apply to all of the group's.
+    fn warning_about_urls(&self) -> Option<String> {
         let urls = self.urls.borrow();
         let (first, others) = urls.split_first()?;
         let secret = [(AUTHORIZATION, "Authorization"), (COOKIE, "Cookie")]

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::judge::ReplyCriteria;
-use crate::model::{Finding, Reason, Truth};
+use crate::model::{Finding, Reason};
 use crate::net::http::{Reply, Sender};
 
 pub(super) struct FailIfReply {
@@ -21,20 +21,8 @@ impl FailIfReply {
     fn describe_if_met(&self, reply: &mut Reply<impl Read>, sender: Sender) -> Option<Box<Reason>> {
         reply.body.rewind();
         let finding = self.criteria.judge(reply, sender).ok()?;
-        if !finding.truth.passes(self.inverted) {
-            return None;
-        }
-        let mut parts = vec![finding.reason.to_string()];
-        if finding.truth == Truth::Holds {
-            parts.extend(
-                self.criteria
-                    .line
-                    .as_ref()
-                    .map(|_| "a line matched --http-body".into()),
-            );
-            parts.extend(self.criteria.json.iter().map(ToString::to_string));
-        }
-        Some(Box::new(Reason::Found(parts.join(", and "))))
+        let is_met = finding.truth.passes(self.inverted);
+        is_met.then(|| Box::new(finding.reason))
     }
 }
 

@@ -60,6 +60,11 @@ impl JsonCondition {
         })
     }
 
+    pub fn contradicts(&self, other: &Self) -> bool {
+        let values = self.value.as_ref().zip(other.value.as_ref());
+        self.steps == other.steps && values.is_some_and(|(ours, theirs)| ours != theirs)
+    }
+
     fn fault(&self, body: &RawValue) -> Option<String> {
         let Some(found) = self
             .steps

@@ -43,7 +43,7 @@ impl ReplyCriteria {
         } else {
             match self.fault_in_body(reply, &mut start)? {
                 Some((truth, fault)) => (truth, format!("status {status}, but {fault}")),
-                None => (Truth::Holds, format!("status {status}")),
+                None => (Truth::Holds, self.describe_pass(status)),
             }
         };
         let delay = retry_after(&reply.headers).filter(|_| matches!(status, 429 | 503));
@@ -56,6 +56,28 @@ impl ReplyCriteria {
             finding.evidence = evidence(start, reply);
         }
         Ok(finding)
+    }
+
+    /// Under `--fail-if` and `--invert`, this is what tells why the wait has failed.
+    fn describe_pass(&self, status: u16) -> String {
+        let mut parts = vec![format!("status {status}")];
+        parts.extend(
+            self.line
+                .iter()
+                .map(|_| "a line matched --http-body".into()),
+        );
+        parts.extend(self.json.iter().map(ToString::to_string));
+        parts.join(", and ")
+    }
+
+    /// A warning if two `--http-json` want different values at one path.
+    pub(super) fn contradiction(&self) -> Option<String> {
+        let is_contradicted =
+            |one: &&JsonCondition| self.json.iter().any(|other| one.contradicts(other));
+        let condition = self.json.iter().find(is_contradicted)?;
+        Some(format!(
+            "every --http-json of a group must hold, and '{condition}' rules another out; for either, give each its own --fail-if, or its own group under --any"
+        ))
     }
 
     /// A 502 to 504 may also come from a gateway behind the proxy. That cannot be told, so it counts as the proxy's.

@@ -53,26 +53,24 @@ fn encode(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
 
+/// Whether libpq 18 knows it.
+fn is_keyword(word: &str) -> bool {
+    const KEYWORDS: &str = "host hostaddr port dbname user password passfile require_auth channel_binding connect_timeout \
+        client_encoding options application_name fallback_application_name keepalives keepalives_idle keepalives_interval \
+        keepalives_count tcp_user_timeout replication gssencmode sslmode requiressl sslnegotiation sslcompression sslcert \
+        sslkey sslkeylogfile sslpassword sslcertmode sslrootcert sslcrl sslcrldir sslsni requirepeer \
+        ssl_min_protocol_version ssl_max_protocol_version min_protocol_version max_protocol_version krbsrvname gsslib \
+        gssdelegation scram_client_key scram_server_key service target_session_attrs load_balance_hosts oauth_issuer \
+        oauth_client_id oauth_client_secret oauth_scope";
+    KEYWORDS.split(' ').any(|keyword| keyword == word)
+}
+
 /// Whether it begins as libpq's `host=db dbname=app` does. .NET's strings have a `;` after a value.
 fn is_libpq(value: &str) -> bool {
-    const KEYWORDS: [&str; 12] = [
-        "host",
-        "hostaddr",
-        "port",
-        "dbname",
-        "user",
-        "password",
-        "passfile",
-        "sslmode",
-        "options",
-        "service",
-        "application_name",
-        "connect_timeout",
-    ];
     value.split_once('=').is_some_and(|(keyword, rest)| {
         let keyword = keyword.trim_end();
         let first_value = rest.split_whitespace().next().unwrap_or_default();
-        KEYWORDS.contains(&keyword) && (keyword == "password" || !first_value.contains(';'))
+        is_keyword(keyword) && (keyword == "password" || !first_value.contains(';'))
     })
 }
 
@@ -86,6 +84,11 @@ fn libpq(mut text: &str) -> Result<String> {
         let (keyword, rest) = pair
             .filter(|(keyword, _)| !keyword.is_empty() && !keyword.contains(char::is_whitespace))
             .context("a word has no '=' after it; put a value with spaces in single quotes")?;
+        // The word is not shown, since it may be the rest of a password.
+        ensure!(
+            is_keyword(keyword),
+            "a word before '=' is no keyword of libpq; the usual ones are host, port, user, password and dbname"
+        );
         let (value, rest) = libpq_value(rest.trim_start())?;
         // Of a repeated keyword the last counts, where a URL's `host` would make a list.
         pairs.retain(|(earlier, _)| *earlier != keyword);

@@ -111,7 +111,9 @@ fn other_options_under_a_running_name_give_1() {
     stack
         .sh("up db; up db --signal INT")
         .code(1)
-        .stderr(contains("cannot detach db: it is running already with other options"));
+        .stderr(contains(
+            "cannot detach db: it is running already with other options",
+        ));
     assert!(stack.lines("pids") == 1 && stack.any_alive("pids"));
 }
 

@@ -177,10 +177,12 @@ fn hosts(
     } else if let Some(list) = default_hosts.filter(|_| hosts == [""]) {
         hosts = split(vec![list]);
     }
+    let mut port_source = "the port";
     if !listed_ports.is_empty() {
         ports = listed_ports;
     } else if let Some(list) = default_ports.filter(|_| ports == [""]) {
         ports = split(vec![list]);
+        port_source = "PGPORT";
     }
     ensure!(
         ports.len() == 1 || ports.len() == hosts.len(),
@@ -199,7 +201,7 @@ fn hosts(
         let host = host.trim_matches(['[', ']']).into();
         Ok((
             host,
-            port.context("the port must be a number from 1 to 65535")?,
+            port.with_context(|| format!("{port_source} must be a number from 1 to 65535"))?,
         ))
     };
     hosts
