@@ -23,7 +23,7 @@ _smartdelay() {
 
     case "${cmd}" in
         smartdelay)
-            opts="-c -f -F -t -n -T -k -s -d -q -v -h -V --then --shell --bash --file --glob --gone --exited --log --says --tcp --tcp-hold --tcp-reply --unix --for --http --http-status --http-body --http-json --http-header --http-method --http-data --ca-cert --insecure --client-cert --client-key --invert --non-empty --fresh --closed --newer --match-count --query --next --fail-if --start --reuse --teardown --signal --any --stable --literal --detach --supervise --on-crash --no-watch --wake-on --timeout --max-attempts --retry-for --attempt-timeout --stall --kill-after --while-pid --triage --success-on --expect --fail-match --retry-on --retry-match --stop-on --stop-match --retry-after-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --backpressure --plan --worker --idle-on --work-count --target --idle-exit --drain --stdin --output --quiet --verbose --name --report --journal --summarize --stop --status --logs --free-port --help --version --completions --man"
+            opts="-c -f -F -t -n -T -k -s -d -q -v -h -V --then --shell --bash --file --glob --gone --exited --log --says --tcp --tcp-hold --tcp-reply --unix --for --http --http-status --http-body --http-json --http-header --http-method --http-data --ca-cert --insecure --client-cert --client-key --invert --non-empty --fresh --closed --newer --match-count --query --next --fail-if --start --reuse --teardown --signal --any --stable --literal --detach --supervise --on-crash --no-watch --wake-on --timeout --max-attempts --retry-for --attempt-timeout --stall --kill-after --while-pid --triage --success-on --expect --fail-match --retry-on --retry-match --stop-on --stop-match --retry-after-match --on-retry --schedule --delay --min-delay --max-delay --jitter --seed --fib-start --factor --adapt --step --progress --learn --backpressure --share --plan --worker --idle-on --work-count --target --idle-exit --drain --stdin --output --quiet --verbose --name --report --journal --summarize --stop --status --logs --free-port --help --version --completions --man"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -346,6 +346,21 @@ _smartdelay() {
                     return 0
                     ;;
                 --learn)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --share)
                     local oldifs
                     if [ -n "${IFS+x}" ]; then
                         oldifs="$IFS"

@@ -67,6 +67,7 @@ rate\t''"
 complete -c smartdelay -l step -d 'Adaptive: the size of a step [default: 100ms]' -r
 complete -c smartdelay -l progress -d 'Adaptive: matching output that this run has not seen before is progress, and shortens the delay' -r
 complete -c smartdelay -l learn -d 'Adaptive: keep in FILE when runs became ready, and spend the attempts around that time' -r -F
+complete -c smartdelay -l share -d 'Take turns with the other runs that name FILE: while their attempts fail, all find one pace' -r -F
 complete -c smartdelay -l plan -d 'Print the delays and run nothing. --plan=0,0,3 gives an adaptive schedule each round\'s work' -r
 complete -c smartdelay -l idle-on -d 'These statuses mean that there was nothing to do' -r
 complete -c smartdelay -l work-count -d 'A run\'s work is the sum of the numbers that the first group captures. 0 or nothing is idle' -r

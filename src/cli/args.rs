@@ -178,6 +178,10 @@ pub struct ScheduleArgs {
     /// that a crowd of waiters spares a slow server
     #[arg(long, conflicts_with = "worker")]
     pub backpressure: bool,
+    /// Take turns with the other runs that name FILE: while their attempts fail, all find one pace
+    #[arg(long, value_name = "FILE", value_parser = values::path(), value_hint = ValueHint::FilePath)]
+    #[arg(conflicts_with = "worker")]
+    pub share: Option<PathBuf>,
     /// Print the delays and run nothing. --plan=0,0,3 gives an adaptive schedule each round's work
     #[arg(long, value_name = "WORK", value_parser = values::rounds, require_equals = true)]
     pub plan: Option<Option<Rounds>>,

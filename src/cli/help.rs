@@ -96,6 +96,10 @@ pub const SECTIONS: [Section; 3] = [
                 "smartdelay --worker --idle-on 3 --wake-on spool ./send-one",
                 "Drain a folder, for good.",
             ),
+            (
+                "xargs -P 20 -n 1 smartdelay --share api.turns ./upload <items",
+                "Let parallel runs find the pace that a server allows.",
+            ),
             ("smartdelay --plan -d 1s -n 8", "See the delays."),
         ],
     ),

@@ -31,6 +31,10 @@ pub(super) fn verify(line: &CommandLine, commands: &Commands) -> Result<()> {
             "the work for --plan goes after '=': write --plan={word}"
         );
     }
+    ensure!(
+        !(run.schedule.share.is_some() && line.has_services()),
+        "--share does not go with --start, since a run's services are its own"
+    );
     if runs_after && (line.has_services() || run.services.supervise) {
         ensure!(
             run.report.report.as_deref() != Some(Path::new("-")),
@@ -155,6 +159,7 @@ pub(super) fn verify_report(report: &Path, config: &Config, checks: &[ProbeConfi
         .filter_map(|check| check.probe.describe().file);
     let inputs: Vec<PathBuf> = checked
         .chain(config.learn.clone())
+        .chain(config.share.clone())
         .chain(config.journal.clone())
         .collect();
     if inputs.is_empty() || report == Path::new("-") {
@@ -171,7 +176,7 @@ pub(super) fn verify_report(report: &Path, config: &Config, checks: &[ProbeConfi
         })?;
     ensure!(
         !overwrites,
-        "--report would overwrite a file that --file, --log, --learn or --journal names"
+        "--report would overwrite a file that --file, --log, --learn, --share or --journal names"
     );
     Ok(())
 }

@@ -50,6 +50,7 @@ pub struct Config {
     pub while_pids: Vec<Pid>,
     pub wake_on: Vec<PathBuf>,
     pub learn: Option<PathBuf>,
+    pub share: Option<PathBuf>,
     /// About a command line that is valid, but unlikely to do what was meant.
     pub warnings: Vec<String>,
     pub verbosity: Verbosity,
@@ -139,6 +140,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
         while_pids: run.limits.while_pid.clone(),
         wake_on: run.watching.wake_on.clone(),
         learn: run.schedule.learn.clone(),
+        share: run.schedule.share.clone(),
         name: run.report.name.clone(),
         report: run.report.report.clone(),
         journal: run.report.journal.clone().or_else(|| env::path("JOURNAL")),

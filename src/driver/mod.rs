@@ -14,6 +14,8 @@ mod services;
 mod stage;
 mod steps;
 mod throttle;
+mod turns;
+mod turns_file;
 mod wait;
 mod warm_up;
 mod watches;

@@ -10,6 +10,7 @@ use super::context::RunContext;
 use super::probes::Probes;
 use super::results::Results;
 use super::stage::StageChecks;
+use super::turns::SharedTurns;
 use super::warm_up::WarmUps;
 use super::watches::Watches;
 use crate::check::command::{Command, Role, RunResult};
@@ -35,6 +36,8 @@ pub(super) struct StageWait {
     phase: Phase,
     watches: Watches,
     warm_ups: WarmUps,
+    /// Under `--share`.
+    turns: Option<SharedTurns>,
     /// Their IDs follow those of the probes.
     commands: Vec<Command>,
     is_hook_running: bool,
@@ -47,7 +50,10 @@ pub(super) struct StageWait {
 }
 
 impl StageWait {
-    pub(super) fn new(engine: Engine, checks: &StageChecks, config: &Config) -> Self {
+    pub(super) fn new(mut engine: Engine, checks: &StageChecks, config: &Config) -> Self {
+        if config.share.is_some() {
+            engine.take_turns();
+        }
         if config.policy.limits.drain.is_some() {
             deferred_term::defer();
         }
@@ -58,6 +64,10 @@ impl StageWait {
             phase: Phase::Checking,
             watches: Watches::new(config),
             warm_ups: WarmUps::new(checks, &config.policy),
+            turns: config
+                .share
+                .as_deref()
+                .map(|path| SharedTurns::new(path, config)),
             commands: commands.map(|one| new_command(one, config)).collect(),
             is_hook_running: false,
             processes: while_pids.map(ProcessWatch::new).collect(),
@@ -96,19 +106,24 @@ impl StageWait {
                 outcome,
             };
         }
-        self.release_output(checks)
+        let outcome = self.release_output(checks);
+        let turns = self.turns.as_mut();
+        let has_reported = turns.is_none_or(|turns| turns.finish(context.console));
+        outcome.filter(|_| has_reported)
     }
 
     pub(super) fn next_timeout(&self, checks: &StageChecks, config: &Config) -> Option<Instant> {
         let runners = self.commands.iter().map(|command| &command.runner);
         let of_commands = earliest(runners.map(Runner::next_timeout));
+        let of_turns = self.turns.as_ref().and_then(SharedTurns::next_timeout);
         match self.phase {
-            Phase::Releasing { .. } => of_commands,
+            Phase::Releasing { .. } => earliest([of_commands, of_turns]),
             Phase::Checking if self.watches.are_being_set() => self.watches.next_timeout(),
             Phase::Checking if !self.news.is_empty() => Some(Instant::now()),
             Phase::Checking => earliest([
                 self.engine.next_timeout().map(|time| config.started + time),
                 of_commands,
+                of_turns,
                 checks.probes.next_timeout(),
                 self.watches.next_timeout(),
                 self.warm_ups.next_timeout(),
@@ -133,6 +148,11 @@ impl StageWait {
                 Order::Cancel(task, cut) => self.cancel(task, cut, probes, context),
                 Order::Watch => self.watches.watch_checks(probes.count()),
                 Order::ForgetWakes => self.watches.forget_wakes(),
+                Order::Visit(visit) => {
+                    if let Some(turns) = &mut self.turns {
+                        turns.visit(visit);
+                    }
+                }
                 Order::Tell(event) => {
                     let mut statuses = self.engine.statuses();
                     statuses.retain(|status| status.is_awaited());
@@ -190,6 +210,9 @@ impl StageWait {
         self.watches.tend(probes, &mut self.news);
         let is_idle = |id| probes.idle(id).is_some();
         self.warm_ups.tend(is_idle, &mut self.news);
+        if let Some(turns) = &mut self.turns {
+            turns.tend(context.console, &mut self.news);
+        }
         self.export_captures(context);
         for index in 0..self.commands.len() {
             self.tend_command(index, probes.count(), context);

@@ -17,12 +17,14 @@ mod activity;
 mod clock;
 pub mod lifecycle;
 mod run;
+pub mod turns;
 mod wait;
 mod worker;
 
 use std::time::Duration;
 
 use self::run::Run;
+use self::turns::{Reply, Visit};
 use self::wait::Wait;
 use self::worker::Worker;
 
@@ -61,6 +63,10 @@ pub enum Input {
     Disturbed(CheckId),
     /// A `--wake-on` path has changed.
     Woken,
+    /// Answers a visit that asks for a turn.
+    Replied(Reply),
+    /// Another run has called this one to ask for its turn again.
+    Called,
     /// A `--while-pid` process has ended.
     ProcessEnded(Pid),
     /// A worker's next job would have nowhere to put its output, for this reason and status.
@@ -86,6 +92,8 @@ pub enum Order {
     Watch,
     /// An attempt begins. It answers for all changes to `--wake-on` paths so far.
     ForgetWakes,
+    /// Under `--share`. Visits are made in their order, and the run may finish before a reply comes.
+    Visit(Visit),
     Tell(Event),
     /// The last order. No task is under way.
     Finish(Outcome),
@@ -115,6 +123,13 @@ impl Engine {
         }
     }
 
+    /// Makes a retry or a wait take [`turns`] with others. Call it before all else.
+    pub fn take_turns(&mut self) {
+        if let Machine::Wait(wait) = &mut self.machine {
+            wait.take_turns(&mut self.run);
+        }
+    }
+
     /// Takes note of `input`. What follows from it comes out of the next [`Self::advance`].
     pub fn handle(&mut self, now: Time, input: Input) {
         let run = &mut self.run;
@@ -123,6 +138,8 @@ impl Engine {
             (Input::Found(id, finding), Machine::Wait(wait)) => wait.found(id, finding, run),
             (Input::Changed(id), Machine::Wait(wait)) => wait.changed(id),
             (Input::Disturbed(id), Machine::Wait(wait)) => wait.disturbed(id, now),
+            (Input::Replied(reply), Machine::Wait(wait)) => wait.replied(reply, run),
+            (Input::Called, Machine::Wait(wait)) => wait.called(),
             (Input::JobEnded(job), Machine::Worker(worker)) => worker.job_ended(job, run),
             (Input::OutputLost(reason, status), Machine::Worker(worker)) => {
                 worker.output_lost(reason, status);

@@ -19,6 +19,11 @@ pub enum Event {
         /// When the next is due, counted from the start of the run. `None` if no other fits.
         next_attempt: Option<Duration>,
     },
+    /// Under `--share`: the next attempt is due, but it is not our turn.
+    JoinedLine {
+        /// What is left of a `Retry-After` that some run has seen.
+        held_for: Duration,
+    },
     /// The checks pass, and must go on doing so.
     Holding {
         stable: Duration,

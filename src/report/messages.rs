@@ -29,6 +29,13 @@ impl Console {
                     self.show_status(Status::of(checks));
                 }
             }
+            Event::JoinedLine { held_for } if is_verbose || self.mode == Mode::Retry => {
+                let mut line = String::from("waiting for a turn");
+                if !held_for.is_zero() {
+                    line += &format!(": a run was asked to retry in {}", duration(held_for));
+                }
+                self.log(&line);
+            }
             Event::Holding { stable } => {
                 let text = format!("passing, but not yet stable for {}", words::clock(stable));
                 self.count_down_to(None);

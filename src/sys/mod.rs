@@ -21,7 +21,7 @@ pub use self::time::{GraceDeadline, earliest, is_past, with_max_grace, with_min_
 #[cfg(unix)]
 use self::unix as platform;
 pub use platform::{
-    Cancellation, Events, Forked, HolderSide, LocalConnection, LocalListener, ProcessTree,
+    Bell, Cancellation, Events, Forked, HolderSide, LocalConnection, LocalListener, ProcessTree,
     ProcessWatch, READER_GONE_STATUS, ReadableWatch, SHELL, ServiceTree, StdinGuard, StdoutWrites,
     TERM, Writers, catch_interrupts, deferred_term, die_if_interrupted, enter, exec, files,
     fork_holder, interrupt, interrupt_count, leave, our_pid, parse_signal, relay, shell, sockets,

@@ -51,6 +51,7 @@ mod rules;
 mod sandboxes;
 mod service_output;
 mod services;
+mod share;
 mod shells;
 mod signals;
 mod sockets;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use smartdelay::engine::turns::{Ask, Place, Reply, Tally, Urgency, Visit};
 use smartdelay::engine::{Engine, Input, Order, Task, Time};
 use smartdelay::model::{
     Again, Cut, Event, Finding, Mode, Outcome, Pid, Reason, Signal, Source, TIMED_OUT, Truth,
@@ -95,6 +96,9 @@ pub fn simulate(world: &World) -> Trace {
         script: script(world),
         trace: Trace::default(),
     };
+    if world.in_line_until.is_some() {
+        driver.engine.take_turns();
+    }
     for _ in 0..MOST_STEPS {
         if !driver.step() {
             break;
@@ -195,6 +199,8 @@ impl Driver<'_> {
             Order::Cancel(task, _) => self.cancel(task),
             Order::Watch => self.watching = Some(self.now),
             Order::ForgetWakes => {}
+            Order::Visit(Visit::Ask(ask)) => self.reply(&ask),
+            Order::Visit(Visit::Report(_)) => {}
             Order::Tell(event) => self.trace.events.push((self.now, event)),
             Order::Finish(outcome) => {
                 if !self.under_way.is_empty() {
@@ -203,6 +209,24 @@ impl Driver<'_> {
                 self.trace.outcome = Some(outcome);
             }
         }
+    }
+
+    /// Stands in for a board on which others keep failing.
+    fn reply(&mut self, ask: &Ask) {
+        let left = self.world.in_line_until.unwrap().saturating_sub(self.now);
+        let place = Place {
+            ticket: 1,
+            come_back_in: left,
+            held_for: Duration::ZERO,
+        };
+        let reply = Reply {
+            place: Some(place).filter(|_| !left.is_zero() && ask.urgency == Urgency::InTurn),
+            tally: Tally {
+                setbacks_in_a_row: 1,
+                ..Tally::default()
+            },
+        };
+        self.script.push((self.now, Input::Replied(reply)));
     }
 
     fn find(&self, task: Task) -> Option<usize> {

@@ -34,6 +34,7 @@ macro_rules! test_each {
     };
 }
 
+mod crowd;
 mod drain;
 mod driver;
 mod fail_if;
@@ -54,6 +55,8 @@ type Verdict = Result<(), String>;
 /// A world that one of the machines can be run in.
 trait Simulated: std::fmt::Debug {
     type Trace;
+    /// A world holds about so many runs, so that fewer worlds are tried.
+    const RUNS: u64 = 1;
 
     fn simulate(&self) -> Self::Trace;
     fn has_ended(trace: &Self::Trace) -> bool;
@@ -82,7 +85,7 @@ type Property<W> = fn(&W, &<W as Simulated>::Trace) -> Verdict;
 fn check<W: Simulated>(make_world: fn(u64) -> W, runs: u64, properties: &[Property<W>]) {
     let seeds = match std::env::var("SIMULATION_SEED") {
         Ok(seed) => seed.parse().map(|seed| seed..seed + 1).unwrap(),
-        Err(_) => 0..runs,
+        Err(_) => 0..runs / W::RUNS,
     };
     for seed in seeds {
         let world = make_world(seed);

@@ -36,6 +36,24 @@ test_each!(
     running_and_waiting_add_up_to_the_whole_time,
 );
 
+/// What still holds of a run that others keep waiting for its turns.
+mod in_line {
+    use super::*;
+
+    test_each!(
+        world::sharing,
+        the_engine_keeps_its_contract_with_the_driver,
+        success_only_when_the_condition_held,
+        stable_succeeds_only_when_nothing_changed_for_that_long,
+        nothing_outlasts_the_deadline,
+        never_more_attempts_than_n,
+        a_signal_ends_the_run_and_nothing_starts_after_it,
+        a_death_ends_the_run_after_a_last_look,
+        a_failure_names_a_check_and_never_exits_0,
+        running_and_waiting_add_up_to_the_whole_time,
+    );
+}
+
 pub fn has_passed(check: &Check, one: &Try) -> bool {
     one.is_answered && one.state.is_some_and(|state| check.passes_in(state))
 }

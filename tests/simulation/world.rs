@@ -30,6 +30,8 @@ pub struct World {
     pub wakes: Vec<Time>,
     pub death: Option<Time>,
     pub signal: Option<Time>,
+    /// Under `--share`: other runs keep it in line until then, unless it is urgent.
+    pub in_line_until: Option<Time>,
     /// When a worker with `--drain` gets TERM, which it may get again. `signal` is then another one.
     pub drains: Vec<Time>,
 }
@@ -112,23 +114,23 @@ impl Check {
     }
 }
 
-struct Dice(Xoshiro256PlusPlus);
+pub struct Dice(pub Xoshiro256PlusPlus);
 
 impl Dice {
-    fn one_in(&mut self, count: u32) -> bool {
+    pub fn one_in(&mut self, count: u32) -> bool {
         self.0.random_ratio(1, count)
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.0.random_range(0..choices.len())]
     }
 
     /// In steps of 10 ms, so that things often happen at the very same moment.
-    fn up_to(&mut self, most: Duration) -> Duration {
+    pub fn up_to(&mut self, most: Duration) -> Duration {
         ms(10 * self.0.random_range(1..=most.as_millis() as u64 / 10))
     }
 
-    fn rarely(&mut self, one_in: u32, most: Duration) -> Option<Duration> {
+    pub fn rarely(&mut self, one_in: u32, most: Duration) -> Option<Duration> {
         self.one_in(one_in).then(|| self.up_to(most))
     }
 
@@ -175,7 +177,7 @@ impl Dice {
         }
     }
 
-    fn schedule(&mut self, is_worker: bool, timeout: Option<Duration>) -> Spec {
+    pub fn schedule(&mut self, is_worker: bool, timeout: Option<Duration>) -> Spec {
         let adaptive = Curve::Adaptive(Pace {
             style: self.pick(&[Style::Binary, Style::Step, Style::Hybrid]),
             step: ms(100),
@@ -252,6 +254,7 @@ impl Dice {
             death: self.one_in(6).then(|| self.up_to(ms(3_000)) - ms(10)),
             signal: self.rarely(8, ms(3_000)),
             drains: Vec::new(),
+            in_line_until: None,
         }
     }
 }
@@ -374,6 +377,7 @@ pub fn calm(checks: Vec<Check>) -> World {
         wakes: Vec::new(),
         death: None,
         signal: None,
+        in_line_until: None,
         drains: Vec::new(),
     }
 }
@@ -399,4 +403,13 @@ pub fn draining_worker(seed: u64) -> World {
         .drains
         .extend(dice.rarely(3, ms(500)).map(|later| first + later));
     world
+}
+
+/// A retry or a wait under `--share`, with or without `--retry-for`.
+pub fn sharing(seed: u64) -> World {
+    let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed.reverse_bits()));
+    World {
+        in_line_until: Some(dice.up_to(HORIZON) - ms(10)),
+        ..dice.pick(&[wait, retrying_for])(seed)
+    }
 }

@@ -79,6 +79,19 @@ impl Checks {
             && has_head_start(Cost::SideEffects, &self.awaited, run)
             && !run.is_winding_down();
         start_due_looks(&mut self.awaited, in_round, free_checks_wait, run);
+        self.look_for_failures(in_round, run);
+    }
+
+    /// While the run waits for a turn, the servers that it shares are left alone.
+    pub fn start_looks_in_line(&mut self, run: &mut Run) {
+        self.watch(run);
+        for check in self.awaited.iter_mut().filter(|check| check.is_free()) {
+            start_due_looks(std::slice::from_mut(check), false, false, run);
+        }
+        self.look_for_failures(false, run);
+    }
+
+    fn look_for_failures(&mut self, in_round: bool, run: &mut Run) {
         self.fail_if.ask(false, run);
         start_due_looks(&mut self.fail_if.checks, in_round, false, run);
     }

@@ -28,6 +28,7 @@ mod looks;
 mod rest;
 mod round;
 mod stable;
+mod turns;
 
 use self::attempt::{Attempt, AttemptCount, Why};
 use self::check::{TrackedCheck, Turn};
@@ -36,7 +37,9 @@ use self::early::EarlyAttempts;
 use self::rest::{PendingRest, Rest};
 use self::round::{Round, RoundResult, has_head_start};
 use self::stable::{Hold, HoldEnd};
+use self::turns::Turns;
 use super::run::Run;
+use super::turns::Reply;
 use super::{CheckId, Order, Time};
 use crate::model::{
     Again, CheckSpec, CheckStatus, Cost, Event, FAILED, Finding, Need, Outcome, Pid, Reason,
@@ -68,6 +71,7 @@ pub(super) struct Wait {
     round: Round,
     early: EarlyAttempts,
     count: AttemptCount,
+    turns: Turns,
     /// Between which two moments the checks began to pass, which `--learn` wants to know.
     readiness: Readiness,
 }
@@ -81,6 +85,7 @@ impl Wait {
             round: Round::default(),
             early: EarlyAttempts::default(),
             count: AttemptCount::default(),
+            turns: Turns::default(),
             readiness: Readiness::default(),
         }
     }
@@ -95,6 +100,20 @@ impl Wait {
             failed: failed.min(passed),
             passed,
         }
+    }
+
+    pub fn take_turns(&mut self, run: &mut Run) {
+        self.turns = Turns::shared(&self.checks.awaited, run);
+        // A Retry-After that another run saw may leave this one no attempt to take a status from.
+        run.last_status = FAILED;
+    }
+
+    pub fn replied(&mut self, reply: Reply, run: &mut Run) {
+        self.turns.take_reply(reply, &mut self.checks.awaited, run);
+    }
+
+    pub fn called(&mut self) {
+        self.turns.call();
     }
 
     pub fn changed(&mut self, id: CheckId) {
@@ -156,15 +175,18 @@ impl Wait {
         match self.phase {
             Phase::Resting(Rest::GivingUp) => {}
             Phase::Trying(_) => self.checks.start_looks(true, run),
+            Phase::Resting(_) if self.turns.is_in_line() => self.checks.start_looks_in_line(run),
             Phase::Holding(_) | Phase::Resting(_) => self.checks.start_looks(false, run),
             _ => {}
         }
         self.checks.cut_overdue(self.round.took, run);
-        if let Phase::Resting(rest) = self.phase
-            && !run.is_winding_down()
-        {
-            let next_attempt = rest.next_attempt();
-            run.tell(Event::Waiting { next_attempt });
+        match self.phase {
+            _ if run.is_winding_down() => {}
+            Phase::Resting(Rest::UntilTurn { .. }) if !self.turns.is_in_line() => {}
+            Phase::Resting(rest) => run.tell(Event::Waiting {
+                next_attempt: rest.next_attempt(),
+            }),
+            _ => {}
         }
     }
 
@@ -175,6 +197,9 @@ impl Wait {
             Phase::Stopping(outcome, attempt) => self.finish(outcome, attempt, run),
             _ if run.aborted.is_some() => {
                 Some(Phase::Stopping(run.aborted.clone()?, self.open_attempt()))
+            }
+            Phase::Starting if self.turns.are_taken() && !run.is_winding_down() => {
+                Some(Phase::Resting(turns::first_rest(run)))
             }
             Phase::Starting => Some(self.begin_scheduled(false, run)),
             // A script that is cut in the middle may do harm, so not even a verdict ends it.
@@ -283,6 +308,8 @@ impl Wait {
             .add(attempt.began, run.clock.now(), Some(self.checks.failure()));
         run.note_verdict(last_run.and_then(|last| last.triage));
         let progress = self.count.add_failure(run);
+        let was_last_turn = self.turns.is_last(run);
+        self.turns.report(attempt, &self.checks.awaited, run);
 
         let status = last_run.map_or(FAILED, |last| last.exit_status);
         run.last_status = status;
@@ -291,7 +318,7 @@ impl Wait {
             Phase::Stopping(Outcome::Stopped(status), None)
         } else if run.is_winding_down() {
             Phase::Resting(Rest::UntilDeadline)
-        } else if self.count.is_exhausted(run) {
+        } else if self.count.is_exhausted(run) || was_last_turn {
             Phase::Stopping(Outcome::MaxAttempts(status), None)
         } else {
             match PendingRest::after(attempt, progress, &self.round, &self.checks.awaited, run) {
@@ -332,17 +359,30 @@ impl Wait {
         if let Rest::GivingUp = rest {
             return self.give_up_once_answered(run);
         }
-        if run.have_retries_ended() {
+        // However short --retry-for is, a first attempt is made unless other runs hold it up.
+        if run.have_retries_ended() && (run.record.attempts > 0 || self.turns.is_in_line()) {
             return Some(Phase::Resting(Rest::GivingUp));
         }
         let may_be_late = |check: &TrackedCheck| check.is_free() && !check.was_cut_off();
-        if let Rest::UntilAttempt { pause, fitted } = rest
+        if let Rest::UntilAttempt {
+            pause,
+            latest,
+            fitted,
+        } = rest
             && pause.is_over(run)
             && (!is_late || self.checks.awaited.iter().all(may_be_late))
         {
-            return Some(self.begin_scheduled(fitted && pause.has_run_out(run), run));
+            let fitted = fitted && pause.has_run_out(run);
+            return Some(match self.turns.are_taken() {
+                true => Phase::Resting(Rest::UntilTurn { latest, fitted }),
+                false => self.begin_scheduled(fitted, run),
+            });
         }
-        if let Some(began) = self.early.take_due(&mut self.checks.awaited, run) {
+        if let Rest::UntilTurn { latest, fitted } = rest {
+            if !is_late && self.turns.take(latest, run) {
+                return Some(self.begin_scheduled(fitted, run));
+            }
+        } else if let Some(began) = self.early.take_due(&mut self.checks.awaited, run) {
             let trying = self.begin_attempt(began, Why::Early(rest), run);
             early::keep_recent_passes(&mut self.checks.awaited, began, run.clock.now());
             return Some(trying);
@@ -454,7 +494,9 @@ impl Wait {
                 }
             };
             run.record.add(attempt.began, run.clock.now(), failure);
+            self.turns.report(attempt, &self.checks.awaited, run);
         }
+        self.turns.leave(run);
         run.order(Order::Finish(run.aborted.clone().unwrap_or(outcome)));
         Some(Phase::Done)
     }

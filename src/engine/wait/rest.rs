@@ -18,7 +18,13 @@ const TIMER_SLACK: Duration = Duration::from_millis(50);
 #[derive(Clone, Copy)]
 pub(super) enum Rest {
     /// It is `fitted` if it was shortened so that the attempt would fit in before the deadline.
-    UntilAttempt { pause: Pause, fitted: bool },
+    UntilAttempt {
+        pause: Pause,
+        latest: Option<Time>,
+        fitted: bool,
+    },
+    /// Under `--share` this follows the delay. At the `latest` the attempt begins out of turn.
+    UntilTurn { latest: Option<Time>, fitted: bool },
     /// No other attempt fits. A timeout is never reported early, and a look may yet end the wait.
     UntilDeadline,
     /// `--retry-for` allows no other attempt. No look is made, and the run ends once no answer is missing.
@@ -29,7 +35,7 @@ impl Rest {
     pub fn next_attempt(self) -> Option<Time> {
         match self {
             Self::UntilAttempt { pause, .. } => Some(pause.until),
-            Self::UntilDeadline | Self::GivingUp => None,
+            Self::UntilTurn { .. } | Self::UntilDeadline | Self::GivingUp => None,
         }
     }
 }
@@ -105,6 +111,7 @@ impl PendingRest {
     pub fn begin(self, run: &Run) -> Rest {
         Rest::UntilAttempt {
             pause: run.pause(self.length, self.retry_after, self.latest),
+            latest: self.latest,
             fitted: self.fitted,
         }
     }
@@ -112,7 +119,11 @@ impl PendingRest {
 
 /// How long `Retry-After` keeps another attempt from being of use. One that came during `attempt`
 /// counts in full, so that messages show the server's own figure.
-fn decisive_retry_after(attempt: Attempt, checks: &[TrackedCheck], run: &Run) -> Duration {
+pub(super) fn decisive_retry_after(
+    attempt: Attempt,
+    checks: &[TrackedCheck],
+    run: &Run,
+) -> Duration {
     let each = checks.iter().map(|check| {
         let left = check.retry_after(run.clock.now());
         match check.last().map(|last| last.again) {

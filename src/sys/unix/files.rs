@@ -191,3 +191,10 @@ pub fn lock(file: &File, until: Instant) -> io::Result<()> {
         std::thread::sleep(Duration::from_millis(1));
     }
 }
+
+/// Closing the file may not be enough, since a child that was forked meanwhile has it open too.
+pub fn unlock(file: &File) -> io::Result<()> {
+    // SAFETY: `flock` touches no memory.
+    nix::Error::result(unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_UN) })?;
+    Ok(())
+}

@@ -1,5 +1,8 @@
 //! Linux and macOS. `sys/mod.rs` lists what the rest of the program may use.
 
+#[cfg_attr(target_os = "linux", path = "futex_bell.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "../polled_bell.rs")]
+mod bell;
 mod children;
 pub mod deferred_term;
 mod detach;
@@ -32,6 +35,7 @@ mod watcher;
 #[cfg_attr(not(target_os = "linux"), path = "unknown_writers.rs")]
 mod writers;
 
+pub use bell::Bell;
 pub use children::our_pid;
 pub use events::{Cancellation, Events, ReadableWatch, wake};
 pub use holder::{Forked, HolderSide, fork_holder};
