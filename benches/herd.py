@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections import deque
 from contextlib import suppress
+from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ GIVE_UP = 20
 RUNS = 3
 SCHEDULES = {
     "the default": "",
+    "`--share`": "--share turns",
     "`--backpressure`": "--backpressure",
     "`--fib-start random`": "--fib-start random",
     "`--jitter 0`": "--jitter 0",
@@ -33,6 +35,9 @@ SCHEDULES = {
 class Herd(NamedTuple):
     probes: float
     last_done: float
+
+    def __str__(self) -> str:
+        return f"{self.probes:.0f}, {self.last_done:.1f} s"
 
 
 def serve(server: socket.socket, crowd: int) -> Herd | None:
@@ -61,6 +66,7 @@ def serve(server: socket.socket, crowd: int) -> Herd | None:
 
 
 def stampede(crowd: int, options: str) -> Herd | None:
+    Path("turns").unlink(missing_ok=True)
     with closed_port() as server:
         server.listen(2 * crowd)
         server.setblocking(False)
@@ -101,7 +107,7 @@ def run() -> None:
         results[crowd] = medians(crowd, coping)
         for name in SCHEDULES:
             herd = results[crowd].get(name)
-            cells[name].append(f"{herd.probes:.0f}, {herd.last_done:.1f} s" if herd else "never" * (name in coping))
+            cells[name].append(str(herd) if herd else "never" * (name in coping))
         # A larger crowd would only be worse.
         coping = list(results[crowd])
     head = " | ".join(["waiters", *(f"{crowd:,}" for crowd in CROWDS)])

@@ -92,7 +92,7 @@ def worker() -> None:
 
 
 def herd() -> None:
-    colours = {"the default": ORANGE, "fixed 1s": PINK, "fixed 3s": GREY, "`--backpressure`": BLUE}
+    colours = {"the default": ORANGE, "fixed 1s": PINK, "fixed 3s": GREY, "`--backpressure`": BLUE, "`--share`": GREEN}
     never = 20
 
     def x(crowd: str) -> float:

@@ -21,6 +21,7 @@ import noticing
 import scale
 import servers
 import services
+import share
 import soak
 import stack
 import startup
@@ -41,6 +42,7 @@ TOPICS: dict[str, Callable[[], None]] = {
     "triage": triaging.run,
     "scale": scale.run,
     "herd": herd.run,
+    "share": share.run,
     "worker": worker.run,
     "learning": learning.run,
 }
