@@ -16,13 +16,13 @@ const MOST_FOR_FIRST_ATTEMPT: Duration = Duration::from_secs(1);
 
 /// The default takes no turns.
 #[derive(Default)]
-pub(super) struct Turns(Option<Member>);
+pub(super) struct Turns(Option<Box<Member>>);
 
 impl Turns {
     /// Free checks cost the resource nothing, so a wait for them alone takes no turns.
     pub fn shared(checks: &[TrackedCheck], run: &Run) -> Self {
         let costs_something = !checks.iter().all(TrackedCheck::is_free);
-        Self(costs_something.then(|| Member::new(&run.schedule)))
+        Self(costs_something.then(|| Box::new(Member::new(&run.schedule))))
     }
 
     pub fn are_taken(&self) -> bool {
@@ -30,16 +30,18 @@ impl Turns {
     }
 
     pub fn is_in_line(&self) -> bool {
-        self.0.as_ref().is_some_and(Member::is_in_line)
+        self.0.as_deref().is_some_and(Member::is_in_line)
     }
 
     /// Whether the attempt under way is all that a limit of attempts still allows.
     pub fn is_last(&self, run: &Run) -> bool {
-        run.retries_end().is_none() && self.0.as_ref().is_some_and(Member::has_last_turn)
+        run.retries_end().is_none() && self.0.as_deref().is_some_and(Member::has_last_turn)
     }
 
     pub fn call(&mut self) {
-        self.0.iter_mut().for_each(Member::call);
+        if let Some(member) = &mut self.0 {
+            member.call();
+        }
     }
 
     pub fn take_reply(&mut self, reply: Reply, checks: &mut [TrackedCheck], run: &mut Run) {
