@@ -176,14 +176,18 @@ fn a_clock_that_jumps_during_an_outage() {
     };
     for jump in [Upset::ClockBack, Upset::ClockForward] {
         let upset = Some((ms(500), jump(ms(3_600_000))));
-        compare(
-            |seed| World {
+        let make = |seed| {
+            let mut world = World {
                 upset,
                 ..items(server, seed)
-            },
-            0.3,
-            1.15,
-        );
+            };
+            // A limit would end the wait for a turn that never comes.
+            for run in &mut world.runs {
+                run.policy.limits.attempts = None;
+            }
+            world
+        };
+        compare(make, 0.3, 1.15);
     }
 }
 
