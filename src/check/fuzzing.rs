@@ -12,13 +12,13 @@ use super::group::GroupContext;
 use super::http::json::JsonCondition;
 use super::http::judge::ReplyCriteria;
 use super::protocol::postgres::{PassfileKey, find_password};
-use super::protocol::{self, Peer, Readiness, dns};
+use super::protocol::{self, Peer, ServerState, dns};
 use super::target::{self, Target};
 use super::{CheckOptions, Settings};
 use crate::model::{Truth, words};
 use crate::net::connection::{Connection, ReadWrite, Transport};
 use crate::net::endpoint::Endpoint;
-use crate::net::http::{Reply, Sender};
+use crate::net::http::{Replier, Reply};
 use crate::net::proxy::{Proxy, socks};
 use crate::net::tls::certificate;
 use crate::net::url::Url;
@@ -103,7 +103,7 @@ fn is_ready(options: &CheckOptions, url: &str, sent: &[u8]) -> bool {
     };
     matches!(
         server.conversation.check_ready(&mut peer),
-        Ok(Readiness::Ready | Readiness::ReadyWithWarning(_))
+        Ok(ServerState::Ready | ServerState::ReadyWithWarning(_))
     )
 }
 
@@ -136,7 +136,7 @@ fn http_reply(reply: &[u8]) -> bool {
         json: JsonCondition::parse("status=UP").into_iter().collect(),
     };
     let judged = Reply::read(reply, &http::Method::GET)
-        .and_then(|mut reply| criteria.judge(&mut reply, Sender::Proxy));
+        .and_then(|mut reply| criteria.judge(&mut reply, Replier::Proxy));
     judged.is_ok_and(|finding| finding.truth == Truth::Holds)
 }
 

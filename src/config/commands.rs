@@ -19,7 +19,7 @@ pub struct CommandConfig {
     pub spec: CheckSpec,
     /// Its group's place on the command line, from 1.
     pub group: usize,
-    pub process: process::Spec,
+    pub process: process::CommandSpec,
     pub rules: Rules,
     pub idle_on: Option<Codes>,
 }
@@ -28,7 +28,7 @@ impl CommandConfig {
     /// The rules of the run, its stdin and its stdout are meant for the commands that are waited for.
     fn judged_by_status_alone(self) -> Self {
         Self {
-            process: process::Spec {
+            process: process::CommandSpec {
                 stall: None,
                 stdin: None,
                 output: OutputMode::Live,
@@ -108,7 +108,7 @@ impl Commands {
                     inverted: group.checks.shared.invert,
                     fail_if: group.fail_if.then_some(*number),
                 },
-                process: process::Spec {
+                process: process::CommandSpec {
                     argv: argv.clone(),
                     timeout: unless_zero(attempt_timeout),
                     stall: unless_zero(run.limits.stall),

@@ -4,7 +4,7 @@
 //! when it is first needed. So a reader that stalls holds up only those who choose to wait. The policy:
 //!
 //! - Output leaves in the order in which it was sent, and in whole lines.
-//! - Each [`Source`] has a share of the queue. While that is full, its senders wait.
+//! - Each [`Producer`] has a share of the queue. While that is full, its senders wait.
 //! - A service must not wait for a reader that has stalled. After a second in which the reader took
 //!   nothing, the services' oldest output is dropped, and counted. A file never counts as stalled.
 
@@ -15,7 +15,7 @@ mod writer;
 use std::sync::LazyLock;
 
 use self::queue::Layout;
-pub use self::queue::Source;
+pub use self::queue::Producer;
 pub use self::sender::Sender;
 pub use self::writer::Writer;
 use crate::sys::streams::{STDERR, STDOUT};

@@ -9,13 +9,13 @@ const CLEAR_LINE: &[u8] = b"\r\x1b[K";
 
 /// Whose output it is.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
+pub enum Producer {
     Smartdelay,
     Command,
     Service,
 }
 
-impl Source {
+impl Producer {
     /// How many of its bytes may wait.
     pub(super) fn share(self) -> usize {
         match self {
@@ -26,16 +26,19 @@ impl Source {
     }
 }
 
-/// Tells the senders of one source apart.
+/// Tells the senders of one producer apart.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Author {
-    pub source: Source,
+    pub producer: Producer,
     pub number: usize,
 }
 
-impl From<Source> for Author {
-    fn from(source: Source) -> Self {
-        Self { source, number: 0 }
+impl From<Producer> for Author {
+    fn from(producer: Producer) -> Self {
+        Self {
+            producer,
+            number: 0,
+        }
     }
 }
 
@@ -58,7 +61,7 @@ enum Cursor {
 
 pub(super) struct Piece {
     pub bytes: Vec<u8>,
-    pub source: Source,
+    pub producer: Producer,
 }
 
 pub(super) struct Queue {
@@ -66,7 +69,7 @@ pub(super) struct Queue {
     /// No piece is longer.
     piece_size: usize,
     pieces: VecDeque<Piece>,
-    /// For each source, the bytes in `pieces` and in the piece that is being written.
+    /// For each producer, the bytes in `pieces` and in the piece that is being written.
     backlog: [usize; 3],
     cursor: Cursor,
 }
@@ -88,7 +91,7 @@ impl Queue {
             return;
         };
         self.make_way_for(author);
-        self.append(author.source, bytes);
+        self.append(author.producer, bytes);
         self.cursor = match last {
             b'\n' => Cursor::LineStart,
             _ => Cursor::InLine(author),
@@ -100,15 +103,18 @@ impl Queue {
         if !self.has_live_line() {
             // A command may have left the cursor in mid-line. Only then does a line's worth of
             // spaces wrap, and so keep the live line from erasing what is there.
-            self.append(Source::Smartdelay, &vec![b' '; width]);
+            self.append(Producer::Smartdelay, &vec![b' '; width]);
         }
-        self.append(Source::Smartdelay, &[CLEAR_LINE, text.as_bytes()].concat());
+        self.append(
+            Producer::Smartdelay,
+            &[CLEAR_LINE, text.as_bytes()].concat(),
+        );
         self.cursor = Cursor::LiveLine;
     }
 
     pub(super) fn erase_live_line(&mut self) {
         if self.has_live_line() {
-            self.append(Source::Smartdelay, CLEAR_LINE);
+            self.append(Producer::Smartdelay, CLEAR_LINE);
             self.cursor = Cursor::LineStart;
         }
     }
@@ -121,15 +127,15 @@ impl Queue {
         self.erase_live_line();
         let is_anothers_line = matches!(self.cursor, Cursor::InLine(other) if other != author);
         if is_anothers_line && self.layout == Layout::Lines {
-            self.append(author.source, b"\n");
+            self.append(author.producer, b"\n");
         }
     }
 
     /// Cuts at the ends of lines. Only a line that is longer than a piece is cut elsewhere.
-    fn append(&mut self, source: Source, mut bytes: &[u8]) {
-        self.backlog[source as usize] += bytes.len();
+    fn append(&mut self, producer: Producer, mut bytes: &[u8]) {
+        self.backlog[producer as usize] += bytes.len();
         if let Some(last) = self.pieces.back_mut()
-            && last.source == source
+            && last.producer == producer
             && last.bytes.len() + bytes.len() <= self.piece_size
         {
             return last.bytes.extend_from_slice(bytes);
@@ -144,7 +150,7 @@ impl Queue {
             let piece = piece.into();
             self.pieces.push_back(Piece {
                 bytes: piece,
-                source,
+                producer,
             });
             bytes = rest;
         }
@@ -154,7 +160,7 @@ impl Queue {
     pub(super) fn offer(&mut self, mut write: impl FnMut(&[u8]) -> usize) {
         while let Some(piece) = self.pieces.front_mut() {
             let length = write(&piece.bytes);
-            self.backlog[piece.source as usize] -= length;
+            self.backlog[piece.producer as usize] -= length;
             if length < piece.bytes.len() {
                 piece.bytes.drain(..length);
                 return;
@@ -169,23 +175,23 @@ impl Queue {
     }
 
     pub(super) fn release(&mut self, piece: &Piece) {
-        self.backlog[piece.source as usize] -= piece.bytes.len();
+        self.backlog[piece.producer as usize] -= piece.bytes.len();
     }
 
-    /// Drops the oldest of a source's pieces, until it has at most `kept` bytes. Gives how many went.
-    pub(super) fn drop_oldest(&mut self, source: Source, kept: usize) -> usize {
-        let before = self.backlog(source);
-        let backlog = &mut self.backlog[source as usize];
+    /// Drops the oldest of a producer's pieces, until it has at most `kept` bytes. Gives how many went.
+    pub(super) fn drop_oldest(&mut self, producer: Producer, kept: usize) -> usize {
+        let before = self.backlog(producer);
+        let backlog = &mut self.backlog[producer as usize];
         self.pieces.retain(|piece| {
-            let is_dropped = piece.source == source && *backlog > kept;
+            let is_dropped = piece.producer == producer && *backlog > kept;
             *backlog -= if is_dropped { piece.bytes.len() } else { 0 };
             !is_dropped
         });
         before - *backlog
     }
 
-    pub(super) fn backlog(&self, source: Source) -> usize {
-        self.backlog[source as usize]
+    pub(super) fn backlog(&self, producer: Producer) -> usize {
+        self.backlog[producer as usize]
     }
 
     pub(super) fn total_backlog(&self) -> usize {
@@ -202,7 +208,7 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::Source::{Command, Service, Smartdelay};
+    use super::Producer::{Command, Service, Smartdelay};
     use super::*;
 
     fn pieces(queue: &mut Queue) -> Vec<String> {
@@ -253,8 +259,8 @@ mod tests {
         #[test]
         fn lines_that_fit_a_piece_are_never_cut(sent in prop::collection::vec("([a-z]{0,15}\n){1,9}", 1..9)) {
             let mut queue = Queue::new(Layout::Lines, 16);
-            for (lines, source) in sent.iter().zip([Service, Service, Smartdelay].into_iter().cycle()) {
-                queue.push(source, lines.as_bytes());
+            for (lines, producer) in sent.iter().zip([Service, Service, Smartdelay].into_iter().cycle()) {
+                queue.push(producer, lines.as_bytes());
             }
             prop_assert_eq!(queue.total_backlog(), sent.concat().len());
             let pieces = pieces(&mut queue);

@@ -1,4 +1,4 @@
-//! Sending from a thread, which waits while its source has no room in the queue.
+//! Sending from a thread, which waits while its producer has no room in the queue.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, MutexGuard};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::queue::Author;
 use super::writer::State;
-use super::{Source, Writer};
+use super::{Producer, Writer};
 
 /// A reader that takes nothing for so long has stalled.
 const STALL: Duration = Duration::from_secs(1);
@@ -17,7 +17,7 @@ const ONE_WAIT: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub struct Sender {
     pub writer: Writer,
-    source: Source,
+    producer: Producer,
     overrides: Arc<Overrides>,
 }
 
@@ -29,10 +29,10 @@ struct Overrides {
 }
 
 impl Sender {
-    pub fn new(writer: &Writer, source: Source) -> Self {
+    pub fn new(writer: &Writer, producer: Producer) -> Self {
         Self {
             writer: writer.clone(),
-            source,
+            producer,
             overrides: Arc::default(),
         }
     }
@@ -54,17 +54,17 @@ impl Sender {
 
     fn author(&self) -> Author {
         Author {
-            source: self.source,
+            producer: self.producer,
             // Each service has lines of its own. A command's attempts and streams go on one another's.
-            number: match self.source {
-                Source::Service => Arc::as_ptr(&self.overrides).addr(),
-                Source::Smartdelay | Source::Command => 0,
+            number: match self.producer {
+                Producer::Service => Arc::as_ptr(&self.overrides).addr(),
+                Producer::Smartdelay | Producer::Command => 0,
             },
         }
     }
 
     fn await_room(&self) -> MutexGuard<'_, State> {
-        let may_drop = self.source == Source::Service && !self.writer.is_file();
+        let may_drop = self.producer == Producer::Service && !self.writer.is_file();
         let mut state = self.writer.state();
         let mut waited = Duration::ZERO;
         while !self.may_send(&state) {
@@ -73,7 +73,7 @@ impl Sender {
                 state.stalled_at = Some(written);
                 state.dropped += state
                     .queue
-                    .drop_oldest(self.source, self.source.share() / 2);
+                    .drop_oldest(self.producer, self.producer.share() / 2);
                 break;
             }
             let began = Instant::now();
@@ -87,7 +87,7 @@ impl Sender {
     }
 
     fn may_send(&self, state: &State) -> bool {
-        state.queue.backlog(self.source) < self.source.share()
+        state.queue.backlog(self.producer) < self.producer.share()
             || self.overrides.unhindered_bytes.load(SeqCst) > 0
             || self.overrides.is_withdrawn.load(SeqCst)
     }
@@ -99,9 +99,9 @@ impl Sender {
         self.writer.announce_change();
     }
 
-    /// Drops all that its source has queued, and all that it sends from now on.
+    /// Drops all that its producer has queued, and all that it sends from now on.
     pub fn withdraw(&self) {
         self.overrides.is_withdrawn.store(true, SeqCst);
-        self.writer.discard(self.source);
+        self.writer.discard(self.producer);
     }
 }

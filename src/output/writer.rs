@@ -5,9 +5,9 @@ use std::io::{self, ErrorKind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::queue::{Layout, Queue, Source};
+use super::queue::{Layout, Producer, Queue};
 use crate::model::words;
-use crate::sys::streams::{CHUNK, Kind, STDERR, Stream};
+use crate::sys::streams::{CHUNK, STDERR, Stream, StreamKind};
 use crate::sys::threads::{self, INTERRUPT_LAG, lock};
 use crate::sys::{GraceDeadline, our_pid, relay, wake, with_min_grace};
 
@@ -67,7 +67,7 @@ impl Writer {
     }
 
     fn new(destination: Destination, layout: Layout) -> Self {
-        let is_file = matches!(destination.stream().kind(), Kind::File { .. });
+        let is_file = matches!(destination.stream().kind(), StreamKind::File { .. });
         // Whatever has stderr for its destination shares that with others.
         let is_shared = !is_file && destination.stream().is_same_as(STDERR);
         let piece_size = if is_shared { PAGE } else { 2 * CHUNK };
@@ -96,8 +96,8 @@ impl Writer {
     }
 
     /// Does not wait for room, so whoever sends much asks [`Self::has_room`] first.
-    pub fn send(&self, source: Source, bytes: &[u8]) {
-        self.change(|queue| queue.push(source, bytes));
+    pub fn send(&self, producer: Producer, bytes: &[u8]) {
+        self.change(|queue| queue.push(producer, bytes));
     }
 
     /// Shows `text` on a terminal of this `width` until anything else is sent.
@@ -113,19 +113,19 @@ impl Writer {
         self.state().queue.has_live_line()
     }
 
-    /// Whether `source` has used less than its share. After a no, the next write wakes the main thread.
-    pub fn has_room(&self, source: Source) -> bool {
-        self.has_less_than(source.share(), source)
+    /// Whether `producer` has used less than its share. After a no, the next write wakes the main thread.
+    pub fn has_room(&self, producer: Producer) -> bool {
+        self.has_less_than(producer.share(), producer)
     }
 
-    /// Whether all of `source`'s output is written. After a no, the next write wakes the main thread.
-    pub fn has_delivered(&self, source: Source) -> bool {
-        self.has_less_than(1, source)
+    /// Whether all of `producer`'s output is written. After a no, the next write wakes the main thread.
+    pub fn has_delivered(&self, producer: Producer) -> bool {
+        self.has_less_than(1, producer)
     }
 
-    fn has_less_than(&self, bytes: usize, source: Source) -> bool {
+    fn has_less_than(&self, bytes: usize, producer: Producer) -> bool {
         let mut state = self.state();
-        let has_less = state.queue.backlog(source) < bytes;
+        let has_less = state.queue.backlog(producer) < bytes;
         state.is_awaited |= !has_less;
         has_less
     }
@@ -139,9 +139,9 @@ impl Writer {
         self.state().failure.as_ref().map(io::Error::kind)
     }
 
-    /// Drops all that `source` has queued.
-    pub fn discard(&self, source: Source) {
-        self.state().queue.drop_oldest(source, 0);
+    /// Drops all that `producer` has queued.
+    pub fn discard(&self, producer: Producer) {
+        self.state().queue.drop_oldest(producer, 0);
         self.announce_change();
     }
 
@@ -176,7 +176,7 @@ impl Writer {
 
     /// Writes words of our own, and waits for that. A slow reader has until the `deadline`.
     pub fn deliver(&self, bytes: &[u8], deadline: Option<Instant>) -> io::Result<()> {
-        self.send(Source::Smartdelay, bytes);
+        self.send(Producer::Smartdelay, bytes);
         if !self.flush(with_min_grace(deadline)) {
             return Err(ErrorKind::TimedOut.into());
         }
@@ -272,7 +272,7 @@ impl Writer {
         let Some(piece) = self.state().queue.pop() else {
             return false;
         };
-        if piece.source == Source::Service {
+        if piece.producer == Producer::Service {
             self.mark_gap();
         }
         let written = self.stream().write_all(&piece.bytes, None);

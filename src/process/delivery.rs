@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::spool::Spool;
 use crate::model::TIMED_OUT;
-use crate::output::{self, Source, Writer, whole_lines};
+use crate::output::{self, Producer, Writer, whole_lines};
 use crate::sys::streams::CHUNK;
 use crate::sys::{GraceDeadline, READER_GONE_STATUS, wake};
 
@@ -48,13 +48,13 @@ impl Loss {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Target {
+pub(super) enum OutputStream {
     Stdout,
     /// A failure to write there does not change the outcome.
     Stderr,
 }
 
-impl Target {
+impl OutputStream {
     pub(super) fn writer(self) -> &'static Writer {
         match self {
             Self::Stdout => output::stdout(),
@@ -72,7 +72,7 @@ pub(super) struct Deliveries {
 
 /// Output that is in its writer's queue already, and then the `held` bytes from `sent` on.
 struct Delivery {
-    to: Target,
+    to: OutputStream,
     held: Spool,
     sent: u64,
     until: Option<Instant>,
@@ -82,11 +82,11 @@ struct Delivery {
 
 impl Deliveries {
     /// For output that was passed on live, and is in its writer's queue already.
-    pub(super) fn await_queued(&mut self, to: Target, until: Option<Instant>) {
+    pub(super) fn await_queued(&mut self, to: OutputStream, until: Option<Instant>) {
         self.push(to, Spool::default(), until);
     }
 
-    pub(super) fn push(&mut self, to: Target, held: Spool, until: Option<Instant>) {
+    pub(super) fn push(&mut self, to: OutputStream, held: Spool, until: Option<Instant>) {
         self.pending.push_back(Delivery {
             to,
             held,
@@ -129,26 +129,30 @@ impl Delivery {
         let failure = match writer.take_failure() {
             Some(error) => Some(error),
             // A failure may have come between the two questions.
-            None if is_all_sent && writer.has_delivered(Source::Command) => writer.take_failure(),
+            None if is_all_sent && writer.has_delivered(Producer::Command) => writer.take_failure(),
             None if deadline.has_passed() => Some(ErrorKind::TimedOut.into()),
             None => return None,
         };
         if failure.is_some() {
-            writer.discard(Source::Command);
+            writer.discard(Producer::Command);
         }
-        Some(Loss::of(failure.filter(|_| self.to == Target::Stdout)))
+        Some(Loss::of(
+            failure.filter(|_| self.to == OutputStream::Stdout),
+        ))
     }
 
     fn send_some(&mut self, writer: &Writer) -> Result<()> {
-        if self.sent == self.held.len() || !writer.has_room(Source::Command) {
+        if self.sent == self.held.len() || !writer.has_room(Producer::Command) {
             return Ok(());
         }
         let mut buffer = vec![0; CHUNK];
         let length = match self.held.read(self.sent, &mut buffer)? {
-            CHUNK if self.to == Target::Stderr && buffer.contains(&b'\n') => whole_lines(&buffer),
+            CHUNK if self.to == OutputStream::Stderr && buffer.contains(&b'\n') => {
+                whole_lines(&buffer)
+            }
             length => length,
         };
-        writer.send(Source::Command, &buffer[..length]);
+        writer.send(Producer::Command, &buffer[..length]);
         self.sent += length as u64;
         // The rest of the run gets its turn before the next piece.
         wake();

@@ -22,7 +22,7 @@ use std::path::PathBuf;
 pub use delivery::Loss;
 pub use matcher::{Patterns, Seen};
 pub use output::OutputMode;
-pub use runner::{Runner, Spec};
+pub use runner::{CommandSpec, Runner};
 pub use service::{Service, ServiceSpec};
 pub use service_output::Listener;
 pub use stdin::StdinMode;

@@ -8,13 +8,13 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use self::OutputMode::{Clean, Last, Live};
-use super::Spec;
+use super::CommandSpec;
 use super::capture::{Capture, DaemonPipe, Route, SharedMatcher, StreamPlan};
-use super::delivery::{Deliveries, Loss, Target};
+use super::delivery::{Deliveries, Loss, OutputStream};
 use super::matcher::{Matcher, Patterns, Seen};
 use super::pump::LineSender;
 use super::spool::Spool;
-use crate::output::{self, Sender, Source};
+use crate::output::{self, Producer, Sender};
 use crate::sys::StdoutWrites;
 use crate::sys::streams::{STDERR, STDOUT};
 
@@ -28,7 +28,7 @@ pub enum OutputMode {
 pub struct Output {
     mode: OutputMode,
     /// Where the command's stdout and stderr belong.
-    targets: [Target; 2],
+    targets: [OutputStream; 2],
     /// `--stall` has to see the output.
     is_timed: bool,
     /// Until when output may wait for its reader.
@@ -46,14 +46,14 @@ pub struct Output {
 }
 
 impl Output {
-    pub(super) fn new(spec: &Spec, deadline: Option<Instant>) -> Self {
+    pub(super) fn new(spec: &CommandSpec, deadline: Option<Instant>) -> Self {
         let stdout = match spec.stdout_is_reserved {
-            true => Target::Stderr,
-            false => Target::Stdout,
+            true => OutputStream::Stderr,
+            false => OutputStream::Stdout,
         };
         Self {
             mode: spec.output,
-            targets: [stdout, Target::Stderr],
+            targets: [stdout, OutputStream::Stderr],
             is_timed: spec.stall.is_some(),
             deadline,
             patterns: spec.patterns.clone(),
@@ -63,7 +63,7 @@ impl Output {
             deliveries: Deliveries::default(),
             daemon_pipes: Vec::new(),
             stdout_writes: None,
-            watches_stdout: spec.output == Live && stdout == Target::Stdout,
+            watches_stdout: spec.output == Live && stdout == OutputStream::Stdout,
         }
     }
 
@@ -73,7 +73,7 @@ impl Output {
         self.discard();
         self.stdout_writes = self.watches_stdout.then(StdoutWrites::begin).flatten();
         let mut ends = [None, None];
-        if self.targets[0] == Target::Stderr {
+        if self.targets[0] == OutputStream::Stderr {
             ends[0] = Some(STDERR.duplicate()?);
         }
         for index in 0..ends.len() {
@@ -108,7 +108,7 @@ impl Output {
         let route = if self.is_held(index) {
             Route::Held(Spool::default())
         } else if self.matcher.is_some() || self.is_timed {
-            Route::Live(LineSender::new(Sender::new(writer, Source::Command)))
+            Route::Live(LineSender::new(Sender::new(writer, Producer::Command)))
         } else {
             return None;
         };
@@ -178,7 +178,7 @@ impl Output {
     /// The last run failed, or another is taking its place.
     pub fn reject(&mut self) {
         if self.mode == Clean {
-            self.send_held([Target::Stderr; 2]);
+            self.send_held([OutputStream::Stderr; 2]);
         }
     }
 
@@ -197,7 +197,7 @@ impl Output {
         self.send_held(self.targets);
     }
 
-    fn send_held(&mut self, targets: [Target; 2]) {
+    fn send_held(&mut self, targets: [OutputStream; 2]) {
         for (held, to) in std::mem::take(&mut self.held).into_iter().zip(targets) {
             if let Some(held) = held.filter(|held| held.len() > 0) {
                 self.deliveries.push(to, held, self.deadline);
@@ -220,7 +220,7 @@ impl Output {
     }
 
     pub fn reader_is_gone(&self) -> bool {
-        self.targets[0] == Target::Stdout && STDOUT.is_closed_by_peer()
+        self.targets[0] == OutputStream::Stdout && STDOUT.is_closed_by_peer()
     }
 
     /// Whether the last run added to a file that is stdout alone, and so presumably data. True

@@ -17,7 +17,7 @@ use crate::sys::{Ending, GraceDeadline, Launch, ProcessTree, earliest, interrupt
 const LINGER: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
-pub struct Spec {
+pub struct CommandSpec {
     pub argv: Vec<OsString>,
     /// For one run.
     pub timeout: Option<Duration>,
@@ -57,7 +57,7 @@ enum Phase {
 }
 
 pub struct Runner {
-    spec: Spec,
+    spec: CommandSpec,
     stdin: Stdin,
     pub output: Output,
     phase: Phase,
@@ -69,7 +69,7 @@ pub struct Runner {
 
 impl Runner {
     /// Output may wait for its reader until `output_deadline`.
-    pub fn new(spec: &Spec, output_deadline: Option<Instant>) -> Self {
+    pub fn new(spec: &CommandSpec, output_deadline: Option<Instant>) -> Self {
         Self {
             spec: spec.clone(),
             stdin: Stdin::new(spec.stdin),

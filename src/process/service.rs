@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::pump::Pump;
 use super::service_output::{Findings, Listener, ServiceSink};
 use crate::model::{Exit, Pid, Signal, Variables};
-use crate::output::{Sender, Source, Writer};
+use crate::output::{Producer, Sender, Writer};
 use crate::sys::streams::{self, CHUNK};
 use crate::sys::threads::lock;
 use crate::sys::{Cancellation, ServiceEvent, ServiceLaunch, ServiceTree};
@@ -50,7 +50,7 @@ pub struct Service {
 impl Service {
     pub fn start(script: &OsStr, spec: &ServiceSpec) -> io::Result<Self> {
         let (reader, writer) = streams::pipe()?;
-        let sender = Sender::new(spec.writer, Source::Service);
+        let sender = Sender::new(spec.writer, Producer::Service);
         let findings = Arc::default();
         let sink = ServiceSink::new(spec, sender.clone(), Arc::clone(&findings));
         // First the thread, so that nothing is started whose output no one can read.
@@ -124,7 +124,7 @@ impl Service {
     pub fn abandon_search(&self) {
         let mut output = std::mem::take(&mut lock(&self.findings).being_searched);
         output.extend(self.pump.take_unread());
-        self.sender.writer.send(Source::Service, &output);
+        self.sender.writer.send(Producer::Service, &output);
     }
 
     /// The first line of its output that matched `--stop-match`. It is given once.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::replay::{Pace, Replay};
 use crate::model::Pid;
-use crate::sys::streams::{self, Kind, STDIN};
+use crate::sys::streams::{self, STDIN, StreamKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum StdinMode {
@@ -33,9 +33,11 @@ impl Stdin {
         match (mode, STDIN.kind()) {
             (None, _) => Self::Null,
             (Some(StdinMode::Inherit), _) => Self::Inherit,
-            (_, Kind::File { .. } | Kind::Disk) => Self::rewinding().unwrap_or(Self::Inherit),
+            (_, StreamKind::File { .. } | StreamKind::Disk) => {
+                Self::rewinding().unwrap_or(Self::Inherit)
+            }
             (Some(StdinMode::Replay), _) => Self::Replay(Replay::new(Pace::ReadAhead)),
-            (_, Kind::Other) => Self::Inherit,
+            (_, StreamKind::Other) => Self::Inherit,
             _ if STDIN.can_peek() => Self::Replay(Replay::new(Pace::Peek)),
             _ => Self::Unrepeatable { runs: 0 },
         }

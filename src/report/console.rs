@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::status::{Status, cut};
 use crate::model::{Mode, Policy, words};
-use crate::output::{self, Source};
+use crate::output::{self, Producer};
 use crate::sys::streams::{STDERR, Stream};
 use crate::sys::{earliest, is_past, terminal, with_min_grace};
 
@@ -225,7 +225,7 @@ impl Console {
     /// With stderr closed or full there is no one to tell of a failure.
     fn write(&mut self, bytes: &[u8]) {
         self.hide_status();
-        output::stderr().send(Source::Smartdelay, bytes);
+        output::stderr().send(Producer::Smartdelay, bytes);
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
@@ -252,5 +252,5 @@ impl Console {
 
 /// While too much lies unread, the log loses lines rather than grow.
 fn has_room() -> bool {
-    output::stderr().has_room(Source::Smartdelay)
+    output::stderr().has_room(Producer::Smartdelay)
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 
 use crate::model::words;
 use crate::output::{self, Writer};
-use crate::sys::streams::{self, Kind, STDERR, STDOUT, Stream};
+use crate::sys::streams::{self, STDERR, STDOUT, Stream, StreamKind};
 use crate::sys::{files, threads, with_min_grace};
 
 const STDOUT_NAME: &str = "-";
@@ -75,7 +75,7 @@ fn prepare(path: &Path) -> io::Result<Option<File>> {
     }
     let is_new = fs::symlink_metadata(path).is_err();
     let file = open(path)?;
-    let kind @ Kind::File { .. } = Stream::of(&file).kind() else {
+    let kind @ StreamKind::File { .. } = Stream::of(&file).kind() else {
         return Ok(Some(file));
     };
     // /dev/stderr may be a log, which must be added to and not emptied.

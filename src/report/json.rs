@@ -49,7 +49,7 @@ struct Report<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum History {
+pub(super) enum AttemptList {
     Included,
     LeftOut,
 }
@@ -156,7 +156,7 @@ impl<'a> AttemptEntry<'a> {
     }
 }
 
-pub(super) fn render(summary: &Summary, history: History) -> Result<String> {
+pub(super) fn render(summary: &Summary, history: AttemptList) -> Result<String> {
     let Summary {
         outcome, record, ..
     } = summary;
@@ -181,7 +181,7 @@ pub(super) fn render(summary: &Summary, history: History) -> Result<String> {
         load: record.load,
         checks: summary.checks.iter().map(CheckEntry::of).collect(),
         services: summary.services.as_ref().map(ServiceFields::of),
-        history: (history == History::Included)
+        history: (history == AttemptList::Included)
             .then(|| record.history.iter().map(AttemptEntry::of).collect()),
     };
     Ok(serde_json::to_string(&report)? + "\n")

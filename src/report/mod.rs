@@ -16,7 +16,7 @@ use std::time::{Duration, Instant, SystemTime};
 pub use console::{Console, Tone, Verbosity, prefix, wants_colour};
 pub use destination::Destination;
 
-use self::json::History;
+use self::json::AttemptList;
 use crate::model::{
     AdoptedRecord, CheckStatus, CommandRecord, Crash, Mode, Outcome, Record, ServiceRecord, Signal,
     TIMED_OUT, words,
@@ -91,7 +91,7 @@ pub fn close(
     if let Some(path) = journal {
         // Under --start the deadline is the wait's alone, and may be long past.
         let deadline = console.deadline().filter(|_| summary.services.is_none());
-        let line = json::render(&summary, History::LeftOut);
+        let line = json::render(&summary, AttemptList::LeftOut);
         if let Err(error) = line.and_then(|line| journal::append(path, line, deadline)) {
             console.warn(&format!(
                 "cannot add to the journal {}: {}",
@@ -135,7 +135,7 @@ pub fn close(
 }
 
 fn write_report(summary: &mut Summary, to: &Destination, console: &mut Console) {
-    let Err(error) = json::render(summary, History::Included).and_then(|json| to.write(json))
+    let Err(error) = json::render(summary, AttemptList::Included).and_then(|json| to.write(json))
     else {
         return;
     };

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::judge::ReplyCriteria;
 use crate::model::{Finding, Reason};
-use crate::net::http::{Reply, Sender};
+use crate::net::http::{Replier, Reply};
 
 pub(super) struct FailIfReply {
     pub criteria: ReplyCriteria,
@@ -18,9 +18,13 @@ impl FailIfReply {
     }
 
     /// Describes the reply if it is a bad end. One that cannot be judged is not.
-    fn describe_if_met(&self, reply: &mut Reply<impl Read>, sender: Sender) -> Option<Box<Reason>> {
+    fn describe_if_met(
+        &self,
+        reply: &mut Reply<impl Read>,
+        replier: Replier,
+    ) -> Option<Box<Reason>> {
         reply.body.rewind();
-        let finding = self.criteria.judge(reply, sender).ok()?;
+        let finding = self.criteria.judge(reply, replier).ok()?;
         let is_met = finding.truth.passes(self.inverted);
         is_met.then(|| Box::new(finding.reason))
     }
@@ -31,18 +35,18 @@ pub(super) fn judge_by_all(
     criteria: &ReplyCriteria,
     fail_if: &[FailIfReply],
     mut reply: Reply<impl Read>,
-    sender: Sender,
+    replier: Replier,
 ) -> Finding {
     if !fail_if.is_empty() {
         reply.body.keep_for_rewind();
     }
     let finding = criteria
-        .judge(&mut reply, sender)
+        .judge(&mut reply, replier)
         .unwrap_or_else(|finding| finding);
     Finding {
         fail_if: fail_if
             .iter()
-            .find_map(|one| one.describe_if_met(&mut reply, sender)),
+            .find_map(|one| one.describe_if_met(&mut reply, replier)),
         ..finding
     }
 }

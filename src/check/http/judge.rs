@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::json::{self, JsonCondition};
 use crate::model::{Again, Finding, Truth, words};
-use crate::net::http::{Headers, Reply, Sender};
+use crate::net::http::{Headers, Replier, Reply};
 use crate::text::{Lines, Pattern, Search, clue_suffix};
 use crate::values::Codes;
 
@@ -33,10 +33,14 @@ impl ReplyCriteria {
         }
     }
 
-    pub fn judge(&self, reply: &mut Reply<impl Read>, sender: Sender) -> Result<Finding, Finding> {
+    pub fn judge(
+        &self,
+        reply: &mut Reply<impl Read>,
+        replier: Replier,
+    ) -> Result<Finding, Finding> {
         let status = reply.status;
         let mut start = Vec::new();
-        let (truth, mut reason) = if sender == Sender::Proxy && self.is_a_proxys_failure(reply) {
+        let (truth, mut reason) = if replier == Replier::Proxy && self.is_a_proxys_failure(reply) {
             (Truth::Unknown, format!("proxy: status {status}"))
         } else if !self.accepts(status) {
             (Truth::Fails, format!("status {status}"))

@@ -63,7 +63,7 @@ impl HttpProbe {
                 credentials: url.credentials.as_deref().or(own_credentials),
                 body,
             };
-            let (reply, sender) = if redirects == 0 {
+            let (reply, replier) = if redirects == 0 {
                 request.send(&mut self.address, &settings.tls, until)?
             } else {
                 let mut address = url.address().map_err(bad_location)?;
@@ -80,7 +80,7 @@ impl HttpProbe {
                     &settings.criteria,
                     &settings.fail_if,
                     reply,
-                    sender,
+                    replier,
                 ));
             };
             url = url.join(location).map_err(bad_location)?;

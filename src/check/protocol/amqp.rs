@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::server::{Conversation, Peer, Readiness, Server};
+use super::server::{Conversation, Peer, Server, ServerState};
 use super::tls::{TlsParameters, take_file};
 use super::wire::{LARGEST_MESSAGE, Reader, not_ready, text, wrong_protocol};
 use crate::check::group::GroupContext;
@@ -101,14 +101,14 @@ pub(super) fn new(mut url: ServerUrl, group: &GroupContext) -> Result<Server> {
 }
 
 impl Conversation for Amqp {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         let mut broker = peer.open(self.tls.as_ref())?;
         broker.send(b"AMQP\0\0\x09\x01")?;
         let start = expect(&mut broker, START)?;
         let offered = mechanisms(Reader(&start)).ok_or_else(|| wrong_protocol("AMQP"))?;
         // The protocol has no way to close before a login, so we just hang up.
         let Some(login) = &self.login else {
-            return Ok(Readiness::Ready);
+            return Ok(ServerState::Ready);
         };
         if !offered
             .split(' ')
@@ -141,7 +141,7 @@ impl Conversation for Amqp {
         // Status 200, with no text and no method to blame. The verdict does not depend on the answer.
         let closing = send(&mut broker, CLOSE, &[0, 200, 0, 0, 0, 0, 0]);
         let _ = closing.and_then(|()| expect(&mut broker, CLOSE_OK));
-        Ok(Readiness::Ready)
+        Ok(ServerState::Ready)
     }
 }
 

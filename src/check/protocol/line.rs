@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Read};
 
 use anyhow::Result;
 
-use super::server::{Conversation, Peer, Readiness, Server};
+use super::server::{Conversation, Peer, Server, ServerState};
 use super::wire::{LARGEST_MESSAGE, not_ready, text};
 use crate::model::Finding;
 use crate::net::connection::io_finding;
@@ -91,7 +91,7 @@ impl LineProtocol {
 }
 
 impl Conversation for LineProtocol {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         let mut server = peer.open(None)?;
         server.send(self.request.as_bytes())?;
         let mut reply = BufReader::new((&mut server).take(LARGEST_MESSAGE as u64));
@@ -112,7 +112,7 @@ impl Conversation for LineProtocol {
                 return Err(self.unexpected(first_line));
             } else if begins_with(self.ready) {
                 let _ = server.send(self.goodbye.as_bytes());
-                return Ok(Readiness::Ready);
+                return Ok(ServerState::Ready);
             } else if !begins_with(self.preamble) {
                 return Err(self.unexpected(&line));
             }

@@ -21,7 +21,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use self::line::LINE_PROTOCOLS;
 use self::server::ServerProbe;
-pub(super) use self::server::{Peer, Readiness, Server};
+pub(super) use self::server::{Peer, Server, ServerState};
 use super::Probe;
 use super::group::GroupContext;
 use crate::model::secrets;

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Read};
 use std::time::{Duration, Instant};
 
-use super::server::Readiness;
+use super::server::ServerState;
 use crate::model::Finding;
 use crate::net::connection::io_finding;
 use crate::net::dial::time_left;
@@ -75,11 +75,11 @@ impl Rows {
         matches!(self, Self::Passed { bytes_since } if bytes_since > READ_AFTER_A_PASS)
     }
 
-    pub fn readiness(self) -> Readiness {
+    pub fn readiness(self) -> ServerState {
         match self {
-            Self::None => Readiness::Down("the query gave no row"),
-            Self::AllFailed(reason) => Readiness::Down(reason),
-            Self::Passed { .. } => Readiness::Ready,
+            Self::None => ServerState::Down("the query gave no row"),
+            Self::AllFailed(reason) => ServerState::Down(reason),
+            Self::Passed { .. } => ServerState::Ready,
         }
     }
 }
@@ -102,7 +102,7 @@ mod tests {
         for value in values {
             rows.add(value.map(str::as_bytes), 1);
         }
-        rows.readiness() == Readiness::Ready
+        rows.readiness() == ServerState::Ready
     }
 
     #[test]

@@ -14,12 +14,12 @@ use crate::net::tls::Tls;
 /// What is said to one host to learn whether it is ready.
 pub trait Conversation: Send {
     /// A reason may quote the server at any length. Every `Err` is taken for [`Truth::Unknown`],
-    /// unless connecting failed. A server that is plainly down is `Ok(Readiness::Down)`.
-    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding>;
+    /// unless connecting failed. A server that is plainly down is `Ok(ServerState::Down)`.
+    fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding>;
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Readiness {
+pub enum ServerState {
     Ready,
     /// It passes, but the URL may not ask what its writer wants to know.
     ReadyWithWarning(&'static str),
@@ -128,14 +128,15 @@ impl ServerProbe {
             index,
             until,
         });
-        if let (Ok(Readiness::ReadyWithWarning(text)), Warning::NotYet) = (&answer, &self.warning) {
+        if let (Ok(ServerState::ReadyWithWarning(text)), Warning::NotYet) = (&answer, &self.warning)
+        {
             self.warning = Warning::Due(text);
         }
         match answer {
-            Ok(Readiness::Ready | Readiness::ReadyWithWarning(_)) => {
+            Ok(ServerState::Ready | ServerState::ReadyWithWarning(_)) => {
                 Finding::new(Truth::Holds, "is ready")
             }
-            Ok(Readiness::Down(reason)) => Finding::new(Truth::Fails, reason),
+            Ok(ServerState::Down(reason)) => Finding::new(Truth::Fails, reason),
             Err(finding) => refusal.unwrap_or_else(|| self.redacted_finding(finding.reason)),
         }
     }

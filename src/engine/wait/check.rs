@@ -63,7 +63,7 @@ pub(super) struct Streak {
 
 /// What an answer means to the rest of the wait.
 #[derive(Clone, Copy, Default)]
-pub(super) struct News {
+pub(super) struct AnswerEffect {
     /// The check passes, and did not before.
     pub began_to_pass: bool,
     /// It showed something that the run had not seen.
@@ -159,7 +159,7 @@ impl TrackedCheck {
     }
 
     /// Takes in the answer to the try that is under way.
-    pub fn answer(&mut self, finding: Finding, run: &Run) -> News {
+    pub fn answer(&mut self, finding: Finding, run: &Run) -> AnswerEffect {
         let now = run.clock.now();
         let activity = std::mem::take(&mut self.activity);
         if self.turn == Turn::Asked {
@@ -169,7 +169,7 @@ impl TrackedCheck {
             if self.last.is_none() {
                 self.fail(finding.reason);
             }
-            return News::default();
+            return AnswerEffect::default();
         }
         let passes = finding.truth.passes(self.status.spec.inverted);
         self.last = Some(LastTry {
@@ -189,7 +189,7 @@ impl TrackedCheck {
             self.status.evidence = finding.evidence;
         }
         let is_first_pass = passes && !self.has_ever_passed && !self.is_command();
-        let news = News {
+        let news = AnswerEffect {
             began_to_pass: passes && !self.passes(),
             progress: finding.progress || is_first_pass,
         };

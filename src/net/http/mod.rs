@@ -30,7 +30,7 @@ pub struct HttpRequest<'a> {
 
 /// Who wrote the bytes of a reply.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Sender {
+pub enum Replier {
     Server,
     /// A proxy, which may be passing the server's reply on or giving its own.
     Proxy,
@@ -43,22 +43,22 @@ impl HttpRequest<'_> {
         address: &mut Address,
         tls: &Tls,
         until: Option<Instant>,
-    ) -> Result<(Reply<Connection>, Sender), Finding> {
+    ) -> Result<(Reply<Connection>, Replier), Finding> {
         let proxy = Proxy::for_url(self.url)
             .map_err(|error| Finding::new(Truth::Unknown, words::error(&error)))?;
         let Some(proxy) = proxy else {
             let reply = self.exchange(address.connect(until)?, None, tls, until)?;
-            return Ok((reply, Sender::Server));
+            return Ok((reply, Replier::Server));
         };
         let connection = proxy
             .connect(self.url, tls, until)
             .map_err(proxy::proxy_failure)?;
         if proxy.forwards(self.url) {
             let reply = self.exchange(connection, Some(&proxy), tls, until);
-            return Ok((reply.map_err(proxy::proxy_failure)?, Sender::Proxy));
+            return Ok((reply.map_err(proxy::proxy_failure)?, Replier::Proxy));
         }
         match self.exchange(connection, None, tls, until) {
-            Ok(reply) => Ok((reply, Sender::Server)),
+            Ok(reply) => Ok((reply, Replier::Server)),
             // Either end may have closed the tunnel.
             Err(finding) if finding.truth == Truth::Fails => Err(proxy::proxy_failure(finding)),
             Err(finding) => Err(finding),

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::children::our_pid;
 use super::files::{FileId, Stamp};
 use super::processes;
-use super::streams::{Kind, STDERR, STDOUT};
+use super::streams::{STDERR, STDOUT, StreamKind};
 use crate::model::Pid;
 
 /// How things stood before the command.
@@ -19,7 +19,7 @@ pub struct StdoutWrites {
 impl StdoutWrites {
     /// `None` unless stdout is a file that is ours alone, and the system counts writes.
     pub fn begin() -> Option<Self> {
-        let Kind::File { id, size } = STDOUT.kind() else {
+        let StreamKind::File { id, size } = STDOUT.kind() else {
             return None;
         };
         if STDOUT.is_same_as(STDERR) || is_stdout_of_others(id) {
@@ -31,7 +31,7 @@ impl StdoutWrites {
 
     /// Ask once the command has been reaped. In doubt the answer is no.
     pub fn has_command_written(&self) -> bool {
-        let Kind::File { id, size } = STDOUT.kind() else {
+        let StreamKind::File { id, size } = STDOUT.kind() else {
             return false;
         };
         let growth = size.saturating_sub(self.size);

@@ -29,7 +29,7 @@ pub static STDERR: Stream = Stream(unsafe { BorrowedFd::borrow_raw(2) });
 pub struct Stream<'a>(pub(super) BorrowedFd<'a>);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum StreamKind {
     File { id: FileId, size: u64 },
     Disk,
     Pipe,
@@ -106,7 +106,7 @@ impl<'a> Stream<'a> {
     /// failure, and where the system cannot tell.
     pub fn write_at_once(self, bytes: &[u8]) -> usize {
         match self.kind() {
-            Kind::File { .. } => nix::unistd::write(self.0, bytes).unwrap_or(0),
+            StreamKind::File { .. } => nix::unistd::write(self.0, bytes).unwrap_or(0),
             _ => self.write_without_waiting(bytes),
         }
     }
@@ -129,19 +129,19 @@ impl<'a> Stream<'a> {
         clippy::unnecessary_cast,
         reason = "the fields' types differ by platform"
     )]
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> StreamKind {
         let Ok(stat) = fstat(self.0) else {
-            return Kind::Other;
+            return StreamKind::Other;
         };
         match SFlag::from_bits_truncate(stat.st_mode) & SFlag::S_IFMT {
-            SFlag::S_IFREG => Kind::File {
+            SFlag::S_IFREG => StreamKind::File {
                 id: FileId(stat.st_dev as u64, stat.st_ino as u64),
                 size: stat.st_size as u64,
             },
-            SFlag::S_IFBLK => Kind::Disk,
-            SFlag::S_IFIFO => Kind::Pipe,
-            SFlag::S_IFSOCK => Kind::Socket,
-            _ => Kind::Other,
+            SFlag::S_IFBLK => StreamKind::Disk,
+            SFlag::S_IFIFO => StreamKind::Pipe,
+            SFlag::S_IFSOCK => StreamKind::Socket,
+            _ => StreamKind::Other,
         }
     }
 }
@@ -209,7 +209,7 @@ impl Stream<'_> {
 
     /// Whether [`Self::peek`] works. Sandboxes and emulators refuse the call that it needs for pipes.
     pub fn can_peek(self) -> bool {
-        if self.kind() != Kind::Pipe {
+        if self.kind() != StreamKind::Pipe {
             return true;
         }
         let (Ok(empty), Ok(other)) = (pipe(), pipe()) else {
@@ -224,7 +224,7 @@ impl Stream<'_> {
         use nix::fcntl::{SpliceFFlags, tee};
         use nix::sys::socket::{MsgFlags, recv};
 
-        if self.kind() == Kind::Pipe {
+        if self.kind() == StreamKind::Pipe {
             return unless_blocked(tee(
                 self.0,
                 to,

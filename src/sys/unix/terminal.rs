@@ -7,7 +7,7 @@ use nix::libc;
 use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
-use super::streams::{Kind, STDERR, STDOUT};
+use super::streams::{STDERR, STDOUT, StreamKind};
 
 /// The modes from before a command, which cannot put them back if it is killed at a password prompt.
 pub struct Modes {
@@ -28,7 +28,8 @@ impl Modes {
             return;
         };
         // A pager further down the pipeline reads key by key, and would break. A prompt reads lines.
-        let paging = STDOUT.kind() == Kind::Pipe && !now.local_flags.contains(LocalFlags::ICANON);
+        let paging =
+            STDOUT.kind() == StreamKind::Pipe && !now.local_flags.contains(LocalFlags::ICANON);
         if now != self.saved && !paging && in_foreground(&self.terminal) {
             let _ = tcsetattr(&self.terminal, SetArg::TCSANOW, &self.saved);
         }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use percent_encoding::percent_decode_str;
 
 use self::http2::Response;
-use super::server::{Conversation, Peer, Readiness, Server};
+use super::server::{Conversation, Peer, Server, ServerState};
 use super::tls::TlsParameters;
 use super::wire::{Reader, not_ready, wrong_protocol};
 use crate::check::group::GroupContext;
@@ -57,7 +57,7 @@ pub(super) fn new(url: ServerUrl, group: &GroupContext) -> Result<Server> {
 }
 
 impl Conversation for Grpc {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         let mut server = peer.open(self.tls.as_ref())?;
         let headers = [
             (":method", "POST"),
@@ -88,11 +88,11 @@ fn request(service: &str) -> Vec<u8> {
     [&[0], &(message.len() as u32).to_be_bytes()[..], &message].concat()
 }
 
-fn judge(response: &Response) -> Result<Readiness, Finding> {
+fn judge(response: &Response) -> Result<ServerState, Finding> {
     let reason = match response.grpc_status.as_deref() {
         Some("0") => match serving_status(Reader(&response.body)) {
-            Some(1) => return Ok(Readiness::Ready),
-            Some(2) => return Ok(Readiness::Down("NOT_SERVING")),
+            Some(1) => return Ok(ServerState::Ready),
+            Some(2) => return Ok(ServerState::Down("NOT_SERVING")),
             Some(3) => "SERVICE_UNKNOWN".into(),
             Some(_) => "UNKNOWN".into(),
             None => return Err(wrong_protocol("gRPC")),

@@ -5,7 +5,7 @@ mod hello;
 use anyhow::{Result, ensure};
 
 use self::hello::{Hello, hello};
-use super::server::{Conversation, Peer, Readiness, Server};
+use super::server::{Conversation, Peer, Server, ServerState};
 use super::tls::{TlsParameters, has_ca_cert, take_file};
 use super::wire::{not_ready, wrong_protocol};
 use crate::check::group::GroupContext;
@@ -101,18 +101,18 @@ fn topology(url: &mut ServerUrl, names_a_set: bool) -> Result<Topology> {
 }
 
 impl Conversation for MongoDb {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         let hello = self.greet(peer)?;
         match self.topology {
-            Topology::Direct => Ok(Readiness::Ready),
-            Topology::LoadBalanced if hello.is_behind_a_load_balancer => Ok(Readiness::Ready),
+            Topology::Direct => Ok(ServerState::Ready),
+            Topology::LoadBalanced if hello.is_behind_a_load_balancer => Ok(ServerState::Ready),
             Topology::LoadBalanced => Err(not_ready(
                 "loadBalanced=true, but it is behind no load balancer",
             )),
             Topology::Unstated if hello.writable => {
                 peer.until = Some(peer.deadline_for_a_warning());
                 let reached = self.reach_primary(peer, &hello);
-                Ok(reached.unwrap_or(Readiness::ReadyWithWarning(
+                Ok(reached.unwrap_or(ServerState::ReadyWithWarning(
                     "it is the primary, but cannot be reached by the name that its set has for it; most drivers need directConnection=true",
                 )))
             }
@@ -139,9 +139,9 @@ impl MongoDb {
     }
 
     /// `hello` is from `peer`, which may be the primary or know of it.
-    fn reach_primary(&self, peer: &Peer, hello: &Hello) -> Result<Readiness, Finding> {
+    fn reach_primary(&self, peer: &Peer, hello: &Hello) -> Result<ServerState, Finding> {
         let is_primary = |hello: &Hello| match hello.writable {
-            true => Ok(Readiness::Ready),
+            true => Ok(ServerState::Ready),
             false => Err(no_primary(hello)),
         };
         let Some(name) = &hello.primary else {

@@ -11,7 +11,7 @@ mod url;
 use self::packets::{Greeting, Packets, ServerPacket};
 use self::query::{StatementResult, execute, run_query};
 pub(super) use self::url::new;
-use super::server::{Conversation, Peer, Readiness};
+use super::server::{Conversation, Peer, ServerState};
 use super::wire::not_ready;
 use crate::check::query::Query;
 use crate::model::Finding;
@@ -62,7 +62,7 @@ impl Account {
 }
 
 impl Conversation for MySql {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         let mut server = Packets::new((peer.connect)()?);
         let greeting = server.greeting()?;
         let (mut server, is_trusted) = self.encrypt(server, &greeting, peer)?;
@@ -79,7 +79,7 @@ impl Conversation for MySql {
             .use_session(&mut server)
             .and_then(|()| match &self.query {
                 Some(query) => run_query(&mut server, &greeting, query, peer.until),
-                None => Ok(Readiness::Ready),
+                None => Ok(ServerState::Ready),
             });
         let _ = server.command(QUIT, "");
         outcome
@@ -153,7 +153,7 @@ fn takes_statements(server: &mut Packets) -> Result<(), Finding> {
     }
 }
 
-fn answers_any_login(server: &mut Packets, greeting: &Greeting) -> Result<Readiness, Finding> {
+fn answers_any_login(server: &mut Packets, greeting: &Greeting) -> Result<ServerState, Finding> {
     /// The ways of saying "not you": access denied, a client too old, TLS required, and a plugin that
     /// is not loaded. MySQL gives an unknown user a plugin at random, which in 8.4 may be a disabled one.
     const REFUSALS: [u16; 6] = [1044, 1045, 1698, 1251, 3159, 1524];
@@ -162,5 +162,5 @@ fn answers_any_login(server: &mut Packets, greeting: &Greeting) -> Result<Readin
         ServerPacket::Error { code, .. } if REFUSALS.contains(&code) => {}
         other => other.into_result()?,
     }
-    Ok(Readiness::Ready)
+    Ok(ServerState::Ready)
 }

@@ -4,7 +4,7 @@ use std::io::BufReader;
 use std::time::Instant;
 
 use super::packets::{Greeting, Packets, ServerPacket, malformed};
-use crate::check::protocol::Readiness;
+use crate::check::protocol::ServerState;
 use crate::check::protocol::rows::{Rows, read_start, skip_rest, statement_timeout};
 use crate::check::protocol::wire::{Reader, not_ready};
 use crate::check::query::Query;
@@ -35,7 +35,7 @@ pub(super) fn run_query(
     greeting: &Greeting,
     query: &Query,
     until: Option<Instant>,
-) -> Result<Readiness, Finding> {
+) -> Result<ServerState, Finding> {
     execute(server, "SET SESSION TRANSACTION READ ONLY")?.into_result()?;
     let timeout = statement_timeout(until);
     let limit = if greeting.is_mariadb {

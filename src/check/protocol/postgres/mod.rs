@@ -17,7 +17,7 @@ use self::passfile::{Passfile, no_password};
 pub(in crate::check) use self::passfile::{PassfileKey, find_password};
 use self::query::PostgresQuery;
 pub(super) use self::url::new;
-use super::server::{Conversation, Peer, Readiness};
+use super::server::{Conversation, Peer, ServerState};
 use super::wire::{not_ready, text, wrong_protocol};
 use crate::model::{Finding, Reason, secrets};
 use crate::net::connection::{Connection, Transport};
@@ -65,7 +65,7 @@ enum SessionKind {
 }
 
 impl Conversation for Postgres {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         let connection = (peer.connect)()?;
         let outcome = match &self.encryption {
             // libpq never uses TLS on a Unix socket.
@@ -92,7 +92,7 @@ impl Postgres {
         mut connection: Connection,
         tls: &Tls,
         peer: &mut Peer,
-    ) -> Result<Readiness, Failure> {
+    ) -> Result<ServerState, Failure> {
         tls.ensure_prepared(peer.until)?;
         if !offers_tls(&mut connection)? {
             return self.ask(connection, peer);
@@ -108,10 +108,12 @@ impl Postgres {
         first.or_else(|| self.ask((peer.connect)()?, peer))
     }
 
-    fn ask(&self, connection: Connection, peer: &Peer) -> Result<Readiness, Failure> {
+    fn ask(&self, connection: Connection, peer: &Peer) -> Result<ServerState, Failure> {
         let mut server = Backend::new(connection);
         if self.user.is_none() && self.session.is_none() {
-            return self.accepts_logins(&mut server).map(|()| Readiness::Ready);
+            return self
+                .accepts_logins(&mut server)
+                .map(|()| ServerState::Ready);
         }
         let user = self.user.as_deref().unwrap_or(STAND_IN);
         let database = self.database.as_deref().unwrap_or(user);
@@ -132,7 +134,7 @@ impl Postgres {
             .check_session(&mut server)
             .and_then(|()| match &self.query {
                 Some(query) => query.run(&mut server, peer.until),
-                None => Ok(Readiness::Ready),
+                None => Ok(ServerState::Ready),
             });
         server.terminate();
         outcome

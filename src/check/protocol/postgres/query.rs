@@ -6,7 +6,7 @@ use std::time::Instant;
 use postgres_protocol::message::frontend;
 
 use super::messages::{Backend, Failure, malformed};
-use crate::check::protocol::Readiness;
+use crate::check::protocol::ServerState;
 use crate::check::protocol::rows::{Rows, read_start, skip_rest, statement_timeout};
 use crate::check::protocol::wire::{Reader, not_ready, text};
 use crate::check::query::Query;
@@ -23,7 +23,11 @@ pub(super) struct PostgresQuery {
 }
 
 impl PostgresQuery {
-    pub fn run(&self, server: &mut Backend, until: Option<Instant>) -> Result<Readiness, Failure> {
+    pub fn run(
+        &self,
+        server: &mut Backend,
+        until: Option<Instant>,
+    ) -> Result<ServerState, Failure> {
         // These are local, so that a pooler hands none of them on to its next client.
         let timeout = statement_timeout(until).as_millis();
         let mut begin = format!("BEGIN READ ONLY; SET LOCAL statement_timeout = {timeout}");

@@ -8,7 +8,7 @@ mod url;
 
 use self::resp::{RedisClient, RedisError, field};
 pub(super) use self::url::new;
-use super::server::{Conversation, Peer, Readiness};
+use super::server::{Conversation, Peer, ServerState};
 use super::wire::wrong_protocol;
 use crate::check::query::Query;
 use crate::model::Finding;
@@ -33,7 +33,7 @@ enum Deployment {
 }
 
 impl Conversation for Redis {
-    fn check_ready(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+    fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         match &self.deployment {
             Deployment::Single => self.ask_one_server(peer),
             Deployment::Cluster => self.ask_cluster(peer),
@@ -47,7 +47,7 @@ impl Redis {
         Ok(RedisClient::new(peer.open(self.tls.as_ref())?))
     }
 
-    fn ask_one_server(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+    fn ask_one_server(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         let mut server = self.connect(peer)?;
         self.log_in(&mut server)?;
         self.select_and_ping(&mut server)?;
@@ -57,15 +57,15 @@ impl Redis {
         server
             .connection()
             .shorten_deadline(peer.deadline_for_a_warning());
-        Ok(warning(&mut server).map_or(Readiness::Ready, Readiness::ReadyWithWarning))
+        Ok(warning(&mut server).map_or(ServerState::Ready, ServerState::ReadyWithWarning))
     }
 
-    fn ask_cluster(&self, peer: &mut Peer) -> Result<Readiness, Finding> {
+    fn ask_cluster(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         let mut node = self.connect(peer)?;
         self.log_in(&mut node)?;
         self.select_and_ping(&mut node)?;
         if !cluster_is_ok(&mut node)? {
-            return Ok(Readiness::Down("cluster_state:fail"));
+            return Ok(ServerState::Down("cluster_state:fail"));
         }
         let outcome = self.run_query(&mut node);
         match outcome
@@ -79,7 +79,7 @@ impl Redis {
     }
 
     /// The master is asked too, since a Sentinel takes half a minute by default to call it down.
-    fn ask_sentinel(&self, peer: &mut Peer, master: &str) -> Result<Readiness, Finding> {
+    fn ask_sentinel(&self, peer: &mut Peer, master: &str) -> Result<ServerState, Finding> {
         let mut sentinel = self.connect(peer)?;
         let question = [b"SENTINEL", b"MASTER".as_slice(), master.as_bytes()];
         let answer = match sentinel.call(&question) {
@@ -95,7 +95,7 @@ impl Redis {
             .split(',')
             .any(|flag| matches!(flag, "s_down" | "o_down"))
         {
-            return Ok(Readiness::Down("the master is down"));
+            return Ok(ServerState::Down("the master is down"));
         }
         let address =
             endpoint(field("ip")?, field("port")?).ok_or_else(|| wrong_protocol("Redis"))?;
@@ -112,9 +112,9 @@ impl Redis {
     }
 
     /// Passes if there is no query.
-    fn run_query(&self, server: &mut RedisClient) -> Result<Readiness, RedisError> {
+    fn run_query(&self, server: &mut RedisClient) -> Result<ServerState, RedisError> {
         let Some(query) = &self.query else {
-            return Ok(Readiness::Ready);
+            return Ok(ServerState::Ready);
         };
         server.run_query(query).map_err(|error| match error {
             // Its numbers are needed whole, and it quotes nothing.

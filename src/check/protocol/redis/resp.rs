@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 
-use crate::check::protocol::Readiness;
+use crate::check::protocol::ServerState;
 use crate::check::protocol::wire::{LARGEST_MESSAGE, not_ready, text, wrong_protocol};
 use crate::check::query::Query;
 use crate::model::Finding;
@@ -104,20 +104,20 @@ impl RedisClient {
     }
 
     /// Runs `--query`. Only the start of the reply is read, so the connection is of no use afterwards.
-    pub fn run_query(&mut self, query: &Query) -> Result<Readiness, RedisError> {
+    pub fn run_query(&mut self, query: &Query) -> Result<ServerState, RedisError> {
         // Redis splits such a line into words itself, by the same rules as redis-cli.
         self.connection().send(&query.as_line())?;
         let value = match self.header()? {
-            Header::Nil => return Ok(Readiness::Down("the query gave nil")),
+            Header::Nil => return Ok(ServerState::Down("the query gave nil")),
             Header::List(0) => String::new(),
             Header::Line(line) => line,
             Header::Bulk(length @ ..=1) => self.bulk(length)?,
-            Header::Bulk(_) | Header::List(_) => return Ok(Readiness::Ready),
+            Header::Bulk(_) | Header::List(_) => return Ok(ServerState::Ready),
         };
         Ok(match &*value {
-            "" => Readiness::Down("the query gave an empty reply"),
-            "0" => Readiness::Down("the query gave 0"),
-            _ => Readiness::Ready,
+            "" => ServerState::Down("the query gave an empty reply"),
+            "0" => ServerState::Down("the query gave 0"),
+            _ => ServerState::Ready,
         })
     }
 
