@@ -152,31 +152,48 @@ fn verify_worker(line: &CommandLine, runs_after: bool) -> Result<()> {
     }
 }
 
-/// The report is emptied before the first attempt, and written after the last.
-pub(super) fn verify_report(report: &Path, config: &Config, checks: &[ProbeConfig]) -> Result<()> {
+/// The report and the `--share` file are written over, so neither may be a file that is needed.
+pub(super) fn verify_written_files(config: &Config, checks: &[ProbeConfig]) -> Result<()> {
+    let report = config
+        .report
+        .as_deref()
+        .filter(|path| *path != Path::new("-"));
+    if report.is_none() && config.share.is_none() {
+        return Ok(());
+    }
     let checked = checks
         .iter()
         .filter_map(|check| check.probe.describe().file);
-    let inputs: Vec<PathBuf> = checked
+    let mut needed: Vec<PathBuf> = checked
         .chain(config.learn.clone())
-        .chain(config.share.clone())
         .chain(config.journal.clone())
         .collect();
-    if inputs.is_empty() || report == Path::new("-") {
-        return Ok(());
+    if let Some(share) = &config.share {
+        ensure!(
+            !is_among(share, needed.clone(), config)?,
+            "--share needs a file of its own, not one that --file, --log, --learn or --journal names"
+        );
+        needed.push(share.clone());
     }
-    let path = report.to_owned();
-    let compare = move || inputs.iter().any(|input| files::same_file(input, &path));
-    let overwrites =
-        threads::within(with_min_grace(config.deadline()), compare).with_context(|| {
-            format!(
-                "cannot compare {} with the files to check",
-                words::path(report)
-            )
-        })?;
-    ensure!(
-        !overwrites,
-        "--report would overwrite a file that --file, --log, --learn, --share or --journal names"
-    );
+    if let Some(report) = report {
+        ensure!(
+            !is_among(report, needed, config)?,
+            "--report would overwrite a file that --file, --log, --learn, --share or --journal names"
+        );
+    }
     Ok(())
+}
+
+fn is_among(path: &Path, others: Vec<PathBuf>, config: &Config) -> Result<bool> {
+    if others.is_empty() {
+        return Ok(false);
+    }
+    let owned = path.to_owned();
+    let compare = move || others.iter().any(|other| files::same_file(other, &owned));
+    threads::within(with_min_grace(config.deadline()), compare).with_context(|| {
+        format!(
+            "cannot compare {} with the files to check",
+            words::path(path)
+        )
+    })
 }

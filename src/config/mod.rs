@@ -150,9 +150,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
             .clone()
             .map(|work| work.map(|work| work.0).unwrap_or_default()),
     };
-    if let Some(report) = &config.report {
-        applies::verify_report(report, &config, &checks)?;
-    }
+    applies::verify_written_files(&config, &checks)?;
     let commands = commands.configure(line, &policy, &patterns, attempt_timeout);
     let stages = stages::resolve(line, patterns.stop, checks, commands)?;
     config.services = services::resolve(line, &stages)?;

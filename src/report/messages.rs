@@ -32,7 +32,10 @@ impl Console {
             Event::JoinedLine { held_for } if is_verbose || self.mode == Mode::Retry => {
                 let mut line = String::from("waiting for a turn");
                 if !held_for.is_zero() {
-                    line += &format!(": a run was asked to retry in {}", duration(held_for));
+                    line += &format!(
+                        ": a run was asked to retry in {}; to go sooner, delete the --share file",
+                        duration(held_for)
+                    );
                 }
                 self.log(&line);
             }

@@ -146,12 +146,67 @@ fn a_run_with_only_a_limit_of_attempts_gives_up_after_a_last_one() {
     let fixture = failing();
     // The second failure in a row is followed by the second delay.
     fixture.sh("sd --share turns -n 1 false").code(1);
-    let report = fixture.report("--share turns -n 2 -d 200ms,1h -c 'exit 3'");
+    let mut run = fixture.start("sd --report r --share turns -n 2 -d 5s,1h -c 'exit 3'");
+    run.await_stderr(IN_LINE);
+    fixture.sh("sd --share turns -n 1 false").code(1);
+    run.finish().code(3);
+    let report = fixture.json("r");
     assert_eq!(
         (&report["attempts"], &report["exit_code"]),
         (&json!(1), &json!(3))
     );
-    assert!(report["elapsed_ms"].as_f64().unwrap() >= 200.0);
+    assert!(report["elapsed_ms"].as_f64().unwrap() >= 5000.0);
+}
+
+#[test]
+fn a_run_for_which_nobody_has_tried_keeps_all_its_attempts() {
+    let fixture = Fixture::new();
+    fixture
+        .sh("sd --share turns -n 12 -d 1ms --max-delay 1ms false")
+        .code(1);
+    fixture
+        .sh("sd --share turns -n 3 -d 50ms -c '[ $SMARTDELAY_ATTEMPT = 3 ]'")
+        .success();
+}
+
+#[test]
+fn a_command_in_line_is_left_time_to_finish() {
+    failing()
+        .sh("sd --share turns -d 1h -t 10 sleep 1.2")
+        .success();
+}
+
+#[cfg(feature = "http")]
+#[test]
+fn a_failure_that_fail_if_stops_holds_up_nobody() {
+    let web = web(&[reply("500", "")]);
+    sh(&format!(
+        "sd --share turns --http {} --fail-if --http-status 500; sd -v --share turns -d 1h true",
+        web.port
+    ))
+    .success()
+    .stderr(contains(IN_LINE).not());
+}
+
+#[cfg(feature = "http")]
+#[test]
+fn the_last_look_after_a_process_has_ended_heeds_another_runs_retry_after() {
+    let fixture = held();
+    let mut run = fixture.start("await quit & exec sd -v --share turns -t 0 --while-pid $! -c ran");
+    run.await_stderr("to go sooner, delete the --share file");
+    fixture.write("quit", "");
+    run.finish().code(1);
+    assert!(!fixture.exists("ran"));
+}
+
+#[test]
+fn a_file_that_another_option_names_is_refused() {
+    for other in ["--journal turns", "--file turns"] {
+        assert_refused(
+            &format!("sd --share turns {other} -c ran"),
+            "--share needs a file of its own",
+        );
+    }
 }
 
 #[test]

@@ -27,7 +27,7 @@ pub enum Limit {
 #[derive(Clone, Copy, PartialEq)]
 enum Turn {
     Ordinary,
-    /// Nothing has succeeded for as long as the run's own attempts would have lasted.
+    /// Others have tried in its stead, and in vain, for as long as its own attempts would have lasted.
     Last,
 }
 
@@ -59,6 +59,8 @@ pub struct Member {
     tally_at_turn: Option<Tally>,
     /// How often others have succeeded between two of its turns.
     overtaken: u32,
+    /// The setbacks of the first reply, and one for each of the run's own turns. Any more are others'.
+    setbacks_not_of_others: Option<u64>,
 }
 
 impl Member {
@@ -80,11 +82,17 @@ impl Member {
             last_success: Time::ZERO,
             tally_at_turn: None,
             overtaken: 0,
+            setbacks_not_of_others: None,
         }
     }
 
     pub fn is_in_line(&self) -> bool {
         self.ticket.is_some()
+    }
+
+    /// Whether another run's `Retry-After` is known to last beyond `now`.
+    pub fn is_held(&self, now: Time) -> bool {
+        now < self.held_until
     }
 
     pub fn has_last_turn(&self) -> bool {
@@ -160,6 +168,9 @@ impl Member {
             self.last_success = now;
         }
         self.tally = reply.tally;
+        let not_of_others = *self
+            .setbacks_not_of_others
+            .get_or_insert(reply.tally.setbacks);
         self.ticket = reply.place.map(|place| place.ticket);
         if let Some(Place {
             come_back_in,
@@ -176,7 +187,9 @@ impl Member {
             self.overtaken += 1;
         }
         let successes = reply.tally.successes;
-        let is_last = urgency == Urgency::NowIfStill { successes };
+        let have_others_tried = reply.tally.setbacks > not_of_others;
+        let is_last = urgency == Urgency::NowIfStill { successes } && have_others_tried;
+        self.setbacks_not_of_others = Some(not_of_others + 1);
         self.state = State::Given(if is_last { Turn::Last } else { Turn::Ordinary });
     }
 

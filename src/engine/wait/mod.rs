@@ -199,7 +199,7 @@ impl Wait {
                 Some(Phase::Stopping(run.aborted.clone()?, self.open_attempt()))
             }
             Phase::Starting if self.turns.are_taken() && !run.is_winding_down() => {
-                Some(Phase::Resting(turns::first_rest(run)))
+                Some(Phase::Resting(turns::first_rest(&self.checks.awaited, run)))
             }
             Phase::Starting => Some(self.begin_scheduled(false, run)),
             // A script that is cut in the middle may do harm, so not even a verdict ends it.
@@ -415,6 +415,7 @@ impl Wait {
         }
         let is_only_free = self.count.is_exhausted(run)
             || run.have_retries_ended()
+            || self.turns.is_held(run)
             || self.checks.awaited.iter().any(TrackedCheck::was_cut_off);
         let trying = self.begin_attempt(run.clock.now(), Why::LAST_LOOK, run);
         for check in &mut self.checks.awaited {
@@ -494,7 +495,9 @@ impl Wait {
                 }
             };
             run.record.add(attempt.began, run.clock.now(), failure);
-            self.turns.report(attempt, &self.checks.awaited, run);
+            if !matches!(outcome, Outcome::FailIf { .. }) {
+                self.turns.report(attempt, &self.checks.awaited, run);
+            }
         }
         self.turns.leave(run);
         run.order(Order::Finish(run.aborted.clone().unwrap_or(outcome)));

@@ -11,7 +11,7 @@ use crate::engine::run::Run;
 use crate::engine::turns::{Limit, Member, Reply};
 use crate::model::{Again, Event, Need, Reason};
 
-/// Nothing tells how long a first attempt takes. It is left a quarter of the time, up to this.
+/// A first attempt is left a quarter of the time, up to this.
 const MOST_FOR_FIRST_ATTEMPT: Duration = Duration::from_secs(1);
 
 /// The default takes no turns.
@@ -31,6 +31,11 @@ impl Turns {
 
     pub fn is_in_line(&self) -> bool {
         self.0.as_deref().is_some_and(Member::is_in_line)
+    }
+
+    pub fn is_held(&self, run: &Run) -> bool {
+        let now = run.clock.now();
+        self.0.as_deref().is_some_and(|member| member.is_held(now))
     }
 
     /// Whether the attempt under way is all that a limit of attempts still allows.
@@ -111,12 +116,16 @@ impl Turns {
 }
 
 /// The wait for the turn of the first attempt.
-pub(super) fn first_rest(run: &Run) -> Rest {
+pub(super) fn first_rest(checks: &[TrackedCheck], run: &Run) -> Rest {
     let stable = run.policy.stable.unwrap_or_default();
     let deadline = run.deadline().map(|end| end.saturating_sub(stable));
     let end = earliest([deadline, run.retries_end()]);
+    let before_end = end.map(|end| end - MOST_FOR_FIRST_ATTEMPT.min(end / 4));
+    // The deadline would cut a command, and nothing tells how long that takes.
+    let has_command = checks.iter().any(TrackedCheck::is_command);
+    let halfway = deadline.filter(|_| has_command).map(|end| end / 2);
     Rest::UntilTurn {
-        latest: end.map(|end| end - MOST_FOR_FIRST_ATTEMPT.min(end / 4)),
+        latest: earliest([before_end, halfway]),
         fitted: false,
     }
 }
