@@ -51,6 +51,7 @@ mod rules;
 mod sandboxes;
 mod service_output;
 mod services;
+#[cfg(feature = "http")]
 mod share;
 mod shells;
 mod signals;

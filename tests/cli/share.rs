@@ -176,7 +176,6 @@ fn a_command_in_line_is_left_time_to_finish() {
         .success();
 }
 
-#[cfg(feature = "http")]
 #[test]
 fn a_failure_that_fail_if_stops_holds_up_nobody() {
     let web = web(&[reply("500", "")]);
@@ -188,7 +187,6 @@ fn a_failure_that_fail_if_stops_holds_up_nobody() {
     .stderr(contains(IN_LINE).not());
 }
 
-#[cfg(feature = "http")]
 #[test]
 fn the_last_look_after_a_process_has_ended_heeds_another_runs_retry_after() {
     let fixture = held();
