@@ -22,7 +22,7 @@ complete -c smartdelay -l http-data -d 'Send TEXT, or with @FILE that file, as t
 complete -c smartdelay -l ca-cert -d 'Trust the certificates in this PEM file, instead of the system\'s. PostgreSQL, MySQL and MongoDB then use verified TLS, unless the URL sets a mode' -r -F
 complete -c smartdelay -l client-cert -d 'Show the server the certificate in this PEM file' -r -F
 complete -c smartdelay -l client-key -d 'The key of --client-cert, if it is not in that file' -r -F
-complete -c smartdelay -l newer -d 'Files must have been modified later than FILE, unless that is missing' -r -F
+complete -c smartdelay -l newer -d 'Files must have been modified later than FILE, unless that is missing. Repeatable' -r -F
 complete -c smartdelay -l match-count -d '--says and --log need N matching lines. In a group with neither, --glob needs N matches' -r
 complete -c smartdelay -l query -d 'Ask the group\'s servers. SQL runs read-only, and must give a row whose first value is not NULL, false or 0. A Redis command must not give nil, 0 or nothing. With --tcp-reply, TEXT is a line to send' -r
 complete -c smartdelay -l start -d 'Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all that it started, after COMMAND. Repeatable' -r
