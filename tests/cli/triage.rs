@@ -148,7 +148,8 @@ fn an_apt_update_that_failed_to_fetch_has_failed() {
 fn it_works_through_a_shell_make_or_a_wrapper() {
     let fixture = Fixture::new();
     fixture.program("job", MISSING);
-    fixture.write("Makefile", "all:\n\tjob\n");
+    // An echo of the recipe would go to stdout, and might be read after the error.
+    fixture.write("Makefile", "all:\n\t@job\n");
     for command in ["-c job", "--bash 'job | cat'", "make", "env job"] {
         let report = fixture.report(&format!("--triage {command}"));
         assert_eq!(
