@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures smartdelay beside its peers, and prints the tables of docs/benchmarks.md.
 
-Usage: benches/run.py [TOPIC...]    With no topic it runs all, in about 40 minutes.
+Usage: benches/run.py [TOPIC...]    With no topic it runs all, in about an hour.
 
 It needs Linux, micromamba for the static build, 3 GiB of temporary space and a quiet machine, and talks to loopback only.
 """
