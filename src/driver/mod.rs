@@ -1,8 +1,8 @@
 //! A run from start to exit. The driver owns the clock, the threads and the watches, and carries
 //! out what the lifecycle and the engines decide. `run.rs` has its loop.
 
-mod blind_guards;
 mod context;
+mod fail_if_warnings;
 mod history;
 mod plan;
 mod pool;

@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::blind_guards::BlindGuards;
 use super::context::RunContext;
+use super::fail_if_warnings::FailIfWarnings;
 use super::probes::Probes;
 use super::results::Results;
 use super::stage::StageChecks;
@@ -37,7 +37,7 @@ pub(super) struct StageWait {
     phase: Phase,
     watches: Watches,
     warm_ups: WarmUps,
-    blind_guards: BlindGuards,
+    fail_if_warnings: FailIfWarnings,
     /// Under `--share`.
     turns: Option<SharedTurns>,
     /// Their IDs follow those of the probes.
@@ -66,7 +66,7 @@ impl StageWait {
             phase: Phase::Checking,
             watches: Watches::new(config),
             warm_ups: WarmUps::new(checks, &config.policy),
-            blind_guards: BlindGuards::new(&checks.statuses),
+            fail_if_warnings: FailIfWarnings::new(&checks.statuses),
             turns: config
                 .share
                 .as_deref()
@@ -141,7 +141,7 @@ impl StageWait {
             self.gather_news(probes, context);
             let now = context.config.started.elapsed();
             for input in self.news.drain(..) {
-                if let Some(warning) = self.blind_guards.warning_about(&input) {
+                if let Some(warning) = self.fail_if_warnings.warning_about(&input) {
                     context.console.warn(&warning);
                 }
                 self.engine.handle(now, input);

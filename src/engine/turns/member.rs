@@ -59,8 +59,9 @@ pub struct Member {
     tally_at_turn: Option<Tally>,
     /// How often others have succeeded between two of its turns.
     overtaken: u32,
-    /// The setbacks of the first reply, and one for each of the run's own turns. Any more are others'.
-    setbacks_not_of_others: Option<u64>,
+    /// The most setbacks that the board could show if no other run had failed since this one began:
+    /// those of the first reply, and one for each of its own turns.
+    setbacks_if_alone: Option<u64>,
 }
 
 impl Member {
@@ -82,7 +83,7 @@ impl Member {
             last_success: Time::ZERO,
             tally_at_turn: None,
             overtaken: 0,
-            setbacks_not_of_others: None,
+            setbacks_if_alone: None,
         }
     }
 
@@ -168,9 +169,7 @@ impl Member {
             self.last_success = now;
         }
         self.tally = reply.tally;
-        let not_of_others = *self
-            .setbacks_not_of_others
-            .get_or_insert(reply.tally.setbacks);
+        let if_alone = *self.setbacks_if_alone.get_or_insert(reply.tally.setbacks);
         self.ticket = reply.place.map(|place| place.ticket);
         if let Some(Place {
             come_back_in,
@@ -187,9 +186,9 @@ impl Member {
             self.overtaken += 1;
         }
         let successes = reply.tally.successes;
-        let have_others_tried = reply.tally.setbacks > not_of_others;
+        let have_others_tried = reply.tally.setbacks > if_alone;
         let is_last = urgency == Urgency::NowIfStill { successes } && have_others_tried;
-        self.setbacks_not_of_others = Some(not_of_others + 1);
+        self.setbacks_if_alone = Some(if_alone + 1);
         self.state = State::Given(if is_last { Turn::Last } else { Turn::Ordinary });
     }
 
