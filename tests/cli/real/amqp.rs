@@ -3,15 +3,13 @@
 use std::sync::LazyLock;
 
 use super::{Server, installed};
-use crate::server::Port;
 
 const RABBITMQ: &str = "/usr/lib/rabbitmq/bin/rabbitmq-server";
 
 /// In the clear on `$P`, and with TLS on `$Q`.
 fn shared() -> Option<&'static Server> {
     static SERVER: LazyLock<Server> = LazyLock::new(|| {
-        // It wants this port to be free on every address, so it is one that we have let go.
-        let free = Port::closed().number;
+        // The distribution port must be free on every address, so no socket of ours can reserve it.
         // With an epmd of ours on its port, Erlang starts none that would outlive the test.
         let script = format!(
             "cat >rabbit.conf <<END
@@ -23,7 +21,7 @@ distribution.listener.interface = 127.0.0.1
 END
 export ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$R LANG=C.UTF-8
 epmd & sd -q -t 0 --tcp $R
-RABBITMQ_NODENAME=test@localhost RABBITMQ_DIST_PORT={free} RABBITMQ_CONFIG_FILE=$PWD/rabbit.conf RABBITMQ_LOGS=- \
+RABBITMQ_NODENAME=test@localhost RABBITMQ_DIST_PORT=$(sd --free-port) RABBITMQ_CONFIG_FILE=$PWD/rabbit.conf RABBITMQ_LOGS=- \
     RABBITMQ_MNESIA_BASE=$PWD/data RABBITMQ_LOG_BASE=$PWD RABBITMQ_ENABLED_PLUGINS_FILE=$PWD/plugins {RABBITMQ} &
 echo $! >new; mv new pid"
         );

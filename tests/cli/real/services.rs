@@ -10,8 +10,7 @@ fn postgresql_under_pg_ctl_and_then_an_app_that_needs_it() {
         return;
     }
     let fixture = Fixture::new();
-    // Held on another loopback address, the number is unlikely to be given out again.
-    let port = Port::closed_on("127.0.0.2:0").unwrap();
+    let port = Port::reserved();
     // It fails at once if the database is not there, and keeps a connection open.
     fixture.program("app", "psql $URL -qc 'create table t as select 42' && echo app is up && exec psql $URL -c 'select pg_sleep(1000)'");
     let script = format!(
@@ -60,7 +59,7 @@ fn of_two_runs_with_redis_on_one_port_the_one_that_tested_the_others_fails() {
         return;
     }
     let fixture = Fixture::new();
-    let port = Port::closed_on("127.0.0.2:0").unwrap();
+    let port = Port::reserved();
     let serve = format!("exec {} --port {}", redis::SERVE, port.number);
     let check = format!("--for redis://127.0.0.1:{}", port.number);
     // It finds the port free, but starts its server only once its tests have begun.
