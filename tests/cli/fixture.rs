@@ -308,6 +308,9 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            crate::post_mortem::print(&self.script, &self.logs);
+        }
         let _ = killpg(self.pid(), Signal::SIGKILL);
         let _ = self.child.wait();
     }

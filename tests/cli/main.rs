@@ -2,6 +2,7 @@
 
 mod ended;
 mod fixture;
+mod post_mortem;
 mod server;
 #[cfg(feature = "http")]
 mod web;
