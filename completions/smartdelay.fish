@@ -87,6 +87,7 @@ complete -c smartdelay -l summarize -d 'Print where the time went in a journal, 
 complete -c smartdelay -l stop -d 'Stop these detached services, or all, newest first. Exits 1 if one had crashed' -r
 complete -c smartdelay -l status -d 'Print a table of these detached services, or all. Exits 0 only if they are running' -r
 complete -c smartdelay -l logs -d 'Print the logs of these detached services, or all, and follow them until all have ended' -r
+complete -c smartdelay -l help -d 'Print the whole help. --help TOPIC prints one screen for one job: retry, files, servers, services, schedules, worker or reports' -r
 complete -c smartdelay -l completions -d 'Print the completion script for a shell' -r -f -a "bash\t''
 zsh\t''
 fish\t''"
@@ -110,6 +111,5 @@ complete -c smartdelay -s q -l quiet -d 'Say nothing but smartdelay\'s own error
 complete -c smartdelay -s v -l verbose -d 'Log every attempt, and end with a timeline. Twice: after a failed wait, also show a log\'s last lines and the start of a body'
 complete -c smartdelay -l free-port -d 'Print a port that is free on loopback, and that no other call is given for a minute'
 complete -c smartdelay -s h -d 'Print a summary'
-complete -c smartdelay -l help -d 'Print the whole help'
 complete -c smartdelay -s V -l version -d 'Print the version'
 complete -c smartdelay -l man -d 'Print the man page'

@@ -65,18 +65,6 @@ fn the_man_page_is_current() {
 }
 
 #[test]
-fn the_summary_names_only_real_options() {
-    let command = Args::command();
-    command.clone().debug_assert();
-    let named = help::SUMMARY
-        .split_whitespace()
-        .filter_map(|word| word.strip_prefix("--"));
-    for flag in named.filter(|flag| !flag.is_empty()) {
-        assert!(
-            command
-                .get_arguments()
-                .any(|option| option.get_long() == Some(flag)),
-            "--{flag}"
-        );
-    }
+fn the_options_are_consistent() {
+    Args::command().debug_assert();
 }

@@ -285,9 +285,11 @@ pub(super) struct HelpArgs {
     /// Print a summary
     #[arg(short = 'h')]
     pub summary: bool,
-    /// Print the whole help
-    #[arg(long)]
-    pub help: bool,
+    /// Print the whole help. --help TOPIC prints one screen for one job: retry, files, servers, services,
+    /// schedules, worker or reports
+    // With no `=`, the parser takes TOPIC for COMMAND. So --help can still be put before a whole command.
+    #[arg(long, value_name = "TOPIC", require_equals = true)]
+    pub help: Option<Option<String>>,
     /// Print the version
     #[arg(short = 'V', long, action = ArgAction::Version)]
     pub version: (),

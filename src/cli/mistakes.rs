@@ -223,7 +223,10 @@ fn unknown_option(error: &clap::Error) -> Option<String> {
     match GUESSES.iter().find(|(names, _)| names.contains(&&*name)) {
         Some((_, ours)) => Some(format!("unexpected argument '{word}'; use {ours}")),
         None if error.get(ContextKind::SuggestedArg).is_some() => None,
-        None => Some(format!("{}; --help lists the options", as_one_line(error))),
+        None => Some(format!(
+            "{}; -h leads to the options for each job, and --help lists all",
+            as_one_line(error)
+        )),
     }
 }
 

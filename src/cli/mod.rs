@@ -22,6 +22,7 @@ pub use mistakes::{SHELLFLAGS_ADVICE, are_shell_options, misplaced_options};
 pub use services::{DetachArgs, ServiceCommand};
 
 use crate::check::Kind;
+use help::Topic;
 use mistakes::reword;
 
 /// What a command line asks for.
@@ -96,6 +97,9 @@ fn parse_any(argv: &[OsString]) -> Result<Request> {
         Err(error) => return Err(reword(&error, argv)),
     };
     let args = Args::from_arg_matches(&matches)?;
+    if let Some(topic) = wanted_topic(argv, &args)? {
+        return Ok(Request::Print(topic.text.into()));
+    }
     if let Some(text) = wanted_text(&args.help) {
         return Ok(Request::Print(text));
     }
@@ -134,8 +138,29 @@ fn before_dashes<'a>(argv: &'a [OsString], command: &[OsString]) -> Option<&'a [
     (last == "--").then_some(options)
 }
 
+/// The topic that follows `--help` or `-h`. Anything else there is a COMMAND, unless it is a lone word
+/// after `--help`.
+fn wanted_topic(argv: &[OsString], args: &Args) -> Result<Option<&'static Topic>> {
+    if let Some(Some(name)) = &args.help.help {
+        return Topic::named(name).map(Some);
+    }
+    let Some((first, rest)) = args.command.split_first() else {
+        return Ok(None);
+    };
+    let option = &argv[argv.len() - args.command.len() - 1];
+    let follows_help = args.help.help.is_some() && option == "--help";
+    let follows_summary = args.help.summary && option == "-h";
+    if !follows_help && !follows_summary {
+        return Ok(None);
+    }
+    match Topic::named(&first.to_string_lossy()) {
+        Err(error) if follows_help && rest.is_empty() => Err(error),
+        topic => Ok(topic.ok()),
+    }
+}
+
 fn wanted_text(wanted: &HelpArgs) -> Option<String> {
-    if wanted.help {
+    if wanted.help.is_some() {
         return Some(
             Args::command()
                 .after_help(help::appendix())

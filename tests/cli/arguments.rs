@@ -160,9 +160,8 @@ fn variables_set_only_their_own_defaults() {
 }
 
 #[test]
-fn the_summary_fits_a_screen_and_answers_an_empty_command_line() {
+fn the_summary_answers_an_empty_command_line() {
     let summary = String::from_utf8(sh("sd -h").success().get_output().stdout.clone()).unwrap();
-    assert!(summary.lines().count() < 24 && summary.lines().all(|line| line.len() <= 80));
     sh("sd").code(125).stdout("").stderr(summary);
 }
 

@@ -25,6 +25,8 @@ mod files;
 mod finished_files;
 mod groups;
 mod hangs;
+#[cfg(feature = "http")]
+mod help;
 mod helpers;
 #[cfg(feature = "http")]
 mod http;

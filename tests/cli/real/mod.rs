@@ -7,6 +7,7 @@ mod clients;
 mod dns;
 mod example;
 mod grpc;
+mod help;
 mod libpq;
 mod lines;
 mod mongodb;

@@ -6,7 +6,7 @@ mod ci;
 #[cfg(feature = "protocols")]
 mod database;
 mod page;
-mod project;
+pub mod project;
 mod scripts;
 mod translations;
 mod unattended;

@@ -1,5 +1,9 @@
 //! The prose of `-h`, `--help` and the man page.
 
+mod topics;
+
+pub use topics::{TOPICS, Topic};
+
 pub const ABOUT: &str = "Retry a command, or wait for a file, port or URL, with backoff";
 
 pub const USAGE: &str = "\
@@ -9,7 +13,8 @@ smartdelay [OPTIONS] COMMAND...
        smartdelay [OPTIONS] --name NAME --start SCRIPT CHECK... --detach
        smartdelay [OPTIONS] --supervise COMMAND...
        smartdelay --stop|--status|--logs [NAME...]
-       smartdelay [OPTIONS] --worker COMMAND...";
+       smartdelay [OPTIONS] --worker COMMAND...
+       smartdelay --help [retry|files|servers|services|schedules|worker|reports]";
 
 pub const DESCRIPTION: &str = "\
 An attempt tries every check. If it fails, the schedule picks a delay and the next attempt follows, until a \
@@ -23,31 +28,7 @@ DUR is a duration such as 500ms, 1.5s or 1m30s; a bare number is seconds. CODES 
 1,7,20-29. REGEX has the syntax of Rust's regex crate, or is plain text under -F, and is matched line by line.";
 
 /// Fits 24 lines of 80 columns, with a line left for the prompt.
-pub const SUMMARY: &str = "\
-Retry a command, or wait for a file, port or URL, with backoff.
-
-  smartdelay --triage curl -fsSO https://example.com/app.tgz    # retry
-  smartdelay -t 30s --file build/done                           # wait
-  smartdelay --for \"$DATABASE_URL\" -- ./migrate                 # wait, then run
-  smartdelay --start ./server --for 8080 -- ./run-tests         # start and stop
-  smartdelay --worker --idle-on 3 ./send-one-mail               # poll for work
-
-Usage: smartdelay [OPTIONS] [CHECK...] [--] [COMMAND...]
-
-Checks: -c SCRIPT   --file PATH   --glob PATTERN   --gone PATH   --unix PATH
-        --log PATH REGEX   --tcp HOST:PORT   --http URL   --for ANY_URL
-
-  -t, --timeout DUR          limit the whole run (a wait: 60s)
-  -n, --max-attempts N       limit the attempts (a retry: 10)
-  -T, --attempt-timeout DUR  limit one attempt
-  -s, --schedule NAME        fibonacci, adaptive, exponential, linear or fixed
-  -d, --delay DUR            the first delay (100ms)
-  -F, --literal              read every REGEX as plain text
-  -q, -v, --plan             say less; say more; only print the delays
-
-Exits 0 on success, 124 on a timeout, 125 on a usage error, and otherwise with
-the command's status or 1. For all the options: smartdelay --help
-";
+pub const SUMMARY: &str = include_str!("summary.txt");
 
 /// A heading, and its terms with their meanings.
 pub type Section = (&'static str, &'static [(&'static str, &'static str)]);

@@ -1,0 +1,67 @@
+//! The examples of retrying.
+
+use super::{example, with_flaky};
+use crate::fixture::*;
+use crate::web::{reply, web};
+
+/// npm fails with `code` in its first attempt.
+fn install_after(code: &str, line: &str) -> Assert {
+    let fixture = Fixture::new();
+    let npm =
+        format!("[ $SMARTDELAY_ATTEMPT = 2 ] || {{ echo npm error code {code} >&2; exit 1; }}");
+    fixture.program("npm", &npm);
+    fixture.sh(line)
+}
+
+#[test]
+fn triage_outlasts_an_outage_and_stops_on_a_404() {
+    for line in [example("-h", "--triage"), example("retry", "--triage")] {
+        install_after("E503", line).success();
+        install_after("E404", line)
+            .code(1)
+            .stderr(contains("will not pass on a retry"));
+    }
+}
+
+#[test]
+fn a_fetch_gets_five_attempts() {
+    let fixture = Fixture::new();
+    fixture.program("git", "echo $1 >>calls; exit 128");
+    fixture.sh(example("retry", "git fetch")).code(128);
+    assert_eq!(fixture.read("calls"), "fetch\n".repeat(5));
+}
+
+#[test]
+fn a_list_of_delays_begins_with_its_first() {
+    let fixture = with_flaky("export");
+    let run = fixture.start(example("retry", "./export"));
+    run.await_stderr("next in ");
+    assert!(run.stderr().contains("next in 60.0s"), "{}", run.stderr());
+}
+
+#[test]
+fn half_an_answer_stays_out_of_the_file() {
+    if available("curl", "curl --version") {
+        let whole = reply("200", "the whole answer");
+        let server = web(&[whole.replace(" answer", ""), whole]);
+        let fixture = Fixture::new();
+        let line = example("retry", "--output clean");
+        fixture
+            .sh(&format!("URL=localhost:{}; {line}", server.port))
+            .success()
+            .stderr(contains("after 2 attempts"));
+        assert_eq!(fixture.read("out"), "the whole answer");
+    }
+}
+
+#[test]
+fn a_pipeline_is_retried_whichever_part_fails() {
+    if available("curl", "curl --version") {
+        let server = web(&[reply("503", ""), reply("200", "DOWN"), reply("200", "UP")]);
+        let line = example("retry", "--bash");
+        sh(&format!("export URL=localhost:{}; {line}", server.port))
+            .success()
+            .stdout("UP\n");
+        assert_eq!(server.requests().len(), 3);
+    }
+}
