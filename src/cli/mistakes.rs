@@ -19,12 +19,15 @@ const GUESSES: &[(&[&str], &str)] = &[
             "tries",
             "attempts",
             "times",
-            "count",
             "max-retries",
             "max-tries",
             "r",
         ],
         "-n N (--max-attempts), which counts the first attempt too",
+    ),
+    (
+        &["count"],
+        "--match-count N to wait for that many files or lines, or -n N to limit the attempts",
     ),
     (&["forever", "infinite"], "-n unlimited -t 0"),
     (
@@ -62,6 +65,10 @@ const GUESSES: &[(&[&str], &str)] = &[
         &["deadline", "max-time", "time-limit"],
         "-t DUR (--timeout)",
     ),
+    (
+        &["until"],
+        "-t DUR or --retry-for DUR, which take a length of time and no time of day, or --expect REGEX for a command's output",
+    ),
     (&["retry-max-time"], "--retry-for DUR"),
     (&["connect-timeout"], "-T DUR (--attempt-timeout)"),
     (&["dry-run", "dryrun"], "--plan"),
@@ -84,7 +91,7 @@ const GUESSES: &[(&[&str], &str)] = &[
         "-c SCRIPT for a check, or -- COMMAND after the checks",
     ),
     (
-        &["match", "pattern", "regex", "grep", "until", "contains"],
+        &["match", "pattern", "regex", "grep", "contains"],
         "--expect REGEX for a command's output, --http-body REGEX, or --log PATH REGEX",
     ),
     (
@@ -114,10 +121,7 @@ const GUESSES: &[(&[&str], &str)] = &[
     (&["header", "H"], "--http-header 'Name: value'"),
     (&["not", "reverse"], "--invert"),
     (&["silent"], "-q (--quiet)"),
-    (
-        &["pid"],
-        "--while-pid PID to give up when it ends, or --exited PID to wait for that",
-    ),
+    (&["pid"], "--exited PID to wait for that process to end"),
 ];
 
 /// Our options that, with a value that we would accept, are seldom meant for another program.

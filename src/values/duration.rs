@@ -7,6 +7,8 @@ use std::time::Duration;
 
 const YEAR: Duration = Duration::from_secs(31_557_600);
 const NO_COMMA: &str = "a duration takes a decimal point and no comma; write 1.5s or 1500ms";
+const NO_COLON: &str =
+    "a duration is a length of time, and no time of day; write one such as 6h or 1m30s";
 
 pub fn parse(text: &str) -> Result<Duration, String> {
     let text = text.trim();
@@ -18,6 +20,9 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     }
     if text.contains(',') {
         return Err(NO_COMMA.into());
+    }
+    if text.contains(':') {
+        return Err(NO_COLON.into());
     }
     let nanos = match split(text, is_numeric) {
         (number, "") => term_in_nanos(number, "s")?,

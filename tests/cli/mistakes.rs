@@ -171,9 +171,19 @@ fn a_guessed_option_is_answered_with_ours() {
         ("--url x", "--for"),
         ("--fail-on x", "--stop-match"),
         ("--json a=1", "--http-json"),
+        ("--pid 7", "use --exited PID"),
+        ("--count 5", "use --match-count N"),
+        ("--until 06:00", "use -t DUR or --retry-for DUR"),
         ("--zzz", "--help"),
     ] {
         assert_refused(&format!("sd {guess} ran"), ours);
+    }
+}
+
+#[test]
+fn a_time_of_day_is_not_taken_for_a_duration_that_lacks_a_unit() {
+    for option in ["-t", "--retry-for"] {
+        assert_refused(&format!("sd {option} 06:00 ran"), "no time of day");
     }
 }
 
