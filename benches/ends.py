@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,18 +56,19 @@ def plain_file(idle: float) -> Cost:
     return timed(waiter, Path("done").touch)
 
 
-def closed(idle: float) -> Cost:
+def closed(command: str, idle: float) -> Cost:
     with open("data", "wb", buffering=0) as data:
-        waiter = start(["smartdelay", "--file", "data", "--closed"])
+        waiter = start(command.split())
         for _ in range(round(idle * WRITES_A_SECOND)):
             data.write(b"row\n")
             time.sleep(1 / WRITES_A_SECOND)
         return timed(waiter, data.close)
 
 
-def exited(idle: float) -> Cost:
+def exited(command: str, idle: float) -> Cost:
     process = start(["sleep", "3600"])
-    waiter = start(["smartdelay", "--exited", str(process)])
+    Path("pid").write_text(f"{process}\n")
+    waiter = start(command.replace("PID", str(process)).split())
     time.sleep(idle)
     return timed(waiter, lambda: end(process))
 
@@ -78,7 +80,17 @@ def fail_if(idle: float) -> Cost:
     return timed(waiter, Path("failed").touch, succeeds=False)
 
 
-WAITS: dict[str, Wait] = {"`--file`": plain_file, "`--closed`": closed, "`--exited`": exited, "`--fail-if`": fail_if}
+OURS: dict[str, Wait] = {
+    "`--file`": plain_file,
+    "`--closed`": partial(closed, "smartdelay --file data --closed"),
+    "`--exited`": partial(exited, "smartdelay --exited PID"),
+    "`--fail-if`": fail_if,
+}
+THEIRS: dict[str, Wait] = {
+    "`inotifywait -e close_write`": partial(closed, "inotifywait -e close_write data"),
+    "`pidwait`": partial(exited, "pidwait --pidfile pid"),
+}
+WAITS = OURS | THEIRS
 
 
 def lags() -> dict[str, float]:
@@ -90,13 +102,17 @@ def run() -> None:
     with crowd():
         crowded = lags()
         cpu = in_turns(lambda wait: wait(IDLE_SECONDS).cpu, WAITS, 3)
+
+    def figure(name: str, value: float, target: float) -> str:
+        return against(value, target) if name in OURS else f"{value:.3g}"
+
     rows = [
         (
             name,
             ms(alone[name]),
-            against(crowded[name] * 1000, LAG_TARGET_MS),
+            figure(name, crowded[name] * 1000, LAG_TARGET_MS),
             f"{crowded[name] / crowded['`--file`']:.1f}",
-            against(cpu[name] / IDLE_SECONDS * 100, CPU_TARGET_PERCENT),
+            figure(name, cpu[name] / IDLE_SECONDS * 100, CPU_TARGET_PERCENT),
         )
         for name in WAITS
     ]

@@ -6,6 +6,7 @@ import random
 import resource
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -17,6 +18,9 @@ ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target/release"
 PEERS = ROOT / "target/peers"
 SILENT = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
+
+# Each figure of the table that is being made, with its target.
+pending_targets: list[tuple[float, float]] = []
 
 
 def start(argv: list[str]) -> int:
@@ -70,10 +74,14 @@ def closed_port() -> socket.socket:
 
 
 def table(title: str, head: str, rows: Iterable[Iterable[object]]) -> None:
+    """Prints a table as Markdown. The targets of its figures go to stderr, since they are no part of the manual."""
     say = partial(print, flush=True)
     say(f"\n### {title}\n\n| {head} |\n|{'---|' * (head.count('|') + 1)}")
     for row in rows:
         say(f"| {' | '.join(map(str, row))} |")
+    for value, target in pending_targets:
+        say(f"{'met' if value <= target else 'MISSED'}: {value:.3g}, for a target of {target:g}", file=sys.stderr)
+    pending_targets.clear()
 
 
 def ms(duration: float) -> str:
@@ -81,5 +89,6 @@ def ms(duration: float) -> str:
 
 
 def against(value: float, target: float) -> str:
-    """A figure beside the most that it was meant to be."""
-    return f"{value:.3g} (target {target:g}{'' if value <= target else ', **missed**'})"
+    """Formats a figure, and has the next table check it against the most that it was meant to be."""
+    pending_targets.append((value, target))
+    return f"{value:.3g}"

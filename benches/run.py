@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Measures smartdelay beside its peers, and prints the tables of docs/benchmarks.md.
+"""Measures smartdelay beside its peers, and prints the figures of docs/benchmarks.md.
 
 Usage: benches/run.py [TOPIC...]    With no topic it runs all, in about an hour.
+
+Our own targets stand in each topic's file, as the second argument of `against`. Stderr says which were met.
 
 It needs Linux, micromamba for the static build, 3 GiB of temporary space and a quiet machine, and talks to loopback only.
 """
@@ -54,6 +56,9 @@ PACKAGES = {
     "time": "time",
     "openssl": "openssl",
     "make": "make",
+    "curl": "curl",
+    "jq": "jq",
+    "pidwait": "procps",
     "npm": "npm",
     "psql": "postgresql",
     "redis-server": "redis-server",

@@ -50,23 +50,24 @@ def web_server(answers_after: float) -> Iterator[int]:
             loop.run_until_complete(task)
 
 
-def many_urls(answers_after: float, options: str = "") -> float:
+def many_urls(answers_after: float, waiter: str, prefix: str = "--http ") -> float:
+    """The peak memory of `waiter`, which is given each address after `prefix`."""
     with web_server(answers_after) as port:
-        checks = " ".join(f"--http 127.0.0.1:{port}/{number}" for number in range(HTTP_CHECKS))
-        peak = peak_mib(f"MEASURED smartdelay -q -n 1 {options} {checks} && touch passed")
+        checks = " ".join(f"{prefix}127.0.0.1:{port}/{number}" for number in range(HTTP_CHECKS))
+        peak = peak_mib(f"MEASURED {waiter} {checks} && touch passed")
     # This fails unless they passed.
     os.remove("passed")
     return peak
 
 
-def many_ports(options: list[str]) -> tuple[float, float]:
+def many_ports(waiter: str, prefix: str = "--tcp=") -> tuple[float, float]:
     """The share of a core in percent, and the lag after the last port, or under --any one port, has opened."""
     with ExitStack() as stack:
         ports = [stack.enter_context(closed_port()) for _ in range(PORTS)]
-        pid = start(["smartdelay", *options, *(f"--tcp=127.0.0.1:{port.getsockname()[1]}" for port in ports)])
+        pid = start([*waiter.split(), *(f"{prefix}127.0.0.1:{port.getsockname()[1]}" for port in ports)])
         idle = random.uniform(5, 6)
         time.sleep(idle)
-        for port in random.sample(ports, 1 if "--any" in options else PORTS):
+        for port in random.sample(ports, 1 if "--any" in waiter else PORTS):
             port.listen()
         opened = time.perf_counter()
         cpu = finish(pid)
@@ -123,17 +124,20 @@ def glob_beside_a_build(pattern: str, folders: list[Path]) -> tuple[float, float
 def run() -> None:
     allow_many_files()
     peaks = {
-        "answers at once": many_urls(0),
-        "sends the head after 1 s": many_urls(2),
-        "and after another the body, for `--http-body`": many_urls(2, "--http-body ok"),
+        "answers at once": many_urls(0, "smartdelay -q -n 1"),
+        "sends the head after 1 s": many_urls(2, "smartdelay -q -n 1"),
+        "and after another the body, for `--http-body`": many_urls(2, "smartdelay -q -n 1 --http-body ok"),
     }
     rows = [(name, against(peak, 32)) for name, peak in peaks.items()]
+    rows.append(("answers at once, to wait-on", f"{many_urls(0, 'wait-on -t 60000', 'http-get://'):.3g}"))
     table(f"{HTTP_CHECKS:,} HTTP checks", "the server | peak MiB", rows)
 
     costs = {}
-    for name, options in {f"all of {PORTS} closed ports": [], "any of them": ["--any"]}.items():
-        share, lag = map(median, zip(*(many_ports(options) for _ in range(7))))
+    for name, waiter in {f"all of {PORTS} closed ports": "smartdelay", "any of them": "smartdelay --any"}.items():
+        share, lag = map(median, zip(*(many_ports(waiter) for _ in range(7))))
         costs[name] = (against(share, 3), ms(lag))
+    share, lag = map(median, zip(*(many_ports("wait-on", "tcp:") for _ in range(7))))
+    costs["all of them, by wait-on"] = (f"{share:.3g}", ms(lag))
     for root, files_in_a_folder, pattern in [("wide", 100, "*.done"), ("deep", 20, "build.done")]:
         folders = make_tree(Path(root), files_in_a_folder)
         share, lag = glob_beside_a_build(f"{root}/**/{pattern}", folders)

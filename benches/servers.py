@@ -1,6 +1,7 @@
 """How long it takes to confirm a PostgreSQL or Redis that is already up, beside its own client."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -43,7 +44,9 @@ def row(name: str, url: str, client: list[str]) -> tuple[str, ...]:
     subjects = {"ours": [shutil.which("smartdelay"), "--for", url], "client": client}
     took = in_turns(seconds, subjects, 300)
     memory = peak_mib(f"MEASURED smartdelay -q --for '{url}'")
-    return name, ms(took["ours"]), ms(took["client"]), against(took["ours"] / took["client"], 0.5), against(memory, 8)
+    client_memory = peak_mib(f"MEASURED {shlex.join(client)}")
+    ratio = against(took["ours"] / took["client"], 0.5)
+    return name, ms(took["ours"]), ms(took["client"]), ratio, against(memory, 8), f"{client_memory:.3g}"
 
 
 def run() -> None:
@@ -61,4 +64,4 @@ def run() -> None:
     url = f"redis://127.0.0.1:{port}"
     with serving(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], url):
         rows.append(row("Redis", url, [str(shutil.which("redis-cli")), "-u", url, "ping"]))
-    table("Confirming a server that is up", "server | `--for` | its client | ratio | peak MiB", rows)
+    table("Confirming a server that is up", "server | `--for` | its client | ratio | peak MiB | the client's", rows)
