@@ -146,7 +146,7 @@ fn three_steps_start_it_once_test_it_and_stop_it() {
 
 #[test]
 fn the_manual_shows_the_rules_of_the_makefile() {
-    let (_, rest) = include_str!("../../../docs/stacks.md")
+    let (_, rest) = include_str!("../../../docs/services.md")
         .split_once("```make\n")
         .unwrap();
     let (rules, _) = rest.split_once("```").unwrap();

@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::page::{README, SERVICES, example_after, recipe};
+use super::page::{SERVICES, example_after, recipe};
 use super::project::Project;
 use crate::fixture::*;
 
@@ -17,21 +17,20 @@ fn with_docker() -> Project {
 }
 
 #[test]
-fn the_readme_starts_a_server_for_the_tests() {
+fn a_server_is_started_for_the_tests() {
     let project = Project::new();
     project
-        .run(&example_after(README, "**Start**").script)
+        .run(&example_after(SERVICES, "# Starting and stopping").script)
         .success();
     assert_eq!(project.calls(), ["run-tests"]);
 }
 
 #[test]
-fn the_tests_run_once_the_server_says_that_it_listens() {
-    let project = Project::new();
-    project
-        .run(&example_after(SERVICES, "# Start, wait, run, stop").script)
-        .success();
-    assert_eq!(project.calls(), ["run-tests"]);
+fn the_command_is_given_the_port_that_the_server_names() {
+    Project::new()
+        .run(&example_after(SERVICES, "## Wait for a line of its output").script)
+        .success()
+        .stdout("testing port 8080\n");
 }
 
 #[test]
@@ -81,16 +80,6 @@ fn the_summary_of_a_job_has_a_row_for_its_step() {
         .run(&format!("GITHUB_STEP_SUMMARY=summary.md\n{step}"))
         .success();
     assert!(project.fixture.read("summary.md").contains("| fetch |"));
-}
-
-#[test]
-fn a_learning_wait_leaves_a_file_for_the_cache() {
-    let project = Project::new();
-    project
-        .run(&recipe("Learn how long a service takes").script)
-        .success();
-    let history = project.fixture.json("ready.json");
-    assert_eq!(history["runs"].as_array().unwrap().len(), 1);
 }
 
 #[test]

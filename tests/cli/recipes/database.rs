@@ -1,6 +1,6 @@
 //! The examples that wait for a database, against a real PostgreSQL.
 
-use super::page::{README, example_after, recipe, translations};
+use super::page::{README, assert_as_shown, block_after, example_after, recipe, translations};
 use super::project::Project;
 use crate::fixture::*;
 use crate::server::Port;
@@ -81,22 +81,51 @@ impl Database {
 
 impl Drop for Database {
     fn drop(&mut self) {
-        // It fails if no server is running, which is as good.
         // It may not be running.
         self.stop_server().status();
     }
 }
 
 #[test]
-fn the_readme_migrates_once_the_database_is_up() {
+fn the_readme_migrates_once_the_file_and_the_database_are_there() {
     let Some(database) = Database::new() else {
         return;
     };
     let mut run = database.start(&example_after(README, "**Wait**").script);
-    run.await_stderr("connection refused");
+    run.await_stderr("file seed.sql: not found; postgres localhost:");
+    database.project.fixture.write("seed.sql", "");
+    run.await_stderr("of 60s): postgres localhost:");
+    assert!(database.project.calls().is_empty());
     database.start_server("");
     run.finish().success();
     assert_eq!(database.project.calls(), ["migrate"]);
+}
+
+#[test]
+fn the_readme_supervises_a_makefile() {
+    if !available("make", "make --version") {
+        return;
+    }
+    let Some(database) = Database::new() else {
+        return;
+    };
+    let project = &database.project;
+    let (_, makefile) = block_after(README, "**Start**");
+    project
+        .fixture
+        .write("Makefile", project.localise(makefile));
+    project.program(
+        "run-tests",
+        "pg_isready -qh localhost && echo 12 tests passed",
+    );
+    let example = example_after(README, &format!("{makefile}```"));
+
+    let ended = database
+        .sh(&format!("exec 2>&1\n{}", example.script))
+        .success();
+    assert_as_shown(&example, &ended.get_output().stdout);
+    assert!(!project.fixture.any_alive("pids"));
+    assert!(!project.fixture.exists("data/postmaster.pid"));
 }
 
 #[test]
@@ -135,18 +164,6 @@ fn the_entrypoint_waits_out_a_recovery() {
         .sh("sd -n 1 -T 0 --tcp $PGPORT --tcp-hold 200ms")
         .success();
     database.end_recovery();
-    container.finish().success().stdout("42\n");
-}
-
-#[test]
-fn the_entrypoint_with_no_shell_takes_its_password_from_the_environment() {
-    let Some(database) = Database::new() else {
-        return;
-    };
-    let entrypoint = recipe("The same, in an image with no shell").script;
-    let mut container = database.start_container(&entrypoint, "select 42");
-    container.await_stderr("connection refused");
-    database.start_server("");
     container.finish().success().stdout("42\n");
 }
 

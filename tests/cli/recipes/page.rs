@@ -6,6 +6,7 @@ pub const README: &str = include_str!("../../../README.md");
 pub const RECIPES: &str = include_str!("../../../docs/recipes.md");
 pub const RUNNING: &str = include_str!("../../../docs/running.md");
 pub const CHECKS: &str = include_str!("../../../docs/checks.md");
+pub const TARGETS: &str = include_str!("../../../docs/targets.md");
 pub const SERVICES: &str = include_str!("../../../docs/services.md");
 
 pub struct Example {
@@ -20,11 +21,16 @@ pub fn recipe(heading: &str) -> Example {
     example_after(RECIPES, &format!("### {heading}\n"))
 }
 
-/// The first fenced block that follows `text`.
-pub fn example_after(page: &str, text: &str) -> Example {
+/// The language and the body of the first fenced block that follows `text`.
+pub fn block_after<'a>(page: &'a str, text: &str) -> (&'a str, &'a str) {
     let (_, rest) = page.split_once(text).expect(text);
     let block = rest.split("```").nth(1).expect(text);
-    let (language, body) = block.split_once('\n').unwrap();
+    block.split_once('\n').unwrap()
+}
+
+/// The first fenced block that follows `text`, made ready to run.
+pub fn example_after(page: &str, text: &str) -> Example {
+    let (language, body) = block_after(page, text);
     let script = match language {
         "console" => return transcript(body),
         "sh" => body.into(),
@@ -56,13 +62,16 @@ fn one_line_steps(body: &str) -> String {
         .collect()
 }
 
+/// The value of a setting in a systemd unit.
+pub fn setting<'a>(unit: &'a str, key: &str) -> &'a str {
+    let mut settings = unit.lines().filter_map(|line| line.split_once('='));
+    settings.find(|(name, _)| *name == key).expect(key).1
+}
+
 /// Starts a unit's commands in systemd's order, and then stops its main process.
 fn start_of_unit(unit: &str) -> String {
-    let [before, main, after] = ["ExecStartPre=", "ExecStart=", "ExecStartPost="].map(|key| {
-        unit.lines()
-            .find_map(|line| line.strip_prefix(key))
-            .expect(key)
-    });
+    let [before, main, after] =
+        ["ExecStartPre", "ExecStart", "ExecStartPost"].map(|key| setting(unit, key));
     format!(
         "{before}\n{main} >/dev/null & MAINPID=$!\ntrap 'kill $MAINPID && wait $MAINPID || :' EXIT\n{after}"
     )
@@ -95,8 +104,16 @@ pub fn translations(heading: &str) -> Vec<&'static str> {
     commands
 }
 
+/// Asserts that `printed` is what the page shows for `example`.
+pub fn assert_as_shown(example: &Example, printed: &[u8]) {
+    assert_eq!(
+        without_durations(&String::from_utf8_lossy(printed)),
+        without_durations(&example.shown)
+    );
+}
+
 /// `output` with each duration replaced, since those differ from run to run.
-pub fn without_durations(output: &str) -> String {
+fn without_durations(output: &str) -> String {
     let duration = Regex::new(r"\b[0-9.]+m?s\b").unwrap();
     let between: Vec<_> = duration.split(output).map(|span| &output[span]).collect();
     between.join("DUR")

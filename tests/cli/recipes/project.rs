@@ -1,6 +1,6 @@
 //! A folder like a reader's project, with stand-ins for the programs and servers that examples use.
 
-use super::page::{Example, without_durations};
+use super::page::{Example, assert_as_shown};
 use crate::fixture::*;
 use crate::server::Port;
 use crate::web::reply;
@@ -85,11 +85,7 @@ impl Project {
     /// Runs `example`, and asserts that it prints what its page shows.
     pub fn run_as_shown(&self, example: &Example) -> Assert {
         let assert = self.run(&format!("exec 2>&1\n{}", example.script));
-        let printed = String::from_utf8_lossy(&assert.get_output().stdout);
-        assert_eq!(
-            without_durations(&printed),
-            without_durations(&example.shown)
-        );
+        assert_as_shown(example, &assert.get_output().stdout);
         assert
     }
 

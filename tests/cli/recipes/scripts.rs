@@ -4,6 +4,7 @@ use super::page::{CHECKS, README, RUNNING, example_after, recipe};
 use super::project::Project;
 use crate::fixture::*;
 
+const UNAVAILABLE: &str = "echo 'curl: (22) The requested URL returned error: 503' >&2; exit 22";
 const POLL: &str = "Poll a job until it succeeds or fails";
 const REPEAT: &str = "Repeat a test until it fails";
 
@@ -17,8 +18,7 @@ fn changing_at(attempt: u32, name: &str, first: &str, then: &str) -> Project {
 
 #[test]
 fn the_readme_retries_a_download() {
-    let refusal = "echo 'curl: (22) The requested URL returned error: 503' >&2; exit 22";
-    changing_at(3, "curl", refusal, "echo 4.2")
+    changing_at(2, "curl", UNAVAILABLE, "echo 4.2")
         .run_as_shown(&example_after(README, "**Retry**"))
         .success();
 }
@@ -47,7 +47,7 @@ fn a_file_is_read_once_it_has_been_written() {
 fn captured_output_holds_nothing_of_a_failed_attempt() {
     let refusal = "echo 503 Service Unavailable; exit 1";
     changing_at(2, "fetch-version", refusal, "echo 4.2")
-        .run_as_shown(&recipe("Capture a command's output"))
+        .run_as_shown(&example_after(RUNNING, "## Input and output"))
         .success();
 }
 
@@ -106,17 +106,19 @@ fn the_second_try_of_an_upload_gets_the_whole_archive() {
     let project = changing_at(2, "curl", "head -c 9 >/dev/null; exit 7", "tar -t");
     project.fixture.sh("mkdir site; touch site/page").success();
     project
-        .run(&recipe("Retry an upload from a pipe").script)
+        .run(&example_after(RUNNING, "sends the whole archive:").script)
         .success()
         .stdout("site/\nsite/page\n");
 }
 
 #[test]
-fn a_failed_step_fails_its_whole_attempt() {
-    let fetch_fails = "echo $1 >>calls; [ $1 != fetch ]";
-    let project = changing_at(2, "git", fetch_fails, "echo $1 >>calls");
+fn a_pipeline_is_retried_if_its_first_command_fails() {
+    let project = changing_at(2, "curl", UNAVAILABLE, "echo 4.2");
     project
-        .run(&recipe("Retry several steps as one").script)
+        .run_as_shown(&example_after(
+            RUNNING,
+            "## Pipelines, scripts and pipefail",
+        ))
         .success();
-    assert_eq!(project.calls(), ["fetch", "fetch", "merge"]);
+    assert_eq!(project.fixture.read("version.txt"), "4.2\n");
 }

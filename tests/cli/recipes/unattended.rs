@@ -1,9 +1,11 @@
-//! The examples for a container's health, cron and systemd, and those for a bad end.
+//! The examples for a container's health, cron and systemd, and those of `--fail-if`.
 
 use std::io::Write;
 use std::os::unix::net::UnixListener;
 
-use super::page::{CHECKS, example_after, recipe};
+use nix::sys::signal::Signal;
+
+use super::page::{CHECKS, RECIPES, TARGETS, block_after, example_after, recipe, setting};
 use super::project::Project;
 use crate::fixture::*;
 use crate::server::Port;
@@ -107,8 +109,24 @@ fn a_unit_fails_when_its_server_dies() {
 }
 
 #[test]
+fn a_worker_finishes_its_job_when_its_unit_is_stopped() {
+    let project = Project::new();
+    project.program("send-one", "touch began; await may-end; echo sent >>calls");
+    let (_, unit) = block_after(RECIPES, "A worker under systemd");
+    let mut worker = project
+        .fixture
+        .start(&format!("exec {}", setting(unit, "ExecStart")));
+    project.fixture.await_file("began");
+    worker.signal(Signal::SIGTERM);
+    worker.await_stderr("draining");
+    project.fixture.write("may-end", "");
+    worker.finish().success();
+    assert_eq!(project.calls(), ["sent"]);
+}
+
+#[test]
 fn a_marker_of_failure_ends_the_wait() {
-    let script = example_after(CHECKS, "## A bad end").script;
+    let script = example_after(CHECKS, "## Give up on a sign of failure").script;
     sh(&format!("mkdir out; touch out/_FAILED; {script}"))
         .code(1)
         .stderr(contains("--fail-if file out/_FAILED: exists"));
@@ -116,11 +134,11 @@ fn a_marker_of_failure_ends_the_wait() {
 
 #[test]
 fn a_job_behind_a_url_is_polled_until_it_fails() {
-    let script = example_after(CHECKS, "makes no second request:").script;
+    let script = example_after(TARGETS, "A job can also fail.").script;
     let replies =
         ["running", "failed"].map(|status| reply("200", &json!({"status": status}).to_string()));
     sh(&format!(
-        "JOB=http://localhost:{}/jobs/1; {script}",
+        "JOB_URL=http://localhost:{}/jobs/1; {script}",
         web(&replies).port
     ))
     .code(1)
