@@ -8,6 +8,9 @@
 //! - **[`Events`].** The main thread sleeps there, and is woken when any of these has something to
 //!   tell: a tree, an interrupt, a watcher, or a thread that calls [`wake`].
 
+#[cfg(any(not(target_os = "linux"), test))]
+#[cfg_attr(target_os = "linux", allow(dead_code, reason = "only tested there"))]
+mod polled_watcher;
 mod process;
 pub mod threads;
 mod time;

@@ -1,6 +1,5 @@
-//! File events, sorted by who asked. Where the system has none to give, or has run out of them,
-//! watching does nothing.
-#![allow(dead_code, reason = "a system without file events reads none of these")]
+//! File events, sorted by who asked. Linux gives them, and elsewhere they come from polling. Where
+//! the system has run out of them, watching does nothing.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;

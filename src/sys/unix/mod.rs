@@ -10,6 +10,8 @@ mod events;
 pub mod files;
 mod holder;
 mod inherited;
+#[cfg(target_os = "linux")]
+mod inotify;
 mod job;
 mod keeper;
 mod local;
@@ -28,18 +30,19 @@ mod stdout_writes;
 pub mod streams;
 pub mod terminal;
 mod threads;
-#[cfg_attr(target_os = "linux", path = "inotify.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "no_file_events.rs")]
-mod watcher;
 #[cfg_attr(target_os = "linux", path = "writers.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unknown_writers.rs")]
 mod writers;
 
+#[cfg(not(target_os = "linux"))]
+pub use super::polled_watcher::Watcher;
 pub use bell::Bell;
 pub use children::our_pid;
 pub use events::{Cancellation, Events, ReadableWatch, wake};
 pub use holder::{Forked, HolderSide, fork_holder};
 pub use inherited::{enter, leave};
+#[cfg(target_os = "linux")]
+pub use inotify::Watcher;
 pub use local::{LocalConnection, LocalListener};
 pub use process_tree::ProcessTree;
 pub use process_watch::ProcessWatch;
@@ -53,5 +56,4 @@ pub use spawn::{SHELL, exec, shell, strict_bash};
 pub use stdin_guard::StdinGuard;
 pub use stdout_writes::StdoutWrites;
 pub use threads::{most_probes, start_thread};
-pub use watcher::Watcher;
 pub use writers::Writers;

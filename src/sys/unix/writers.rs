@@ -18,7 +18,7 @@ use nix::libc;
 use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, statfs};
 
 use super::files::without_waiting;
-use super::watcher::is_local;
+use super::inotify::is_local;
 use crate::model::words;
 
 /// The inode of the PID namespace that holds every process of the machine.
