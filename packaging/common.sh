@@ -2,7 +2,7 @@
 # Shared by the scripts that build and check the packages. They read it from the top of the checkout.
 
 rust_version=1.95.0
-tools=$PWD/target/tools
+tools=$(realpath -m target/tools)
 
 fail() {
     echo "${0##*/}: $*" >&2
