@@ -83,7 +83,10 @@ fn options_in_the_reference() -> BTreeSet<String> {
 #[test]
 fn every_link_leads_to_a_file_and_its_heading() {
     let mut broken = Vec::new();
-    for page in pages().into_iter().chain([readme()]) {
+    for page in pages()
+        .into_iter()
+        .chain([readme(), Path::new(ROOT).join("examples/stack/README.md")])
+    {
         for link in links(&page) {
             if !resolves(&page, &link) {
                 broken.push(format!("{}: {link}", page.display()));
