@@ -306,4 +306,5 @@ pub(super) enum Shell {
     Bash,
     Zsh,
     Fish,
+    Powershell,
 }

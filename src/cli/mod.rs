@@ -174,6 +174,7 @@ fn wanted_text(wanted: &HelpArgs) -> Option<String> {
         Some(Shell::Bash) => include_str!("../../completions/smartdelay.bash"),
         Some(Shell::Zsh) => include_str!("../../completions/_smartdelay"),
         Some(Shell::Fish) => include_str!("../../completions/smartdelay.fish"),
+        Some(Shell::Powershell) => include_str!("../../completions/smartdelay.ps1"),
         None => return None,
     }))
 }

@@ -14,6 +14,7 @@ mod backpressure;
 mod bash;
 #[cfg(feature = "http")]
 mod certificates;
+mod completions;
 mod crashes;
 mod delay_list;
 mod detached;
@@ -37,6 +38,7 @@ mod http_json;
 mod journal;
 mod learn;
 mod logs;
+mod man;
 mod mistakes;
 mod output;
 mod patterns;
@@ -56,7 +58,6 @@ mod service_output;
 mod services;
 #[cfg(feature = "http")]
 mod share;
-mod shells;
 mod signals;
 mod sockets;
 mod stable;

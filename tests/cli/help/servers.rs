@@ -19,7 +19,11 @@ fn a_job_is_polled_until_it_is_done_or_has_failed() {
         let body = |state| json!({"job": {"state": state}}).to_string();
         let server = web(&["running", end].map(|state| reply("200", &body(state))));
         let line = example("servers", "--http-json");
-        sh(&format!("JOB=http://localhost:{}/7; {line}", server.port)).code(status);
+        sh(&format!(
+            "JOB_URL=http://localhost:{}/7; {line}",
+            server.port
+        ))
+        .code(status);
         assert_eq!(server.requests().len(), 2);
     }
 }

@@ -1,16 +1,19 @@
-//! The completions and the man page are generated from the options, committed, and built into the binary.
+//! The man page and the tables in the completions are generated from the options, committed, and built into the binary.
 //!
 //! After changing an option, run `UPDATE_GENERATED=1 cargo test --test generated`.
+
+mod completions;
 
 use std::path::Path;
 
 use clap::CommandFactory;
-use clap_complete::Shell;
 use clap_mangen::roff::{Roff, bold, roman};
 use smartdelay::cli::{Args, help};
 
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
 fn assert_current(path: &str, fresh: &str) {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    let file = Path::new(ROOT).join(path);
     if std::env::var_os("UPDATE_GENERATED").is_some() {
         std::fs::write(&file, fresh).unwrap();
     }
@@ -21,17 +24,26 @@ fn assert_current(path: &str, fresh: &str) {
     );
 }
 
-fn completions(shell: Shell) -> String {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Args::command(), "smartdelay", &mut script);
-    String::from_utf8(script).unwrap()
+/// Puts `table` between the script's two marks, indented as they are.
+fn assert_table_is_current(script: &str, table: &[String]) {
+    const BEGIN: &str = "# BEGIN the table that is generated from the options\n";
+    const END: &str = "# END of the table\n";
+    let path = format!("completions/{script}");
+    let committed = std::fs::read_to_string(Path::new(ROOT).join(&path)).unwrap();
+    let (before, rest) = committed.split_once(BEGIN).unwrap();
+    let (_, after) = rest.split_once(END).unwrap();
+    let indent = before.rsplit('\n').next().unwrap();
+    let mut fresh = format!("{before}{BEGIN}");
+    fresh.extend(table.iter().map(|line| format!("{indent}{line}\n")));
+    assert_current(&path, &format!("{fresh}{indent}{END}{after}"));
 }
 
 #[test]
 fn completions_are_current() {
-    assert_current("completions/smartdelay.bash", &completions(Shell::Bash));
-    assert_current("completions/_smartdelay", &completions(Shell::Zsh));
-    assert_current("completions/smartdelay.fish", &completions(Shell::Fish));
+    assert_table_is_current("smartdelay.bash", &completions::bash());
+    assert_table_is_current("_smartdelay", &completions::zsh());
+    assert_table_is_current("smartdelay.fish", &completions::fish());
+    assert_table_is_current("smartdelay.ps1", &completions::powershell());
 }
 
 #[test]
