@@ -36,7 +36,7 @@ pub(super) enum ActiveStep {
     },
     Stopping(StageId),
     StoppingAdopted(AdoptedStop),
-    Draining {
+    FlushingOutput {
         until: Option<Instant>,
     },
     /// It took no time, or could not be begun.
@@ -82,12 +82,12 @@ impl Driver<'_> {
                     ActiveStep::StoppingAdopted,
                 ))
             }
-            Step::Drain => {
+            Step::FlushOutput => {
                 self.results.stop_took = self.results.stop_began.map(|began| began.elapsed());
                 self.services.stop_reading();
                 // Only a costly search can take that long.
                 let until = with_max_grace(None);
-                Ok(ActiveStep::Draining { until })
+                Ok(ActiveStep::FlushingOutput { until })
             }
         };
         begun.unwrap_or_else(|error| ActiveStep::Over(failed(&error)))
@@ -161,13 +161,13 @@ impl Driver<'_> {
                 true
             }
             ActiveStep::Stopping(stage) => self.services.of_stage(*stage).all(|one| one.is_gone()),
-            ActiveStep::Draining { until } if is_past(*until) => {
+            ActiveStep::FlushingOutput { until } if is_past(*until) => {
                 self.services
                     .all()
                     .for_each(|service| service.abandon_search());
                 true
             }
-            ActiveStep::Draining { .. } => self.services.all().all(Service::output_has_ended),
+            ActiveStep::FlushingOutput { .. } => self.services.all().all(Service::output_has_ended),
             ActiveStep::Over(result) => return Some(result.clone()),
         };
         is_done.then_some(StepResult::Done)
@@ -181,7 +181,7 @@ impl Driver<'_> {
             }
             ActiveStep::Starting(_) => Some(Instant::now()),
             ActiveStep::StoppingAdopted(stop) => stop.answer_by,
-            ActiveStep::Draining { until } => *until,
+            ActiveStep::FlushingOutput { until } => *until,
             _ => None,
         }
     }

@@ -17,13 +17,13 @@ use super::clock::earliest;
 use super::run::{Pause, Run};
 use super::{Order, Task, Time};
 use crate::model::{
-    CheckSpec, CheckStatus, Cut, Event, Load, Outcome, Reason, Signal, TIMED_OUT, WorkResult,
+    CheckSpec, CheckStatus, Cut, Event, Outcome, Reason, Signal, TIMED_OUT, WorkResult, WorkTotals,
 };
 use crate::schedule::Feedback;
 
 const COMMAND: Task = Task::Check(0);
 /// A status above this tells of a signal.
-const KILLED: u32 = 128;
+const SIGNAL_STATUS_BASE: u32 = 128;
 
 #[derive(Clone)]
 enum Phase {
@@ -104,7 +104,7 @@ impl Worker {
                 self.status.pass(now);
                 self.last_work = now;
                 self.round_work = self.round_work.saturating_add(*amount);
-                load(run).work = load(run).work.saturating_add(*amount);
+                totals(run).work = totals(run).work.saturating_add(*amount);
                 run.tell(Event::Worked {
                     number: run.record.attempts + 1,
                     amount: *amount,
@@ -118,7 +118,7 @@ impl Worker {
             WorkResult::Failed { reason, status, .. }
             | WorkResult::Fatal { reason, status, .. } => {
                 run.last_status = *status;
-                load(run).errors += u64::from(run.aborted.is_none());
+                totals(run).errors += u64::from(run.aborted.is_none());
                 self.status.fail(reason.clone());
                 Some(reason.to_string())
             }
@@ -188,7 +188,7 @@ impl Worker {
     }
 
     fn begin_round(&mut self, run: &mut Run) -> Phase {
-        load(run).rounds += 1;
+        totals(run).rounds += 1;
         self.round_work = 0;
         self.begin_job(run)
     }
@@ -262,7 +262,9 @@ impl Worker {
     fn outcome_of_drain(&self) -> Outcome {
         match self.last_job {
             WorkResult::Fatal { status, .. } => Outcome::Stopped(status),
-            WorkResult::Failed { status, .. } if status == TIMED_OUT || status > KILLED => {
+            WorkResult::Failed { status, .. }
+                if status == TIMED_OUT || status > SIGNAL_STATUS_BASE =>
+            {
                 Outcome::Stopped(status)
             }
             _ => Outcome::Success,
@@ -297,12 +299,12 @@ impl Worker {
             return None;
         }
         // A worker reports its totals, even if it never ran.
-        run.record.load.get_or_insert_default();
+        run.record.work_totals.get_or_insert_default();
         run.order(Order::Finish(run.aborted.clone().unwrap_or(outcome)));
         Some(Phase::Done)
     }
 }
 
-fn load(run: &mut Run) -> &mut Load {
-    run.record.load.get_or_insert_default()
+fn totals(run: &mut Run) -> &mut WorkTotals {
+    run.record.work_totals.get_or_insert_default()
 }

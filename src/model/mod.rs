@@ -15,7 +15,9 @@ pub use event::{Event, Moment};
 pub use finding::{Again, Cut, Export, Finding, Reason, Truth, WorkResult};
 pub use outcome::{CANNOT_RUN, FAILED, NOT_FOUND, OWN_ERROR, Outcome, TIMED_OUT};
 pub use policy::{CheckSpec, Cost, Limits, Mode, Need, OnCrash, Policy, Source};
-pub use record::{AdoptedRecord, AttemptRecord, CommandRecord, Crash, Load, Record, ServiceRecord};
+pub use record::{
+    AdoptedRecord, AttemptRecord, CommandRecord, Crash, Record, ServiceRecord, WorkTotals,
+};
 pub use status::{CheckStatus, NAMED, pending};
 pub use system::{Exit, Pid, Signal, Variables};
 pub use verdict::Verdict;

@@ -18,7 +18,7 @@ pub struct Record {
     pub waiting: Duration,
     pub history: VecDeque<AttemptRecord>,
     /// Only a worker has one.
-    pub load: Option<Load>,
+    pub work_totals: Option<WorkTotals>,
 }
 
 pub struct AttemptRecord {
@@ -35,7 +35,7 @@ pub struct AttemptRecord {
 
 /// What a worker got through.
 #[derive(Clone, Copy, Default, serde::Serialize)]
-pub struct Load {
+pub struct WorkTotals {
     pub rounds: u64,
     pub work: u64,
     pub errors: u64,
@@ -108,7 +108,7 @@ impl Record {
         self.attempts += later.attempts;
         self.running += later.running;
         self.waiting += later.waiting;
-        self.load = later.load;
+        self.work_totals = later.work_totals;
     }
 
     pub fn add(&mut self, began: Duration, ended: Duration, failure: Option<String>) {

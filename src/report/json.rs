@@ -7,8 +7,8 @@ use serde::{Serialize, Serializer};
 
 use super::{ServicesSummary, Summary};
 use crate::model::{
-    AdoptedRecord, AttemptRecord, CheckStatus, Crash, Load, Mode, Outcome, Reason, ServiceRecord,
-    Verdict,
+    AdoptedRecord, AttemptRecord, CheckStatus, Crash, Mode, Outcome, Reason, ServiceRecord,
+    Verdict, WorkTotals,
 };
 
 pub(super) const VERSION: u32 = 1;
@@ -40,7 +40,7 @@ struct Report<'a> {
     running_ms: Millis,
     waiting_ms: Millis,
     #[serde(flatten)]
-    load: Option<Load>,
+    work_totals: Option<WorkTotals>,
     checks: Vec<CheckEntry<'a>>,
     #[serde(flatten)]
     services: Option<ServiceFields<'a>>,
@@ -178,7 +178,7 @@ pub(super) fn render(summary: &Summary, history: AttemptList) -> Result<String> 
         elapsed_ms: Millis(summary.elapsed),
         running_ms: Millis(record.running),
         waiting_ms: Millis(record.waiting),
-        load: record.load,
+        work_totals: record.work_totals,
         checks: summary.checks.iter().map(CheckEntry::of).collect(),
         services: summary.services.as_ref().map(ServiceFields::of),
         history: (history == AttemptList::Included)

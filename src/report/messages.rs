@@ -3,7 +3,7 @@
 use super::status::Status;
 use super::{Console, ServicesSummary, Summary, Tone, Verbosity};
 use crate::model::words::{self, count, duration};
-use crate::model::{AdoptedRecord, CheckStatus, Event, Load, Mode, NAMED, Outcome, pending};
+use crate::model::{AdoptedRecord, CheckStatus, Event, Mode, NAMED, Outcome, WorkTotals, pending};
 
 impl Console {
     /// A retry logs each failure, a wait keeps a status in view, and a worker logs only errors.
@@ -155,11 +155,11 @@ pub(super) fn closing_line(summary: &Summary) -> String {
         Outcome::Interrupted(signal) => (format!("interrupted by {signal} {after}"), vec![]),
         Outcome::Error(cause) => (format!("failed {after}"), vec![cause.clone()]),
     };
-    if let Some(Load {
+    if let Some(WorkTotals {
         rounds,
         work,
         errors,
-    }) = record.load
+    }) = record.work_totals
     {
         details.push(format!(
             "{work} done in {}, {}",

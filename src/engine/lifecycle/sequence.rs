@@ -46,8 +46,8 @@ impl Lifecycle {
             Step::RunCommand | Step::Detach | Step::Hold => Some(Step::LastCatchUp),
             Step::LastCatchUp => self.begin_stopping(),
             Step::TearDown { stage, index, .. } => Some(self.tear_down(stage, index + 1)),
-            Step::Stop(_) | Step::StopAdopted(_) => self.stop_newest().or(Some(Step::Drain)),
-            Step::Drain => None,
+            Step::Stop(_) | Step::StopAdopted(_) => self.stop_newest().or(Some(Step::FlushOutput)),
+            Step::FlushOutput => None,
         }
     }
 

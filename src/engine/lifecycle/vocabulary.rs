@@ -96,7 +96,7 @@ pub enum Step {
     /// Have a detached service torn down and stopped, and see it gone.
     StopAdopted(AdoptedId),
     /// Pass on the last of the services' output.
-    Drain,
+    FlushOutput,
 }
 
 #[derive(Clone, Debug)]

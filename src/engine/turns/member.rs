@@ -25,7 +25,7 @@ pub enum Limit {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Turn {
+enum TurnKind {
     Ordinary,
     /// Others have tried in its stead, and in vain, for as long as its own attempts would have lasted.
     Last,
@@ -38,9 +38,9 @@ enum State {
     Asking(Urgency),
     /// In line, until then or until it is called.
     Sleeping(Time),
-    Given(Turn),
+    Given(TurnKind),
     /// It has used its turn, and owes a report.
-    Trying(Turn),
+    Trying(TurnKind),
 }
 
 pub struct Member {
@@ -97,7 +97,7 @@ impl Member {
     }
 
     pub fn has_last_turn(&self) -> bool {
-        self.state == State::Trying(Turn::Last)
+        self.state == State::Trying(TurnKind::Last)
     }
 
     /// Asks whenever that is due. True once the attempt may begin.
@@ -189,7 +189,11 @@ impl Member {
         let have_others_tried = reply.tally.setbacks > if_alone;
         let is_last = urgency == Urgency::NowIfStill { successes } && have_others_tried;
         self.setbacks_if_alone = Some(if_alone + 1);
-        self.state = State::Given(if is_last { Turn::Last } else { Turn::Ordinary });
+        self.state = State::Given(if is_last {
+            TurnKind::Last
+        } else {
+            TurnKind::Ordinary
+        });
     }
 
     pub fn report_success(&mut self, run: &mut Run) {

@@ -7,13 +7,13 @@ use crate::engine::run::Run;
 #[derive(Clone, Copy)]
 pub(super) struct Attempt {
     pub began: Time,
-    pub why: Why,
+    pub cause: AttemptCause,
     /// When it first passed, under `--stable`.
     pub held_since: Option<Time>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Why {
+pub(super) enum AttemptCause {
     /// The delay was over. It is `fitted` if it had been shortened so that this attempt would fit
     /// in before the deadline. That is not done to two delays in a row.
     Scheduled { fitted: bool },
@@ -23,22 +23,22 @@ pub(super) enum Why {
     Early(Rest),
 }
 
-impl Why {
+impl AttemptCause {
     /// An early attempt that no other will follow.
     pub const LAST_LOOK: Self = Self::Early(Rest::UntilDeadline);
 }
 
 impl Attempt {
-    pub fn new(began: Time, why: Why) -> Self {
+    pub fn new(began: Time, cause: AttemptCause) -> Self {
         Self {
             began,
-            why,
+            cause,
             held_since: None,
         }
     }
 
     pub fn was_fitted(self) -> bool {
-        matches!(self.why, Why::Scheduled { fitted: true })
+        matches!(self.cause, AttemptCause::Scheduled { fitted: true })
     }
 }
 

@@ -17,7 +17,7 @@ const FREE_CHECK_GRACE: Duration = Duration::from_millis(250);
 
 /// A check's part in the current round.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Turn {
+pub(super) enum RoundPart {
     ToBeAsked,
     /// The round needs the answer to the try that is under way.
     Asked,
@@ -74,7 +74,7 @@ pub(super) struct TrackedCheck {
     pub id: CheckId,
     status: CheckStatus,
     activity: Activity,
-    turn: Turn,
+    round_part: RoundPart,
     next_look: NextLook,
     /// How many repeats have been planned since a round last closed.
     repeats: u32,
@@ -91,7 +91,7 @@ impl TrackedCheck {
             id,
             status: CheckStatus::new(spec),
             activity: Activity::Idle,
-            turn: Turn::Done,
+            round_part: RoundPart::Done,
             next_look: NextLook::Unplanned,
             repeats: 0,
             last: None,
@@ -108,8 +108,8 @@ impl TrackedCheck {
         self.activity
     }
 
-    pub fn turn(&self) -> Turn {
-        self.turn
+    pub fn round_part(&self) -> RoundPart {
+        self.round_part
     }
 
     pub fn last(&self) -> Option<LastTry> {
@@ -162,8 +162,8 @@ impl TrackedCheck {
     pub fn answer(&mut self, finding: Finding, run: &Run) -> AnswerEffect {
         let now = run.clock.now();
         let activity = std::mem::take(&mut self.activity);
-        if self.turn == Turn::Asked {
-            self.turn = Turn::Done;
+        if self.round_part == RoundPart::Asked {
+            self.round_part = RoundPart::Done;
         } else if matches!(activity, Activity::Cancelled { .. }) && !self.is_command() {
             // No round needs this try, and being cut says less than the answer before it did.
             if self.last.is_none() {
@@ -236,23 +236,23 @@ impl TrackedCheck {
     /// The others are spared that, and such a try counts for this round.
     pub fn join_round(&mut self) {
         let is_spared = !self.activity.is_idle() && !self.is_free();
-        self.turn = if is_spared {
-            Turn::Asked
+        self.round_part = if is_spared {
+            RoundPart::Asked
         } else {
-            Turn::ToBeAsked
+            RoundPart::ToBeAsked
         };
     }
 
     /// Starts the try that the round is waiting for, as soon as the check may be asked.
     pub fn ask(&mut self, is_wanted: bool, run: &mut Run) {
-        if self.turn != Turn::ToBeAsked || !self.activity.is_idle() {
+        if self.round_part != RoundPart::ToBeAsked || !self.activity.is_idle() {
             return;
         }
         let is_too_late = run.is_past_deadline() && !self.is_free();
         if !is_wanted || is_too_late || !self.retry_after(run.clock.now()).is_zero() {
             self.skip();
         } else if !self.is_cooling_down(run) {
-            self.turn = Turn::Asked;
+            self.round_part = RoundPart::Asked;
             self.start(run);
         }
     }
@@ -266,14 +266,14 @@ impl TrackedCheck {
             && !run.have_retries_ended()
     }
 
-    /// Ends its turn with the answer that it has.
-    pub fn end_turn(&mut self) {
-        self.turn = Turn::Done;
+    /// Ends its part with the answer that it has.
+    pub fn end_part(&mut self) {
+        self.round_part = RoundPart::Done;
     }
 
-    /// Ends its turn unasked. What it answered in an earlier round cannot pass this one.
+    /// Ends its part unasked. What it answered in an earlier round cannot pass this one.
     pub fn skip(&mut self) {
-        self.end_turn();
+        self.end_part();
         if self.passes() || self.is_command() {
             self.fail(Reason::NotTried);
         }
@@ -281,20 +281,20 @@ impl TrackedCheck {
 
     /// Like [`Self::skip`], but a failure keeps its reason, and a try that is under way still counts.
     pub fn sit_out(&mut self) {
-        if self.turn == Turn::ToBeAsked && self.passes() {
+        if self.round_part == RoundPart::ToBeAsked && self.passes() {
             self.skip();
         } else if self.activity.is_idle() {
-            self.end_turn();
+            self.end_part();
         }
     }
 
-    /// A try that is under way stays [`Turn::Asked`], so that its answer still counts.
+    /// A try that is under way stays [`RoundPart::Asked`], so that its answer still counts.
     pub fn leave_round(&mut self) {
         self.reset_repeats();
-        match self.turn {
-            Turn::ToBeAsked if self.is_command() => self.skip(),
-            Turn::ToBeAsked => self.end_turn(),
-            Turn::Asked | Turn::Done => {}
+        match self.round_part {
+            RoundPart::ToBeAsked if self.is_command() => self.skip(),
+            RoundPart::ToBeAsked => self.end_part(),
+            RoundPart::Asked | RoundPart::Done => {}
         }
     }
 }
@@ -304,7 +304,10 @@ impl TrackedCheck {
     /// When a look is next due. `fast_poll` is its next fast poll, if it gets those.
     pub fn next_look(&self, fast_poll: Option<Time>, in_round: bool, run: &Run) -> Option<Time> {
         // Within a round a pass stands, even if the command goes on to remove the file.
-        if !self.activity.is_idle() || self.turn != Turn::Done || in_round && self.passes() {
+        if !self.activity.is_idle()
+            || self.round_part != RoundPart::Done
+            || in_round && self.passes()
+        {
             return None;
         }
         match self.next_look {
@@ -387,7 +390,7 @@ impl TrackedCheck {
     pub fn stop(&mut self, run: &mut Run) {
         if run.aborted.is_none() {
             // Its reason stays as it was, since being cancelled says nothing about it.
-            self.end_turn();
+            self.end_part();
         }
         self.cancel(run.closing_cut(), run);
     }

@@ -55,7 +55,7 @@ pub(super) fn keep_recent_passes(checks: &mut [TrackedCheck], began: Time, now: 
     for check in checks {
         // Of a check that is free to ask, only the very latest answer will do.
         if has_just_passed(check, if check.is_free() { now } else { began }) {
-            check.end_turn();
+            check.end_part();
         }
     }
 }

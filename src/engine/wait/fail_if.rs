@@ -4,7 +4,7 @@
 //! are. Before the wait succeeds they are asked once more, so that a bad end that came first is
 //! never missed.
 
-use super::check::{TrackedCheck, Turn};
+use super::check::{RoundPart, TrackedCheck};
 use crate::engine::run::Run;
 use crate::engine::{CheckId, Time};
 use crate::model::{Again, FAILED, Finding, Outcome, Reason, Truth};
@@ -14,12 +14,12 @@ pub(super) struct FailIf {
     pub checks: Vec<TrackedCheck>,
     /// What each of them last found.
     found: Vec<Reason>,
-    stage: Stage,
+    phase: Phase,
     /// What ends the wait, from the moment that it is known.
     outcome: Option<Outcome>,
 }
 
-enum Stage {
+enum Phase {
     Watching,
     /// The wait is about to end. These checks are to be asked once their current try has answered.
     LastLook(Vec<CheckId>),
@@ -30,7 +30,7 @@ impl FailIf {
         Self {
             found: vec![Reason::NotTried; checks.len()],
             checks,
-            stage: Stage::Watching,
+            phase: Phase::Watching,
             outcome: None,
         }
     }
@@ -55,11 +55,11 @@ impl FailIf {
         let status = finding.status;
         self.found[index] = finding.reason.clone();
         check.answer(finding, run);
-        match &mut self.stage {
-            Stage::Watching => check.plan_repeat(run),
+        match &mut self.phase {
+            Phase::Watching => check.plan_repeat(run),
             // Another try would only hang again.
-            Stage::LastLook(unasked) if is_cut => unasked.retain(|&id| id != check.id),
-            Stage::LastLook(_) => {}
+            Phase::LastLook(unasked) if is_cut => unasked.retain(|&id| id != check.id),
+            Phase::LastLook(_) => {}
         }
         if is_final && !check.passes() {
             return self.trigger(&self.describe(index), status);
@@ -144,7 +144,7 @@ impl FailIf {
             if may_run_command && have_answered {
                 self.checks[index].ask(is_wanted, run);
             }
-            may_run_command &= self.checks[index].turn() == Turn::Done;
+            may_run_command &= self.checks[index].round_part() == RoundPart::Done;
         }
     }
 
@@ -153,7 +153,7 @@ impl FailIf {
         if !check.activity().is_idle() || check.was_cut_off() {
             return false;
         }
-        if let Stage::LastLook(unasked) = &mut self.stage
+        if let Phase::LastLook(unasked) = &mut self.phase
             && let Some(place) = unasked.iter().position(|&id| id == check.id)
         {
             unasked.swap_remove(place);
@@ -174,19 +174,19 @@ impl FailIf {
             .checks
             .iter()
             .filter(|check| check.is_free() || check.is_command());
-        quick_or_exclusive.any(|check| check.turn() != Turn::Done)
+        quick_or_exclusive.any(|check| check.round_part() != RoundPart::Done)
     }
 
     /// Gives the checks a last look before the wait ends with `outcome`, and tells whether that is over.
     pub fn look_last(&mut self, outcome: &Outcome, may_run_command: bool, run: &mut Run) -> bool {
-        if let Stage::Watching = self.stage {
+        if let Phase::Watching = self.phase {
             // After a failed attempt, a check that costs something has had its try in that attempt.
             let asks_all = matches!(outcome, Outcome::Success | Outcome::ProcessEnded(_));
             let to_ask = self
                 .checks
                 .iter()
                 .filter(|check| asks_all || check.is_free());
-            self.stage = Stage::LastLook(to_ask.map(|check| check.id).collect());
+            self.phase = Phase::LastLook(to_ask.map(|check| check.id).collect());
         }
         self.ask(may_run_command, run);
         self.checks.iter().all(is_settled)
@@ -194,7 +194,7 @@ impl FailIf {
 }
 
 fn is_settled(check: &TrackedCheck) -> bool {
-    check.turn() == Turn::Done && check.activity().is_idle()
+    check.round_part() == RoundPart::Done && check.activity().is_idle()
 }
 
 fn runs_a_command(checks: &[TrackedCheck]) -> bool {

@@ -30,8 +30,8 @@ mod round;
 mod stable;
 mod turns;
 
-use self::attempt::{Attempt, AttemptCount, Why};
-use self::check::{TrackedCheck, Turn};
+use self::attempt::{Attempt, AttemptCause, AttemptCount};
+use self::check::{RoundPart, TrackedCheck};
 use self::checks::Checks;
 use self::early::EarlyAttempts;
 use self::rest::{PendingRest, Rest};
@@ -135,7 +135,7 @@ impl Wait {
         };
         let is_needed = run.policy.need == Need::All || self.checks.awaited.len() == 1;
         let check = &mut self.checks.awaited[index];
-        let was_look = check.turn() == Turn::Done;
+        let was_look = check.round_part() == RoundPart::Done;
         let news = check.answer(finding, run);
         if news.progress {
             self.count.note_progress();
@@ -202,12 +202,14 @@ impl Wait {
                 Some(Phase::Resting(turns::first_rest(&self.checks.awaited, run)))
             }
             Phase::Starting => Some(self.begin_scheduled(false, run)),
-            // A script that is cut in the middle may do harm, so not even a verdict ends it.
+            // A script that is cut in the middle may do harm, so not even a known outcome ends it.
             Phase::Hook(_) if !run.hook.is_idle() => None,
             Phase::Hook(rest) => Some(Phase::Resting(rest.begin(run))),
-            Phase::Trying(attempt) => self.verdict(run).or_else(|| self.try_round(attempt, run)),
-            Phase::Holding(hold) => self.verdict(run).or_else(|| self.hold(hold, run)),
-            Phase::Resting(rest) => self.verdict(run).or_else(|| self.rest(rest, run)),
+            Phase::Trying(attempt) => self
+                .end_without_round(run)
+                .or_else(|| self.try_round(attempt, run)),
+            Phase::Holding(hold) => self.end_without_round(run).or_else(|| self.hold(hold, run)),
+            Phase::Resting(rest) => self.end_without_round(run).or_else(|| self.rest(rest, run)),
         }
     }
 
@@ -220,10 +222,10 @@ impl Wait {
 
     /// Ends the run if that needs no round: `--fail-if` is met, or a check passes under `--any`, or
     /// has a fatal line. Whether the others hang plays no part.
-    fn verdict(&self, run: &Run) -> Option<Phase> {
+    fn end_without_round(&self, run: &Run) -> Option<Phase> {
         // A look that ends the wait goes on record as an attempt.
         let stop = |outcome, look_began| {
-            let look = Attempt::new(look_began, Why::LAST_LOOK);
+            let look = Attempt::new(look_began, AttemptCause::LAST_LOOK);
             Phase::Stopping(outcome, self.open_attempt().or(Some(look)))
         };
         if let Some(outcome) = self.checks.fail_if.outcome() {
@@ -250,11 +252,11 @@ impl Wait {
     fn begin_scheduled(&mut self, fitted: bool, run: &mut Run) -> Phase {
         run.forget_wakes();
         self.checks.fail_if.join_round(&self.checks.awaited);
-        self.begin_attempt(run.clock.now(), Why::Scheduled { fitted }, run)
+        self.begin_attempt(run.clock.now(), AttemptCause::Scheduled { fitted }, run)
     }
 
-    fn begin_attempt(&mut self, began: Time, why: Why, run: &mut Run) -> Phase {
-        if let Why::Early(_) = why {
+    fn begin_attempt(&mut self, began: Time, cause: AttemptCause, run: &mut Run) -> Phase {
+        if let AttemptCause::Early(_) = cause {
             self.checks
                 .awaited
                 .iter_mut()
@@ -267,7 +269,7 @@ impl Wait {
         self.early.forget_passes();
         self.readiness.passed = began;
         self.round.open(began, &mut self.checks.awaited);
-        Phase::Trying(Attempt::new(began, why))
+        Phase::Trying(Attempt::new(began, cause))
     }
 
     fn try_round(&mut self, attempt: Attempt, run: &mut Run) -> Option<Phase> {
@@ -301,7 +303,7 @@ impl Wait {
         let last_run = runs
             .filter(|last| last.attempt > run.record.attempts)
             .max_by_key(|last| last.ended);
-        if let (Why::Early(rest), None) = (attempt.why, last_run) {
+        if let (AttemptCause::Early(rest), None) = (attempt.cause, last_run) {
             return Phase::Resting(rest);
         }
         run.record
@@ -383,7 +385,7 @@ impl Wait {
                 return Some(self.begin_scheduled(fitted, run));
             }
         } else if let Some(began) = self.early.take_due(&mut self.checks.awaited, run) {
-            let trying = self.begin_attempt(began, Why::Early(rest), run);
+            let trying = self.begin_attempt(began, AttemptCause::Early(rest), run);
             early::keep_recent_passes(&mut self.checks.awaited, began, run.clock.now());
             return Some(trying);
         }
@@ -404,7 +406,7 @@ impl Wait {
             .iter()
             .find(|check| check.passes())?
             .last()?;
-        let attempt = Attempt::new(look.began, Why::Early(rest));
+        let attempt = Attempt::new(look.began, AttemptCause::Early(rest));
         Some(Phase::Holding(Hold::begin(attempt, stable, run)))
     }
 
@@ -417,7 +419,7 @@ impl Wait {
             || run.have_retries_ended()
             || self.turns.is_held(run)
             || self.checks.awaited.iter().any(TrackedCheck::was_cut_off);
-        let trying = self.begin_attempt(run.clock.now(), Why::LAST_LOOK, run);
+        let trying = self.begin_attempt(run.clock.now(), AttemptCause::LAST_LOOK, run);
         for check in &mut self.checks.awaited {
             if check.was_cut_off() || is_only_free && !check.is_free() {
                 check.sit_out();

@@ -9,7 +9,7 @@
 
 use std::time::Duration;
 
-use super::check::{TrackedCheck, Turn};
+use super::check::{RoundPart, TrackedCheck};
 use crate::engine::run::Run;
 use crate::engine::{CheckId, Time};
 use crate::model::{Again, Cost, Need};
@@ -21,7 +21,7 @@ pub(super) struct Round {
     pub closed: Option<Time>,
     /// How long the last round that was closed took.
     pub took: Duration,
-    /// The checks that failed in their turn, and that a look has since found passing.
+    /// The checks that failed when the round asked them, and that a look has since found passing.
     late_passes: Vec<CheckId>,
 }
 
@@ -51,11 +51,11 @@ impl Round {
         run: &mut Run,
     ) -> Option<RoundResult> {
         self.confirm_late_passes(checks, run);
-        let has_commands_turn_come = ask_before_commands(checks, run);
+        let may_ask_commands = ask_before_commands(checks, run);
         if is_held_up {
             return None;
         }
-        if has_commands_turn_come {
+        if may_ask_commands {
             ask_commands(checks, run);
         }
         let result = result(checks, run)?;
@@ -107,7 +107,7 @@ fn ask_commands(checks: &mut [TrackedCheck], run: &mut Run) {
             Need::Any => !earlier.any(passes_this_round),
         };
         checks[index].ask(is_wanted, run);
-        if checks[index].turn() != Turn::Done {
+        if checks[index].round_part() != RoundPart::Done {
             return;
         }
     }
@@ -116,7 +116,7 @@ fn ask_commands(checks: &mut [TrackedCheck], run: &mut Run) {
 fn has_step_come(step: Cost, checks: &[TrackedCheck], run: &Run) -> bool {
     let mut earlier = checks.iter().filter(|check| check.cost() < step);
     match (run.policy.need, step) {
-        (Need::All, _) => earlier.all(|check| check.turn() == Turn::Done),
+        (Need::All, _) => earlier.all(|check| check.round_part() == RoundPart::Done),
         // A file that passes may never prove stable, so the servers are needed regardless.
         (Need::Any, Cost::ServerLoad) if run.policy.stable.is_some() => true,
         (Need::Any, _) => !earlier.any(|check| holds_up(step, check, run)),
@@ -142,7 +142,7 @@ fn holds_up(step: Cost, check: &TrackedCheck, run: &Run) -> bool {
         .map_or(usual, |timeout| usual.min(timeout / 4));
     // One that is idle is about to be asked.
     let began = check.activity().began().unwrap_or(run.clock.now());
-    check.turn() != Turn::Done
+    check.round_part() != RoundPart::Done
         && !check.is_cooling_down(run)
         && !run.clock.reached(began + head_start)
 }
@@ -160,7 +160,9 @@ fn result(checks: &[TrackedCheck], run: &Run) -> Option<RoundResult> {
     if passed {
         return Some(RoundResult::Passed);
     }
-    let have_all_answered = checks.iter().all(|check| check.turn() == Turn::Done);
+    let have_all_answered = checks
+        .iter()
+        .all(|check| check.round_part() == RoundPart::Done);
     (have_all_answered || command_ends_round(checks, run)).then_some(RoundResult::Failed)
 }
 
@@ -169,7 +171,7 @@ fn result(checks: &[TrackedCheck], run: &Run) -> Option<RoundResult> {
 fn command_ends_round(checks: &[TrackedCheck], run: &Run) -> bool {
     let may_run_again = |check: &TrackedCheck| {
         let is_retried = check.last().is_some_and(|last| last.again != Again::Never);
-        check.is_command() && check.turn() == Turn::Done && is_retried
+        check.is_command() && check.round_part() == RoundPart::Done && is_retried
     };
     run.policy.are_checks_independent()
         && !run.is_winding_down()
@@ -177,5 +179,5 @@ fn command_ends_round(checks: &[TrackedCheck], run: &Run) -> bool {
 }
 
 fn passes_this_round(check: &TrackedCheck) -> bool {
-    check.turn() == Turn::Done && check.passes()
+    check.round_part() == RoundPart::Done && check.passes()
 }

@@ -222,7 +222,7 @@ impl Driver<'_> {
             Step::RunCommand | Step::TearDown { .. } | Step::Stop(_) | Step::StopAdopted(_) => {
                 (1_500, false)
             }
-            Step::Drain => (10, false),
+            Step::FlushOutput => (10, false),
         };
         let hangs = may_hang && self.dice.random_bool(0.03);
         (!hangs).then(|| self.now + ms(self.dice.random_range(0..=longest)))

@@ -190,7 +190,7 @@ fn what_was_started_is_torn_down_and_stopped_once_in_reverse_order(
     require!(done == expected, "{done:?} in place of {expected:?}");
     let last = trace.steps.last().map(|traced| traced.step);
     require!(
-        done.is_empty() || last == Some(Step::Drain),
+        done.is_empty() || last == Some(Step::FlushOutput),
         "the last output was not passed on"
     );
     Ok(())
