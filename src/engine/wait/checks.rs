@@ -19,6 +19,12 @@ pub(super) struct Checks {
     pub fail_if: FailIf,
 }
 
+/// Which of the two lists a check is in, and where.
+pub(super) enum CheckIndex {
+    Awaited(usize),
+    FailIf(usize),
+}
+
 impl Checks {
     pub fn new(specs: Vec<CheckSpec>) -> Self {
         let (awaited, fail_if) = (0..)
@@ -42,16 +48,17 @@ impl Checks {
         self.awaited.iter_mut().chain(&mut self.fail_if.checks)
     }
 
-    /// `Ok` is a place among the awaited checks, and `Err` one among those of `--fail-if`.
-    pub fn place(&self, id: CheckId) -> Result<usize, usize> {
-        let place = self.awaited.binary_search_by_key(&id, |check| check.id);
-        place.map_err(|awaited_before| id - awaited_before)
+    pub fn index_of(&self, id: CheckId) -> CheckIndex {
+        match self.awaited.binary_search_by_key(&id, |check| check.id) {
+            Ok(index) => CheckIndex::Awaited(index),
+            Err(awaited_before) => CheckIndex::FailIf(id - awaited_before),
+        }
     }
 
     pub fn get(&mut self, id: CheckId) -> &mut TrackedCheck {
-        match self.place(id) {
-            Ok(index) => &mut self.awaited[index],
-            Err(index) => &mut self.fail_if.checks[index],
+        match self.index_of(id) {
+            CheckIndex::Awaited(index) => &mut self.awaited[index],
+            CheckIndex::FailIf(index) => &mut self.fail_if.checks[index],
         }
     }
 

@@ -32,9 +32,9 @@ mod turns;
 
 use self::attempt::{Attempt, AttemptCause, AttemptCount};
 use self::check::{RoundPart, TrackedCheck};
-use self::checks::Checks;
+use self::checks::{CheckIndex, Checks};
 use self::early::EarlyAttempts;
-use self::rest::{PendingRest, Rest};
+use self::rest::{AfterFailure, PendingRest, Rest};
 use self::round::{Round, RoundResult, has_head_start};
 use self::stable::{Hold, HoldEnd};
 use self::turns::Turns;
@@ -129,9 +129,9 @@ impl Wait {
             let cause = format!("{}: {reply}", self.checks.get(id).status().spec);
             self.checks.fail_if.trigger(&cause, FAILED);
         }
-        let index = match self.checks.place(id) {
-            Ok(index) => index,
-            Err(index) => return self.checks.fail_if.answer(index, finding, run),
+        let index = match self.checks.index_of(id) {
+            CheckIndex::Awaited(index) => index,
+            CheckIndex::FailIf(index) => return self.checks.fail_if.answer(index, finding, run),
         };
         let is_needed = run.policy.need == Need::All || self.checks.awaited.len() == 1;
         let check = &mut self.checks.awaited[index];
@@ -324,12 +324,12 @@ impl Wait {
             Phase::Stopping(Outcome::MaxAttempts(status), None)
         } else {
             match PendingRest::after(attempt, progress, &self.round, &self.checks.awaited, run) {
-                Ok(rest) => {
+                AfterFailure::Retry(rest) => {
                     run.record.add_delay(rest.length);
                     run.start_hook();
                     Phase::Hook(rest)
                 }
-                Err(last_rest) => Phase::Resting(last_rest),
+                AfterFailure::LastRest(rest) => Phase::Resting(rest),
             }
         }
     }

@@ -51,17 +51,23 @@ pub(super) struct PendingRest {
     fitted: bool,
 }
 
+/// What follows an attempt that has failed.
+pub(super) enum AfterFailure {
+    Retry(PendingRest),
+    /// No other attempt fits, so no hook runs either.
+    LastRest(Rest),
+}
+
 impl PendingRest {
     /// Chooses and announces the delay after the failed `attempt`: the schedule's, lengthened for
-    /// `Retry-After` and shortened for `--retry-for` and the deadline. If no other attempt fits, the
-    /// error is the rest that follows instead.
+    /// `Retry-After` and shortened for `--retry-for` and the deadline.
     pub fn after(
         attempt: Attempt,
         progress: bool,
         round: &Round,
         checks: &[TrackedCheck],
         run: &mut Run,
-    ) -> Result<Self, Rest> {
+    ) -> AfterFailure {
         let now = run.clock.now();
         // Under --any a round may end before a slow server has answered, so its own time counts too.
         let tries = checks.iter().filter_map(TrackedCheck::last);
@@ -79,7 +85,7 @@ impl PendingRest {
         let last_start = run.retries_end().map(|end| end - TIMER_SLACK.min(end / 10));
         let longest = last_start.map_or(Duration::MAX, |start| start.saturating_sub(now));
         if longest < retry_after.max(SHORTEST) {
-            return Err(Rest::GivingUp);
+            return AfterFailure::LastRest(Rest::GivingUp);
         }
         let wanted = scheduled.min(longest);
         let took = (!checks.iter().all(TrackedCheck::is_free)).then_some(round.took);
@@ -105,7 +111,10 @@ impl PendingRest {
             scheduled,
             next: rest.map(|rest| rest.length),
         });
-        rest.ok_or(Rest::UntilDeadline)
+        rest.map_or(
+            AfterFailure::LastRest(Rest::UntilDeadline),
+            AfterFailure::Retry,
+        )
     }
 
     pub fn begin(self, run: &Run) -> Rest {
