@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use smartdelay::schedule::{Bounds, Curve, Feedback, Schedule, Spec, Start};
+use smartdelay::schedule::{Bounds, Curve, Feedback, Schedule, ScheduleSpec, Start};
 
 const WRITE: Duration = Duration::from_secs(1);
 const PROBE: Duration = Duration::from_millis(2);
@@ -18,13 +18,13 @@ struct Herd {
 }
 
 /// The defaults of a wait.
-fn default() -> Spec {
+fn default() -> ScheduleSpec {
     let delay = Duration::from_millis(100);
     let bounds = Bounds {
         min: delay / 8,
         max: delay * 10,
     };
-    Spec {
+    ScheduleSpec {
         curve: Curve::Fibonacci(Start::At(0)),
         delay,
         bounds,
@@ -36,15 +36,15 @@ fn default() -> Spec {
     }
 }
 
-fn with_backpressure() -> Spec {
-    Spec {
+fn with_backpressure() -> ScheduleSpec {
+    ScheduleSpec {
         backpressure_limit: Some(TIMEOUT / 4),
         ..default()
     }
 }
 
-fn fixed(delay: Duration) -> Spec {
-    Spec {
+fn fixed(delay: Duration) -> ScheduleSpec {
+    ScheduleSpec {
         curve: Curve::Fixed,
         delay,
         bounds: Bounds {
@@ -57,8 +57,8 @@ fn fixed(delay: Duration) -> Spec {
 }
 
 /// `None` if a waiter times out.
-fn stampede(waiters: u64, spec: Spec) -> Option<Herd> {
-    let schedule = |seed| Schedule::new(Spec { seed, ..spec }, &[]);
+fn stampede(waiters: u64, spec: ScheduleSpec) -> Option<Herd> {
+    let schedule = |seed| Schedule::new(ScheduleSpec { seed, ..spec }, &[]);
     let mut schedules: Vec<Schedule> = (0..waiters).map(schedule).collect();
     let first_probe = |waiter| Reverse((Duration::ZERO, waiter));
     let mut queue: BinaryHeap<_> = (0..schedules.len()).map(first_probe).collect();

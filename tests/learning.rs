@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use smartdelay::schedule::{
-    Bounds, Curve, Feedback, Pace, Readiness, Schedule, Spec, Start, Style,
+    AdaptiveSpec, Bounds, Curve, Feedback, Readiness, Schedule, ScheduleSpec, Start, Style,
 };
 
 const SEEDS: u64 = 20;
@@ -27,9 +27,9 @@ enum Waiter {
 
 impl Waiter {
     /// The schedules as the command line resolves them for a wait.
-    fn spec(self, seed: u64) -> Spec {
+    fn spec(self, seed: u64) -> ScheduleSpec {
         let ms = Duration::from_millis;
-        let adaptive = Curve::Adaptive(Pace {
+        let adaptive = Curve::Adaptive(AdaptiveSpec {
             style: Style::Binary,
             step: ms(100),
             target: None,
@@ -43,7 +43,7 @@ impl Waiter {
             min: delay / 8,
             max: delay * 10,
         };
-        Spec {
+        ScheduleSpec {
             curve,
             delay,
             bounds,

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use smartdelay::schedule::{Bounds, Curve, Feedback, Pace, Schedule, Spec, Style};
+use smartdelay::schedule::{AdaptiveSpec, Bounds, Curve, Feedback, Schedule, ScheduleSpec, Style};
 
 const SEEDS: u64 = 8;
 const HOUR: f64 = 3600.0;
@@ -68,7 +68,7 @@ fn worker(curve: Curve, seed: u64) -> Schedule {
         min: delay / 128,
         max: delay * 256,
     };
-    let spec = Spec {
+    let spec = ScheduleSpec {
         curve,
         delay,
         bounds,
@@ -113,7 +113,7 @@ fn score_of_rate(name: &str, cycle: fn(&mut Arrivals)) -> f64 {
     let fixed = mean_cost(Curve::Fixed);
     let score = |(rounds, wait): (f64, f64)| rounds * wait / (fixed.0 * fixed.1);
     let [binary, step, hybrid] = [Style::Binary, Style::Step, Style::Hybrid].map(|style| {
-        score(mean_cost(Curve::Adaptive(Pace {
+        score(mean_cost(Curve::Adaptive(AdaptiveSpec {
             style,
             step: Duration::from_millis(100),
             target: None,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use smartdelay::schedule::{
-    Bounds, Curve, Feedback, Pace, Readiness, Schedule, Spec, Start, Style, Target,
+    AdaptiveSpec, Bounds, Curve, Feedback, Readiness, Schedule, ScheduleSpec, Start, Style, Target,
 };
 
 /// From a millisecond to a year, with every order of magnitude as likely.
@@ -22,11 +22,13 @@ fn curve() -> impl Strategy<Value = Curve> {
     prop_oneof![
         any::<u32>().prop_map(|shift| Curve::Fibonacci(Start::At(shift))),
         Just(Curve::Fibonacci(Start::Random)),
-        (style, duration(), target).prop_map(|(style, step, target)| Curve::Adaptive(Pace {
-            style,
-            step,
-            target
-        })),
+        (style, duration(), target).prop_map(|(style, step, target)| Curve::Adaptive(
+            AdaptiveSpec {
+                style,
+                step,
+                target
+            }
+        )),
         (1.0..1e300).prop_map(|factor| Curve::Exponential { factor }),
         Just(Curve::Rate),
         Just(Curve::Linear),
@@ -40,10 +42,10 @@ prop_compose! {
     fn spec()(
         curve in curve(), mut three in [duration(), duration(), duration()],
         jitter in 0.0..=1.0, seed: u64, is_worker: bool,
-    ) -> Spec {
+    ) -> ScheduleSpec {
         three.sort();
         let [min, delay, max] = three;
-        Spec { curve, delay, bounds: Bounds { min, max }, learned_max: max, jitter, seed, is_worker, backpressure_limit: None }
+        ScheduleSpec { curve, delay, bounds: Bounds { min, max }, learned_max: max, jitter, seed, is_worker, backpressure_limit: None }
     }
 }
 
@@ -53,7 +55,7 @@ fn past() -> impl Strategy<Value = Vec<Readiness>> {
     prop_oneof![3 => Just(Vec::new()), 1 => prop::collection::vec(run, 1..8)]
 }
 
-fn drawn(spec: Spec, past: &[Readiness], work: &[u64]) -> Vec<Duration> {
+fn drawn(spec: ScheduleSpec, past: &[Readiness], work: &[u64]) -> Vec<Duration> {
     let (mut schedule, mut elapsed) = (Schedule::new(spec, past), Duration::ZERO);
     let next = |&work: &u64| {
         let delay = schedule
@@ -70,13 +72,13 @@ fn drawn(spec: Spec, past: &[Readiness], work: &[u64]) -> Vec<Duration> {
     work.iter().map(next).collect()
 }
 
-fn plain(curve: Curve, jitter: f64) -> Spec {
+fn plain(curve: Curve, jitter: f64) -> ScheduleSpec {
     let ms = Duration::from_millis;
     let bounds = Bounds {
         min: ms(10),
         max: ms(5000),
     };
-    Spec {
+    ScheduleSpec {
         curve,
         delay: ms(100),
         bounds,
@@ -105,7 +107,7 @@ proptest! {
 
     #[test]
     fn jitter_never_feeds_back(spec in spec(), work in prop::collection::vec(0..10u64, 50)) {
-        let (mut with, mut without) = (Schedule::new(spec, &[]), Schedule::new(Spec { jitter: 0.0, ..spec }, &[]));
+        let (mut with, mut without) = (Schedule::new(spec, &[]), Schedule::new(ScheduleSpec { jitter: 0.0, ..spec }, &[]));
         for work in work {
             let round = Feedback { work, ..Feedback::default() };
             prop_assert_eq!(with.next(round).planned, without.next(round).drawn);
@@ -116,7 +118,7 @@ proptest! {
     fn backpressure_only_lengthens_a_delay_and_not_beyond_its_limit(
         spec in spec(), past in past(), limit in duration(), attempts in prop::collection::vec(duration(), 50),
     ) {
-        let mut with = Schedule::new(Spec { backpressure_limit: Some(limit), ..spec }, &past);
+        let mut with = Schedule::new(ScheduleSpec { backpressure_limit: Some(limit), ..spec }, &past);
         let mut without = Schedule::new(spec, &past);
         for took in attempts {
             let round = Feedback { took, ..Feedback::default() };
@@ -128,7 +130,7 @@ proptest! {
 
     #[test]
     fn backpressure_changes_nothing_while_answers_are_quick(spec in spec(), work in prop::collection::vec(0..10u64, 50)) {
-        let mut with = Schedule::new(Spec { backpressure_limit: Some(Duration::MAX), ..spec }, &[]);
+        let mut with = Schedule::new(ScheduleSpec { backpressure_limit: Some(Duration::MAX), ..spec }, &[]);
         let mut without = Schedule::new(spec, &[]);
         for work in work {
             let round = Feedback { work, took: spec.bounds.min / 6, ..Feedback::default() };
@@ -140,7 +142,7 @@ proptest! {
 #[test]
 fn attempt_100_000_is_at_the_cap_and_still_varies() {
     let adaptive = |style| {
-        Curve::Adaptive(Pace {
+        Curve::Adaptive(AdaptiveSpec {
             style,
             step: Duration::from_millis(100),
             target: None,
@@ -179,7 +181,7 @@ fn attempt_100_000_is_at_the_cap_and_still_varies() {
 fn a_random_start_takes_every_shift_from_0_to_9() {
     let first = |seed| {
         drawn(
-            Spec {
+            ScheduleSpec {
                 seed,
                 ..plain(Curve::Fibonacci(Start::Random), 0.0)
             },

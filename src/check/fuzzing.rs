@@ -122,9 +122,9 @@ pub fn pgpass(file: &[u8], user: &str) -> Option<Vec<u8>> {
 
 /// Whether `reply`, which lacks the query's ID, holds an address.
 fn dns_reply(reply: &[u8]) -> bool {
-    let judged = dns::Query::new("db", TYPE::A)
+    let judged = dns::DnsQuery::new("db", TYPE::A)
         .and_then(|query| query.judge(&[&query.bytes[..2], reply].concat()));
-    judged.is_ok_and(|found| found == dns::Found::Record)
+    judged.is_ok_and(|found| found == dns::DnsAnswer::Record)
 }
 
 /// Whether `reply` passes `--http-body UP --http-json status=UP`.

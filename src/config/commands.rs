@@ -50,7 +50,7 @@ pub(super) struct Commands {
 }
 
 impl Commands {
-    pub(super) fn sort(line: &CommandLine) -> Result<Self> {
+    pub(super) fn of(line: &CommandLine) -> Result<Self> {
         let checks = scripts(line)?;
         let checks_named = line.groups.iter().any(|group| !group.checks.is_empty());
         let command = line.command.clone();

@@ -26,7 +26,7 @@ use crate::check::Probe;
 use crate::cli::CommandLine;
 use crate::model::{CheckSpec, Mode, Need, OnCrash, Pid, Policy};
 use crate::report::Verbosity;
-use crate::schedule::Spec;
+use crate::schedule::ScheduleSpec;
 use crate::sys::shell;
 use crate::text::Syntax;
 use crate::values::{self, PatternReader};
@@ -38,7 +38,7 @@ pub struct Config {
     pub policy: Policy,
     /// The limit of attempts is a retry's default.
     pub has_default_attempts: bool,
-    pub schedule: Spec,
+    pub schedule: ScheduleSpec,
     pub services: ServiceUse,
     pub on_crash: OnCrash,
     /// The command that runs once the checks have passed.
@@ -109,7 +109,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
     let patterns = commands::patterns(run, &reader, is_triaged)?;
     let settings = groups::settings(line, reader, patterns.stop.clone(), deadline);
     let (checks, warning) = groups::checks(line, &settings, attempt_timeout)?;
-    let commands = Commands::sort(line)?;
+    let commands = Commands::of(line)?;
     applies::verify(line, &commands)?;
     ensure!(
         !settings.patterns.is_literal_in_vain(),

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::env;
 use crate::cli::{RunArgs, ScheduleArgs, ScheduleName, StyleName};
 use crate::model::{Mode, Policy, words};
-use crate::schedule::{Bounds, Curve, Pace, SHORTEST, Spec, Start, Style};
+use crate::schedule::{AdaptiveSpec, Bounds, Curve, SHORTEST_DELAY, ScheduleSpec, Start, Style};
 use crate::values;
 use crate::values::duration::{self, Delays};
 
@@ -39,12 +39,12 @@ impl Defaults {
     }
 }
 
-pub(super) fn resolve(run: &RunArgs, policy: &Policy) -> Result<Spec> {
+pub(super) fn resolve(run: &RunArgs, policy: &Policy) -> Result<ScheduleSpec> {
     let mode = policy.mode;
     let flags = &run.schedule;
     let selected = selected_by_flags(run, mode)?;
     let (delays, bounds) = delays(flags, selected, mode)?;
-    let delay = delays.first().max(SHORTEST);
+    let delay = delays.first().max(SHORTEST_DELAY);
     let curve = match delays {
         Delays::One(_) => named_curve(name(selected, mode)?, run, mode)?,
         Delays::List(list) => {
@@ -52,7 +52,7 @@ pub(super) fn resolve(run: &RunArgs, policy: &Policy) -> Result<Spec> {
                 flags.delay.is_some() || env::read("SCHEDULE", ScheduleName::parse)?.is_none(),
                 "a list in SMARTDELAY_DELAY is a schedule of its own, and does not go with SMARTDELAY_SCHEDULE"
             );
-            // It is needed until we exit, and so a `Spec` can stay `Copy`.
+            // It is needed until we exit, and so a `ScheduleSpec` can stay `Copy`.
             Curve::List(list.leak())
         }
     };
@@ -61,7 +61,7 @@ pub(super) fn resolve(run: &RunArgs, policy: &Policy) -> Result<Spec> {
         _ => JITTER,
     };
     let jitter = env::or(flags.jitter, "JITTER", values::jitter, mode)?;
-    Ok(Spec {
+    Ok(ScheduleSpec {
         curve,
         delay,
         bounds,
@@ -153,7 +153,7 @@ fn adaptive(run: &RunArgs, mode: Mode) -> Result<Curve> {
         (Some(StyleName::Step), _) | (None, Some(_)) => Style::Step,
         (Some(StyleName::Binary) | None, None) => Style::Binary,
     };
-    Ok(Curve::Adaptive(Pace {
+    Ok(Curve::Adaptive(AdaptiveSpec {
         style,
         step: run.schedule.step.unwrap_or(STEP),
         target: run.worker.target,
@@ -207,10 +207,10 @@ fn delays(flags: &ScheduleArgs, selected: Selected, mode: Mode) -> Result<(Delay
         .clamp(min.unwrap_or_default(), max.unwrap_or(Duration::MAX));
     let delays = delays.unwrap_or(Delays::One(default_delay));
     let min = min.unwrap_or(delays.shortest() / defaults.min_divisor);
-    let max = max.unwrap_or(delays.longest().max(SHORTEST) * defaults.max_factor);
+    let max = max.unwrap_or(delays.longest().max(SHORTEST_DELAY) * defaults.max_factor);
     let bounds = Bounds {
-        min: min.max(SHORTEST),
-        max: max.max(SHORTEST),
+        min: min.max(SHORTEST_DELAY),
+        max: max.max(SHORTEST_DELAY),
     };
     Ok((delays, bounds))
 }

@@ -3,7 +3,7 @@
 
 mod context;
 mod fail_if_warnings;
-mod history;
+mod learn_file;
 mod plan;
 mod pool;
 mod probes;
@@ -27,13 +27,13 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use self::context::RunContext;
-use self::history::History;
+use self::learn_file::LearnFile;
 use self::role::DetachedRole;
 use self::run::Driver;
 use crate::config::{Config, ServiceUse, Stage};
 use crate::model::{Outcome, Variables};
 use crate::process::{describe_ending, program_name};
-use crate::report::{Console, Destination, Tone};
+use crate::report::{Console, ReportDestination, Tone};
 use crate::sys::{self, Ending, Events};
 
 /// Gives the exit status. It does not return after a signal, or if a command takes our place.
@@ -54,15 +54,15 @@ fn run_with(
     console: &mut Console,
     events: &mut Events,
 ) -> Result<u32> {
-    let open = |path| Destination::open(path, config.deadline());
+    let open = |path| ReportDestination::open(path, config.deadline());
     let json = config.report.as_deref().map(open).transpose()?;
-    let history = config
+    let learn_file = config
         .learn
         .as_deref()
-        .and_then(|path| History::open(path, config.deadline(), console));
+        .and_then(|path| LearnFile::open(path, config.deadline(), console));
     if let Some(work) = &config.plan {
         let checks = stages.last().map(Stage::specs).unwrap_or_default();
-        let past = history.as_ref().map(History::past).unwrap_or_default();
+        let past = learn_file.as_ref().map(LearnFile::past).unwrap_or_default();
         plan::make(config, checks, &past, work).print(json, config.deadline())?;
         console.flush(config.deadline());
         return Ok(0);
@@ -76,7 +76,7 @@ fn run_with(
         RunContext::new(config, console),
         role,
         stages,
-        history,
+        learn_file,
         json,
     );
     driver.drive(events);

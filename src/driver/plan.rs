@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::engine::{Engine, Input, Order, Task, Time};
 use crate::model::{CheckSpec, Event, Finding, Mode, Policy, Source, Truth, WorkResult};
 use crate::report::plan::{MOST_DELAYS, Plan};
-use crate::schedule::{Delay, Readiness, Schedule, Spec};
+use crate::schedule::{Delay, Readiness, Schedule, ScheduleSpec};
 
 /// One delay for each round of `work` or, with none given, as many as the limits allow.
 pub(super) fn make(
@@ -31,11 +31,11 @@ pub(super) fn make(
         ..config.policy
     };
     // The engine sleeps the delays as planned. What jitter would make of each is drawn beside it.
-    let unjittered = Spec {
+    let unjittered = ScheduleSpec {
         jitter: 0.0,
         ..config.schedule
     };
-    let mut driver = Driver {
+    let mut driver = PlanDriver {
         engine: Engine::new(policy, Schedule::new(unjittered, past), checks),
         jitter: Schedule::new(config.schedule, past),
         mode: policy.mode,
@@ -53,7 +53,7 @@ pub(super) fn make(
     }
 }
 
-struct Driver<'a> {
+struct PlanDriver<'a> {
     engine: Engine,
     jitter: Schedule,
     mode: Mode,
@@ -66,7 +66,7 @@ struct Driver<'a> {
     delays: Vec<Delay>,
 }
 
-impl Driver<'_> {
+impl PlanDriver<'_> {
     fn drive(&mut self) {
         let most = match self.work.len() {
             0 => MOST_DELAYS,

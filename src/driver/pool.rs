@@ -16,7 +16,7 @@ const REVIEWS_TO_DRAIN: usize = 10;
 type Work = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-struct Queue {
+struct WorkQueue {
     waiting: VecDeque<Work>,
     idle_threads: usize,
     /// How much has left the queue since the last review.
@@ -25,12 +25,12 @@ struct Queue {
 
 #[derive(Default)]
 struct Shared {
-    queue: Mutex<Queue>,
+    queue: Mutex<WorkQueue>,
     has_work: Condvar,
 }
 
 impl Shared {
-    fn lock(&self) -> MutexGuard<'_, Queue> {
+    fn lock(&self) -> MutexGuard<'_, WorkQueue> {
         threads::lock(&self.queue)
     }
 

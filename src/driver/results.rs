@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::role::DetachedRole;
 use super::run::Driver;
-use super::service_hints::{self, Suspect};
+use super::service_hints::{self, UnreadyService};
 use crate::cli;
 use crate::config::ServiceUse;
 use crate::engine::lifecycle::StageId;
@@ -68,16 +68,16 @@ impl Driver<'_> {
             return;
         };
         hints.extend(service_hints::about_taken_ports(&self.stages[stage]));
-        let suspects = self.services.suspects(stage);
-        if suspects.is_empty() || matches!(outcome, Outcome::ServiceFailed(_) | Outcome::Error(_)) {
+        let unready = self.services.unready(stage);
+        if unready.is_empty() || matches!(outcome, Outcome::ServiceFailed(_) | Outcome::Error(_)) {
             return;
         }
-        for end in suspects.iter().filter_map(Suspect::quiet_end) {
+        for end in unready.iter().filter_map(UnreadyService::quiet_end) {
             self.results.quiet_ends.push(end.what);
             hints.push(end.way_out.into());
         }
         hints.dedup();
-        hints.extend(service_hints::about_silence(&suspects, &self.stages[stage]));
+        hints.extend(service_hints::about_silence(&unready, &self.stages[stage]));
     }
 
     /// Writes the closing line, the report and the journal, unless that has been done. Gives the
@@ -86,8 +86,8 @@ impl Driver<'_> {
         if let Some(reported) = &self.results.reported {
             return reported.clone();
         }
-        if let Some(history) = self.history.take() {
-            history.finish_adding(self.context.console);
+        if let Some(learn_file) = self.learn_file.take() {
+            learn_file.finish_adding(self.context.console);
         }
         let config = self.context.config;
         let summary = Summary {

@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use super::context::RunContext;
-use super::history::History;
+use super::learn_file::LearnFile;
 use super::results::Results;
 use super::role::DetachedRole;
 use super::services::Services;
@@ -15,7 +15,7 @@ use crate::detached::{HolderRequest, SupervisorEvent};
 use crate::engine::lifecycle::{Instruction, Lifecycle, News, Notice, RunPlan, ServiceId};
 use crate::model::{Crash, Cut, Outcome};
 use crate::output;
-use crate::report::Destination;
+use crate::report::ReportDestination;
 use crate::sys::{Events, earliest, interrupt};
 
 pub(super) struct Driver<'a> {
@@ -23,9 +23,9 @@ pub(super) struct Driver<'a> {
     pub role: DetachedRole,
     pub stages: Vec<StageChecks>,
     pub services: Services,
-    pub history: Option<History>,
+    pub learn_file: Option<LearnFile>,
     /// Where `--report` goes.
-    pub json: Option<Destination>,
+    pub json: Option<ReportDestination>,
     pub results: Results,
     pub lifecycle: Lifecycle,
     /// The step that is under way.
@@ -39,8 +39,8 @@ impl<'a> Driver<'a> {
         mut context: RunContext<'a>,
         mut role: DetachedRole,
         stages: Vec<Stage>,
-        history: Option<History>,
-        json: Option<Destination>,
+        learn_file: Option<LearnFile>,
+        json: Option<ReportDestination>,
     ) -> Self {
         let config = context.config;
         let writer = role
@@ -63,7 +63,7 @@ impl<'a> Driver<'a> {
             role,
             stages,
             services,
-            history,
+            learn_file,
             json,
             results: Results::default(),
             active: None,
@@ -224,8 +224,9 @@ impl<'a> Driver<'a> {
         if *self.lifecycle.outcome() != Outcome::Success {
             return self.explain_failure();
         }
-        if let (Some(history), Some(readiness)) = (&mut self.history, self.results.readiness) {
-            history.begin_adding(readiness);
+        if let (Some(learn_file), Some(readiness)) = (&mut self.learn_file, self.results.readiness)
+        {
+            learn_file.begin_adding(readiness);
         }
     }
 

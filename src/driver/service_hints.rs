@@ -7,7 +7,7 @@ use crate::model::{CheckStatus, words};
 use crate::process::Service;
 
 /// A service of the stage whose wait has failed.
-pub(super) struct Suspect<'a> {
+pub(super) struct UnreadyService<'a> {
     pub name: &'a str,
     pub script: &'a OsStr,
     pub service: &'a Service,
@@ -19,7 +19,7 @@ pub(super) struct QuietEnd {
     pub way_out: &'static str,
 }
 
-impl Suspect<'_> {
+impl UnreadyService<'_> {
     pub(super) fn quiet_end(&self) -> Option<QuietEnd> {
         let (name, script) = (self.name, self.script.to_string_lossy());
         if !self.service.has_ended {
@@ -109,16 +109,18 @@ fn background_jobs(script: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Why a `--says` of the stage may have waited in vain.
-pub(super) fn about_silence(suspects: &[Suspect], checks: &StageChecks) -> Option<String> {
+pub(super) fn about_silence(unready: &[UnreadyService], checks: &StageChecks) -> Option<String> {
     let awaits_a_line = |check: &CheckStatus| check.spec.kind == "says" && !check.passes();
     if !checks.statuses.iter().any(awaits_a_line) {
         return None;
     }
-    let is_silent =
-        |suspect: &Suspect| !suspect.service.has_printed() && !suspect.service.has_ended;
+    let is_silent = |one: &UnreadyService| !one.service.has_printed() && !one.service.has_ended;
     let hint = "no service has printed anything: one may be holding its output back from a pipe";
-    let general = || suspects.iter().all(is_silent).then(|| hint.into());
-    suspects.iter().find_map(Suspect::silence).or_else(general)
+    let general = || unready.iter().all(is_silent).then(|| hint.into());
+    unready
+        .iter()
+        .find_map(UnreadyService::silence)
+        .or_else(general)
 }
 
 /// The servers that answered before their services were started, though not as their checks want.

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::context::RunContext;
-use super::service_hints::Suspect;
+use super::service_hints::UnreadyService;
 use super::stage::StageChecks;
 use crate::config::{Config, ServiceGroup, ServiceUse, Stage};
 use crate::engine::lifecycle::{News, ServiceId, StageId, StagePlan};
@@ -188,16 +188,21 @@ impl Services {
             .collect()
     }
 
-    pub(super) fn suspects(&self, stage: StageId) -> Vec<Suspect<'_>> {
+    pub(super) fn unready(&self, stage: StageId) -> Vec<UnreadyService<'_>> {
         let Some(stage) = &self.stages[stage] else {
             return Vec::new();
         };
-        let suspect = |(index, service): (usize, _)| Suspect {
+        let unready_service = |(index, service): (usize, _)| UnreadyService {
             name: &stage.names[index],
             script: &stage.config.scripts[index],
             service,
         };
-        stage.started.iter().enumerate().map(suspect).collect()
+        stage
+            .started
+            .iter()
+            .enumerate()
+            .map(unready_service)
+            .collect()
     }
 
     /// Why `--stop-match` may have missed a line of some service's.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::history::History;
+use super::learn_file::LearnFile;
 use super::run::Driver;
 use super::stage::ServerPoll;
 use super::wait::StageWait;
@@ -204,8 +204,8 @@ impl Driver<'_> {
         self.results.last_stage = Some(stage);
         // What has been learned is when the last stage ends. It would only make the others late.
         let is_last = stage + 1 == self.stages.len();
-        let history = self.history.as_ref().filter(|_| is_last);
-        let past = history.map(History::past).unwrap_or_default();
+        let learn_file = self.learn_file.as_ref().filter(|_| is_last);
+        let past = learn_file.map(LearnFile::past).unwrap_or_default();
         let checks = &self.stages[stage];
         let schedule = Schedule::new(config.schedule, &past);
         let engine = Engine::new(config.policy, schedule, checks.specs());

@@ -14,7 +14,7 @@ use super::stage::StageChecks;
 use super::turns::SharedTurns;
 use super::warm_up::WarmUps;
 use super::watches::Watches;
-use crate::check::command::{Command, Role, RunResult};
+use crate::check::command::{CommandCheck, Role, RunResult};
 use crate::config::{CommandConfig, Config};
 use crate::engine::{Engine, Input, Order, Task};
 use crate::model::{
@@ -41,7 +41,7 @@ pub(super) struct StageWait {
     /// Under `--share`.
     turns: Option<SharedTurns>,
     /// Their IDs follow those of the probes.
-    commands: Vec<Command>,
+    commands: Vec<CommandCheck>,
     is_hook_running: bool,
     /// The `--while-pid` processes, until one of them has ended.
     processes: Vec<ProcessWatch>,
@@ -344,7 +344,7 @@ fn failed(error: &anyhow::Error) -> Input {
     Input::Aborted(Outcome::Error(words::error(error)))
 }
 
-fn new_command(command: &CommandConfig, config: &Config) -> Command {
+fn new_command(command: &CommandConfig, config: &Config) -> CommandCheck {
     let mut output_deadline = config.deadline();
     let role = if config.policy.mode == Mode::Worker {
         // A job may begin just before the deadline, and gets its -T from then.
@@ -359,5 +359,5 @@ fn new_command(command: &CommandConfig, config: &Config) -> Command {
         Role::Check { inverted }
     };
     let runner = Runner::new(&command.process, output_deadline);
-    Command::new(runner, command.rules.clone(), role)
+    CommandCheck::new(runner, command.rules.clone(), role)
 }

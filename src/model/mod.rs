@@ -18,6 +18,6 @@ pub use policy::{CheckSpec, Cost, Limits, Mode, Need, OnCrash, Policy, Source};
 pub use record::{
     AdoptedRecord, AttemptRecord, CommandRecord, Crash, Record, ServiceRecord, WorkTotals,
 };
-pub use status::{CheckStatus, NAMED, pending};
+pub use status::{CheckStatus, MOST_CHECKS_NAMED, describe_pending};
 pub use system::{Exit, Pid, Signal, Variables};
 pub use verdict::Verdict;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{CheckSpec, Reason};
 
 /// How many pending checks a message names as the run goes. The closing line names all.
-pub const NAMED: usize = 5;
+pub const MOST_CHECKS_NAMED: usize = 5;
 
 #[derive(Clone)]
 pub struct CheckStatus {
@@ -60,7 +60,10 @@ impl fmt::Display for CheckStatus {
 }
 
 /// The checks that do not pass, with their reasons: `most` of them, and how many more there are.
-pub fn pending<'a>(checks: impl IntoIterator<Item = &'a CheckStatus>, most: usize) -> String {
+pub fn describe_pending<'a>(
+    checks: impl IntoIterator<Item = &'a CheckStatus>,
+    most: usize,
+) -> String {
     let mut failing = checks.into_iter().filter(|check| !check.passes());
     let named = failing.by_ref().take(most).map(CheckStatus::to_string);
     let named = named.collect::<Vec<_>>().join("; ");

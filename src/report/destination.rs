@@ -14,7 +14,7 @@ use crate::sys::{files, threads, with_min_grace};
 
 const STDOUT_NAME: &str = "-";
 
-pub struct Destination {
+pub struct ReportDestination {
     path: PathBuf,
     /// A pipe, a terminal or one of our own streams. `None` is a file, which is opened anew to be
     /// written, since a command may have removed or replaced it.
@@ -22,7 +22,7 @@ pub struct Destination {
     deadline: Option<Instant>,
 }
 
-impl Destination {
+impl ReportDestination {
     /// Called before the first attempt, so that a bad path stops the run, and no old report outlives it.
     pub fn open(path: &Path, deadline: Option<Instant>) -> Result<Self> {
         let owned = path.to_owned();

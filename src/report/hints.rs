@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Summary;
-use crate::model::{CheckStatus, NAMED, Outcome, Reason, words};
+use crate::model::{CheckStatus, MOST_CHECKS_NAMED, Outcome, Reason, words};
 
 pub const ABOUT_DEFAULT_LIMIT: &str =
     "that was the default limit; to outlast a longer outage, give a time, as in --retry-for 5m";
@@ -19,7 +19,7 @@ pub(super) fn about_paths(summary: &Summary) -> Vec<String> {
         Some(format!("{}: {advice}", check.spec))
     };
     let suspects = checks.filter(|check| may_have_found_nothing(check));
-    suspects.filter_map(hint).take(NAMED).collect()
+    suspects.filter_map(hint).take(MOST_CHECKS_NAMED).collect()
 }
 
 /// For a run that has failed, and that `path` may never have woken.

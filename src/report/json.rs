@@ -24,7 +24,7 @@ impl Serialize for Millis {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct JsonReport<'a> {
     version: u32,
     name: Option<&'a str>,
     started_at: String,
@@ -160,7 +160,7 @@ pub(super) fn render(summary: &Summary, history: AttemptList) -> Result<String> 
     let Summary {
         outcome, record, ..
     } = summary;
-    let report = Report {
+    let report = JsonReport {
         version: VERSION,
         name: summary.name.as_deref(),
         started_at: humantime::format_rfc3339_millis(summary.started_at.max(UNIX_EPOCH))

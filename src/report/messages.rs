@@ -3,14 +3,17 @@
 use super::status::Status;
 use super::{Console, ServicesSummary, Summary, Tone, Verbosity};
 use crate::model::words::{self, count, duration};
-use crate::model::{AdoptedRecord, CheckStatus, Event, Mode, NAMED, Outcome, WorkTotals, pending};
+use crate::model::{
+    AdoptedRecord, CheckStatus, Event, MOST_CHECKS_NAMED, Mode, Outcome, WorkTotals,
+    describe_pending,
+};
 
 impl Console {
     /// A retry logs each failure, a wait keeps a status in view, and a worker logs only errors.
     /// With `-v` all of them log everything.
     pub fn tell(&mut self, event: &Event, checks: &[&CheckStatus]) {
         let is_verbose = self.verbosity >= Verbosity::Verbose;
-        let pending = || pending(checks.iter().copied(), NAMED);
+        let pending = || describe_pending(checks.iter().copied(), MOST_CHECKS_NAMED);
         match *event {
             Event::AttemptPassed { number } if is_verbose => {
                 self.log(&format!("attempt {number} passed"))
@@ -131,7 +134,7 @@ pub(super) fn closing_line(summary: &Summary) -> String {
         duration(record.running),
         duration(record.waiting)
     );
-    let pending = pending(&summary.checks, usize::MAX);
+    let pending = describe_pending(&summary.checks, usize::MAX);
     let services = summary.services.as_ref();
     let is_supervised = services.is_some_and(|services| services.adopted.is_some());
     let (head, mut details) = match &summary.outcome {

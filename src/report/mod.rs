@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 pub use console::{Console, Tone, Verbosity, prefix, wants_colour};
-pub use destination::Destination;
+pub use destination::ReportDestination;
 
 use self::json::AttemptList;
 use crate::model::{
@@ -22,7 +22,7 @@ use crate::model::{
     TIMED_OUT, words,
 };
 use crate::output;
-use crate::schedule::Spec;
+use crate::schedule::ScheduleSpec;
 
 /// A run that is over.
 pub struct Summary<'a> {
@@ -30,7 +30,7 @@ pub struct Summary<'a> {
     pub outcome: Outcome,
     pub name: Option<String>,
     pub mode: Mode,
-    pub schedule: Spec,
+    pub schedule: ScheduleSpec,
     pub started_at: SystemTime,
     pub record: &'a Record,
     pub checks: Vec<CheckStatus>,
@@ -81,7 +81,7 @@ impl Summary<'_> {
 /// could not be written.
 pub fn close(
     mut summary: Summary,
-    json: Option<Destination>,
+    json: Option<ReportDestination>,
     journal: Option<&Path>,
     console: &mut Console,
 ) -> (Outcome, u32) {
@@ -134,7 +134,7 @@ pub fn close(
     (summary.outcome, status)
 }
 
-fn write_report(summary: &mut Summary, to: &Destination, console: &mut Console) {
+fn write_report(summary: &mut Summary, to: &ReportDestination, console: &mut Console) {
     let Err(error) = json::render(summary, AttemptList::Included).and_then(|json| to.write(json))
     else {
         return;

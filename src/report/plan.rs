@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::Destination;
+use super::ReportDestination;
 use super::json::{Millis, VERSION};
 use crate::model::Mode;
 use crate::model::words::{count, duration};
@@ -33,7 +33,7 @@ struct Json {
 }
 
 impl Plan {
-    pub fn print(&self, json: Option<Destination>, deadline: Option<Instant>) -> Result<()> {
+    pub fn print(&self, json: Option<ReportDestination>, deadline: Option<Instant>) -> Result<()> {
         if let Some(json) = &json {
             json.write(self.json()?)?;
         }

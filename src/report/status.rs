@@ -2,7 +2,7 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::model::{CheckStatus, NAMED, pending};
+use crate::model::{CheckStatus, MOST_CHECKS_NAMED, describe_pending};
 
 #[derive(Default, PartialEq)]
 pub(super) struct Status {
@@ -25,8 +25,8 @@ impl Status {
         let failing = checks.iter().filter(|check| !check.passes());
         let name = |check: &&CheckStatus| (check.spec.to_string(), check.to_string());
         Self {
-            text: pending(checks.iter().copied(), NAMED),
-            named: failing.clone().take(NAMED).map(name).collect(),
+            text: describe_pending(checks.iter().copied(), MOST_CHECKS_NAMED),
+            named: failing.clone().take(MOST_CHECKS_NAMED).map(name).collect(),
             count: failing.count(),
         }
     }

@@ -19,7 +19,7 @@ pub struct Target {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Pace {
+pub struct AdaptiveSpec {
     pub style: Style,
     pub step: Duration,
     pub target: Option<Target>,
@@ -55,9 +55,9 @@ impl Adaptive {
         Self { delay, last: None }
     }
 
-    pub(super) fn next(&mut self, pace: Pace, round: Feedback, bounds: Bounds) -> Duration {
-        let direction = Move::after(round, pace.target);
-        let by_step = match pace.style {
+    pub(super) fn next(&mut self, spec: AdaptiveSpec, round: Feedback, bounds: Bounds) -> Duration {
+        let direction = Move::after(round, spec.target);
+        let by_step = match spec.style {
             Style::Binary => false,
             Style::Step => true,
             Style::Hybrid => self.last.is_some_and(|last| last != direction),
@@ -65,9 +65,9 @@ impl Adaptive {
         self.last = Some(direction);
         self.delay = bounds.clamp(match (direction, by_step) {
             (Move::Hold, _) => self.delay,
-            (Move::Up, true) => self.delay.saturating_add(pace.step),
+            (Move::Up, true) => self.delay.saturating_add(spec.step),
             (Move::Up, false) => self.delay.saturating_mul(2),
-            (Move::Down, true) => self.delay.saturating_sub(pace.step),
+            (Move::Down, true) => self.delay.saturating_sub(spec.step),
             (Move::Down, false) => self.delay / 2,
         });
         self.delay

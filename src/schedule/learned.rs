@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use libm::{exp, log};
 
-use super::{Bounds, SHORTEST, scale};
+use super::{Bounds, SHORTEST_DELAY, scale};
 
 /// Fewer runs say too little.
 const FEWEST_RUNS: usize = 3;
@@ -56,7 +56,7 @@ pub(super) struct Learned {
 impl Learned {
     pub(super) fn fit(past: &[Readiness], delay: Duration) -> Option<Self> {
         // A run that passed at once says nothing about runs that have to wait.
-        let waited = |run: &Readiness| !run.failed.is_zero() && run.passed >= SHORTEST;
+        let waited = |run: &Readiness| !run.failed.is_zero() && run.passed >= SHORTEST_DELAY;
         let waits: Vec<Readiness> = past.iter().copied().filter(waited).collect();
         if past.len() < FEWEST_RUNS {
             return None;

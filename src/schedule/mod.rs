@@ -13,7 +13,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use adaptive::Adaptive;
-pub use adaptive::{Pace, Style, Target};
+pub use adaptive::{AdaptiveSpec, Style, Target};
 use backpressure::Backpressure;
 pub use fibonacci::Start;
 use learned::Learned;
@@ -21,14 +21,14 @@ pub use learned::Readiness;
 use rate::Rate;
 
 /// No delay is shorter, so no schedule spins.
-pub const SHORTEST: Duration = Duration::from_millis(1);
+pub const SHORTEST_DELAY: Duration = Duration::from_millis(1);
 /// Bounds the cost of a preview. With the default cap, every curve is flat long before.
 const FARTHEST_PREVIEW: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Curve {
     Fibonacci(Start),
-    Adaptive(Pace),
+    Adaptive(AdaptiveSpec),
     /// `--adapt rate`
     Rate,
     Exponential {
@@ -67,7 +67,7 @@ impl Bounds {
 
 /// All that decides a schedule's delays.
 #[derive(Clone, Copy, Debug)]
-pub struct Spec {
+pub struct ScheduleSpec {
     pub curve: Curve,
     pub delay: Duration,
     pub bounds: Bounds,
@@ -105,7 +105,7 @@ pub struct Delay {
 
 #[derive(Clone)]
 pub struct Schedule {
-    spec: Spec,
+    spec: ScheduleSpec,
     rng: Xoshiro256PlusPlus,
     /// Delays given since the curve last started.
     given: u64,
@@ -118,7 +118,7 @@ pub struct Schedule {
 
 impl Schedule {
     /// `past` holds when earlier runs became ready, oldest first. With enough of them, they set the delays.
-    pub fn new(spec: Spec, past: &[Readiness]) -> Self {
+    pub fn new(spec: ScheduleSpec, past: &[Readiness]) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(spec.seed);
         let shift = match spec.curve {
             Curve::Fibonacci(start) => start.shift(&mut rng),
@@ -174,7 +174,7 @@ impl Schedule {
         copy.next(round).drawn
     }
 
-    pub fn spec(&self) -> &Spec {
+    pub fn spec(&self) -> &ScheduleSpec {
         &self.spec
     }
 
@@ -184,7 +184,7 @@ impl Schedule {
     }
 
     fn next_on_curve(&mut self, round: Feedback) -> Duration {
-        let Spec {
+        let ScheduleSpec {
             curve,
             delay,
             bounds,
@@ -199,7 +199,7 @@ impl Schedule {
         bounds.clamp(match curve {
             Curve::Fibonacci(_) => scale(delay, fibonacci::multiple(self.shift, index)),
             Curve::Adaptive(_) if index == 0 && !is_worker => delay,
-            Curve::Adaptive(pace) => self.adaptive.next(pace, round, bounds),
+            Curve::Adaptive(spec) => self.adaptive.next(spec, round, bounds),
             Curve::Rate => self.rate.next(round, bounds),
             Curve::Exponential { factor } => scale(delay, libm::pow(factor, index as f64)),
             Curve::Linear => scale(delay, index as f64 + 1.0),

@@ -118,7 +118,7 @@ impl MatchCounter {
 impl LastLines {
     fn keep(&mut self, block: Block) {
         self.open = None;
-        let lines: Vec<&[u8]> = block.last_lines().take(LAST_LINES).collect();
+        let lines: Vec<&[u8]> = block.lines_from_the_last().take(LAST_LINES).collect();
         let mut excerpts = lines.into_iter().rev().map(words::excerpt);
         if block.is_unfinished() {
             self.open = excerpts.next();

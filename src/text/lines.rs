@@ -126,8 +126,7 @@ impl<'a> Block<'a> {
         self.unfinished
     }
 
-    /// Its lines, from the last to the first.
-    pub(super) fn last_lines(self) -> impl Iterator<Item = &'a [u8]> {
+    pub(super) fn lines_from_the_last(self) -> impl Iterator<Item = &'a [u8]> {
         self.whole().bytes().rsplit(|&byte| byte == b'\n')
     }
 

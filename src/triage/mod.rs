@@ -98,54 +98,55 @@ fn names(section: &Section, failure: &Failure) -> bool {
 
 /// A line with a sign.
 #[derive(Clone, Copy)]
-struct Clue {
+struct SignedLine {
     line: usize,
     sign: Sign,
     is_warning: bool,
 }
 
-fn clues(lines: &[Line]) -> Vec<Clue> {
+fn signed_lines(lines: &[Line]) -> Vec<SignedLine> {
     // An epilogue only advises the user to retry.
     let is_retry = |line: &Line| line.is(&Heading::Retrying) && !line.is(&Heading::Epilogue);
     let last_retry = lines.iter().rposition(is_retry);
-    let clue = |(index, line): (usize, &Line)| {
-        Some(Clue {
+    let signed = |(index, line): (usize, &Line)| {
+        Some(SignedLine {
             line: index,
             sign: line.sign()?,
             is_warning: line.is(&Heading::Warning) || Some(index) <= last_retry,
         })
     };
-    lines.iter().enumerate().filter_map(clue).collect()
+    lines.iter().enumerate().filter_map(signed).collect()
 }
 
 fn sign_of_output(failure: &Failure, transcript: &Transcript) -> Sign {
     let lines = &transcript.lines;
-    let clues = clues(lines);
-    if clues.iter().any(|clue| clue.sign == UNKNOWN) {
+    let signed_lines = signed_lines(lines);
+    if signed_lines.iter().any(|signed| signed.sign == UNKNOWN) {
         return UNKNOWN;
     }
     let is_own_output = names(Section::of(&Heading::OwnOutput), failure);
-    let other_matters_after = |clue: &Clue| {
-        let after = lines[clue.line + 1..].iter();
+    let other_matters_after = |signed: &SignedLine| {
+        let after = lines[signed.line + 1..].iter();
         after
             .filter(|line| !line.is_epilogue(is_own_output))
             .count()
     };
-    let mut troubles = clues
+    let mut troubles = signed_lines
         .iter()
         .rev()
-        .filter(|clue| clue.sign.verdict == Verdict::Transient);
+        .filter(|signed| signed.sign.verdict == Verdict::Transient);
 
-    let Some(last) = clues.iter().rfind(|clue| !clue.is_warning) else {
+    let Some(last) = signed_lines.iter().rfind(|signed| !signed.is_warning) else {
         let last_word = troubles
             .next()
-            .filter(|clue| other_matters_after(clue) == 0);
-        return last_word.map_or(UNKNOWN, |clue| clue.sign);
+            .filter(|signed| other_matters_after(signed) == 0);
+        return last_word.map_or(UNKNOWN, |signed| signed.sign);
     };
     // A transient error may be the cause of a permanent one after it. If it is not, the next
     // attempt will show the permanent one alone.
-    let is_to_blame =
-        |clue: &&Clue| !clue.is_warning || last.sign.may_follow_trouble || clue.line > last.line;
+    let is_to_blame = |signed: &&SignedLine| {
+        !signed.is_warning || last.sign.may_follow_trouble || signed.line > last.line
+    };
     if let Some(trouble) = troubles.find(is_to_blame) {
         let is_recent = other_matters_after(trouble) <= LINES_AFTER_TRANSIENT;
         let explains_last = last.sign.may_follow_trouble;

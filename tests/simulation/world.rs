@@ -6,7 +6,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use smartdelay::engine::Time;
 use smartdelay::model::{CheckSpec, Limits, Mode, Need, Policy, Source, Truth};
-use smartdelay::schedule::{Bounds, Curve, Pace, Spec, Start, Style};
+use smartdelay::schedule::{AdaptiveSpec, Bounds, Curve, ScheduleSpec, Start, Style};
 
 /// Nothing in a world changes after this.
 pub const HORIZON: Duration = ms(8_000);
@@ -18,7 +18,7 @@ pub const fn ms(millis: u64) -> Duration {
 #[derive(Clone, Debug)]
 pub struct World {
     pub policy: Policy,
-    pub schedule: Spec,
+    pub schedule: ScheduleSpec,
     pub checks: Vec<Check>,
     /// `-T`, which the driver applies.
     pub attempt_timeout: Option<Duration>,
@@ -177,8 +177,8 @@ impl Dice {
         }
     }
 
-    pub fn schedule(&mut self, is_worker: bool, timeout: Option<Duration>) -> Spec {
-        let adaptive = Curve::Adaptive(Pace {
+    pub fn schedule(&mut self, is_worker: bool, timeout: Option<Duration>) -> ScheduleSpec {
+        let adaptive = Curve::Adaptive(AdaptiveSpec {
             style: self.pick(&[Style::Binary, Style::Step, Style::Hybrid]),
             step: ms(100),
             target: None,
@@ -188,7 +188,7 @@ impl Dice {
         let longest = if timeout.is_some() { 3_600_000 } else { 1_000 };
         let delay = self.pick(&[20, 100, 100, 400, 3_000, longest].map(ms));
         let max = delay * self.pick(&[1, 10, 50]);
-        Spec {
+        ScheduleSpec {
             curve: self.pick(&[
                 if is_worker { Curve::Rate } else { fibonacci },
                 fibonacci,
@@ -356,7 +356,7 @@ pub fn calm(checks: Vec<Check>) -> World {
             watch: true,
             hook: false,
         },
-        schedule: Spec {
+        schedule: ScheduleSpec {
             curve: Curve::Fixed,
             delay: hour,
             bounds: Bounds {

@@ -13,7 +13,7 @@ use crate::text::clue_suffix;
 use crate::values::{Codes, duration};
 
 /// A run that is over.
-pub(super) struct Run<'a> {
+pub(super) struct CommandRun<'a> {
     pub program: &'a OsStr,
     pub ending: Ending,
     pub seen: Seen,
@@ -47,7 +47,7 @@ impl Stop {
     }
 }
 
-impl Run<'_> {
+impl CommandRun<'_> {
     /// The status with which the command ended by itself.
     pub(super) fn exit(&self) -> Option<u32> {
         matches!(self.ending, Ending::Exited(_)).then(|| self.ending.status())

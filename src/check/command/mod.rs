@@ -26,7 +26,7 @@ pub enum RunResult {
     Job(WorkResult),
 }
 
-pub struct Command {
+pub struct CommandCheck {
     pub runner: Runner,
     rules: Rules,
     pub role: Role,
@@ -41,7 +41,7 @@ pub struct Command {
     pub hint: Option<String>,
 }
 
-impl Command {
+impl CommandCheck {
     pub fn new(runner: Runner, rules: Rules, role: Role) -> Self {
         Self {
             runner,
@@ -92,7 +92,7 @@ impl Command {
     /// Also sends the output that was held to where it now turns out to belong.
     fn judge(&mut self, ending: Ending, seen: Seen) -> RunResult {
         self.never_started = matches!(ending, Ending::NeverStarted(_));
-        let run = judge::Run {
+        let run = judge::CommandRun {
             program: self.runner.program(),
             ending,
             seen,

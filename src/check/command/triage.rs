@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::judge::Run;
+use super::judge::CommandRun;
 use crate::model::{Cut, Verdict};
 use crate::sys::Ending;
 use crate::triage::{self, Diagnosis, Failure};
 
-impl Run<'_> {
+impl CommandRun<'_> {
     /// Whether its status of 0 hides that `apt-get update` has failed.
     pub(super) fn is_failed_apt_update(&self) -> bool {
         let is_ours_to_judge = self.rules.triage && self.rules.success_on.is_none();

@@ -15,7 +15,7 @@ use clap::ValueHint;
 
 use self::old_matches::OldMatches;
 use self::scope::Scope;
-use self::tally::Tally;
+use self::tally::MatchTally;
 use self::walk::{End, Step, Visit, walk};
 use self::watched::{Matches, WatchedTree};
 use super::file::{Demands, note_growth};
@@ -81,7 +81,12 @@ struct Glob {
 
 impl Glob {
     /// The first match by name that passes. A walk that has stopped early may not have seen it.
-    fn first_by_name(&self, mut tally: Tally, end: End, until: Option<Instant>) -> Option<PathBuf> {
+    fn first_by_name(
+        &self,
+        mut tally: MatchTally,
+        end: End,
+        until: Option<Instant>,
+    ) -> Option<PathBuf> {
         if end == End::Stopped {
             walk(&self.steps, &Scope::Everywhere, until, |visit| {
                 tally.note(visit, &self.demands, &self.at_start);
@@ -110,7 +115,7 @@ impl Probe for Glob {
 
     fn probe(&mut self, until: Option<Instant>) -> Finding {
         self.prepare(Moment::RunStarts);
-        let mut tally = Tally::new(self.needed);
+        let mut tally = MatchTally::new(self.needed);
         // --stable needs the stamp of every match, and --closed may yet rule any of them out.
         let sees_all = self.demands.stable || self.demands.closed.is_some();
         let judge = |visit: Visit| {

@@ -11,7 +11,7 @@ use crate::check::closed::ClosedFilter;
 use crate::check::file::Demands;
 use crate::model::{Finding, Truth};
 
-pub(super) struct Tally {
+pub(super) struct MatchTally {
     needed: usize,
     /// By name, as bytes. A pattern may reach one path in two ways, and it counts once.
     passing: BTreeMap<OsString, Metadata>,
@@ -20,7 +20,7 @@ pub(super) struct Tally {
     stamp: u64,
 }
 
-impl Tally {
+impl MatchTally {
     pub(super) fn new(needed: usize) -> Self {
         Self {
             needed,

@@ -1,6 +1,6 @@
 //! `--log`: the first line that is either awaited or fatal decides, for good.
 
-mod tail;
+mod reader;
 
 use std::ffi::OsString;
 use std::fs;
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::ValueHint;
 
-use self::tail::Tail;
+use self::reader::LogReader;
 use super::file::{Baseline, missing, note_growth};
 use super::group::GroupContext;
 use super::kind::{ProbeList, each};
@@ -44,7 +44,7 @@ impl Options {
 }
 
 /// Where reading begins.
-enum Start {
+enum ReadFrom {
     Beginning,
     /// `--fresh`: at the end that the file has when the run begins.
     CurrentEnd,
@@ -64,19 +64,19 @@ enum ReadEnd {
 
 struct Log {
     path: PathBuf,
-    patterns: Patterns,
-    start: Start,
-    tail: Option<Tail>,
+    patterns: LogPatterns,
+    start: ReadFrom,
+    reader: Option<LogReader>,
     decision: Option<Finding>,
     largest: u64,
 }
 
-struct Patterns {
+struct LogPatterns {
     awaited: MatchCounter,
     stop: Option<Search>,
 }
 
-impl Patterns {
+impl LogPatterns {
     fn decide(&mut self, block: Block, open_line: &mut OpenLine) -> Option<Finding> {
         let ready = self.awaited.scan(block, open_line);
         let stop = self.stop.as_mut().and_then(|stop| stop.scan(block));
@@ -117,18 +117,18 @@ impl Log {
         );
         Ok(Self {
             path: path.into(),
-            patterns: Patterns {
+            patterns: LogPatterns {
                 awaited: group.awaiting(group.settings.patterns.read("--log", regex)?),
                 stop: group.settings.stop_match.clone().map(Search::new),
             },
             start: if group.place.has_services {
-                Start::EndAtLaunch
+                ReadFrom::EndAtLaunch
             } else if group.options.shared.fresh {
-                Start::CurrentEnd
+                ReadFrom::CurrentEnd
             } else {
-                Start::Beginning
+                ReadFrom::Beginning
             },
-            tail: None,
+            reader: None,
             decision: None,
             largest: 0,
         })
@@ -139,32 +139,32 @@ impl Log {
         // The path is looked at before the open file is read. In the other order, lines written
         // just before a rotation could be missed.
         let at_path = fs::metadata(&self.path).map(|file| Stamp::of(&file));
-        if let Some(tail) = &mut self.tail {
-            let progress = read(tail, &mut self.patterns, until)?;
-            if !matches!(progress, ReadEnd::AtEnd) || tail.id == at_path?.id {
+        if let Some(reader) = &mut self.reader {
+            let progress = read(reader, &mut self.patterns, until)?;
+            if !matches!(progress, ReadEnd::AtEnd) || reader.id == at_path?.id {
                 return Ok(progress);
             }
         }
         self.open()?;
-        match &mut self.tail {
-            Some(tail) => read(tail, &mut self.patterns, until),
+        match &mut self.reader {
+            Some(reader) => read(reader, &mut self.patterns, until),
             None => Ok(ReadEnd::AtEnd),
         }
     }
 
     fn open(&mut self) -> io::Result<()> {
-        let opened = Tail::open(&self.path);
-        if matches!(self.start, Start::FirstEnd) && opened.as_ref().is_err_and(is_absent) {
-            self.start = Start::Beginning;
+        let opened = LogReader::open(&self.path);
+        if matches!(self.start, ReadFrom::FirstEnd) && opened.as_ref().is_err_and(is_absent) {
+            self.start = ReadFrom::Beginning;
         }
-        let mut tail = opened?;
+        let mut reader = opened?;
         match self.start {
-            Start::After(old) => tail.skip(old)?,
-            Start::FirstEnd => tail.skip(tail.stamp()?)?,
-            Start::Beginning | Start::CurrentEnd | Start::EndAtLaunch => {}
+            ReadFrom::After(old) => reader.skip(old)?,
+            ReadFrom::FirstEnd => reader.skip(reader.stamp()?)?,
+            ReadFrom::Beginning | ReadFrom::CurrentEnd | ReadFrom::EndAtLaunch => {}
         }
-        self.start = Start::Beginning;
-        self.tail = Some(tail);
+        self.start = ReadFrom::Beginning;
+        self.reader = Some(reader);
         Ok(())
     }
 
@@ -172,36 +172,40 @@ impl Log {
     /// can be told from those that may soon replace them.
     fn skip_old_lines(&mut self) {
         self.start = match Baseline::of(&fs::metadata(&self.path)) {
-            Baseline::Was(stamp) => Start::After(stamp),
-            Baseline::Absent => Start::Beginning,
-            Baseline::Unknown => Start::FirstEnd,
+            Baseline::Was(stamp) => ReadFrom::After(stamp),
+            Baseline::Absent => ReadFrom::Beginning,
+            Baseline::Unknown => ReadFrom::FirstEnd,
         };
         // If this fails, the next probe tries again and gives the reason.
         let _ = self.open();
     }
 }
 
-fn read(tail: &mut Tail, patterns: &mut Patterns, until: Option<Instant>) -> io::Result<ReadEnd> {
+fn read(
+    reader: &mut LogReader,
+    patterns: &mut LogPatterns,
+    until: Option<Instant>,
+) -> io::Result<ReadEnd> {
     let stop_reading_at = Instant::now() + PIPE_READ_TIME;
-    tail.follow_truncation()?;
+    reader.follow_truncation()?;
     let mut buffer = vec![0; CHUNK];
     loop {
-        let length = tail.read(&mut buffer)?;
+        let length = reader.read(&mut buffer)?;
         let mut decision = None;
         let visit = |block: Block| {
             decision = decision
                 .take()
-                .or_else(|| patterns.decide(block, &mut tail.open_line))
+                .or_else(|| patterns.decide(block, &mut reader.open_line))
         };
         match length {
-            0 => tail.lines.peek(visit),
-            _ => tail.lines.feed(&buffer[..length], visit),
+            0 => reader.lines.peek(visit),
+            _ => reader.lines.feed(&buffer[..length], visit),
         }
         if let Some(decision) = decision {
             return Ok(ReadEnd::Decided(decision));
         }
         if length == 0 {
-            match &tail.empty_pipe {
+            match &reader.empty_pipe {
                 Some(pipe) if !is_past(Some(stop_reading_at)) => pipe.wait(stop_reading_at),
                 _ => return Ok(ReadEnd::AtEnd),
             }
@@ -222,7 +226,7 @@ impl Probe for Log {
 
     fn prepare(&mut self, moment: Moment) {
         match (&self.start, moment) {
-            (Start::CurrentEnd, _) | (Start::EndAtLaunch, Moment::GroupStarts) => {
+            (ReadFrom::CurrentEnd, _) | (ReadFrom::EndAtLaunch, Moment::GroupStarts) => {
                 self.skip_old_lines()
             }
             (_, Moment::GroupIsReused) => {
@@ -248,7 +252,7 @@ impl Probe for Log {
             Ok(ReadEnd::OutOfTime) => Finding::new(Truth::Unknown, UNFINISHED),
             Err(error) => missing(&self.path, &error),
         };
-        let size = self.tail.as_ref().map_or(0, |tail| tail.offset);
+        let size = self.reader.as_ref().map_or(0, |reader| reader.offset);
         Finding {
             progress: note_growth(&mut self.largest, size),
             ..finding
@@ -263,7 +267,11 @@ impl Probe for Log {
         if self.decision.is_some() {
             return NextChange::Never;
         }
-        match self.tail.as_ref().and_then(|tail| tail.empty_pipe.as_ref()) {
+        match self
+            .reader
+            .as_ref()
+            .and_then(|reader| reader.empty_pipe.as_ref())
+        {
             Some(pipe) if pipe.has_fired() => NextChange::Now,
             _ => NextChange::Unknown,
         }

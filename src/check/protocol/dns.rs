@@ -107,10 +107,10 @@ impl Dns {
     }
 
     fn ask(&self, server: SocketAddr, until: Option<Instant>) -> Result<bool, Finding> {
-        let ask_for = |wanted| Query::new(&self.name, wanted)?.ask(server, until);
+        let ask_for = |wanted| DnsQuery::new(&self.name, wanted)?.ask(server, until);
         let Some(wanted) = self.wanted else {
             // An alias is the name's record as much as an address is.
-            let has_any = |wanted| ask_for(wanted).map(|found| found != Found::Nothing);
+            let has_any = |wanted| ask_for(wanted).map(|found| found != DnsAnswer::Nothing);
             return match has_any(TYPE::A) {
                 Ok(true) => Ok(true),
                 Ok(false) => has_any(TYPE::AAAA),
@@ -121,9 +121,9 @@ impl Dns {
             };
         };
         match ask_for(wanted)? {
-            Found::Record => Ok(true),
-            Found::Nothing | Found::Alias { is_followed: true } => Ok(false),
-            Found::Alias { is_followed: false } => Err(not_ready(
+            DnsAnswer::Record => Ok(true),
+            DnsAnswer::Nothing | DnsAnswer::Alias { is_followed: true } => Ok(false),
+            DnsAnswer::Alias { is_followed: false } => Err(not_ready(
                 "it is an alias into a zone that the server does not have; ask for type=CNAME, or ask a resolver",
             )),
         }
@@ -132,7 +132,7 @@ impl Dns {
 
 /// What a server's answer holds.
 #[derive(Debug, PartialEq)]
-pub enum Found {
+pub enum DnsAnswer {
     Record,
     /// An alias, with no word on whether there is a record at its end.
     Alias {
@@ -192,12 +192,12 @@ impl Probe for Dns {
     }
 }
 
-pub struct Query {
+pub struct DnsQuery {
     wanted: TYPE,
     pub bytes: Vec<u8>,
 }
 
-impl Query {
+impl DnsQuery {
     pub fn new(name: &str, wanted: TYPE) -> Result<Self, Finding> {
         // The standard library seeds its hashers from the system, so the ID cannot be guessed.
         let mut packet = Packet::new_query(RandomState::new().hash_one(name) as u16);
@@ -212,7 +212,7 @@ impl Query {
         Ok(Self { wanted, bytes })
     }
 
-    fn ask(&self, server: SocketAddr, until: Option<Instant>) -> Result<Found, Finding> {
+    fn ask(&self, server: SocketAddr, until: Option<Instant>) -> Result<DnsAnswer, Finding> {
         const TRUNCATED: u8 = 0x02;
         let mut reply = self
             .over_udp(server, until)
@@ -269,7 +269,7 @@ impl Query {
     }
 
     /// Whether `reply` holds a record of the wanted type, perhaps at the end of a chain of aliases.
-    pub fn judge(&self, reply: &[u8]) -> Result<Found, Finding> {
+    pub fn judge(&self, reply: &[u8]) -> Result<DnsAnswer, Finding> {
         let is_ours = |packet: &Packet| {
             packet.has_flags(PacketFlag::RESPONSE) && reply.starts_with(&self.bytes[..2])
         };
@@ -286,20 +286,20 @@ impl Query {
             || packet.has_flags(PacketFlag::RECURSION_AVAILABLE)
             || has(&packet.name_servers, TYPE::SOA);
         match packet.rcode() {
-            RCODE::NoError if has(&packet.answers, self.wanted) => Ok(Found::Record),
+            RCODE::NoError if has(&packet.answers, self.wanted) => Ok(DnsAnswer::Record),
             // With an SOA the server says that there is nothing at the alias's end.
             RCODE::NoError
                 if has(&packet.answers, TYPE::CNAME) && !has(&packet.name_servers, TYPE::SOA) =>
             {
-                Ok(Found::Alias {
+                Ok(DnsAnswer::Alias {
                     is_followed: packet.has_flags(PacketFlag::RECURSION_AVAILABLE),
                 })
             }
-            RCODE::NoError if knows => Ok(Found::Nothing),
+            RCODE::NoError if knows => Ok(DnsAnswer::Nothing),
             RCODE::NoError => Err(not_ready(
                 "the server is not the name's own, and will not ask others",
             )),
-            RCODE::NameError => Ok(Found::Nothing),
+            RCODE::NameError => Ok(DnsAnswer::Nothing),
             RCODE::ServerFailure => Err(not_ready("the server failed (SERVFAIL)")),
             RCODE::Refused => Err(not_ready("the server refused the query (REFUSED)")),
             code => Err(not_ready(format!("the server's answer is {code:?}"))),

@@ -71,7 +71,10 @@ impl Checks {
     pub fn failure(&self) -> String {
         match (&self.awaited[0].status().failure, self.awaited.len()) {
             (Some(reason), 1) => reason.to_string(),
-            _ => model::pending(self.awaited.iter().map(TrackedCheck::status), model::NAMED),
+            _ => model::describe_pending(
+                self.awaited.iter().map(TrackedCheck::status),
+                model::MOST_CHECKS_NAMED,
+            ),
         }
     }
 

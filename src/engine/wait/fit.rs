@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::engine::run::Run;
-use crate::schedule::SHORTEST;
+use crate::schedule::SHORTEST_DELAY;
 
 /// The least that a last attempt is given, beyond what the one before it took.
 const MARGIN: Duration = Duration::from_millis(50);
@@ -50,7 +50,7 @@ impl Room {
     /// `None` if no other attempt fits.
     pub(super) fn fit(self, delay: Duration) -> Option<Fit> {
         let delay = delay.max(self.retry_after);
-        let shortest = self.retry_after.max(SHORTEST);
+        let shortest = self.retry_after.max(SHORTEST_DELAY);
         let within = |reserve: Duration| {
             let room = self.left.saturating_sub(reserve);
             let fitted = delay >= room;

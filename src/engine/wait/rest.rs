@@ -10,7 +10,7 @@ use crate::engine::Time;
 use crate::engine::clock::earliest;
 use crate::engine::run::{Pause, Run};
 use crate::model::{Again, Event};
-use crate::schedule::{Feedback, SHORTEST};
+use crate::schedule::{Feedback, SHORTEST_DELAY};
 
 /// The last attempt is planned this much before `--retry-for` ends, since a real timer fires a little late.
 const TIMER_SLACK: Duration = Duration::from_millis(50);
@@ -84,7 +84,7 @@ impl PendingRest {
         let retry_after = decisive_retry_after(attempt, checks, run);
         let last_start = run.retries_end().map(|end| end - TIMER_SLACK.min(end / 10));
         let longest = last_start.map_or(Duration::MAX, |start| start.saturating_sub(now));
-        if longest < retry_after.max(SHORTEST) {
+        if longest < retry_after.max(SHORTEST_DELAY) {
             return AfterFailure::LastRest(Rest::GivingUp);
         }
         let wanted = scheduled.min(longest);

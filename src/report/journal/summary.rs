@@ -29,7 +29,7 @@ struct Versioned {
 
 /// What a summary needs of a line.
 #[derive(Deserialize)]
-struct Line {
+struct JournalLine {
     version: u32,
     name: Option<String>,
     mode: Option<String>,
@@ -38,13 +38,13 @@ struct Line {
     elapsed_ms: f64,
     waiting_ms: f64,
     stop_ms: Option<f64>,
-    command: Option<Command>,
+    command: Option<RecordedCommand>,
     #[serde(default)]
     checks: Vec<RecordedCheck>,
 }
 
 #[derive(Deserialize)]
-struct Command {
+struct RecordedCommand {
     elapsed_ms: f64,
 }
 
@@ -130,7 +130,7 @@ impl Totals {
     fn add_run(&mut self, json: &[u8]) -> Result<(), String> {
         // An editor may have saved a name in another encoding. The figures are still good.
         let json = String::from_utf8_lossy(json);
-        let line = serde_json::from_str::<Line>(&json)
+        let line = serde_json::from_str::<JournalLine>(&json)
             .ok()
             .filter(|line| line.version == VERSION);
         let line = line.ok_or_else(|| match serde_json::from_str::<Versioned>(&json) {

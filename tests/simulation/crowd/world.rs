@@ -6,7 +6,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use smartdelay::engine::Time;
 use smartdelay::model::{Limits, Mode, Need, Policy, Source};
-use smartdelay::schedule::{Bounds, Curve, Spec, Start};
+use smartdelay::schedule::{Bounds, Curve, ScheduleSpec, Start};
 
 use crate::world::{Dice, ms};
 
@@ -31,7 +31,7 @@ pub struct World {
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
     pub policy: Policy,
-    pub schedule: Spec,
+    pub schedule: ScheduleSpec,
     pub source: Source,
     /// It fails whatever the server's state, in this way.
     pub fault: Option<Fault>,
@@ -108,7 +108,7 @@ impl Run {
                 watch: true,
                 hook: false,
             },
-            schedule: Spec {
+            schedule: ScheduleSpec {
                 curve: Curve::Fibonacci(Start::At(0)),
                 delay,
                 bounds,

@@ -9,7 +9,7 @@ use postgres_protocol::authentication::sasl::{
 use postgres_protocol::message::backend::{AuthenticationSaslBody, Message};
 use postgres_protocol::message::frontend;
 
-use super::messages::{Backend, Failure, malformed};
+use super::messages::{Backend, PostgresError, malformed};
 use crate::check::protocol::wire::not_ready;
 use crate::model::Finding;
 use crate::net::tls::certificate::signature_algorithm;
@@ -31,7 +31,7 @@ pub(super) fn log_in(
     user: &str,
     password: impl FnOnce() -> Result<Vec<u8>, Finding>,
     needs_binding: bool,
-) -> Result<(), Failure> {
+) -> Result<(), PostgresError> {
     match server.receive()? {
         Message::AuthenticationSasl(offer) => scram(server, &offer, &password()?, needs_binding)?,
         _ if needs_binding => return Err(no_binding()),
@@ -60,7 +60,7 @@ fn scram(
     offer: &AuthenticationSaslBody,
     password: &[u8],
     needs_binding: bool,
-) -> Result<(), Failure> {
+) -> Result<(), PostgresError> {
     let is_offered = |wanted| {
         offer
             .mechanisms()
@@ -90,7 +90,7 @@ fn scram(
     Ok(scram.finish(proof.data()).map_err(failed)?)
 }
 
-fn no_binding() -> Failure {
+fn no_binding() -> PostgresError {
     not_ready("channel_binding=require, but the server does not offer it").into()
 }
 

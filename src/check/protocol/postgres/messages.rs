@@ -11,7 +11,7 @@ use crate::check::protocol::wire::{LARGEST_MESSAGE, not_ready, text, wrong_proto
 use crate::model::Finding;
 use crate::net::connection::{Connection, Transport};
 
-pub(super) enum Failure {
+pub(super) enum PostgresError {
     /// The server's own error, with its SQLSTATE.
     Server {
         code: String,
@@ -20,7 +20,7 @@ pub(super) enum Failure {
     Other(Finding),
 }
 
-impl Failure {
+impl PostgresError {
     pub fn has_code(&self, wanted: &str) -> bool {
         matches!(self, Self::Server { code, .. } if code == wanted)
     }
@@ -35,22 +35,22 @@ impl Failure {
     }
 }
 
-impl From<Finding> for Failure {
+impl From<Finding> for PostgresError {
     fn from(finding: Finding) -> Self {
         Self::Other(finding)
     }
 }
 
-impl From<Failure> for Finding {
-    fn from(failure: Failure) -> Self {
+impl From<PostgresError> for Finding {
+    fn from(failure: PostgresError) -> Self {
         match failure {
-            Failure::Server { message, .. } => not_ready(message),
-            Failure::Other(finding) => finding,
+            PostgresError::Server { message, .. } => not_ready(message),
+            PostgresError::Other(finding) => finding,
         }
     }
 }
 
-pub(super) fn malformed() -> Failure {
+pub(super) fn malformed() -> PostgresError {
     wrong_protocol("PostgreSQL").into()
 }
 
@@ -74,14 +74,14 @@ impl Backend {
     pub fn send(
         &mut self,
         write: impl FnOnce(&mut BytesMut) -> io::Result<()>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), PostgresError> {
         let mut message = BytesMut::new();
         write(&mut message).map_err(|_| not_ready("a name or the password holds a NUL"))?;
         Ok(self.connection.send(&message)?)
     }
 
     /// The next message that is more than a notice. An error is a failure.
-    pub fn receive(&mut self) -> Result<Message, Failure> {
+    pub fn receive(&mut self) -> Result<Message, PostgresError> {
         loop {
             let header @ [_, length @ ..] = self.connection.receive_array::<5>()?;
             let length = u32::from_be_bytes(length) as usize;
@@ -102,7 +102,7 @@ impl Backend {
     }
 
     /// Reads until the server awaits a query. Gives the first value of the last row on the way.
-    pub fn await_ready(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+    pub fn await_ready(&mut self) -> Result<Option<Vec<u8>>, PostgresError> {
         let mut value = None;
         loop {
             match self.receive()? {
@@ -114,7 +114,7 @@ impl Backend {
     }
 
     /// Gives the first value of the last row.
-    pub fn simple_query(&mut self, sql: &str) -> Result<Option<Vec<u8>>, Failure> {
+    pub fn simple_query(&mut self, sql: &str) -> Result<Option<Vec<u8>>, PostgresError> {
         self.send(|out| frontend::query(sql, out))?;
         self.await_ready()
     }
@@ -126,12 +126,12 @@ impl Backend {
     }
 }
 
-fn server_error(error: &ErrorResponseBody) -> Option<Failure> {
+fn server_error(error: &ErrorResponseBody) -> Option<PostgresError> {
     let field = |kind| {
         let found = error.fields().find(|field| Ok(field.type_() == kind));
         Some(text(found.ok()??.value_bytes()))
     };
-    Some(Failure::Server {
+    Some(PostgresError::Server {
         code: field(b'C')?,
         message: field(b'M')?,
     })

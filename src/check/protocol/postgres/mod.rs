@@ -12,7 +12,7 @@ mod url;
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
-use self::messages::{Backend, Failure};
+use self::messages::{Backend, PostgresError};
 use self::passfile::{Passfile, no_password};
 pub(in crate::check) use self::passfile::{PassfileKey, find_password};
 use self::query::PostgresQuery;
@@ -92,7 +92,7 @@ impl Postgres {
         mut connection: Connection,
         tls: &Tls,
         peer: &mut Peer,
-    ) -> Result<ServerState, Failure> {
+    ) -> Result<ServerState, PostgresError> {
         tls.ensure_prepared(peer.until)?;
         if !offers_tls(&mut connection)? {
             return self.ask(connection, peer);
@@ -108,7 +108,7 @@ impl Postgres {
         first.or_else(|| self.ask((peer.connect)()?, peer))
     }
 
-    fn ask(&self, connection: Connection, peer: &Peer) -> Result<ServerState, Failure> {
+    fn ask(&self, connection: Connection, peer: &Peer) -> Result<ServerState, PostgresError> {
         let mut server = Backend::new(connection);
         if self.user.is_none() && self.session.is_none() {
             return self
@@ -141,7 +141,12 @@ impl Postgres {
     }
 
     /// Logs in with the password of the URL or the variable, or else with that of the file.
-    fn log_in(&self, server: &mut Backend, key: PassfileKey, peer: &Peer) -> Result<(), Failure> {
+    fn log_in(
+        &self,
+        server: &mut Backend,
+        key: PassfileKey,
+        peer: &Peer,
+    ) -> Result<(), PostgresError> {
         let mut from_file = None;
         let password = || match (&self.user, &self.password, &self.passfile) {
             (None, ..) => Err(not_ready(
@@ -156,7 +161,7 @@ impl Postgres {
             (_, None, None) => Err(no_password()),
         };
         let mut outcome = login::log_in(server, key.user, password, self.needs_binding);
-        if let (Err(Failure::Server { message, .. }), Some((file, password))) =
+        if let (Err(PostgresError::Server { message, .. }), Some((file, password))) =
             (&mut outcome, from_file)
         {
             *message = secrets::mask_known(message, &text(&password)) + &file.note_on(&password);
@@ -166,7 +171,7 @@ impl Postgres {
 
     /// As with `pg_isready`, a server that rejects this user or database still counts as
     // accepting connections.
-    fn accepts_logins(&self, server: &mut Backend) -> Result<(), Failure> {
+    fn accepts_logins(&self, server: &mut Backend) -> Result<(), PostgresError> {
         let database = self.database.as_deref().unwrap_or(STAND_IN);
         start(server, STAND_IN, database, &[])?;
         let outcome = match server.receive() {
@@ -177,7 +182,7 @@ impl Postgres {
             Err(failure) => Err(failure),
         };
         match outcome {
-            Err(Failure::Server { code, .. })
+            Err(PostgresError::Server { code, .. })
                 if ![CANNOT_CONNECT_NOW, TOO_MANY_CONNECTIONS].contains(&&*code) =>
             {
                 Ok(())
@@ -186,7 +191,7 @@ impl Postgres {
         }
     }
 
-    fn check_session(&self, server: &mut Backend) -> Result<(), Failure> {
+    fn check_session(&self, server: &mut Backend) -> Result<(), PostgresError> {
         const READ_ONLY: &str = "SHOW transaction_read_only";
         const IN_RECOVERY: &str = "SELECT pg_catalog.pg_is_in_recovery()";
         let is_for_replication = self
@@ -214,7 +219,7 @@ fn start(
     user: &str,
     database: &str,
     settings: &[(&str, String)],
-) -> Result<(), Failure> {
+) -> Result<(), PostgresError> {
     let parameters = [
         ("user", user),
         ("database", database),

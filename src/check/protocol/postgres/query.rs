@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use postgres_protocol::message::frontend;
 
-use super::messages::{Backend, Failure, malformed};
+use super::messages::{Backend, PostgresError, malformed};
 use crate::check::protocol::ServerState;
 use crate::check::protocol::rows::{Rows, read_start, skip_rest, statement_timeout};
 use crate::check::protocol::wire::{Reader, not_ready, text};
@@ -27,7 +27,7 @@ impl PostgresQuery {
         &self,
         server: &mut Backend,
         until: Option<Instant>,
-    ) -> Result<ServerState, Failure> {
+    ) -> Result<ServerState, PostgresError> {
         // These are local, so that a pooler hands none of them on to its next client.
         let timeout = statement_timeout(until).as_millis();
         let mut begin = format!("BEGIN READ ONLY; SET LOCAL statement_timeout = {timeout}");
@@ -60,7 +60,7 @@ impl PostgresQuery {
 }
 
 /// The rows, and the words of any error that ended them.
-fn read_result(connection: &mut Connection) -> Result<(Rows, Option<String>), Failure> {
+fn read_result(connection: &mut Connection) -> Result<(Rows, Option<String>), PostgresError> {
     // Nothing follows the result until we speak again, so nothing is lost with this buffer.
     let mut source = BufReader::new(connection);
     let (mut rows, mut error) = (Rows::default(), None);

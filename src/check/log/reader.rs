@@ -28,7 +28,7 @@ struct Skipped {
     seemed_rewritten: bool,
 }
 
-pub(super) struct Tail {
+pub(super) struct LogReader {
     /// For a pipe that had a writer, but no data, at the last read.
     pub empty_pipe: Option<ReadableWatch>,
     file: File,
@@ -43,7 +43,7 @@ pub(super) struct Tail {
     pub open_line: OpenLine,
 }
 
-impl Tail {
+impl LogReader {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
         let file = files::without_waiting().read(true).open(path)?;
         let state = file.metadata()?;

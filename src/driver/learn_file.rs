@@ -47,7 +47,7 @@ struct StoredRun {
     passed_ms: f64,
 }
 
-pub struct History {
+pub struct LearnFile {
     path: PathBuf,
     runs: Vec<StoredRun>,
     /// Neither the lock nor a hung file system may keep us long beyond it.
@@ -55,7 +55,7 @@ pub struct History {
     adding: Option<io::Result<Background<Result<()>>>>,
 }
 
-impl History {
+impl LearnFile {
     /// `None`, after a warning, if the file is there and of no use.
     pub fn open(path: &Path, deadline: Option<Instant>, console: &mut Console) -> Option<Self> {
         match load(path, deadline) {
