@@ -4,6 +4,7 @@
 // Only a system's own folder in `sys/` may have any.
 #![deny(unsafe_code)]
 
+mod action;
 mod check;
 pub mod cli;
 mod config;
@@ -40,6 +41,9 @@ pub fn main(argv: &[OsString]) -> u32 {
     if argv.len() < 2 {
         complain(cli::help::SUMMARY);
         return model::OWN_ERROR;
+    }
+    if let Some(status) = action::enter(&argv[1]) {
+        return status;
     }
     let request = cli::parse(argv);
     let name = match &request {

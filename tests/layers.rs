@@ -5,7 +5,7 @@ use std::path::Path;
 
 /// A folder may import only from the lines below its own.
 const LAYERS: [&[&str]; 9] = [
-    &["driver"],
+    &["driver", "action"],
     &["config"],
     &["cli"],
     &["detached"],

@@ -54,9 +54,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04, macos-15]
+        os: [ubuntu-24.04, macos-15, windows-2025]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 20
+    timeout-minutes: 30
     defaults:
       run:
         shell: bash
@@ -88,9 +88,21 @@ jobs:
         uses: ./
         with:
           name: serve
-          start: python3 -m http.server --bind 127.0.0.1 8765
+          start: python -m http.server --bind 127.0.0.1 8765
           for: http://127.0.0.1:8765/
           run: curl --fail --silent --output /dev/null http://127.0.0.1:8765/
+
+      - name: Leave a server running
+        uses: ./
+        with:
+          start: python -m http.server --bind 127.0.0.1 8766
+          for: http://127.0.0.1:8766/
+      - run: curl --fail --silent --output /dev/null http://127.0.0.1:8766/
+      - name: Stop it
+        if: always()
+        uses: ./
+        with:
+          stop: true
 
       - name: Check the outputs, and that nothing is left running
         env:
@@ -99,5 +111,5 @@ jobs:
         run: |
           test "$RETRY" = "success 3"
           test "$HANG" = "timeout 124"
-          smartdelay --timeout 5s --invert -c "kill -0 $(cat child.pid)"
-          smartdelay --max-attempts 1 --invert --tcp 127.0.0.1:8765
+          smartdelay --timeout 5s --invert --bash "kill -0 $(cat child.pid)"
+          smartdelay --max-attempts 1 --invert --tcp 127.0.0.1:8765 --tcp 127.0.0.1:8766

@@ -173,6 +173,27 @@ impl Folder {
     }
 }
 
+/// The folder that a run in `directory` would use, for a run elsewhere to be given.
+pub fn folder_for_runs_in(directory: &Path) -> Result<PathBuf> {
+    if let Some(named) = path_variable(FOLDER_VARIABLE) {
+        return Ok(named);
+    }
+    let path = directory.join(DEFAULT);
+    // The run that is given it would take it for the user's choice, and follow a link.
+    ensure!(
+        !path.is_symlink(),
+        "{} is a link; remove it, or name another folder in {FOLDER_VARIABLE}",
+        words::path(&path)
+    );
+    Ok(path)
+}
+
+/// Whether a service in `folder` has this name, and has not been stopped.
+pub fn is_name_in_use(folder: &Path, name: &str) -> bool {
+    let path = folder.to_owned();
+    Folder { path }.socket_stamp(name).is_some()
+}
+
 fn create_new(path: &Path) -> io::Result<File> {
     files::cautiously().append(true).create_new(true).open(path)
 }

@@ -17,6 +17,7 @@ mod stop;
 mod supervisor;
 
 pub use claim::{Claim, DetachConfig, claim};
+pub use folder::{folder_for_runs_in, is_name_in_use};
 pub use free_port::free_port;
 pub use holder::{Holder, HolderRequest};
 pub use logs::follow_logs;
@@ -25,12 +26,12 @@ pub use stop::stop;
 pub use supervisor::{AdoptedStop, Supervisor, SupervisorEvent};
 
 /// Names the folder, in place of `.smartdelay`.
-const FOLDER_VARIABLE: &str = "SMARTDELAY_DIR";
+pub const FOLDER_VARIABLE: &str = "SMARTDELAY_DIR";
 /// Names the socket of the `--supervise` that we run under.
 const SUPERVISOR_VARIABLE: &str = "SMARTDELAY_SUPERVISOR";
 
 /// `None` if it is unset or empty.
-fn path_variable(name: &str) -> Option<std::path::PathBuf> {
+pub fn path_variable(name: &str) -> Option<std::path::PathBuf> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty());
     value.map(Into::into)
 }

@@ -26,7 +26,7 @@ use self::unix as platform;
 pub use platform::{
     Bell, Cancellation, Events, Forked, HolderSide, LocalConnection, LocalListener, ProcessTree,
     ProcessWatch, READER_GONE_STATUS, ReadableWatch, SHELL, ServiceTree, StdinGuard, StdoutWrites,
-    TERM, Writers, catch_interrupts, deferred_term, die_if_interrupted, enter, exec, files,
-    fork_holder, interrupt, interrupt_count, leave, our_pid, parse_signal, relay, shell, sockets,
-    streams, strict_bash, terminal, wake,
+    TERM, Writers, catch_interrupts, deferred_term, delegate, die_if_interrupted, enter, exec,
+    files, fork_holder, interrupt, interrupt_count, leave, our_pid, parse_signal, relay, shell,
+    sockets, streams, strict_bash, terminal, wake,
 };

@@ -21,7 +21,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_millis(150);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Adds `line`, which ends in a line feed.
-pub(super) fn append(path: &Path, line: String, deadline: Option<Instant>) -> Result<()> {
+pub fn append(path: &Path, line: String, deadline: Option<Instant>) -> Result<()> {
     let path = path.to_owned();
     let until = earliest([
         Some(Instant::now() + WRITE_TIMEOUT),

@@ -5,6 +5,7 @@
 mod bell;
 mod children;
 pub mod deferred_term;
+mod delegate;
 mod detach;
 mod events;
 pub mod files;
@@ -38,6 +39,7 @@ mod writers;
 pub use super::polled_watcher::Watcher;
 pub use bell::Bell;
 pub use children::our_pid;
+pub use delegate::delegate;
 pub use events::{Cancellation, Events, ReadableWatch, wake};
 pub use holder::{Forked, HolderSide, fork_holder};
 pub use inherited::{enter, leave};
