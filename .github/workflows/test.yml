@@ -36,20 +36,22 @@ jobs:
           rustup component add clippy rustfmt
       - run: .ci/run
 
-  # The tests in tests/cli need Linux, and so does the supervisor's, which adopts orphans. All the others run here.
-  macos:
-    runs-on: macos-15
-    timeout-minutes: 30
+  # tests/cli is empty off Linux. The unit test of the supervisor needs Linux too, since it adopts orphans.
+  portable:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-15, windows-2025]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: cargo clippy --locked -- -D warnings
-      - run: >-
-          cargo test --locked --lib --test generated --test herd --test layers --test learning --test loads
-          --test manual --test parsers --test schedules --test simulation --test wire -- --skip process::supervisor
+      - run: cargo clippy --locked --all-targets -- -D warnings
+      - run: cargo test --locked --no-fail-fast -- --skip process::supervisor
 
-  # The action builds the binary at its first use. On macOS these steps are the only test of the binary as a whole.
+  # The action builds the binary at its first use.
   action:
     strategy:
       fail-fast: false

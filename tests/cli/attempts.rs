@@ -3,51 +3,6 @@
 use crate::fixture::*;
 
 #[test]
-fn fails_twice_and_then_passes() {
-    sh("sd -d 1ms sh -c 'echo $SMARTDELAY_ATTEMPT >&2; [ $SMARTDELAY_ATTEMPT = 3 ]'")
-        .success()
-        .stderr(
-            contains("attempt 2 failed: sh: exit 1; next in ")
-                .and(contains("\n3\nsmartdelay: succeeded after 3 attempts in ")),
-        );
-}
-
-#[test]
-fn giving_up_passes_the_last_status_on() {
-    let report =
-        Fixture::new().report("-n 3 -d 1ms --jitter 0 sh -c 'exit $((4 + SMARTDELAY_ATTEMPT))'");
-    assert_eq!(
-        (&report["outcome"], &report["exit_code"]),
-        (&json!("max_attempts"), &json!(7))
-    );
-    assert_eq!(history(&report, "delay_ms"), json!([1.0, 2.0, null]));
-    sh("sd -n 1 -d 1h false").code(1);
-    sh("sd -n 1 -c 'kill -USR1 $$'")
-        .code(138)
-        .stderr(contains("sh: killed by USR1"));
-    sh("sd -n 2 -d 1ms -f never")
-        .code(1)
-        .stderr(contains("gave up after 2 attempts"));
-}
-
-#[test]
-fn the_deadline_ends_a_hanging_attempt_and_a_long_delay_and_never_early() {
-    for arguments in [
-        "sleep 1000",
-        "-d 1h false",
-        "-d 1h -f never",
-        "-d 1h sh -c 'sleep .2; false'",
-    ] {
-        let report = Fixture::new().report(&format!("-t 300ms {arguments}"));
-        assert_eq!(
-            (&report["outcome"], &report["exit_code"]),
-            (&json!("timeout"), &json!(124))
-        );
-        assert!(report["elapsed_ms"].as_f64().unwrap() >= 300.0);
-    }
-}
-
-#[test]
 fn a_command_that_exits_0_when_it_is_stopped_has_not_succeeded() {
     sh("sd -t 300ms -c 'trap \"exit 0\" TERM; sleep 1000 & wait'").code(124);
 }
@@ -77,37 +32,6 @@ fn an_attempt_that_hung_for_most_of_the_time_is_still_followed_by_another() {
 #[test]
 fn any_has_a_last_look_at_files_when_a_command_has_used_up_the_time() {
     sh("sd --any -t 2s -f x -c 'touch x; sleep 1000'").success();
-}
-
-#[test]
-fn an_attempt_that_times_out_is_retried() {
-    let report = Fixture::new().report("-n 2 -T 100ms -d 1ms sleep 1000");
-    assert_eq!(
-        (&report["outcome"], &report["exit_code"]),
-        (&json!("max_attempts"), &json!(124))
-    );
-    assert_eq!(
-        history(&report, "reason"),
-        json!(["timed out", "timed out"])
-    );
-}
-
-#[test]
-fn a_command_that_cannot_run_is_tried_once() {
-    sh("sd no-such-command")
-        .code(127)
-        .stderr(contains("after 1 attempt").and(contains("no-such-command: not found")));
-    sh("touch plain; sd ./plain")
-        .code(126)
-        .stderr(contains("after 1 attempt").and(contains("permission denied")));
-    sh("sd -c no-such-command")
-        .code(127)
-        .stderr(contains("after 1 attempt"));
-    sh("sd -q 'ls -l'").code(127).stderr(contains("use -c"));
-    sh(r"printf '#!/bin/sh\r\n' >s; chmod +x s; sd ./s")
-        .code(127)
-        .stderr(contains("its interpreter"));
-    sh("sd --success-on 127 no-such-command").code(127);
 }
 
 #[test]
@@ -159,13 +83,6 @@ fn only_something_new_is_progress() {
 }
 
 #[test]
-fn progress_does_not_count_toward_the_default_limit() {
-    let report = Fixture::new()
-        .report("-s adaptive --max-delay 1ms -c 'exit $((SMARTDELAY_ATTEMPT < 6 ? SMARTDELAY_ATTEMPT : 6))'");
-    assert_eq!(report["attempts"], 15);
-}
-
-#[test]
 fn the_command_after_the_checks_gets_stdin_and_stdout_untouched() {
     sh("seq 1000 >in; sd -c 'cat; echo up' -- cat <in >out && cmp in out")
         .success()
@@ -173,48 +90,6 @@ fn the_command_after_the_checks_gets_stdin_and_stdout_untouched() {
     sh("seq 3 | sd --output clean --expect up -c 'cat; echo up' -- cat")
         .success()
         .stdout("1\n2\n3\n");
-}
-
-#[test]
-fn the_command_after_the_checks_takes_our_place_once() {
-    sh("export me=$$; exec sd -f . -- sh -c '[ $$ = $me ] && echo once; exit 9'")
-        .code(9)
-        .stdout("once\n");
-    sh("sd -t 50ms -T 50ms -f . -- sleep 0.2").success();
-    sh("sd -n 1 -f never -- echo ran").code(1).stdout("");
-    sh("sd -f . -- no-such-command")
-        .code(127)
-        .stderr(contains("no-such-command: not found"));
-}
-
-#[test]
-fn the_command_runs_only_when_it_is_up_to_it() {
-    sh("sd -n 1 -f never -c 'echo ran'")
-        .code(1)
-        .stdout("")
-        .stderr(contains("file never: not found; sh: not tried"));
-    sh("sd --any -f . -f never -c 'echo ran'")
-        .success()
-        .stdout("");
-    sh("sd --any -f never -c 'echo ran'")
-        .success()
-        .stdout("ran\n");
-    sh("sd --any -n 1 -f never -c 'exit 4'").code(4);
-}
-
-#[test]
-fn invert_passes_on_a_failure_but_not_on_a_check_that_was_not_made() {
-    sh("sd --invert -d 1ms -c '[ $SMARTDELAY_ATTEMPT != 3 ]'")
-        .success()
-        .stderr(contains("after 3 attempts"));
-    sh("sd --invert -n 2 -d 1ms true")
-        .code(1)
-        .stderr(contains("true: exit 0"));
-    sh("sd --invert no-such-command").code(127);
-    sh("sd --invert -c no-such-command").code(127);
-    sh("sd --invert -n 1 -T 50ms sleep 1000").code(124);
-    sh("sd --invert -f never && sd --invert --gone .").success();
-    sh("ln -s loop loop; sd --invert -n 1 -f loop").code(1);
 }
 
 #[test]
@@ -232,4 +107,37 @@ fn the_search_of_path_goes_on_past_a_file_that_may_not_be_run() {
     sh("touch echo; PATH=$PWD:$PATH sd echo found")
         .success()
         .stdout("found\n");
+}
+
+#[test]
+fn a_command_that_a_signal_kills_has_the_status_that_a_shell_gives() {
+    sh("sd -n 1 -c 'kill -USR1 $$'")
+        .code(138)
+        .stderr(contains("sh: killed by USR1"));
+}
+
+#[test]
+fn a_file_or_a_script_that_cannot_run_is_tried_once() {
+    sh("touch plain; sd ./plain")
+        .code(126)
+        .stderr(contains("after 1 attempt").and(contains("permission denied")));
+    sh("sd -c no-such-command")
+        .code(127)
+        .stderr(contains("after 1 attempt"));
+    sh(r"printf '#!/bin/sh\r\n' >s; chmod +x s; sd ./s")
+        .code(127)
+        .stderr(contains("its interpreter"));
+}
+
+#[test]
+fn the_command_after_the_checks_takes_our_place() {
+    sh("export me=$$; exec sd -f . -- sh -c '[ $$ = $me ] && echo once; exit 9'")
+        .code(9)
+        .stdout("once\n");
+}
+
+#[test]
+fn invert_passes_on_neither_a_script_that_cannot_run_nor_a_loop_of_links() {
+    sh("sd --invert -c no-such-command").code(127);
+    sh("ln -s loop loop; sd --invert -n 1 -f loop").code(1);
 }

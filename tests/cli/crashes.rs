@@ -15,32 +15,6 @@ while not os.path.exists("quit"): time.sleep(0.01)' "$@""#,
     available("python3", "python3 -c 1").then_some(fixture)
 }
 
-const FAILS: &str = "--start 'await go; echo out of memory; exit 4' -f .";
-
-#[test]
-fn by_default_the_closing_line_names_a_crash_and_the_status_is_the_commands() {
-    let command = "sh -c 'touch go; until grep -q warning log; do sleep 0.01; done'";
-    sh(&format!(
-        "sd {FAILS} -- {command} 2>log; status=$?; tail -n 1 log; exit $status"
-    ))
-    .stdout(contains(
-        "; service 1 (await ...) crashed: exit 4; sh: exit 0 after ",
-    ));
-}
-
-#[test]
-fn fail_stops_the_command_and_shows_the_last_lines() {
-    let fixture = Fixture::new();
-    fixture
-        .sh(&format!(
-            "sd -q --on-crash fail {FAILS} -- sh -c 'echo $$ >pids; touch go; exec sleep 999'"
-        ))
-        .code(1)
-        .stderr(contains("  | out of memory\n"))
-        .stderr(contains("service 1 (await ...) crashed: exit 4"));
-    assert!(!fixture.any_alive("pids"));
-}
-
 #[test]
 fn the_last_lines_keep_their_indentation() {
     let service = r#"await go; printf "x = y\n  \n    ^\n"; exit 4"#;
@@ -59,41 +33,6 @@ fn a_crash_just_before_the_commands_end_counts() {
         "sd --on-crash fail --start 'echo $$ >pid; echo ready; exec sleep 999' --says ready -- sh -c '{kill}'"
     ))
     .code(1);
-}
-
-#[test]
-fn a_server_that_exits_0_during_the_command_has_crashed() {
-    let (Some(fixture), port) = (with_server(), Port::reserved()) else {
-        return;
-    };
-    let port = port.number;
-    fixture
-        .sh(&format!(
-            "sd --on-crash fail --start 'serve {port}' --tcp {port} -- sh -c 'touch quit; sleep 999'"
-        ))
-        .code(1)
-        .stderr(contains("crashed: exit 0, and its server no longer answers"));
-}
-
-#[test]
-fn a_worker_that_exits_0_during_the_command_has_crashed() {
-    sh("sd --on-crash fail --start 'echo ready; await go' --says ready -- sh -c 'sleep 0.2; touch go; sleep 999'")
-        .code(1)
-        .stderr(contains("crashed: exit 0"));
-}
-
-#[test]
-fn a_launcher_whose_daemon_runs_on_has_not_crashed() {
-    let (Some(fixture), port) = (with_server(), Port::reserved()) else {
-        return;
-    };
-    let port = port.number;
-    let service = format!("(setsid serve {port} &); await go; touch launched");
-    fixture
-        .sh(&format!(
-            "sd -q --on-crash fail --start '{service}' --tcp {port} -- sh -c 'touch go; await launched; sleep 0.1'"
-        ))
-        .stderr("");
 }
 
 /// Runs a service that ends with `status` during the command, while another program answers for it.
@@ -181,24 +120,6 @@ fn a_service_that_is_whole_gets_no_such_hint() {
     wait_in_vain("sleep 998 & touch settled; sleep 999", "").stderr(contains("hint").not());
 }
 
-#[cfg(feature = "http")]
-#[test]
-fn a_port_that_answered_before_the_start_is_told_of() {
-    use std::io::{Read, Write};
-
-    let port = Port::closed().serve(|mut stream, _| {
-        let _ = stream.read(&mut [0; 4096]);
-        let _ = stream.write_all(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n");
-    });
-    sh(&format!(
-        "sd -n 2 --start 'sleep 999' --http {port} -- true"
-    ))
-    .code(1)
-    .stderr(contains(
-        "answered before the service had started (status 403)",
-    ));
-}
-
 /// Waits for a line that never comes, until `service` has made the file `settled`.
 fn hear_nothing(service: &str) -> Assert {
     let fixture = Fixture::new();
@@ -232,14 +153,4 @@ fn python_gets_its_hint_though_its_stderr_is_redirected() {
 fn output_that_is_redirected_gets_a_hint_that_is_not_about_python() {
     hear_nothing("exec >log; echo ready; touch settled; sleep 999")
         .stderr(contains("sends its output elsewhere").and(contains("PYTHON").not()));
-}
-
-#[test]
-fn a_limit_of_attempts_gets_a_hint_on_how_to_retry_the_command() {
-    sh("sd -n 3 -d 1ms --start 'sleep 999' -f never -- true")
-        .code(1)
-        .stderr(
-            contains("hint: -n limits the attempts of the wait")
-                .and(contains("-- smartdelay -n N COMMAND")),
-        );
 }

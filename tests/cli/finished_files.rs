@@ -31,11 +31,6 @@ fn assert_close_is_noticed(fixture: &Fixture, smartdelay: &str) {
 }
 
 #[test]
-fn a_file_passes_as_soon_as_its_writer_closes_it() {
-    assert_close_is_noticed(&Fixture::new(), "sd");
-}
-
-#[test]
 fn the_owner_sees_the_writer_of_another_user() {
     if let Some(fixture) = with_copy() {
         fixture.sh("touch data; chown 65534 data");
@@ -73,14 +68,6 @@ fn a_file_system_that_is_not_known_to_be_local_cannot_be_judged() {
     sh("sd -n 1 -f /proc/version --closed")
         .code(1)
         .stderr(contains("cannot tell").and(contains("--stable")));
-}
-
-#[test]
-fn a_reader_is_no_writer() {
-    let fixture = Fixture::new();
-    fixture.write("data", "x");
-    let _reader = hold(&fixture, "<", "data");
-    fixture.sh("sd -n 1 -f data --closed").success();
 }
 
 #[test]
@@ -128,119 +115,10 @@ fn a_folder_or_a_pipe_is_never_closed() {
 }
 
 #[test]
-fn a_glob_waits_for_so_many_closed_matches() {
-    let fixture = Fixture::new();
-    fixture.sh("mkdir in; touch in/part-{2,3,4}");
-    let _writer = hold(&fixture, ">", "in/part-1");
-    let mut run =
-        fixture.waiting("--glob 'in/part-*' --match-count 5 --closed -- printenv SMARTDELAY_FILE");
-    run.await_stderr("4 of 5 matches");
-    fixture.write("in/part-5", "");
-    fixture
-        .sh("sd -n 1 --glob 'in/part-*' --match-count 5 --closed")
-        .code(1)
-        .stderr(contains("4 of 5 matches (another: still open for writing)"));
-    assert!(run.is_running());
-    fixture.write("go", "");
-    run.finish().success().stdout("in/part-1\n");
-}
-
-#[test]
-fn matches_that_come_one_by_one_add_up() {
-    let fixture = Fixture::new();
-    fixture.sh("mkdir a b; echo x >a/1; touch a/empty");
-    let mut run = fixture.waiting("--glob '*/*' --non-empty --match-count 3");
-    fixture.write("b/2", "x");
-    fixture
-        .sh("sd -n 1 --glob '*/*' --non-empty --match-count 3")
-        .code(1)
-        .stderr(contains("2 of 3 matches (another: empty)"));
-    fixture.write("b/3", "x");
-    run.finish().success();
-}
-
-#[test]
-fn a_path_that_a_pattern_reaches_twice_counts_once() {
-    sh("mkdir -p a/a; touch a/a/x; sd -n 1 --glob '**/a/**/x' --match-count 2")
-        .code(1)
-        .stderr(contains("1 of 2 matches"));
-}
-
-#[test]
-fn beside_a_log_the_count_is_of_lines_alone() {
-    sh("yes up | head -n 2 >log; sd -n 1 --log log up --glob 'l*' --match-count 2").success();
-}
-
-#[test]
-fn an_inverted_count_passes_on_fewer() {
-    sh("touch a b; sd -n 1 --invert --glob '*' --match-count 3").success();
-    sh("touch a b; sd -n 1 --invert --glob '*' --match-count 2").code(1);
-}
-
-#[test]
-fn newer_compares_as_make_does() {
-    for (times, status) in [
-        ("touch -d @1 source; touch -d @1.5 built", 0),
-        ("touch -d @1 source built", 1),
-        ("touch -d @2 source; touch -d @1 built", 1),
-        ("touch built", 0),
-        ("touch source", 1),
-    ] {
-        for check in ["-f built", "--glob 'b*'"] {
-            sh(&format!("{times}; sd -n 1 {check} --newer source")).code(status);
-        }
-    }
-}
-
-#[test]
-fn a_file_must_be_newer_than_each_of_several() {
-    for others in ["--newer old --newer new", "--newer new --newer old"] {
-        sh(&format!(
-            "touch -d @1 old; touch -d @2 built; touch -d @3 new; sd -n 1 -f built {others}"
-        ))
-        .code(1)
-        .stderr(contains("not newer than new"));
-    }
-}
-
-#[test]
-fn a_pattern_for_newer_gets_a_warning() {
-    sh("sd -f . --newer 'src/*'").stderr(contains("warning: --newer takes no wildcards"));
-}
-
-#[test]
-fn newer_notices_a_change_to_either_file() {
-    for change in ["touch built", "rm source", "touch -d @0 source"] {
-        for check in ["-f built", "--glob 'b*'"] {
-            let fixture = Fixture::new();
-            fixture.sh("touch -d @1 built built-too; touch -d @2 source");
-            let mut run = fixture.waiting(&format!("{check} --newer source"));
-            run.await_stderr("not newer than source");
-            fixture.sh(change);
-            run.finish().success();
-        }
-    }
-}
-
-#[test]
 fn a_file_to_compare_with_that_cannot_be_looked_at_is_not_missing() {
     sh("ln -s loop loop; sd -n 1 -f . --newer loop")
         .code(1)
         .stderr(contains("--newer loop: "));
-}
-
-#[test]
-fn options_for_files_are_refused_without_one() {
-    assert_refused(
-        "sd --gone a --closed -- ran",
-        "--closed needs --file or --glob",
-    );
-    assert_refused(
-        "sd --gone a --newer b -- ran",
-        "--newer needs --file or --glob",
-    );
-    assert_refused("sd -f a --newer '' -- ran", "--newer");
-    assert_refused("sd -f a --match-count 2 -- ran", "or --glob");
 }
 
 #[test]
@@ -264,18 +142,6 @@ fn the_file_is_the_first_match_by_name_that_passed_the_first_glob() {
 fn the_file_keeps_its_bytes_and_its_root() {
     sh(r#"touch $'\xff\n'; sd --glob "$PWD/*" -- sh -c 'cd /; rm "$SMARTDELAY_FILE"' && ls"#)
         .stdout("");
-}
-
-#[test]
-fn a_command_among_the_checks_and_a_later_service_find_the_file() {
-    sh("touch a.csv; sd -n 1 --glob '*.csv' -c 'echo $SMARTDELAY_FILE'").stdout("a.csv\n");
-    sh("touch a.csv; sd --glob '*.csv' --next --start 'echo $SMARTDELAY_FILE >seen' -f seen --non-empty -- cat seen").stdout("a.csv\n");
-}
-
-#[test]
-fn the_file_is_empty_if_another_check_ended_the_wait() {
-    sh("SMARTDELAY_FILE=old sd --any --glob '*.csv' -c true -- printenv SMARTDELAY_FILE")
-        .stdout("\n");
 }
 
 #[test]

@@ -3,44 +3,16 @@
 //! Every script has a session of its own, so that no signal can stray. A test that must not depend on the
 //! schedule sets a delay of an hour: if it ends at all, something other than the schedule ended it.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
 
 use nix::sys::signal::{SigHandler, Signal, kill, killpg};
 use nix::unistd::Pid;
-pub use predicates::prelude::*;
-pub use predicates::str::contains;
-pub use serde_json::{Value, json};
-use tempfile::TempDir;
 
-pub use crate::ended::Assert;
-
-/// The static binary, if `STATIC_BINARY` asks for it to be tested in place of Cargo's build.
-pub fn static_binary() -> Option<String> {
-    let path = std::env::var_os("STATIC_BINARY")?;
-    let path = fs::canonicalize(&path)
-        .unwrap_or_else(|error| panic!("STATIC_BINARY is {path:?}: {error}"));
-    Some(path.display().to_string())
-}
-
-/// The path of the binary under test.
-pub fn binary() -> String {
-    static_binary().unwrap_or_else(|| env!("CARGO_BIN_EXE_smartdelay").into())
-}
-
-/// Polls for a marker. The limit only turns a hang into a failure.
-pub fn until(what: &str, mut done: impl FnMut() -> bool) {
-    let limit = Instant::now() + Duration::from_secs(120);
-    while !done() {
-        assert!(Instant::now() < limit, "never happened: {what}");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
+pub use crate::support::fixture::*;
 
 /// Whether `probe` succeeds here. If not, the test says that it skipped, or fails where none may be skipped.
 pub fn available(what: &str, probe: &str) -> bool {
@@ -55,10 +27,6 @@ pub fn available(what: &str, probe: &str) -> bool {
         let _ = writeln!(std::io::stderr(), "skipped {name}: it needs {what}");
     }
     found
-}
-
-pub struct Fixture {
-    root: TempDir,
 }
 
 impl Fixture {
@@ -83,10 +51,6 @@ impl Fixture {
         fixture
     }
 
-    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.root.path().join("work").join(name)
-    }
-
     /// Puts a shell script on the PATH.
     pub fn program(&self, name: &str, script: &str) {
         // Written by another process: one of our threads could fork while we had it open, and make it busy.
@@ -101,41 +65,6 @@ impl Fixture {
                 .unwrap()
                 .success()
         );
-    }
-
-    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        fs::write(self.path(name), bytes).unwrap();
-    }
-
-    pub fn append(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        File::options()
-            .append(true)
-            .create(true)
-            .open(self.path(name))
-            .unwrap()
-            .write_all(bytes.as_ref())
-            .unwrap();
-    }
-
-    /// Empty if there is no such file.
-    pub fn read(&self, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into()
-    }
-
-    pub fn lines(&self, name: &str) -> usize {
-        self.read(name).lines().count()
-    }
-
-    pub fn json(&self, name: &str) -> Value {
-        serde_json::from_str(&self.read(name)).unwrap()
-    }
-
-    pub fn exists(&self, name: &str) -> bool {
-        self.path(name).exists()
-    }
-
-    pub fn await_file(&self, name: &str) {
-        until(name, || self.exists(name));
     }
 
     /// Whether any of the processes whose IDs are in the file is still there.
@@ -179,21 +108,14 @@ impl Fixture {
     }
 
     pub fn start_with(&self, script: &str, stdin: impl Into<Stdio>) -> Running {
-        let logs = tempfile::tempdir_in(&self.root).unwrap().keep();
-        let log = |name| {
-            File::options()
-                .append(true)
-                .create(true)
-                .open(logs.join(name))
-                .unwrap()
-        };
+        let logs = self.new_logs();
         let mut bash = self.command("bash");
         // Given a socket for stdin, bash would read its start-up files.
         let child = bash
             .args(["--norc", "-c", script])
             .stdin(stdin)
-            .stdout(log("out"))
-            .stderr(log("err"))
+            .stdout(logs.open("out"))
+            .stderr(logs.open("err"))
             .spawn()
             .unwrap();
         Running {
@@ -203,59 +125,21 @@ impl Fixture {
         }
     }
 
-    /// Starts a wait that only a sign can end, and returns once its first attempt has failed.
-    pub fn waiting(&self, checks: &str) -> Running {
-        let running = self.start(&format!("exec sd -t 0 -d 1h {checks}"));
-        running.await_stderr("waiting");
-        running
+    /// Starts smartdelay itself, so that a signal reaches it and no shell.
+    pub fn start_smartdelay(&self, arguments: &str) -> Running {
+        self.start(&format!("exec sd {arguments}"))
     }
 
     pub fn sh(&self, script: &str) -> Assert {
         self.start(script).finish()
     }
-
-    /// Runs `sd` with `arguments`, and gives its JSON report.
-    pub fn report(&self, arguments: &str) -> Value {
-        let status = self
-            .sh(&format!("sd --report report.json {arguments}"))
-            .status();
-        let report = self.json("report.json");
-        assert_eq!(report["exit_code"], status.code().unwrap());
-        report
-    }
-}
-
-/// A script in a fresh folder.
-pub fn sh(script: &str) -> Assert {
-    Fixture::new().sh(script)
 }
 
 /// Asserts a usage error that says `cause`, and that nothing ran. `ran` is a command that would show.
 pub fn assert_refused(script: &str, cause: &str) {
     let fixture = Fixture::new();
     fixture.program("ran", "touch ran");
-    fixture
-        .sh(script)
-        .code(125)
-        .stdout("")
-        .stderr(contains(cause));
-    assert!(!fixture.exists("ran"), "{script}");
-}
-
-/// One field of each attempt in a report's history.
-pub fn history(report: &Value, field: &str) -> Value {
-    report["history"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|attempt| attempt[field].clone())
-        .collect()
-}
-
-pub struct Running {
-    child: Child,
-    logs: PathBuf,
-    script: String,
+    fixture.assert_refuses(script, cause);
 }
 
 impl Running {
@@ -265,37 +149,6 @@ impl Running {
 
     pub fn signal(&self, signal: Signal) {
         kill(self.pid(), signal).unwrap();
-    }
-
-    pub fn stderr(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.logs.join("err")).unwrap()).into()
-    }
-
-    pub fn await_stderr(&self, text: &str) {
-        until(&format!("'{text}' from {}", self.script), || {
-            self.stderr().contains(text)
-        });
-    }
-
-    pub fn is_running(&mut self) -> bool {
-        self.child.try_wait().unwrap().is_none()
-    }
-
-    /// What the script left running lasts until `self` is dropped.
-    pub fn finish(&mut self) -> Assert {
-        until(&format!("the end of {}", self.script), || {
-            !self.is_running()
-        });
-        let [stdout, stderr] = ["out", "err"].map(|name| fs::read(self.logs.join(name)).unwrap());
-        let status = self.child.wait().unwrap();
-        Assert::new(
-            Output {
-                status,
-                stdout,
-                stderr,
-            },
-            &self.script,
-        )
     }
 
     pub fn finish_by(&mut self, signal: Signal) -> Assert {
@@ -308,9 +161,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            crate::post_mortem::print(&self.script, &self.logs);
-        }
+        self.explain_a_failure();
         let _ = killpg(self.pid(), Signal::SIGKILL);
         let _ = self.child.wait();
     }

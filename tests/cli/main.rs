@@ -1,11 +1,15 @@
-//! The real binary, with real processes, files and loopback servers. A module a topic.
+//! The tests of the real binary that need Linux: its shells, signals, terminals and servers. A module a topic.
+//!
+//! A test that any system could pass belongs in `tests/portable`.
 
-mod ended;
+#![cfg(target_os = "linux")]
+
 mod fixture;
-mod post_mortem;
 mod server;
+#[path = "../support/mod.rs"]
+mod support;
 #[cfg(feature = "http")]
-mod web;
+use support::web;
 
 mod action;
 mod arguments;
@@ -16,12 +20,10 @@ mod bash;
 mod certificates;
 mod completions;
 mod crashes;
-mod delay_list;
 mod detached;
 mod drain;
 mod exited;
 mod fail_if;
-mod fail_match;
 mod files;
 mod finished_files;
 mod groups;
@@ -33,8 +35,6 @@ mod helpers;
 mod http;
 #[cfg(feature = "http")]
 mod http_exchange;
-#[cfg(feature = "http")]
-mod http_json;
 mod journal;
 mod learn;
 mod logs;
@@ -42,16 +42,12 @@ mod man;
 mod mistakes;
 mod output;
 mod patterns;
-#[cfg(feature = "protocols")]
-mod peers;
-mod plan;
 mod processes;
 #[cfg(feature = "protocols")]
 mod real;
 #[cfg(feature = "http")]
 mod recipes;
 mod report;
-mod retry_for;
 mod rules;
 mod sandboxes;
 mod service_output;

@@ -4,32 +4,6 @@ use nix::sys::signal::Signal;
 
 use crate::fixture::*;
 
-const SECOND_TIME: &str =
-    r#"-q -d 1ms -c 'n=$SMARTDELAY_ATTEMPT; printf "out$n\377"; echo err$n >&2; [ $n = 2 ]'"#;
-
-#[test]
-fn each_mode_sends_output_where_it_says() {
-    sh(&format!("sd {SECOND_TIME}"))
-        .stdout(&b"out1\xffout2\xff"[..])
-        .stderr("err1\nerr2\n");
-    sh(&format!("sd --output clean {SECOND_TIME}"))
-        .stdout(&b"out2\xff"[..])
-        .stderr(&b"err1\nout1\xfferr2\n"[..]);
-    sh(&format!("sd --output last {SECOND_TIME}"))
-        .stdout(&b"out2\xff"[..])
-        .stderr("err2\n");
-    sh(&format!("sd --output clean -n 1 {SECOND_TIME}"))
-        .code(1)
-        .stdout("");
-    sh(&format!("sd --output last -n 1 {SECOND_TIME}"))
-        .code(1)
-        .stdout(&b"out1\xff"[..])
-        .stderr("err1\n");
-    sh("sd --output clean --stable 50ms -d 10ms echo once")
-        .success()
-        .stdout("once\n");
-}
-
 #[test]
 fn the_last_output_is_shown_when_a_signal_ends_the_delay() {
     let fixture = Fixture::new();

@@ -5,7 +5,6 @@
 use nix::sys::signal::Signal;
 
 use crate::fixture::*;
-use crate::server::Port;
 use crate::web::{reply, web};
 
 const IN_LINE: &str = "waiting for a turn";
@@ -24,11 +23,6 @@ fn in_line(fixture: &Fixture, arguments: &str) -> Running {
     running
 }
 
-/// A single attempt is made at once, and so tells the others that all is well.
-fn succeed(fixture: &Fixture) {
-    fixture.sh("sd --share turns -n 1 true").success();
-}
-
 /// Leaves the file `turns` holding all runs for an hour.
 fn held() -> Fixture {
     let (fixture, web) = (Fixture::new(), web(&[reply("429\nRetry-After: 3600", "")]));
@@ -36,67 +30,6 @@ fn held() -> Fixture {
         .sh(&format!("sd --share turns -n 1 --http {}", web.port))
         .code(1);
     fixture
-}
-
-#[test]
-fn a_lone_run_has_the_same_delays() {
-    let delays = |share| {
-        history(
-            &Fixture::new().report(&format!("{share} --seed 7 -n 4 -d 5ms false")),
-            "delay_ms",
-        )
-    };
-    assert_eq!(delays("--share turns"), delays(""));
-}
-
-#[test]
-fn a_lone_run_says_nothing_of_turns() {
-    sh("sd -v --share turns -n 4 -d 5ms false")
-        .code(1)
-        .stderr(contains("turn").not());
-}
-
-#[test]
-fn while_none_fails_runs_do_not_wait_for_each_other() {
-    sh("sd --share turns -d 1h -c 'touch a; await b' & sd --share turns -d 1h -c 'touch b; await a'; wait $!").success();
-}
-
-#[test]
-fn after_a_failure_a_first_attempt_waits_and_all_follow_a_success() {
-    let fixture = failing();
-    let mut runs = [(); 5].map(|()| in_line(&fixture, "-c 'echo >>ran'"));
-    assert!(!fixture.exists("ran"));
-    succeed(&fixture);
-    for run in &mut runs {
-        run.finish()
-            .success()
-            .stderr(contains("succeeded after 1 attempt in"));
-    }
-    assert_eq!(fixture.lines("ran"), 5);
-}
-
-#[test]
-fn a_run_in_line_makes_no_fast_polls_and_is_freed_by_a_success() {
-    let (fixture, port) = (Fixture::new(), Port::closed());
-    let number = port.number;
-    let mut first = fixture.start(&format!(
-        "exec sd -v -t 0 --share turns -d 1h --tcp {number}"
-    ));
-    first.await_stderr("attempt 1 failed");
-    let mut second = in_line(&fixture, &format!("-t 0 --tcp {number}"));
-    let _listener = port.open();
-    first.finish().success();
-    second
-        .finish()
-        .success()
-        .stderr(contains("succeeded after 1 attempt in"));
-}
-
-#[test]
-fn a_failure_that_a_rule_stops_holds_up_nobody() {
-    sh("sd --share turns --stop-on 1 false; sd -v --share turns -d 1h true")
-        .success()
-        .stderr(contains(IN_LINE).not());
 }
 
 #[test]
@@ -111,24 +44,6 @@ fn a_failure_that_triage_stops_holds_up_nobody() {
         .sh("sd -v --share turns -d 1h true")
         .success()
         .stderr(contains(IN_LINE).not());
-}
-
-#[test]
-fn a_retry_after_that_one_run_saw_holds_another_until_its_deadline() {
-    let fixture = held();
-    fixture
-        .sh("sd --share turns -t 2s touch ran")
-        .code(124)
-        .stderr(contains("not tried: another run was asked to retry later"));
-    assert!(!fixture.exists("ran"));
-}
-
-#[test]
-fn a_run_that_is_held_beyond_retry_for_fails() {
-    held()
-        .sh("sd --share turns --retry-for 2s true")
-        .code(1)
-        .stderr(contains("gave up after 0 attempts"));
 }
 
 #[test]
@@ -156,17 +71,6 @@ fn a_run_with_only_a_limit_of_attempts_gives_up_after_a_last_one() {
         (&json!(1), &json!(3))
     );
     assert!(report["elapsed_ms"].as_f64().unwrap() >= 5000.0);
-}
-
-#[test]
-fn a_run_for_which_nobody_has_tried_keeps_all_its_attempts() {
-    let fixture = Fixture::new();
-    fixture
-        .sh("sd --share turns -n 12 -d 1ms --max-delay 1ms false")
-        .code(1);
-    fixture
-        .sh("sd --share turns -n 3 -d 50ms -c '[ $SMARTDELAY_ATTEMPT = 3 ]'")
-        .success();
 }
 
 #[test]
@@ -198,16 +102,6 @@ fn the_last_look_after_a_process_has_ended_heeds_another_runs_retry_after() {
 }
 
 #[test]
-fn a_file_that_another_option_names_is_refused() {
-    for other in ["--journal turns", "--file turns"] {
-        assert_refused(
-            &format!("sd --share turns {other} -c ran"),
-            "--share needs a file of its own",
-        );
-    }
-}
-
-#[test]
 fn a_signal_ends_the_wait_for_a_turn() {
     let fixture = failing();
     let mut run = in_line(&fixture, "touch ran");
@@ -217,56 +111,11 @@ fn a_signal_ends_the_wait_for_a_turn() {
 }
 
 #[test]
-fn under_any_a_file_ends_the_wait_for_a_turn() {
+fn runs_that_are_suspended_in_line_hold_up_no_other() {
     let fixture = failing();
-    let mut run = in_line(&fixture, "-t 0 --any -f ready -c false");
-    fixture.write("ready", "");
-    run.finish().success();
-}
-
-#[test]
-fn runs_that_are_killed_or_suspended_in_line_hold_up_no_other() {
-    for signal in [Signal::SIGKILL, Signal::SIGSTOP] {
-        let fixture = failing();
-        let ahead = [(); 3].map(|()| in_line(&fixture, "true"));
-        ahead.iter().for_each(|run| run.signal(signal));
-        fixture.sh("sd --share turns -n unlimited true").success();
-    }
-}
-
-#[test]
-fn a_run_that_hangs_while_it_tries_for_all_holds_up_no_other() {
-    let fixture = failing();
-    let _hung = fixture.start("exec sd --share turns -c 'touch began; await never'");
-    fixture.await_file("began");
+    let ahead = [(); 3].map(|()| in_line(&fixture, "true"));
+    ahead.iter().for_each(|run| run.signal(Signal::SIGSTOP));
     fixture.sh("sd --share turns -n unlimited true").success();
-}
-
-#[test]
-fn a_file_that_is_not_ours_is_left_untouched() {
-    for content in [&b"precious\n"[..], b"\xff\xfe\0", b"smartdelay"] {
-        let fixture = Fixture::new();
-        fixture.write("turns", content);
-        let assert = fixture
-            .sh("sd --share turns -d 1ms -c '[ $SMARTDELAY_ATTEMPT = 3 ]'")
-            .success();
-        let stderr = String::from_utf8_lossy(&assert.get_output().stderr);
-        assert_eq!(
-            stderr
-                .matches("--share turns: not a file of --share")
-                .count(),
-            1,
-            "{stderr}"
-        );
-        assert_eq!(std::fs::read(fixture.path("turns")).unwrap(), content);
-    }
-}
-
-#[test]
-fn an_empty_file_is_taken() {
-    sh("touch turns; sd -q --share turns true && test -s turns")
-        .success()
-        .stderr("");
 }
 
 #[test]
@@ -333,13 +182,11 @@ fn a_full_disk_fails_no_run() {
 }
 
 #[test]
-fn deleting_or_emptying_the_file_frees_the_runs_in_line() {
-    for script in ["rm turns", "flock turns truncate -s 0 turns"] {
-        let fixture = held();
-        let mut run = in_line(&fixture, "true");
-        fixture.sh(script).success();
-        run.finish().success();
-    }
+fn emptying_the_file_frees_the_runs_in_line() {
+    let fixture = held();
+    let mut run = in_line(&fixture, "true");
+    fixture.sh("flock turns truncate -s 0 turns").success();
+    run.finish().success();
 }
 
 #[test]
@@ -357,27 +204,4 @@ fn a_clock_that_jumps_frees_the_runs_in_line() {
         fixture.write("clock-offset", seconds);
         run.finish().success();
     }
-}
-
-#[test]
-fn a_wait_for_files_alone_takes_no_turns() {
-    held().sh("sd -t 0 --share turns -f .").success();
-}
-
-#[test]
-fn plan_leaves_the_file_alone() {
-    sh("sd --plan --share turns >/dev/null && test ! -e turns").success();
-}
-
-#[test]
-fn it_is_refused_where_it_cannot_apply() {
-    assert_refused("sd --share turns --worker --idle-on 3 ran", "--worker");
-    assert_refused(
-        "sd --share turns --start ran -f ready -- ran",
-        "--share does not go with --start",
-    );
-    assert_refused(
-        "sd --share turns --report turns ran",
-        "--report would overwrite",
-    );
 }

@@ -42,28 +42,12 @@ fn a_match_that_comes_and_goes_is_not_stable() {
 }
 
 #[test]
-fn other_files_that_come_and_go_do_not_disturb_a_glob() {
-    sh("mkdir t; touch t/a.out; sd -d 10ms --stable 100ms --glob 't/**/*.out' -c 'mkdir t/d; touch t/b; rm -r t/b t/d'").success();
-}
-
-#[test]
-fn a_log_that_has_matched_is_not_disturbed_by_its_rotation() {
-    sh("echo ready >log; sd -d 10ms --stable 100ms --log log ready -c 'mv log old; touch log'")
-        .success();
-}
-
-#[test]
 fn a_folder_that_brings_a_match_in_and_out_is_not_stable() {
     assert_never_stable(
         "mkdir t d; touch d/a.lock",
         "--invert --glob 't/**/*.lock'",
         "mv d t; mv t/d .",
     );
-}
-
-#[test]
-fn an_empty_folder_on_the_way_that_comes_and_goes_disturbs_nothing() {
-    sh("sd -d 10ms --stable 100ms --gone d/lock -c 'mkdir d; rmdir d'").success();
 }
 
 #[test]

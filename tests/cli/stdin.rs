@@ -11,11 +11,12 @@ const THIRD_TIME: &str = "-d 1ms -c 'case $SMARTDELAY_ATTEMPT in
     1) dd bs=10 count=1 >/dev/null; false;; 2) head -c 100000 >/dev/null; false;; *) cmp - data;; esac'";
 
 #[test]
-fn every_attempt_gets_all_of_the_input() {
+fn every_attempt_gets_all_of_a_pipe_unasked() {
     for lines in [0, 1, 5000, 400_000] {
-        for source in ["cat data | sd", "cat data | sd --stdin replay", "<data sd"] {
-            sh(&format!("seq {lines} >data; {source} -n 3 {THIRD_TIME}")).success();
-        }
+        sh(&format!(
+            "seq {lines} >data; cat data | sd -n 3 {THIRD_TIME}"
+        ))
+        .success();
     }
 }
 

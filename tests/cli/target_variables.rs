@@ -1,25 +1,7 @@
 //! `--for env:NAME`.
 
 use crate::fixture::*;
-use crate::server::{Port, hung};
-
-#[test]
-fn the_target_is_in_the_variable_or_else_in_its_file() {
-    let (open, _listener) = hung();
-    let closed = Port::closed();
-    let closed = closed.number;
-    let check = |variables: String| {
-        sh(&format!(
-            "echo tcp://localhost:{open} >url; {variables} sd -n 1 --for env:DB"
-        ))
-    };
-    check(format!("DB=localhost:{open}")).success();
-    check("DB_FILE=url".into()).success();
-    check("DB= DB_FILE=url".into()).success();
-    check(format!("DB={closed} DB_FILE=url"))
-        .code(1)
-        .stderr(contains(format!("tcp localhost:{closed}")));
-}
+use crate::server::hung;
 
 #[test]
 fn the_file_may_be_a_pipe() {
@@ -28,17 +10,6 @@ fn the_file_may_be_a_pipe() {
         "echo {port} | DB_FILE=/dev/stdin sd -n 1 --for env:DB"
     ))
     .success();
-}
-
-#[test]
-fn the_file_may_be_saved_as_editors_save_it() {
-    let (fixture, (port, _listener)) = (Fixture::new(), hung());
-    let text = format!("\u{FEFF}\r\n tcp://localhost:{port} \r\n\r\n");
-    let wide: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [text.as_bytes(), &wide, &wide[2..]] {
-        fixture.write("url", bytes);
-        fixture.sh("DB_FILE=url sd -n 1 --for env:DB").success();
-    }
 }
 
 #[test]
@@ -66,22 +37,10 @@ fn a_fault_is_named_and_the_target_is_not_shown() {
 }
 
 #[test]
-fn a_variable_that_the_shell_has_expanded_is_refused_and_not_shown() {
-    sh("sd --for env:tcp://u:SECRET@localhost:1")
-        .code(125)
-        .stderr(contains("with no $").and(contains("SECRET").not()));
-}
-
-#[test]
 fn a_file_that_hangs_is_left_at_the_deadline() {
     sh("mkfifo f; DB_FILE=f sd -t 100ms --for env:DB")
         .code(125)
         .stderr(contains("DB_FILE names f: timed out"));
-}
-
-#[test]
-fn a_host_may_be_called_env() {
-    sh("sd --plan --for env:80").success();
 }
 
 #[cfg(feature = "protocols")]

@@ -213,25 +213,6 @@ fn signal_is_what_a_command_that_times_out_is_stopped_with() {
 }
 
 #[test]
-fn each_teardown_of_a_group_runs_in_order() {
-    sh("sd -q --start true --teardown 'echo one' --teardown 'echo two' -f . -- true")
-        .stderr("one\ntwo\n");
-}
-
-#[test]
-fn a_group_that_never_started_has_no_teardown() {
-    sh("sd -n 1 --start true -f never --next --start true --teardown 'touch torn' -f . -- true; echo $?; ls").stdout("1\n");
-}
-
-#[test]
-fn a_teardown_that_fails_is_only_a_warning() {
-    sh("sd --start true --teardown 'echo out; exit 3' -f . -- true")
-        .success()
-        .stdout("")
-        .stderr(contains("warning: --teardown failed: exit 3"));
-}
-
-#[test]
 fn a_teardown_outlasts_the_deadline_and_the_signal_that_ended_the_run() {
     let fixture = Fixture::new();
     let teardown = "sleep 1.2; echo $SMARTDELAY_STATUS >torn";

@@ -7,20 +7,6 @@ use crate::fixture::*;
 use crate::terminal::Terminal;
 
 #[test]
-fn the_service_is_left_running_and_its_output_goes_to_its_log() {
-    let stack = Stack::new();
-    stack
-        .sh("sd --name db --start 'service db' --says ready --detach")
-        .stdout("")
-        .stderr(
-            contains("; detached, with its log in .smartdelay/db.log")
-                .and(contains("db ready").not()),
-        );
-    assert!(stack.any_alive("pids"));
-    assert_eq!(stack.read(".smartdelay/db.log"), "db ready\n");
-}
-
-#[test]
 fn it_holds_none_of_the_callers_pipes() {
     let stack = Stack::new();
     stack.sh("set -o pipefail; yes | up db 2>&1 3>&1 9>&1 | cat; [ ${PIPESTATUS[*]:1:1} = 0 ]");
@@ -48,28 +34,6 @@ fn a_warning_on_a_terminal_does_not_silence_the_holder() {
 }
 
 #[test]
-fn after_a_failed_wait_the_service_is_stopped_and_its_last_lines_are_shown() {
-    let stack = Stack::new();
-    stack
-        .sh("sd -q --name db --start 'seq 40; service db' --says ready -c 'exit 9' --stop-on 9 --teardown 'touch torn' --detach")
-        .code(9)
-        .stderr(contains("| 40\n").and(contains("| db ready\n")).and(contains("| 1\n").not()));
-    assert!(stack.exists("torn") && !stack.any_alive("pids"));
-    stack
-        .sh("sd --status db")
-        .code(1)
-        .stdout(contains("stopped"));
-}
-
-#[test]
-fn a_service_that_fails_is_named_by_its_name() {
-    Stack::new()
-        .sh("sd -q --name db --start 'echo no config; exit 2' -f never --detach")
-        .code(1)
-        .stderr(contains("| no config\n").and(contains("db failed: exit 2")));
-}
-
-#[test]
 fn a_signal_during_the_wait_stops_the_service_before_we_die_of_it() {
     let stack = Stack::new();
     let mut run = stack.start("exec up db -f never");
@@ -77,84 +41,6 @@ fn a_signal_during_the_wait_stops_the_service_before_we_die_of_it() {
     run.signal(Signal::SIGINT);
     run.finish_by(Signal::SIGINT);
     assert!(!stack.any_alive("pids"));
-}
-
-#[test]
-fn kill_during_the_wait_has_the_service_torn_down() {
-    let stack = Stack::new();
-    let run = stack.start("exec up db -t 0 -f never --teardown 'touch torn'");
-    stack.await_file("db.pid");
-    run.signal(Signal::SIGKILL);
-    stack.sh("await torn; gone");
-}
-
-#[test]
-fn the_same_line_again_starts_nothing() {
-    let stack = Stack::new();
-    stack
-        .sh("up db && up db -v -t 5m")
-        .stderr(contains("it was running already"));
-    assert_eq!(stack.lines("pids"), 1);
-}
-
-#[test]
-fn the_same_line_again_waits_for_its_checks() {
-    let stack = Stack::new();
-    stack.sh("touch there; up db -f there; rm there");
-    stack.sh("up db -f there -n 1").code(1);
-    stack.sh("sd --status db");
-}
-
-#[test]
-fn other_options_under_a_running_name_give_1() {
-    let stack = Stack::new();
-    stack
-        .sh("up db; up db --signal INT")
-        .code(1)
-        .stderr(contains(
-            "cannot detach db: it is running already with other options",
-        ));
-    assert!(stack.lines("pids") == 1 && stack.any_alive("pids"));
-}
-
-#[test]
-fn many_at_the_same_moment_start_it_once() {
-    let stack = Stack::new();
-    stack.sh("seq 12 | xargs -P 12 -I @ up db");
-    assert_eq!(stack.lines("pids"), 1);
-}
-
-#[test]
-fn a_run_that_waits_for_another_fails_with_it() {
-    let stack = Stack::new();
-    let mut first = stack.start("up db -t 0 -f never");
-    stack.await_file("db.pid");
-    let mut second = stack.start("up db -v -t 0 -f never");
-    second.await_stderr("waiting for another run to start db");
-    stack.write("db.crash", "");
-    first.finish().code(1);
-    second.finish().code(1).stderr(contains("it has failed"));
-}
-
-#[test]
-fn a_service_that_has_crashed_is_torn_down_and_started_again() {
-    let stack = Stack::new();
-    let up = "up db --teardown 'echo $SMARTDELAY_STATUS >>torn'";
-    stack.sh(up);
-    stack.crash("db");
-    stack
-        .sh(up)
-        .stderr(contains("db crashed: exit 3; starting it again"));
-    stack.sh("sd --status db");
-    assert_eq!(stack.read("torn"), "1\n");
-}
-
-#[test]
-fn the_report_and_the_journal_are_those_of_the_wait() {
-    let stack = Stack::new();
-    stack.sh("up db --report - --journal journal >report; sd --stop");
-    assert_eq!(stack.json("report")["outcome"], "success");
-    assert_eq!(stack.lines("journal"), 1);
 }
 
 #[test]
@@ -173,39 +59,4 @@ fn no_process_that_stays_shows_our_arguments() {
             stack.holder_of("db")
         ))
         .stdout(predicate::str::starts_with("smartdelay: holder db").and(contains("SECRET").not()));
-}
-
-#[test]
-fn what_cannot_work_is_refused() {
-    for (arguments, cause) in [
-        ("--name a -f . --detach", "--detach needs --start"),
-        ("--start ran -f . --detach", "--detach needs --name"),
-        (
-            "--name a --start ran -f . --detach -- true",
-            "in place of a COMMAND",
-        ),
-        ("--name .a --start ran -f . --detach", "does not begin with"),
-        ("--name a/b --start ran -f . --detach", "may hold letters"),
-        (
-            "--name $(printf %065d 0) --start ran -f . --detach",
-            "64 characters",
-        ),
-        (
-            "--on-crash fail ran",
-            "--on-crash needs --start or --supervise",
-        ),
-        ("--on-crash never --supervise ran", "fail, warn"),
-        ("--supervise", "--supervise needs a COMMAND"),
-        (
-            "--supervise -n 3 ran",
-            "--supervise does not go with --max-attempts",
-        ),
-        ("--supervise --report - ran", "--report - does not go with"),
-        ("--stop ../db", "may hold letters"),
-        ("--stop ''", "is a variable unset?"),
-        ("--stop --status", "--stop does not go with --status"),
-        ("--free-port ran", "--free-port does not go with a COMMAND"),
-    ] {
-        assert_refused(&format!("sd {arguments}"), cause);
-    }
 }

@@ -1,7 +1,6 @@
 //! `--free-port`. A test that changes the machine's reservations has a /tmp of its own.
 
 use std::collections::BTreeSet;
-use std::net::TcpListener;
 
 use crate::fixture::*;
 
@@ -26,12 +25,6 @@ fn alone(script: &str) -> Option<Assert> {
 /// Reserves, as of `when`, every port but 20000 and 20001.
 fn reserve_all_but_two(when: &str) -> String {
     format!("seq 20002 32767 | sed \"s/$/ $(date -d '{when}' +%s)000000/\" >/tmp/smartdelay-ports")
-}
-
-#[test]
-fn the_port_can_be_bound() {
-    let port = ports(&sh("sd --free-port").stderr(""))[0];
-    assert!(TcpListener::bind(("127.0.0.1", port)).is_ok());
 }
 
 #[test]

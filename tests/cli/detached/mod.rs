@@ -40,13 +40,6 @@ impl Stack {
         Self(fixture)
     }
 
-    /// Makes a service that is running crash, and waits until that is known.
-    pub fn crash(&self, name: &str) {
-        self.sh(&format!(
-            "touch {name}.crash; until sd --status {name} 2>&1 | grep -q crashed; do sleep 0.01; done; rm {name}.crash"
-        ));
-    }
-
     /// The process that holds a service, which is the parent of its keeper.
     pub fn holder_of(&self, name: &str) -> String {
         format!("$(ps -o ppid= -p $(ps -o ppid= -p $(cat {name}.pid)))")

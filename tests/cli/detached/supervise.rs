@@ -23,33 +23,6 @@ fn what_was_detached_is_stopped_newest_first_and_the_status_is_the_commands() {
 }
 
 #[test]
-fn the_command_runs_once_with_stdin_and_stdout() {
-    sh("echo input | sd --supervise sh -c 'cat; exit 1'")
-        .code(1)
-        .stdout("input\n");
-}
-
-#[test]
-fn the_closing_lines_say_how_long_each_took_to_be_ready() {
-    let times = predicate::function(|stderr: &str| {
-        let line = stderr
-            .lines()
-            .find_map(|line| line.strip_prefix("smartdelay: ready: db in "));
-        line.is_some_and(|rest| rest.contains("s, api in ") && rest.ends_with('s'))
-    });
-    Stack::new()
-        .sh("sd --supervise sh -c 'up db; up api'")
-        .stderr(times);
-}
-
-#[test]
-fn the_folder_is_removed_after_a_success() {
-    Stack::new()
-        .sh("sd --supervise up db; ls .smartdelay")
-        .stdout("");
-}
-
-#[test]
 fn the_folder_is_named_after_a_failure() {
     Stack::new()
         .sh("sd --supervise sh -c 'up db; false' 2>&1 | sed -n 's/.*the logs are in //p' >folder; head -n 1 $(cat folder)/db.log")
@@ -86,16 +59,6 @@ fn ctrl_c_on_a_terminal_leaves_nothing_even_while_a_service_is_being_detached() 
 }
 
 #[test]
-fn after_kill_the_services_are_torn_down_and_stopped_even_one_that_is_being_detached() {
-    let stack = Stack::new();
-    let script = r#"up db --teardown "touch torn"; up api -t 0 -f never & wait"#;
-    let run = stack.start(&format!("exec sd --supervise sh -c '{script}'"));
-    stack.await_file("api.pid");
-    run.signal(Signal::SIGKILL);
-    stack.sh("await torn; gone");
-}
-
-#[test]
 fn a_straggler_detaches_nothing_once_the_run_has_ended() {
     let stack = Stack::new();
     stack
@@ -108,21 +71,6 @@ fn a_straggler_detaches_nothing_once_the_run_has_ended() {
 fn a_service_in_another_folder_is_still_its_own() {
     let stack = Stack::new();
     stack.sh("sd --supervise env SMARTDELAY_DIR=elsewhere up db");
-    assert!(!stack.any_alive("pids"));
-}
-
-#[test]
-fn a_crash_stops_the_command_and_the_last_screen_tells_of_it() {
-    let stack = Stack::new();
-    stack
-        .sh("sd -q --supervise sh -c 'up db; up worker; touch worker.crash; sleep 999'")
-        .code(1)
-        .stderr(predicate::str::starts_with(
-            "smartdelay: the last lines of worker:\n\
-             smartdelay:   | worker ready\n\
-             smartdelay:   | worker is in trouble\n\
-             smartdelay: worker crashed: exit 3; sh: cut short after ",
-        ));
     assert!(!stack.any_alive("pids"));
 }
 
@@ -161,21 +109,11 @@ fn a_holder_that_is_killed_counts_as_a_crash() {
 }
 
 #[test]
-fn a_service_that_the_command_stops_has_not_crashed() {
-    Stack::new().sh("sd --supervise sh -c 'up db && sd --stop && up db'");
-}
-
-#[test]
 fn runs_in_parallel_or_nested_never_meet() {
     let stack = Stack::new();
     stack.sh(r#"up db; sd --supervise sh -c 'up db && sd --supervise up db && sd --status db' && sd --status db"#);
     assert_eq!(stack.lines("pids"), 3);
     assert_eq!(stack.read("order"), "db stopped\ndb stopped\n");
-}
-
-#[test]
-fn a_timeout_limits_the_command() {
-    sh("sd -t 100ms --supervise sleep 999").code(124);
 }
 
 #[test]
@@ -187,24 +125,6 @@ fn a_signal_cuts_a_teardown_short() {
     run.finish_by(Signal::SIGTERM)
         .stderr(contains("db: --teardown failed"));
     assert!(!stack.any_alive("pids"));
-}
-
-#[test]
-fn the_report_names_what_was_detached_and_what_crashed() {
-    let report = Stack::new().report("--supervise sh -c 'up db; touch db.crash; sleep 999'");
-    assert_eq!(report["outcome"], "stopped");
-    assert_eq!(report["detached"][0]["name"], "db");
-    assert_eq!(
-        report["crashes"],
-        json!([{"service": "db", "cause": "exit 3"}])
-    );
-}
-
-#[test]
-fn a_log_is_named_from_the_current_folder() {
-    Stack::new()
-        .sh("sd --supervise sh -c 'up db && sd --status'")
-        .stdout(contains("  .smartdelay/run-"));
 }
 
 #[test]
@@ -235,12 +155,4 @@ fn a_failure_with_no_logs_leaves_no_folder() {
     sh("sd --supervise false; ls .smartdelay")
         .stdout("")
         .stderr(contains("logs").not());
-}
-
-#[test]
-fn a_service_that_was_never_ready_is_listed_apart() {
-    Stack::new()
-        .sh("sd --supervise sh -c 'up db; up api -n 1 -f never'")
-        .code(1)
-        .stderr(contains("ready: db in").and(contains("never ready: api\n")));
 }

@@ -25,7 +25,7 @@ impl Assert {
         };
         for stream in [&ended.output.stdout, &ended.output.stderr] {
             assert!(
-                !String::from_utf8_lossy(stream).contains(" panicked at src/"),
+                !String::from_utf8_lossy(stream).contains(" panicked at src"),
                 "{ended}"
             );
         }
@@ -87,16 +87,4 @@ impl fmt::Display for Assert {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.assert().fmt(out)
     }
-}
-
-#[test]
-#[should_panic = "does not assert this status"]
-fn a_failure_that_the_test_ignores_fails_it() {
-    crate::fixture::sh("exit 101").stdout("");
-}
-
-#[test]
-#[should_panic = "panicked at"]
-fn a_panic_fails_the_test_though_the_script_succeeds() {
-    crate::fixture::sh("echo \"thread 'main' panicked at src/main.rs\" >&2").success();
 }

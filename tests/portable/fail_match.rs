@@ -4,7 +4,11 @@ use crate::fixture::*;
 
 #[test]
 fn a_matching_line_on_either_stream_fails_the_attempt() {
-    for script in ["echo ERROR", "echo ERROR >&2", "printf ERROR"] {
+    for script in [
+        "helper echo ERROR",
+        "helper warn ERROR",
+        "helper print ERROR",
+    ] {
         sh(&format!("sd -n 2 -d 1ms --fail-match ^ERROR -c '{script}'"))
             .code(1)
             .stderr(contains("after 2 attempts"))
@@ -14,20 +18,20 @@ fn a_matching_line_on_either_stream_fails_the_attempt() {
 
 #[test]
 fn a_line_of_an_earlier_attempt_does_not_count() {
-    sh("sd -d 1ms --output clean --fail-match 'try [12]' -c 'echo try $SMARTDELAY_ATTEMPT'")
+    sh("sd -d 1ms --output clean --fail-match 'try [12]' -c 'helper echo try @SMARTDELAY_ATTEMPT'")
         .success()
         .stdout("try 3\n");
 }
 
 #[test]
 fn a_failing_status_is_passed_on() {
-    sh("sd -n 1 --fail-match ERROR -c 'echo ERROR; exit 7'").code(7);
+    sh("sd -n 1 --fail-match ERROR -c 'helper echo ERROR + exit 7'").code(7);
 }
 
 #[test]
 fn it_overrules_expect_and_success_on() {
-    sh("sd -n 1 --fail-match ERROR --expect done -c 'echo ERROR; echo done'").code(1);
-    sh("sd -n 1 --fail-match ERROR --success-on 3 -c 'echo ERROR; exit 3'").code(1);
+    sh("sd -n 1 --fail-match ERROR --expect done -c 'helper echo ERROR + echo done'").code(1);
+    sh("sd -n 1 --fail-match ERROR --success-on 3 -c 'helper echo ERROR + exit 3'").code(1);
 }
 
 #[test]
@@ -41,7 +45,8 @@ fn stop_match_then_ends_the_retries() {
 fn to_a_worker_it_is_an_error_and_neither_work_nor_idleness() {
     for status in [0, 3] {
         let options = "--worker --idle-on 3 -n 1 --fail-match ERROR";
-        let report = Fixture::new().report(&format!("{options} -c 'echo ERROR; exit {status}'"));
+        let report =
+            Fixture::new().report(&format!("{options} -c 'helper echo ERROR + exit {status}'"));
         assert_eq!(report["errors"], 1);
         assert_eq!(report["work"], 0);
         assert_ne!(report["exit_code"], 0);

@@ -5,7 +5,7 @@ use std::net::{TcpStream, UdpSocket};
 use std::time::Duration;
 
 use crate::fixture::*;
-use crate::server::Port;
+use crate::support::server::Port;
 
 const SCHEMES: [&str; 6] = [
     "postgres://u:SECRET@",
@@ -52,7 +52,6 @@ fn a_refused_connection_passes_inverted() {
         ))
         .success();
     }
-    sh("sd -n 1 --invert --for postgres:///app?host=$PWD").success();
 }
 
 #[test]
@@ -271,7 +270,11 @@ fn a_silent_name_server_is_left_at_the_limit() {
 fn a_servers_text_stays_text() {
     let text = "##[error]a \u{202E}b ##vso[task.complete]";
     let redis = sending(format!("-ERR {text}\r\n"));
-    let web = crate::web::web(&[crate::web::reply("200", &json!({"a": text}).to_string())]).port;
+    let web = crate::support::web::web(&[crate::support::web::reply(
+        "200",
+        &json!({"a": text}).to_string(),
+    )])
+    .port;
     for check in [
         format!("--for redis://localhost:{redis}"),
         format!("--tcp {redis} --tcp-reply never -T 500ms"),

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::sync::{Arc, Mutex};
 
-use crate::server::Port;
+use super::server::Port;
 
 impl Port {
     /// Answers with `replies` in turn, and then goes on with the last.

@@ -1,7 +1,7 @@
 //! `--http-json`, and HTTP's options in groups.
 
 use crate::fixture::*;
-use crate::web::{reply, web};
+use crate::support::web::{reply, web};
 
 fn serving(body: &str) -> u16 {
     web(&[reply("200", body)]).port

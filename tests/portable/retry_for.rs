@@ -4,8 +4,7 @@ use crate::fixture::*;
 
 #[test]
 fn it_lifts_the_default_of_ten_attempts() {
-    let report =
-        Fixture::new().report("--retry-for 1h -s fixed -d 1ms -c '[ $SMARTDELAY_ATTEMPT = 15 ]'");
+    let report = Fixture::new().report("--retry-for 1h -s fixed -d 1ms -c 'helper pass-on 15'");
     assert_eq!(report["outcome"], "success");
     assert_eq!(report["attempts"], 15);
 }
@@ -25,10 +24,10 @@ fn no_attempt_begins_after_it_and_the_status_is_the_commands() {
 
 #[test]
 fn an_attempt_that_outlasts_it_is_not_stopped() {
-    sh("sd --retry-for 10ms -c 'sleep 0.3; echo done'")
+    sh("sd --retry-for 10ms -c 'helper sleep 0.3 + echo done'")
         .success()
         .stdout("done\n");
-    sh("sd --retry-for 10ms -c 'sleep 0.3; echo done; exit 7'")
+    sh("sd --retry-for 10ms -c 'helper sleep 0.3 + echo done + exit 7'")
         .code(7)
         .stdout("done\n");
 }
@@ -52,7 +51,7 @@ fn the_other_limits_still_hold() {
 
 #[test]
 fn a_retry_after_beyond_it_is_not_waited_out() {
-    sh(r"sd --retry-for 10m --retry-after-match 'in (\w+)' -c 'echo in 1h; exit 7'")
+    sh(r"sd --retry-for 10m --retry-after-match 'in (\w+)' -c 'helper echo in 1h + exit 7'")
         .code(7)
         .stderr(contains("gave up after 1 attempt"));
 }
