@@ -18,8 +18,9 @@ use super::inputs::{Script, Wait, Work};
 use super::results::Journals;
 use super::{scripts, services_folder};
 use crate::cli::{self, CommandLine, Request};
+use crate::config;
+use crate::detached;
 use crate::model::words;
-use crate::{config, detached};
 
 const IN_WAIT: &str = "in the inputs for the wait";
 const IN_SCRIPT: &str = "in the inputs for the script";

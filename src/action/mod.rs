@@ -18,8 +18,10 @@ use anyhow::{Context, Result};
 
 use self::inputs::Step;
 use self::results::{Journals, StepResult};
+use crate::detached;
 use crate::model::words;
-use crate::{detached, output, sys};
+use crate::output;
+use crate::sys;
 
 /// Raise this with each new input, and with it the number that step.sh asks for. An action may be
 /// older than the binary, so an input that is missing must mean what it did before it was added.

@@ -9,9 +9,11 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::runner_path;
+use crate::detached;
 use crate::model::{FAILED, OWN_ERROR, words};
+use crate::output;
 use crate::report::{self, journal};
-use crate::{detached, output, sys};
+use crate::sys;
 
 /// Where the step's two runs record themselves. One that never began leaves no file.
 pub(super) struct Journals {

@@ -9,8 +9,10 @@ use anyhow::{Context, Result};
 
 use super::runner_path;
 use super::split::is_space;
+use crate::detached;
 use crate::model::words;
-use crate::{detached, sys, values};
+use crate::sys;
+use crate::values;
 
 /// The command for `run`, as the runner has it for `shell: bash`.
 pub(super) fn bash_command(script: &str, folder: &Path) -> Result<Vec<OsString>> {
