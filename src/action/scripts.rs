@@ -11,19 +11,15 @@ use super::runner_path;
 use super::split::is_space;
 use crate::detached;
 use crate::model::words;
-use crate::sys;
 use crate::values;
 
 /// The command for `run`, as the runner has it for `shell: bash`.
 pub(super) fn bash_command(script: &str, folder: &Path) -> Result<Vec<OsString>> {
     let file = folder.join("script.sh");
     write(&file, script)?;
-    // The same bash as `--bash` takes, which on Windows is Git's.
-    let mut command = sys::strict_bash("".as_ref());
-    command.truncate(1);
-    command.extend(["--noprofile", "--norc", "-e", "-o", "pipefail"].map(Into::into));
-    command.push(file.into());
-    Ok(command)
+    // On Windows this is Git's bash too, since it has run step.sh and put its own folder first on the PATH.
+    let bash = ["bash", "--noprofile", "--norc", "-e", "-o", "pipefail"].map(Into::into);
+    Ok(bash.into_iter().chain([file.into()]).collect())
 }
 
 /// What to give `--start`, so that `sh` runs `script` on every system.

@@ -6,6 +6,7 @@ mod fixture;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod action;
 mod arguments;
 mod attempts;
 mod backpressure;

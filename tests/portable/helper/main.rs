@@ -102,6 +102,13 @@ fn step(words: &[&str]) -> io::Result<()> {
                 .map(|&word| if word == "++" { "+" } else { word });
             drop(Command::new("helper").args(steps).spawn()?);
         }
+        // As a shell with a script file, which may hold one plain command.
+        ["bash" | "sh", .., file] => {
+            let script = fs::read_to_string(file)?;
+            let words: Vec<&str> = script.split_whitespace().collect();
+            let status = Command::new(words[0]).args(&words[1..]).status()?;
+            exit(status.code().unwrap_or(BROKEN));
+        }
         ["sd", arguments @ ..] => smartdelay(arguments)?,
         ["up", name, options @ ..] => {
             let service = format!("helper service {name}");
