@@ -18,7 +18,6 @@ mod throttle;
 mod turns;
 mod turns_file;
 mod wait;
-mod warm_up;
 mod watches;
 
 use std::ffi::OsString;

@@ -12,7 +12,6 @@ use super::probes::Probes;
 use super::results::Results;
 use super::stage::StageChecks;
 use super::turns::SharedTurns;
-use super::warm_up::WarmUps;
 use super::watches::Watches;
 use crate::check::command::{CommandCheck, Role, RunResult};
 use crate::config::{CommandConfig, Config};
@@ -36,7 +35,6 @@ pub(super) struct StageWait {
     engine: Engine,
     phase: Phase,
     watches: Watches,
-    warm_ups: WarmUps,
     fail_if_warnings: FailIfWarnings,
     /// Under `--share`.
     turns: Option<SharedTurns>,
@@ -56,6 +54,7 @@ impl StageWait {
         if config.share.is_some() {
             engine.take_turns();
         }
+        engine.warm_up(checks.own_servers());
         if config.policy.limits.drain.is_some() {
             deferred_term::defer();
         }
@@ -65,7 +64,6 @@ impl StageWait {
             engine,
             phase: Phase::Checking,
             watches: Watches::new(config),
-            warm_ups: WarmUps::new(checks, &config.policy),
             fail_if_warnings: FailIfWarnings::new(&checks.statuses),
             turns: config
                 .share
@@ -129,7 +127,6 @@ impl StageWait {
                 of_turns,
                 checks.probes.next_timeout(),
                 self.watches.next_timeout(),
-                self.warm_ups.next_timeout(),
                 earliest(self.processes.iter().map(ProcessWatch::next_timeout)),
             ]),
         }
@@ -214,8 +211,6 @@ impl StageWait {
             context.console.warn(&warning);
         }
         self.watches.tend(probes, &mut self.news);
-        let is_idle = |id| probes.idle(id).is_some();
-        self.warm_ups.tend(is_idle, &mut self.news);
         if let Some(turns) = &mut self.turns {
             turns.tend(context.console, &mut self.news);
         }

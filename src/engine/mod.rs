@@ -130,6 +130,14 @@ impl Engine {
         }
     }
 
+    /// Names the `servers` that the run has started itself, which get a few quick looks once their ports
+    /// open. Call it before the first [`Self::advance`].
+    pub fn warm_up(&mut self, servers: impl Iterator<Item = CheckId>) {
+        if let Machine::Wait(wait) = &mut self.machine {
+            wait.warm_up(servers, &self.run);
+        }
+    }
+
     /// Takes note of `input`. What follows from it comes out of the next [`Self::advance`].
     pub fn handle(&mut self, now: Time, input: Input) {
         let run = &mut self.run;

@@ -99,6 +99,12 @@ pub fn simulate(world: &World) -> Trace {
     if world.in_line_until.is_some() {
         driver.engine.take_turns();
     }
+    if world.has_services {
+        let is_server = |&id: &usize| world.checks[id].spec().shows_a_server();
+        driver
+            .engine
+            .warm_up((0..world.checks.len()).filter(is_server));
+    }
     for _ in 0..MOST_STEPS {
         if !driver.step() {
             break;

@@ -43,6 +43,7 @@ mod outage;
 mod retry_for;
 mod services;
 mod waits;
+mod warm_up;
 mod workers;
 mod world;
 

@@ -32,6 +32,8 @@ pub struct World {
     pub signal: Option<Time>,
     /// Under `--share`: other runs keep it in line until then, unless it is urgent.
     pub in_line_until: Option<Time>,
+    /// Its servers are those of services that it has started.
+    pub has_services: bool,
     /// When a worker with `--drain` gets TERM, which it may get again. `signal` is then another one.
     pub drains: Vec<Time>,
 }
@@ -255,6 +257,7 @@ impl Dice {
             signal: self.rarely(8, ms(3_000)),
             drains: Vec::new(),
             in_line_until: None,
+            has_services: false,
         }
     }
 }
@@ -292,6 +295,14 @@ pub fn retrying_for(seed: u64) -> World {
         world.attempt_timeout.get_or_insert(ms(1_000));
     }
     world
+}
+
+/// A wait for the servers of services.
+pub fn starting(seed: u64) -> World {
+    World {
+        has_services: true,
+        ..wait(seed)
+    }
 }
 
 /// A wait with up to two groups of `--fail-if`, and perhaps one that judges a server's replies.
@@ -378,6 +389,7 @@ pub fn calm(checks: Vec<Check>) -> World {
         death: None,
         signal: None,
         in_line_until: None,
+        has_services: false,
         drains: Vec::new(),
     }
 }

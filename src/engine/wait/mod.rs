@@ -31,6 +31,7 @@ mod rest;
 mod round;
 mod stable;
 mod turns;
+mod warm_up;
 
 use self::attempt::{Attempt, AttemptCount};
 use self::check::RoundPart;
@@ -40,6 +41,7 @@ use self::rest::{PendingRest, Rest};
 use self::round::Round;
 use self::stable::Hold;
 use self::turns::Turns;
+use self::warm_up::WarmUps;
 use super::run::Run;
 use super::turns::Reply;
 use super::{CheckId, Time};
@@ -71,6 +73,7 @@ pub(super) struct Wait {
     early: EarlyAttempts,
     count: AttemptCount,
     turns: Turns,
+    warm_ups: WarmUps,
     /// Between which two moments the checks began to pass, which `--learn` wants to know.
     readiness: Readiness,
 }
@@ -85,6 +88,7 @@ impl Wait {
             early: EarlyAttempts::default(),
             count: AttemptCount::default(),
             turns: Turns::default(),
+            warm_ups: WarmUps::default(),
             readiness: Readiness::default(),
         }
     }
@@ -107,6 +111,10 @@ impl Wait {
         run.last_status = FAILED;
     }
 
+    pub fn warm_up(&mut self, servers: impl Iterator<Item = CheckId>, run: &Run) {
+        self.warm_ups = WarmUps::new(servers, run);
+    }
+
     pub fn replied(&mut self, reply: Reply, run: &mut Run) {
         self.turns.take_reply(reply, &mut self.checks.awaited, run);
     }
@@ -124,6 +132,7 @@ impl Wait {
     }
 
     pub fn found(&mut self, id: CheckId, finding: Finding, run: &Run) {
+        self.warm_ups.note_answer(id, &finding, run.clock.now());
         if let Some(reply) = &finding.fail_if {
             let cause = format!("{}: {reply}", self.checks.get(id).status().spec);
             self.checks.fail_if.trigger(&cause, FAILED);
@@ -162,6 +171,7 @@ impl Wait {
     }
 
     pub fn advance(&mut self, run: &mut Run) {
+        self.warm_ups.prompt_due_looks(&mut self.checks, run);
         while let Some(next) = self.next_phase(run) {
             let spent = run.clock.now() - self.phase_began;
             match std::mem::replace(&mut self.phase, next) {
