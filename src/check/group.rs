@@ -4,6 +4,7 @@
 use std::cell::OnceCell;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,7 @@ use super::query::{Query, QueryLanguage};
 #[cfg(feature = "http")]
 use super::{http, tls};
 use crate::model::words;
+use crate::sys::threads;
 use crate::text::{MatchCounter, Pattern};
 use crate::values::PatternReader;
 
@@ -33,6 +35,14 @@ pub struct Settings {
     pub run_has_services: bool,
     /// `-vv`
     pub evidence: bool,
+}
+
+impl Settings {
+    /// It is asked on a thread, since the file system may hang.
+    pub(super) fn exists(&self, path: &Path) -> io::Result<bool> {
+        let path = path.to_owned();
+        threads::within(self.deadline, move || path.exists())
+    }
 }
 
 #[cfg_attr(not(feature = "http"), expect(dead_code))]
@@ -136,8 +146,9 @@ impl<'a> GroupContext<'a> {
     /// A missing file is older than any, so a pattern would let every file pass.
     pub fn newer_warning(&self) -> Option<String> {
         let mut others = self.options.shared.newer.iter();
+        let is_missing = |path: &Path| matches!(self.settings.exists(path), Ok(false));
         let pattern =
-            others.find(|path| path.to_string_lossy().contains(['*', '?']) && !path.exists())?;
+            others.find(|path| words::has_wildcard(&path.to_string_lossy()) && is_missing(path))?;
         Some(format!(
             "--newer takes no wildcards, so {} counts as missing; repeat --newer for each file",
             words::path(pattern)

@@ -113,6 +113,11 @@ pub fn is_address(text: &str) -> bool {
     first.contains("://") || port.is_some_and(|port| port.parse::<u16>().is_ok())
 }
 
+/// Whether a path reads as a pattern for `--glob`.
+pub fn has_wildcard(path: &str) -> bool {
+    path.contains(['*', '?'])
+}
+
 /// The beginning of a line of someone's output.
 pub fn excerpt(line: &[u8]) -> String {
     indented_excerpt(line).trim_start().into()

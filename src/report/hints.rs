@@ -37,7 +37,7 @@ fn may_have_found_nothing(check: &CheckStatus) -> bool {
 
 /// `path` is as messages show it.
 fn advice(kind: &str, path: &str) -> Option<&'static str> {
-    let has_wildcard = path.contains(['*', '?']);
+    let has_wildcard = words::has_wildcard(path);
     Some(match kind {
         _ if words::is_address(path) => "this is read as a path; for a URL or HOST:PORT, use --for",
         _ if path.starts_with("~/") => "the shell has not expanded ~; write \"$HOME\" in its place",

@@ -242,6 +242,7 @@ fn the_deadline_holds_on_a_hung_file_system() {
         "--glob 'hung/*'",
         "--log hung/x ready",
         "--unix hung/x",
+        "-f x --newer 'hung/*'",
         "hung/program",
     ] {
         if let Some(run) = with_hung_file_system(&format!("sd -t 200ms {check}")) {

@@ -10,7 +10,6 @@ use crate::check::protocol::text_variable;
 use crate::check::protocol::tls::{NamedFile, TlsParameters, has_ca_cert, take_file};
 use crate::net::server_url::{Parameters, choose};
 use crate::net::tls::Verify;
-use crate::sys::threads;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum PgSslMode {
@@ -143,7 +142,7 @@ fn roots_to_use(named: NamedFile, mode: PgSslMode, group: &GroupContext) -> Resu
     // A service may make a file that was named, but hardly the one in the home folder.
     let is_there = group.settings.is_awaited(file)
         || is_named && group.settings.may_appear(file)
-        || exists(&path, group).context(name)?;
+        || group.settings.exists(file).context(name)?;
     Ok(is_there.then_some((name, path)))
 }
 
@@ -152,15 +151,10 @@ fn file_by_default(variable: &'static str, name: &str, group: &GroupContext) -> 
     let Some(path) = text_variable(variable).or_else(|| in_home_folder(name)) else {
         return Ok(None);
     };
-    let is_there = exists(&path, group).context(variable)?;
+    let is_there = group.settings.exists(path.as_ref()).context(variable)?;
     Ok(is_there.then_some((variable, path)))
 }
 
 fn in_home_folder(name: &str) -> Option<String> {
     Some(format!("{}/.postgresql/{name}", text_variable("HOME")?))
-}
-
-fn exists(path: &str, group: &GroupContext) -> std::io::Result<bool> {
-    let path = Path::new(path).to_owned();
-    threads::within(group.settings.deadline, move || path.exists())
 }
