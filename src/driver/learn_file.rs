@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::model::words;
+use crate::model::{millis, words};
 use crate::report::Console;
 use crate::schedule::Readiness;
 use crate::sys::files::{self, Stamp};
@@ -23,8 +23,6 @@ const VERSION: u64 = 1;
 const RUNS_KEPT: usize = 50;
 /// Ours stay under 5 KiB.
 const LARGEST: u64 = 64 * 1024;
-/// Ten years: beyond any wait, and safe to compute with.
-const LONGEST_MS: f64 = 3.2e11;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What every version begins with.
@@ -45,6 +43,17 @@ struct Stored {
 struct StoredRun {
     failed_ms: f64,
     passed_ms: f64,
+}
+
+impl StoredRun {
+    /// `None` if its times are impossible.
+    fn readiness(&self) -> Option<Readiness> {
+        let readiness = Readiness {
+            failed: millis::to_duration(self.failed_ms)?,
+            passed: millis::to_duration(self.passed_ms)?,
+        };
+        (self.failed_ms <= self.passed_ms).then_some(readiness)
+    }
 }
 
 pub struct LearnFile {
@@ -75,22 +84,14 @@ impl LearnFile {
 
     /// Oldest first.
     pub fn past(&self) -> Vec<Readiness> {
-        let time = |millis: f64| Duration::from_secs_f64(millis / 1000.0);
         let recent = &self.runs[self.runs.len().saturating_sub(RUNS_KEPT)..];
-        recent
-            .iter()
-            .map(|run| Readiness {
-                failed: time(run.failed_ms),
-                passed: time(run.passed_ms),
-            })
-            .collect()
+        recent.iter().filter_map(StoredRun::readiness).collect()
     }
 
     pub fn begin_adding(&mut self, readiness: Readiness) {
-        let millis = |time: Duration| time.as_micros() as f64 / 1000.0;
         let run = StoredRun {
-            failed_ms: millis(readiness.failed),
-            passed_ms: millis(readiness.passed),
+            failed_ms: millis::from_duration(readiness.failed),
+            passed_ms: millis::from_duration(readiness.passed),
         };
         let (path, deadline) = (self.path.clone(), self.deadline);
         self.adding = Some(Background::start(move || append(&path, run, deadline)));
@@ -150,11 +151,8 @@ fn read(file: &File) -> Result<Vec<StoredRun>> {
     let runs = serde_json::from_slice::<Stored>(json)
         .context("damaged")?
         .runs;
-    let sound = |run: &StoredRun| {
-        (0.0..=run.passed_ms).contains(&run.failed_ms) && run.passed_ms <= LONGEST_MS
-    };
     ensure!(
-        runs.iter().all(sound),
+        runs.iter().all(|run| run.readiness().is_some()),
         "damaged: it holds an impossible time"
     );
     Ok(runs)

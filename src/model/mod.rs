@@ -2,6 +2,7 @@
 
 mod event;
 mod finding;
+pub mod millis;
 mod outcome;
 mod policy;
 mod record;

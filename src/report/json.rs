@@ -8,18 +8,18 @@ use serde::{Serialize, Serializer};
 use super::{ServicesSummary, Summary};
 use crate::model::{
     AdoptedRecord, AttemptRecord, CheckStatus, Crash, Mode, Outcome, Reason, ServiceRecord,
-    Verdict, WorkTotals,
+    Verdict, WorkTotals, millis,
 };
 
 pub(super) const VERSION: u32 = 1;
 
-/// A duration that is written in milliseconds, to the microsecond.
+/// A duration that is written in milliseconds.
 #[derive(Clone, Copy)]
 pub(super) struct Millis(pub Duration);
 
 impl Serialize for Millis {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_f64(self.0.as_micros() as f64 / 1000.0)
+        serializer.serialize_f64(millis::from_duration(self.0))
     }
 }
 

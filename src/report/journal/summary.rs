@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::table::{self, Row};
-use crate::model::words;
+use crate::model::{millis, words};
 use crate::report::json::VERSION;
 use crate::sys::streams::CHUNK;
 use crate::text::Decoder;
@@ -19,8 +19,6 @@ use crate::text::Decoder;
 const LONGEST_LINE: usize = 16 * 1024 * 1024;
 /// So many lines that cannot be read are named. The rest are counted.
 const MOST_NAMED: u64 = 5;
-/// Ten years: beyond any run, and safe to compute with.
-const LONGEST_MS: f64 = 3.2e11;
 
 #[derive(Deserialize)]
 struct Versioned {
@@ -165,10 +163,7 @@ impl Totals {
 }
 
 fn time(millis: f64) -> Result<Duration, String> {
-    if !(0.0..=LONGEST_MS).contains(&millis) {
-        return Err("it holds an impossible time".into());
-    }
-    Ok(Duration::from_secs_f64(millis / 1000.0))
+    millis::to_duration(millis).ok_or_else(|| "it holds an impossible time".into())
 }
 
 #[cfg(test)]
