@@ -3,8 +3,11 @@
 use std::ffi::OsStr;
 
 use super::stage::StageChecks;
-use crate::model::{CheckStatus, words};
+use crate::model::{CheckStatus, Source, words};
 use crate::process::Service;
+
+const ABOUT_BACKGROUND_JOBS: &str =
+    "a job behind & can fail unseen: give each a --start of its own";
 
 /// A service of the stage whose wait has failed.
 pub(super) struct UnreadyService<'a> {
@@ -26,11 +29,11 @@ impl UnreadyService<'_> {
             let job = self.missing_job(&script)?;
             return Some(QuietEnd {
                 what: format!("{name} seems to have lost its background job {job}"),
-                way_out: "a job behind & can fail unseen: give each a --start of its own",
+                way_out: ABOUT_BACKGROUND_JOBS,
             });
         }
         let way_out = if background_jobs(&script).next().is_some() {
-            "a job behind & can fail unseen: give each a --start of its own"
+            ABOUT_BACKGROUND_JOBS
         } else if script.replace("||", "").contains('|') {
             "a pipeline has the status of its last command, so an earlier one can fail unseen: leave the pipe out"
         } else {
@@ -110,7 +113,8 @@ fn background_jobs(script: &str) -> impl Iterator<Item = &str> {
 
 /// Why a `--says` of the stage may have waited in vain.
 pub(super) fn about_silence(unready: &[UnreadyService], checks: &StageChecks) -> Option<String> {
-    let awaits_a_line = |check: &CheckStatus| check.spec.kind == "says" && !check.passes();
+    let awaits_a_line =
+        |check: &CheckStatus| check.spec.source == Source::ServiceOutput && !check.passes();
     if !checks.statuses.iter().any(awaits_a_line) {
         return None;
     }

@@ -7,7 +7,7 @@ use super::probes::Probes;
 use crate::config::{self, CommandConfig};
 use crate::engine::lifecycle::{Answering, SignOfLife};
 use crate::engine::{CheckId, Input};
-use crate::model::{Again, CheckSpec, CheckStatus, Finding, Source, Truth};
+use crate::model::{Again, CONNECTION_REFUSED, CheckSpec, CheckStatus, Finding, Source, Truth};
 use crate::process::Listener;
 
 pub(super) struct StageChecks {
@@ -104,7 +104,7 @@ impl StageChecks {
         for (id, finding) in poll.findings() {
             let answer = finding.reason.to_string();
             let is_refusal =
-                finding.again == Again::FastPoll || answer.contains("connection refused");
+                finding.again == Again::FastPoll || answer.contains(CONNECTION_REFUSED);
             if finding.truth == Truth::Fails && !is_refusal {
                 self.earlier_answers.push((id, answer));
             }

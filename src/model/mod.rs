@@ -13,7 +13,7 @@ mod verdict;
 pub mod words;
 
 pub use event::{Event, Moment};
-pub use finding::{Again, Cut, Export, Finding, Reason, Truth, WorkResult};
+pub use finding::{Again, CONNECTION_REFUSED, Cut, Export, Finding, Reason, Truth, WorkResult};
 pub use outcome::{CANNOT_RUN, FAILED, NOT_FOUND, OWN_ERROR, Outcome, TIMED_OUT};
 pub use policy::{CheckSpec, Cost, Limits, Mode, Need, OnCrash, Policy, Source};
 pub use record::{

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use super::connection::Connection;
 use super::dial::Dialler;
 use super::endpoint::Endpoint;
-use crate::model::{Again, Finding, Truth, words};
+use crate::model::{Again, CONNECTION_REFUSED, Finding, Truth, words};
 use crate::sys::files::is_absent;
 use crate::sys::sockets;
 
@@ -72,7 +72,7 @@ impl fmt::Display for Address {
 pub fn unix_failure(error: &io::Error) -> Finding {
     let no_listener = |reason| Finding::new(Truth::Fails, reason).again(Again::FastPoll);
     match error.kind() {
-        ErrorKind::ConnectionRefused => no_listener("connection refused"),
+        ErrorKind::ConnectionRefused => no_listener(CONNECTION_REFUSED),
         ErrorKind::WouldBlock => Finding::new(Truth::Unknown, "its queue is full"),
         _ if is_absent(error) => no_listener("not found"),
         _ => Finding::unknown(error),

@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use super::endpoint::{Endpoint, is_loopback};
-use crate::model::{Again, Finding, Truth};
+use crate::model::{Again, CONNECTION_REFUSED, Finding, Truth};
 use crate::sys::{sockets, threads};
 
 /// Loopback answers within the call, unless the server's queue is full.
@@ -127,7 +127,7 @@ fn first_to_accept(
 }
 
 fn connect_finding(error: &io::Error, loopback: bool) -> Finding {
-    let refused = Finding::new(Truth::Fails, "connection refused");
+    let refused = Finding::new(Truth::Fails, CONNECTION_REFUSED);
     match error.kind() {
         ErrorKind::ConnectionRefused if loopback => refused.again(Again::FastPoll),
         ErrorKind::ConnectionRefused => refused,

@@ -11,7 +11,7 @@ use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, RCODE, TYPE};
 
 use super::wire::{not_ready, wrong_protocol};
 use crate::check::{Description, Probe};
-use crate::model::{Finding, Source, Truth, words};
+use crate::model::{CONNECTION_REFUSED, Finding, Source, Truth, words};
 use crate::net::connection::Connection;
 use crate::net::dial::{deadline_for_next_host, time_left};
 use crate::net::endpoint::{Endpoint, NOT_ASCII};
@@ -217,7 +217,7 @@ impl DnsQuery {
         let mut reply = self
             .over_udp(server, until)
             .map_err(|error| match error.kind() {
-                ErrorKind::ConnectionRefused => Finding::new(Truth::Fails, "connection refused"),
+                ErrorKind::ConnectionRefused => Finding::new(Truth::Fails, CONNECTION_REFUSED),
                 _ => Finding::unknown(&error),
             })?;
         if reply.get(2).is_some_and(|flags| flags & TRUNCATED != 0) {

@@ -103,8 +103,6 @@ fn as_text(name: &str) -> String {
             '>' => text += "&gt;",
             '&' => text += "&amp;",
             '\\' | '|' | '`' | '*' | '_' | '~' | '[' | ']' | '$' => text.extend(['\\', c]),
-            // These end a line, or turn the direction of the rest of the row.
-            '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => text.extend(c.escape_unicode()),
             _ => text.push(c),
         }
     }
