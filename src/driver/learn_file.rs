@@ -133,7 +133,7 @@ fn read(file: &File) -> Result<Vec<StoredRun>> {
         file.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 <= LARGEST,
         "too large to be a history"
     );
-    // What mktemp makes, and what a first run locks.
+    // An empty file is a new one: mktemp makes those, and so does a first run in order to lock it.
     if bytes.is_empty() {
         return Ok(Vec::new());
     }

@@ -24,6 +24,8 @@ const FEWEST_FILE_THREADS: usize = 4;
 /// Where a check's probe is.
 enum State {
     Idle(Box<dyn Probe>),
+    /// A thread is telling it of a [`Moment`].
+    Preparing,
     /// It is waiting for a thread.
     Queued,
     Running {
@@ -52,7 +54,7 @@ impl Slot {
             State::Running { since } | State::Awaited { since, .. } => since,
             // Its start does not wake us, so we look again when it could first have timed out.
             State::Queued => Instant::now(),
-            State::Idle(_) | State::Overdue => return None,
+            State::Idle(_) | State::Preparing | State::Overdue => return None,
         };
         Some(since + self.timeout? + GRACE)
     }
@@ -134,7 +136,7 @@ impl Probes {
         for &id in ids {
             let slot = &mut self.slots[id];
             if slot.cost == Cost::Free
-                && let State::Idle(probe) = std::mem::replace(&mut slot.state, State::Overdue)
+                && let State::Idle(probe) = std::mem::replace(&mut slot.state, State::Preparing)
             {
                 taken.push((id, probe));
             }
@@ -260,7 +262,7 @@ impl Probes {
         match std::mem::replace(&mut self.slots[id].state, State::Idle(probe)) {
             State::Queued | State::Running { .. } => news.push(Input::Found(id, finding)),
             State::Awaited { watcher, .. } => self.start(id, watcher, news),
-            State::Idle(_) | State::Overdue => {}
+            State::Idle(_) | State::Preparing | State::Overdue => {}
         }
     }
 }

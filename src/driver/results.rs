@@ -53,7 +53,7 @@ impl Driver<'_> {
 
         let outcome = self.lifecycle.outcome();
         let has_run_out = matches!(outcome, Outcome::MaxAttempts(_));
-        // Any other hint has a likelier cause to offer.
+        // Any other hint names a likelier cause than the default limit.
         if has_run_out && config.has_default_attempts && hints.is_empty() {
             hints.push(report::hints::ABOUT_DEFAULT_LIMIT.into());
         }
@@ -137,7 +137,7 @@ impl Driver<'_> {
                 summary.whereabouts =
                     Some(format!("detached, with its log in {}", holder.log_path()));
             }
-            // A signal needs no explaining.
+            // The wait has failed. After a signal, the services' last lines would explain nothing.
             DetachedRole::Holder(holder)
                 if summary.signal.is_none() && summary.stopping.is_some() =>
             {

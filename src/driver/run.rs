@@ -115,7 +115,8 @@ impl<'a> Driver<'a> {
                 }
             }
         }
-        // A signal may be the cause of the rest, so it is asked for after them and told before them.
+        // Ctrl-C reaches a command as well as us, and its end must not be taken for a failure. Reading
+        // the signal last catches one that caused any of this news, and the lifecycle hears of it first.
         news.splice(..0, interrupt().map(News::Interrupted));
         news
     }

@@ -85,7 +85,7 @@ impl Driver<'_> {
             Step::FlushOutput => {
                 self.results.stop_took = self.results.stop_began.map(|began| began.elapsed());
                 self.services.stop_reading();
-                // Only a costly search can take that long.
+                // The pipes are emptied at once, so only a costly pattern can run into this limit.
                 let until = with_max_grace(None);
                 Ok(ActiveStep::FlushingOutput { until })
             }

@@ -95,7 +95,7 @@ impl TurnsFile {
     fn update(&self, mut file: &File, visit: &Visit) -> Result<(Receipt, BTreeSet<usize>)> {
         let mut bytes = vec![0; file.metadata()?.len().min(LARGEST) as usize];
         file.read_exact(&mut bytes)?;
-        // An empty one is what mktemp makes, and what a first run locks.
+        // An empty file is a new one: mktemp makes those, and so does a first run in order to lock it.
         let is_new = bytes.is_empty();
         ensure!(
             is_new || bytes.starts_with(MAGIC),

@@ -170,7 +170,7 @@ impl Watches {
         }
         self.paused_until = self.throttle.closed_until(now);
 
-        // A try that reads a pipe paces itself, so these are not throttled.
+        // These checks know of their news without a file event, so no storm of events can multiply them.
         let has_news =
             |&id: &CheckId| self.watching && matches!(next_change(id), Some(NextChange::Now));
         news.extend((0..probes.count()).filter(has_news).map(Input::Changed));

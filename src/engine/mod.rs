@@ -65,7 +65,7 @@ pub enum Input {
     Woken,
     /// Answers a visit that asks for a turn.
     Replied(Reply),
-    /// Another run has called this one to ask for its turn again.
+    /// Another run has woken this one, which is to ask for its turn again.
     Called,
     /// A `--while-pid` process has ended.
     ProcessEnded(Pid),

@@ -71,7 +71,7 @@ pub struct Crash {
 }
 
 impl Crash {
-    /// One of which there are no last lines.
+    /// A crash with no last lines to show.
     pub fn new(service: &str, cause: &str) -> Self {
         Self {
             service: service.into(),

@@ -68,7 +68,7 @@ impl Writer {
 
     fn new(destination: Destination, layout: Layout) -> Self {
         let is_file = matches!(destination.stream().kind(), StreamKind::File { .. });
-        // Whatever has stderr for its destination shares that with others.
+        // Commands and services write to stderr too, and a larger write could be split by theirs.
         let is_shared = !is_file && destination.stream().is_same_as(STDERR);
         let piece_size = if is_shared { PAGE } else { 2 * CHUNK };
         let state = State {

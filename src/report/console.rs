@@ -215,7 +215,7 @@ impl Console {
         self.next_tick
     }
 
-    /// Does what has come due. Call it after every wait.
+    /// Does what has come due. Call it after every sleep.
     pub fn tend(&mut self) {
         if is_past(self.next_tick) {
             self.refresh();

@@ -68,7 +68,7 @@ impl CommandCheck {
         Ok(())
     }
 
-    /// Gives the answer once the run is over. Call it after every wait.
+    /// Gives the answer once the run is over. Call it after every sleep.
     pub fn tend(&mut self, tree: &mut ProcessTree) -> Option<Result<RunResult>> {
         match self.runner.tend(tree) {
             Some(Ok((ending, seen))) => self.pending = Some(self.judge(ending, seen)),

@@ -64,7 +64,8 @@ impl Crashes {
         }
     }
 
-    /// One that ends before it is ready has launched whatever passes the checks later.
+    /// A service that ends before its stage is ready is no suspect: it is taken for the launcher of
+    /// whatever passes the checks later.
     pub(super) fn last_process_ended(&mut self, service: ServiceId, now: Time, plan: &RunPlan) {
         self.health(service).has_ended = true;
         let Some(ready_at) = self.stages[service.stage].ready_at else {

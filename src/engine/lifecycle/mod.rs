@@ -221,6 +221,7 @@ impl Lifecycle {
         self.instructions.push(Instruction::Tell(notice));
     }
 
+    /// Whether `step` is to be cancelled. One that has reached the deadline also fails the wait.
     /// COMMAND and teardowns have no time limit, and get our signals by themselves.
     fn is_pointless(&mut self, step: Step, began: Time) -> bool {
         let limit = match step {

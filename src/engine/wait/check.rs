@@ -235,8 +235,8 @@ impl TrackedCheck {
     /// A free check is asked anew, since a try that is under way may have begun before a change.
     /// The others are spared that, and such a try counts for this round.
     pub fn join_round(&mut self) {
-        let is_spared = !self.activity.is_idle() && !self.is_free();
-        self.round_part = if is_spared {
+        let is_try_kept = !self.activity.is_idle() && !self.is_free();
+        self.round_part = if is_try_kept {
             RoundPart::Asked
         } else {
             RoundPart::ToBeAsked
@@ -266,7 +266,7 @@ impl TrackedCheck {
             && !run.have_retries_ended()
     }
 
-    /// Ends its part with the answer that it has.
+    /// Ends its part in the round with the answer that it has.
     pub fn end_part(&mut self) {
         self.round_part = RoundPart::Done;
     }

@@ -170,7 +170,7 @@ impl Postgres {
     }
 
     /// As with `pg_isready`, a server that rejects this user or database still counts as
-    // accepting connections.
+    /// accepting connections.
     fn accepts_logins(&self, server: &mut Backend) -> Result<(), PostgresError> {
         let database = self.database.as_deref().unwrap_or(STAND_IN);
         start(server, STAND_IN, database, &[])?;
