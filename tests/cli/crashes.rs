@@ -72,18 +72,25 @@ fn a_failed_script_whose_own_server_lives_on_is_only_a_warning() {
     ));
 }
 
-/// The wait for `service` fails once that has made the file `settled`, and then gets a moment to end.
-fn wait_in_vain(service: &str, checks: &str) -> Assert {
-    let give_up = "-c 'await settled; sleep 0.3; exit 9' --stop-on 9";
+const HAS_ENDED: &str = "! pgrep -P $keeper";
+const HAS_TWO_SLEEPS: &str = "[ $(pgrep -c -s $keeper -x sleep) = 2 ]";
+
+/// The wait for `service` fails once that has made the file `settled`, and `condition` holds of its processes.
+fn wait_in_vain(service: &str, condition: &str) -> Assert {
+    let find_keeper = "keeper=$(pgrep -P $PPID -f ^smartdelay:.keeper)";
+    // The last pause is for the keeper to tell of what it has reaped.
+    let give_up = format!(
+        "await settled; {find_keeper}; until {condition}; do sleep 0.01; done; sleep 0.3; exit 9"
+    );
     sh(&format!(
-        "sd --start '{service}' {give_up} {checks} -- true"
+        "sd --start '{service}' -c '{give_up}' --stop-on 9 -- true"
     ))
     .code(9)
 }
 
 #[test]
 fn the_reason_says_that_a_service_has_ended_and_the_hint_that_it_has_no_stdin() {
-    wait_in_vain("cat; touch settled", "").stderr(
+    wait_in_vain("cat; touch settled", HAS_ENDED).stderr(
         contains("service 1 (cat ...) has ended with exit 0")
             .and(contains("a service has no stdin")),
     );
@@ -101,7 +108,7 @@ fn the_stdin_that_the_hint_advises_keeps_a_server_up_and_hides_no_crash() {
 
 #[test]
 fn a_pipeline_that_has_ended_gets_a_hint_about_its_status() {
-    wait_in_vain("sleep --bogus | tee settled", "").stderr(
+    wait_in_vain("sleep --bogus | tee settled", HAS_ENDED).stderr(
         contains("has ended with exit 0")
             .and(contains("a pipeline has the status of its last command")),
     );
@@ -109,7 +116,11 @@ fn a_pipeline_that_has_ended_gets_a_hint_about_its_status() {
 
 #[test]
 fn a_background_job_that_has_ended_is_named() {
-    wait_in_vain("false & sleep 998 & touch settled; sleep 999", "").stderr(
+    wait_in_vain(
+        "false & sleep 998 & touch settled; sleep 999",
+        HAS_TWO_SLEEPS,
+    )
+    .stderr(
         contains("seems to have lost its background job false")
             .and(contains("a --start of its own")),
     );
@@ -117,7 +128,8 @@ fn a_background_job_that_has_ended_is_named() {
 
 #[test]
 fn a_service_that_is_whole_gets_no_such_hint() {
-    wait_in_vain("sleep 998 & touch settled; sleep 999", "").stderr(contains("hint").not());
+    wait_in_vain("sleep 998 & touch settled; sleep 999", HAS_TWO_SLEEPS)
+        .stderr(contains("hint").not());
 }
 
 /// Waits for a line that never comes, until `service` has made the file `settled`.

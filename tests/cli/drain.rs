@@ -8,8 +8,9 @@ use crate::fixture::*;
 fn worker_in_a_job(fixture: &Fixture, options: &str, rest: &str) -> Running {
     let job = format!("echo $$ >>pids; until [ -e go ]; do sleep 0.01; done; {rest}");
     fixture.write("job", job);
+    // A report's own file gets only a moment after a signal, which a busy disk can outlast.
     let run = fixture.start(&format!(
-        "exec sd --worker --idle-on 3 --report report {options} sh job"
+        "exec sd --worker --idle-on 3 --report /dev/fd/3 {options} sh job 3>report"
     ));
     until("the job's start", || fixture.lines("pids") == 1);
     run

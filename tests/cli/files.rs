@@ -62,11 +62,11 @@ fn globs_take_escapes_and_get_past_loops_of_links() {
 #[test]
 fn stable_passes_once_the_file_has_stopped_growing() {
     let fixture = Fixture::new();
-    // The check itself writes, so that however slow the machine is, no two looks find the file the same.
+    // The check itself writes and no look comes between, so on any machine no two tries find the file the same.
     let grow = "echo >>runs; [ $(wc -l <runs) -gt 12 ] || echo >>x";
     fixture
         .sh(&format!(
-            "touch x; sd -d 10ms --stable 100ms -f x -c '{grow}'"
+            "touch x; sd --no-watch -d 10ms --stable 100ms -f x -c '{grow}'"
         ))
         .success();
     assert!(fixture.lines("x") == 12 && fixture.lines("runs") > 12);

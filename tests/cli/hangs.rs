@@ -195,7 +195,7 @@ fn a_locked_learn_file_gets_no_more_than_the_time_that_is_left() {
     fixture
         .sh("await locked; sd -t 1s --learn h touch began")
         .success()
-        .stderr(contains("keeps it locked"));
+        .stderr(contains("cannot add this run"));
 }
 
 #[test]

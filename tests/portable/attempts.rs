@@ -35,7 +35,9 @@ fn the_deadline_ends_a_hanging_attempt_and_a_long_delay_and_never_early() {
         "-d 1h -f never",
         "-d 1h helper sleep .2 + false",
     ] {
-        let report = Fixture::new().report(&format!("-t 300ms {arguments}"));
+        // A report's own file gets only a moment after the deadline, which a busy disk can outlast.
+        let ended = sh(&format!("sd --report - -t 300ms {arguments}")).code(124);
+        let report: Value = serde_json::from_str(&ended.text()).unwrap();
         assert_eq!(
             (&report["outcome"], &report["exit_code"]),
             (&json!("timeout"), &json!(124))

@@ -117,9 +117,9 @@ fn fresh_ignores_what_was_there_whatever_the_clock_says() {
 
 #[test]
 fn stable_does_not_pass_while_the_file_grows() {
-    // The check itself writes, so that however slow the machine is, no two looks find the file the same.
-    sh("touch a.part; sd -t 500ms -d 10ms --stable 100ms --glob '*.part' -c 'helper append a.part'").code(124);
-    sh("touch x; sd -n 2 -d 10ms --stable 100ms -f x -c 'helper append x'")
+    // The check itself writes and no look comes between, so on any machine no two tries find the file the same.
+    sh("touch a.part; sd --no-watch -t 500ms -d 10ms --stable 100ms --glob '*.part' -c 'helper append a.part'").code(124);
+    sh("touch x; sd --no-watch -n 2 -d 10ms --stable 100ms -f x -c 'helper append x'")
         .code(1)
         .stderr(contains("not yet stable"));
     sh("sd -n 1 -d 10ms --any --stable 100ms -f x -c 'touch x'").success();

@@ -14,7 +14,9 @@ fn the_service_is_left_running_and_its_output_goes_to_its_log() {
                 .and(contains("db ready").not()),
         );
     assert!(stack.any_alive("pids"));
-    assert_eq!(stack.read(".smartdelay/db.log"), "db ready\n");
+    until("the line in the log", || {
+        stack.read(".smartdelay/db.log") == "db ready\n"
+    });
 }
 
 #[test]
