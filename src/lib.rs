@@ -27,7 +27,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 #[cfg(feature = "protocols")]
 pub use check::fuzzing;
@@ -51,7 +51,7 @@ pub fn main(argv: &[OsString]) -> u32 {
         _ => None,
     };
     request
-        .and_then(|request| execute(request, started))
+        .and_then(|request| execute(request, argv, started))
         .unwrap_or_else(|error| {
             complain(&format!(
                 "{} {}\n",
@@ -62,7 +62,7 @@ pub fn main(argv: &[OsString]) -> u32 {
         })
 }
 
-fn execute(request: Request, started: Instant) -> Result<u32> {
+fn execute(request: Request, argv: &[OsString], started: Instant) -> Result<u32> {
     match request {
         Request::Print(text) => print(&text),
         Request::Summarize(journal) => summarize(&journal),
@@ -74,6 +74,12 @@ fn execute(request: Request, started: Instant) -> Result<u32> {
             status
         }
         Request::Run(line) => {
+            if line.run.services.detach
+                && let Some(status) =
+                    sys::run_again_as_holder(argv).context(process::CANNOT_START)?
+            {
+                return Ok(status);
+            }
             let (config, stages) = config::resolve(&line, started)?;
             driver::run(&config, stages)
         }

@@ -75,8 +75,13 @@ fn no_file_reaches_another_folder_through_super() {
 }
 
 #[test]
-fn nothing_of_unix_is_outside_its_folder() {
-    let unix = [
+fn nothing_of_one_system_is_outside_its_folder() {
+    let particular = [
+        "windows_sys",
+        "cfg(unix",
+        "cfg(windows",
+        "cfg!(unix",
+        "cfg!(windows",
         "std::os::",
         " nix::",
         "(nix::",
@@ -86,8 +91,11 @@ fn nothing_of_unix_is_outside_its_folder() {
         "\"/proc",
         "\"/bin/",
     ];
-    let mut found = uses(|_| true, &unix);
-    found.retain(|place| !place.starts_with("sys/unix/"));
+    let mut found = uses(|_| true, &particular);
+    found.retain(|place| {
+        let places = ["sys/unix/", "sys/windows/", "sys/mod.rs"];
+        !places.iter().any(|allowed| place.starts_with(allowed))
+    });
     assert_eq!(found, [""; 0]);
 }
 

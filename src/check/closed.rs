@@ -1,10 +1,10 @@
 //! `--closed`: leaves out the files that some process has open for writing.
 
-use std::fs::Metadata;
 use std::path::PathBuf;
 
 use crate::model::{Finding, Truth};
 use crate::sys::Writers;
+use crate::sys::files::Metadata;
 
 #[derive(Default)]
 pub(super) struct ClosedFilter(Writers);

@@ -1,6 +1,6 @@
 //! `--file`, and what `--non-empty`, `--fresh`, `--newer` and `--stable` ask of any file.
 
-use std::fs::{self, Metadata};
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use super::group::GroupContext;
 use super::kind::{ProbeList, each};
 use super::{Description, Probe, Watch, WatchFor};
 use crate::model::{Finding, Moment, Source, Truth, words};
-use crate::sys::files::{Stamp, is_absent};
+use crate::sys::files::{self, Metadata, Stamp, is_absent};
 use crate::sys::watcher::EntryRole;
 use crate::values;
 
@@ -197,7 +197,7 @@ struct Exists {
 
 impl Exists {
     fn look(&mut self) -> io::Result<Metadata> {
-        let file = fs::metadata(&self.path);
+        let file = files::metadata(&self.path);
         if let Baseline::Unknown = self.at_start {
             self.at_start = Baseline::of(&file);
         }

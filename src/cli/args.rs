@@ -67,7 +67,7 @@ pub struct RunArgs {
     #[command(flatten, next_help_heading = "Which command failures are retried")]
     pub rules: command::Rules,
     /// Run SCRIPT between a failed attempt and the next
-    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    #[arg(long, value_name = "SCRIPT", value_parser = values::shell_script())]
     #[arg(help_heading = "Which command failures are retried")]
     pub on_retry: Option<OsString>,
     #[command(flatten, next_help_heading = "Schedules")]

@@ -50,14 +50,14 @@ impl GroupArgs {
 pub struct ServiceArgs {
     /// Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all
     /// that it started, after COMMAND. Repeatable
-    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    #[arg(long, value_name = "SCRIPT", value_parser = values::shell_script())]
     #[arg(conflicts_with_all = ["any", "worker"])]
     pub start: Vec<OsString>,
     /// If the group's servers answer already, use them and start nothing
     #[arg(long)]
     pub reuse: bool,
     /// Run SCRIPT before the group's services are stopped. Repeatable
-    #[arg(long, value_name = "SCRIPT", value_parser = values::script())]
+    #[arg(long, value_name = "SCRIPT", value_parser = values::shell_script())]
     pub teardown: Vec<OsString>,
     /// Stop the group's services and command with SIG [default: TERM]
     #[arg(long, value_name = "SIG", value_parser = values::signal)]

@@ -13,12 +13,13 @@ use crate::check::Kind;
 use crate::cli::{CommandLine, WorkerArgs};
 use crate::model::words;
 use crate::process::StdinMode;
-use crate::sys::{files, threads, with_min_grace};
-use crate::values::{self, first_given};
+use crate::sys::{deferred_term, files, threads, with_min_grace};
+use crate::values::{self, Codes, first_given};
 
 pub(super) fn verify(line: &CommandLine, commands: &Commands) -> Result<()> {
     let run = &line.run;
     let runs_after = commands.then.is_some();
+    refuse_what_the_system_lacks(line)?;
     if run.worker.worker {
         verify_worker(line, runs_after)?;
     } else {
@@ -52,6 +53,20 @@ pub(super) fn verify(line: &CommandLine, commands: &Commands) -> Result<()> {
         !((runs_after || run.services.detach) && run.streams.stdin == Some(StdinMode::Replay)),
         "--stdin replay does not apply: stdin is kept for the COMMAND after the checks"
     );
+    Ok(())
+}
+
+fn refuse_what_the_system_lacks(line: &CommandLine) -> Result<()> {
+    let has_closed = line.groups.iter().any(|group| group.checks.shared.closed);
+    let has_drain = line.run.worker.drain.is_some();
+    for (is_given, flag, obstacle) in [
+        (has_closed, "--closed", files::OBSTACLE_TO_CLOSED),
+        (has_drain, "--drain", deferred_term::OBSTACLE),
+    ] {
+        if let (true, Some(obstacle)) = (is_given, obstacle) {
+            bail!("{flag} cannot work here: {obstacle}");
+        }
+    }
     Ok(())
 }
 
@@ -144,7 +159,9 @@ fn verify_worker(line: &CommandLine, runs_after: bool) -> Result<()> {
     let Some(idle) = &run.worker.idle_on else {
         return Ok(());
     };
-    match (0..=255).find(|&code| run.rules.succeeds(code) && idle.contains(code)) {
+    let success = run.rules.success_on.iter().flat_map(Codes::starts);
+    let in_both = |&code: &u32| run.rules.succeeds(code) && idle.contains(code);
+    match idle.starts().chain(success).filter(in_both).min() {
         Some(code) => {
             bail!("--idle-on lists {code}, which means that work was done; see --success-on")
         }

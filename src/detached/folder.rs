@@ -62,7 +62,7 @@ impl Folder {
             metadata => metadata?,
         };
         ensure!(metadata.is_dir(), "it is no folder; {way_out}");
-        match files::control_of(&metadata) {
+        match files::control_of(&self.path)? {
             Control::AnotherUser => bail!("it belongs to another user; {way_out}"),
             Control::Shared if !self.is_dedicated()? => {
                 bail!("other users can write to it; name a folder of its own in {FOLDER_VARIABLE}")
@@ -133,7 +133,7 @@ impl Folder {
 
     /// Sockets are made and removed only while this is held, so no two runs take one name.
     pub(super) fn lock(&self) -> Result<File> {
-        let folder = File::open(&self.path)?;
+        let folder = files::open_lock_of_folder(&self.path)?;
         match files::lock(&folder, Instant::now() + LOCK_TIMEOUT) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 bail!("another process keeps it locked")
@@ -144,7 +144,7 @@ impl Folder {
 
     /// Of whatever has the name of the socket.
     pub(super) fn socket_stamp(&self, name: &str) -> Option<Stamp> {
-        let metadata = fs::symlink_metadata(self.file(name, SOCKET));
+        let metadata = files::symlink_metadata(self.file(name, SOCKET));
         metadata.ok().as_ref().map(Stamp::of)
     }
 

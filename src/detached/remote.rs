@@ -50,7 +50,10 @@ impl Found {
         while !is_past(until) && interrupt().is_none() {
             events.wait(until);
             match receive_status(&mut connection) {
-                Some(status) if status.folder == folder.id() && status.name == name => {
+                // Where the file system ignores letter case, so must we, or the holder would lose its socket.
+                Some(status)
+                    if status.folder == folder.id() && status.name.eq_ignore_ascii_case(name) =>
+                {
                     return Ok(Self::Live(Box::new(Remote { connection, status })));
                 }
                 Some(_) => return Ok(Self::Stale),

@@ -181,7 +181,7 @@ fn append(path: &Path, run: StoredRun, deadline: Option<Instant>) -> Result<()> 
         file.set_permissions(locked.metadata()?.permissions())?;
         file.write_all(json.as_bytes())?;
         file.sync_data()?;
-        fs::rename(&draft, &path)
+        files::replace_json(&locked, &path, &draft)
     });
     Ok(replaced.inspect_err(|_| drop(fs::remove_file(&draft)))?)
 }
@@ -203,7 +203,7 @@ fn lock(path: &Path, deadline: Option<Instant>) -> Result<File> {
             locked => locked?,
         }
         // If it is another file by now, the run before us has replaced the one that we locked.
-        let locked = Stamp::of(&file.metadata()?);
+        let locked = Stamp::of(&files::metadata_of(&file)?);
         if Stamp::at(path).is_some_and(|now| now.id == locked.id) {
             return Ok(file);
         }

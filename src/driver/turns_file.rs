@@ -70,7 +70,7 @@ impl TurnsFile {
             .create(true)
             .truncate(false)
             .open(&self.path)?;
-        let metadata = file.metadata()?;
+        let metadata = files::metadata_of(&file)?;
         ensure!(metadata.is_file(), "not a regular file");
         lock(&file)?;
         let updated = self.update(&file, visit);

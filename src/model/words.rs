@@ -66,7 +66,7 @@ fn changes_the_layout(c: char) -> bool {
 pub fn describe(error: &io::Error) -> String {
     let text = error.to_string();
     match text.split_once(" (os error") {
-        Some((cause, _)) => cause.to_ascii_lowercase(),
+        Some((cause, _)) => cause.trim_end_matches('.').to_ascii_lowercase(),
         None => text,
     }
 }

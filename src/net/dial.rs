@@ -101,7 +101,7 @@ fn first_to_accept(
 ) -> io::Result<TcpStream> {
     let mut errors = Vec::new();
     for (tried, address) in addresses.iter().enumerate() {
-        match TcpStream::connect_timeout(address, timeout(addresses.len() - tried)) {
+        match sockets::connect_tcp(address, timeout(addresses.len() - tried)) {
             // With no listener, a port in the ephemeral range now and then connects to itself.
             Ok(stream) if stream.local_addr().ok() == stream.peer_addr().ok() => {
                 sockets::abort(stream);

@@ -131,7 +131,7 @@ impl Capture {
 
     /// Captures stdout (0) or stderr (1), and gives the command's end of the pipe.
     pub(super) fn add(&mut self, index: usize, plan: StreamPlan) -> Result<File> {
-        let (reader, writer) = streams::pipe().context("cannot make a pipe")?;
+        let (reader, writer) = streams::pipe_from_child().context("cannot make a pipe")?;
         let sender = match &plan.route {
             Route::Live(to) => Some(to.sender.clone()),
             Route::Held(_) | Route::Dropped => None,

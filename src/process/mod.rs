@@ -28,7 +28,7 @@ pub use service_output::Listener;
 pub use stdin::StdinMode;
 
 use crate::model::{Reason, words};
-use crate::sys::{Ending, SHELL, threads, with_max_grace};
+use crate::sys::{Ending, SHELL, SHELL_NAME, threads, with_max_grace};
 
 pub const CANNOT_START: &str = "cannot start a process";
 
@@ -68,7 +68,7 @@ fn exists(program: &OsStr) -> bool {
 /// A command's name as messages show it.
 pub fn program_name(program: &OsStr) -> String {
     if program == SHELL {
-        "sh".into()
+        SHELL_NAME.into()
     } else {
         words::program(program)
     }

@@ -58,7 +58,6 @@ impl<S: Sink> Pump<S> {
     /// It goes on until the pipe ends. After `cancellation` it reads only what is there by then,
     /// since a daemon may go on writing for good.
     pub(super) fn start(pipe: File, mut sink: S, cancellation: &Cancellation) -> io::Result<Self> {
-        Stream::of(&pipe).set_nonblocking()?;
         let pipe = Arc::new(pipe);
         let state = Arc::new(Mutex::new(ReadState {
             read: 0,

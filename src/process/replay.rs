@@ -67,8 +67,7 @@ impl Replay {
 
     /// The command's end of its stdin, and a child of ours that serves it.
     pub(super) fn begin(&mut self) -> Result<(File, Option<Pid>)> {
-        let (reader, pipe) = streams::pipe()?;
-        Stream::of(&pipe).set_nonblocking()?;
+        let (reader, pipe) = streams::pipe_to_child()?;
         let guard = StdinGuard::of(&pipe);
         let helper = guard.as_ref().map(|guard| guard.0);
         let cancellation = Cancellation::new()?;

@@ -49,7 +49,7 @@ pub struct Service {
 
 impl Service {
     pub fn start(script: &OsStr, spec: &ServiceSpec) -> io::Result<Self> {
-        let (reader, writer) = streams::pipe()?;
+        let (reader, writer) = streams::pipe_from_child()?;
         let sender = Sender::new(spec.writer, Producer::Service);
         let findings = Arc::default();
         let sink = ServiceSink::new(spec, sender.clone(), Arc::clone(&findings));

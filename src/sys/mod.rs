@@ -8,25 +8,35 @@
 //! - **[`Events`].** The main thread sleeps there, and is woken when any of these has something to
 //!   tell: a tree, an interrupt, a watcher, or a thread that calls [`wake`].
 
+pub mod files;
 #[cfg(any(not(target_os = "linux"), test))]
 #[cfg_attr(target_os = "linux", allow(dead_code, reason = "only tested there"))]
 mod polled_watcher;
 mod process;
+pub mod sockets;
+pub mod streams;
 pub mod threads;
 mod time;
 #[cfg(unix)]
 #[allow(unsafe_code, reason = "system calls")]
 mod unix;
 pub mod watcher;
+#[cfg(windows)]
+#[allow(unsafe_code, reason = "system calls")]
+mod windows;
 
-pub use self::process::{Ending, Launch, ServiceEvent, ServiceLaunch, TreeEvent};
+pub use self::process::{Ending, Launch, ServiceEvent, ServiceLaunch, TreeEvent, strict_bash};
 pub use self::time::{GraceDeadline, earliest, is_past, with_max_grace, with_min_grace};
 #[cfg(unix)]
 use self::unix as platform;
+#[cfg(windows)]
+use self::windows as platform;
+#[cfg(feature = "http")]
+pub use platform::certificates;
 pub use platform::{
-    Bell, Cancellation, Events, Forked, HolderSide, LocalConnection, LocalListener, ProcessTree,
-    ProcessWatch, READER_GONE_STATUS, ReadableWatch, SHELL, ServiceTree, StdinGuard, StdoutWrites,
-    TERM, Writers, catch_interrupts, deferred_term, delegate, die_if_interrupted, enter, exec,
-    files, fork_holder, interrupt, interrupt_count, leave, our_pid, parse_signal, relay, shell,
-    sockets, streams, strict_bash, terminal, wake,
+    Bell, Cancellation, Events, Forked, HolderSide, LARGEST_STATUS, LocalConnection, LocalListener,
+    ProcessTree, ProcessWatch, READER_GONE_STATUS, ReadableWatch, SHELL, SHELL_NAME, ServiceTree,
+    StdinGuard, StdoutWrites, TERM, Writers, catch_interrupts, deferred_term, delegate,
+    die_if_interrupted, enter, exec, fault_in_script, fork_holder, interrupt, interrupt_count,
+    leave, our_pid, parse_signal, relay, run_again_as_holder, shell, terminal, wake,
 };

@@ -7,12 +7,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, Metadata};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
-use super::files::Stamp;
+use super::files::{self, Stamp};
 use super::threads::{self, lock};
 use super::wake;
 use super::watcher::{Change, Changes, EntryRole, Filter, Subject};
@@ -75,7 +75,7 @@ struct Entry {
 impl Entry {
     /// By its path, since on Windows a listing has an old size for a file that is held open.
     fn at(path: &Path, role: EntryRole) -> Option<Self> {
-        let file = fs::symlink_metadata(path).ok()?;
+        let file = files::symlink_metadata(path).ok()?;
         Some(Self {
             role,
             is_folder: file.is_dir(),
@@ -127,9 +127,9 @@ impl PathWatch {
 
     /// The most that has happened since the last look.
     fn look(&mut self) -> Option<Change> {
-        let file = fs::metadata(&self.path).ok();
+        let file = files::metadata(&self.path).ok();
         let stamp = file.as_ref().map(Stamp::of);
-        let is_folder = file.as_ref().is_some_and(Metadata::is_dir);
+        let is_folder = file.as_ref().is_some_and(|file| file.is_dir());
         let id = |stamp: Option<Stamp>| stamp.map(|stamp| stamp.id);
         let has_changed = match is_folder {
             true => id(stamp) != id(self.stamp),

@@ -8,7 +8,14 @@ use std::time::{Duration, Instant};
 use super::TERM;
 use crate::model::{CANNOT_RUN, Cut, Exit, NOT_FOUND, Pid, Signal, TIMED_OUT, Variables};
 
+/// The command that runs `script` with bash, which stops at the first failure.
+pub fn strict_bash(script: &OsStr) -> Vec<OsString> {
+    let words = ["bash", "-eo", "pipefail", "-c"].map(OsStr::new);
+    words.into_iter().chain([script]).map(Into::into).collect()
+}
+
 /// How to start a command.
+#[allow(dead_code, reason = "a system without signals kills at once")]
 pub struct Launch<'a> {
     /// Not empty.
     pub argv: &'a [OsString],
@@ -68,6 +75,7 @@ pub enum TreeEvent {
 }
 
 /// How to start a service. It has no stdin and no terminal.
+#[allow(dead_code, reason = "a system without signals kills at once")]
 pub struct ServiceLaunch<'a> {
     pub script: &'a OsStr,
     pub variables: &'a Variables,
@@ -80,6 +88,7 @@ pub struct ServiceLaunch<'a> {
 
 pub enum ServiceEvent {
     /// The system has no room for it, for this cause.
+    #[allow(dead_code, reason = "some systems know that at the start")]
     CannotStart(String),
     /// The script ended before it was stopped. What it has started may live on.
     Exited(Exit),

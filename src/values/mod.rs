@@ -12,7 +12,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 pub use self::patterns::PatternReader;
 use crate::model::{Pid, Signal};
 use crate::schedule::{Start, Target};
-use crate::sys::parse_signal;
+use crate::sys::{LARGEST_STATUS, fault_in_script, parse_signal};
 
 /// Of options that are each paired with whether they were given, the first that was.
 pub fn first_given<T>(options: impl IntoIterator<Item = (bool, T)>) -> Option<T> {
@@ -28,6 +28,11 @@ impl Codes {
     pub fn contains(&self, code: impl Into<u64>) -> bool {
         let code = code.into();
         self.0.iter().any(|range| range.contains(&code))
+    }
+
+    /// The first code of each range. If two sets have a code in common, one of these is such a code.
+    pub fn starts(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().map(|range| *range.start() as u32)
     }
 
     fn parse(text: &str, allowed: RangeInclusive<u64>, example: &str) -> Result<Self, String> {
@@ -51,7 +56,7 @@ impl Codes {
 }
 
 pub fn exit_codes(text: &str) -> Result<Codes, String> {
-    Codes::parse(text, 0..=255, "1,7,20-29")
+    Codes::parse(text, 0..=LARGEST_STATUS.into(), "1,7,20-29")
 }
 
 pub fn http_codes(text: &str) -> Result<Codes, String> {
@@ -91,7 +96,7 @@ pub fn match_count(text: &str) -> Result<u64, String> {
 }
 
 pub fn signal(text: &str) -> Result<Signal, String> {
-    parse_signal(text).ok_or_else(|| "not a signal; write one such as INT, SIGQUIT or 15".into())
+    Ok(parse_signal(text)?)
 }
 
 pub fn name(text: &str) -> Result<String, &'static str> {
@@ -192,6 +197,11 @@ const EMPTY: &str = "it is empty (is a variable unset?)";
 pub fn script() -> impl TypedValueParser<Value = OsString> {
     let blank = |text: &OsString| text.as_encoded_bytes().trim_ascii().is_empty();
     OsStringValueParser::new().try_map(move |text| if blank(&text) { Err(EMPTY) } else { Ok(text) })
+}
+
+/// A script for the system's own shell.
+pub fn shell_script() -> impl TypedValueParser<Value = OsString> {
+    script().try_map(|text| fault_in_script(&text).map_or(Ok(text), Err))
 }
 
 pub fn path() -> impl TypedValueParser<Value = PathBuf> {

@@ -9,7 +9,7 @@ use crate::values::{self, Codes};
 #[group(skip)]
 pub struct Scripts {
     /// Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass
-    #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::script())]
+    #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::shell_script())]
     pub shell: Vec<OsString>,
     /// As -c, but run by bash -eo pipefail. It serves in a Makefile's .SHELLFLAGS
     #[arg(long, value_name = "SCRIPT", value_parser = values::script())]

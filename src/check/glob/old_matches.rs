@@ -1,13 +1,12 @@
 //! For `--fresh`: the matches that there were when the run began.
 
 use std::collections::HashMap;
-use std::fs::Metadata;
 use std::ops::ControlFlow::Continue;
 use std::path::{Path, PathBuf};
 
 use super::scope::Scope;
 use super::walk::{Step, Visit, walk};
-use crate::sys::files::Stamp;
+use crate::sys::files::{Metadata, Stamp};
 
 pub(super) struct OldMatches {
     stamps: HashMap<PathBuf, Stamp>,

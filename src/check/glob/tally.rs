@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::Metadata;
 use std::path::Path;
 
 use super::old_matches::OldMatches;
@@ -10,6 +9,7 @@ use super::walk::Visit;
 use crate::check::closed::ClosedFilter;
 use crate::check::file::Demands;
 use crate::model::{Finding, Truth};
+use crate::sys::files::Metadata;
 
 pub(super) struct MatchTally {
     needed: usize,

@@ -4,7 +4,7 @@
 //! out of link loops, and tell the watcher which folders it went through.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, FileType, Metadata};
+use std::fs::{self, FileType};
 use std::io;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Component, Path, PathBuf};
@@ -15,7 +15,7 @@ use anyhow::{Result, anyhow, ensure};
 use glob::{MatchOptions, Pattern};
 
 use super::scope::Scope;
-use crate::sys::files::is_absent;
+use crate::sys::files::{self, Metadata, NAMES_IGNORE_CASE, is_absent};
 use crate::sys::is_past;
 use crate::sys::watcher::{EntryRole, Filter};
 
@@ -52,8 +52,12 @@ pub(super) enum End {
 }
 
 pub(super) fn parse(pattern: &Path) -> Result<Vec<Step>> {
-    let mut parts: Vec<&OsStr> = pattern.iter().collect();
-    if pattern.as_os_str().as_encoded_bytes().ends_with(b"/") {
+    // A root or a drive is no pattern, though on Windows it may hold a `\` or a `?`.
+    let is_root = |part: &Component| matches!(part, Component::Prefix(_) | Component::RootDir);
+    let root: PathBuf = pattern.components().take_while(is_root).collect();
+    let below_root = pattern.components().skip_while(is_root);
+    let mut parts: Vec<&OsStr> = below_root.map(Component::as_os_str).collect();
+    if pattern.to_string_lossy().ends_with(std::path::is_separator) {
         parts.push("".as_ref());
     } else if parts.last().is_some_and(|&last| last == "**") {
         parts.push("*".as_ref());
@@ -66,11 +70,10 @@ pub(super) fn parse(pattern: &Path) -> Result<Vec<Step>> {
             EntryRole::Way
         }
     };
-    parts
-        .into_iter()
-        .enumerate()
-        .map(|(index, part)| step(part, role(index)))
-        .collect()
+    let steps = parts.into_iter().enumerate();
+    let steps = steps.map(|(index, part)| step(part, role(index)));
+    let to_root = (!root.as_os_str().is_empty()).then_some(Ok(Step::Name(root)));
+    to_root.into_iter().chain(steps).collect()
 }
 
 fn step(part: &OsStr, role: EntryRole) -> Result<Step> {
@@ -86,6 +89,7 @@ fn step(part: &OsStr, role: EntryRole) -> Result<Step> {
     }
     let pattern = Pattern::new(&respell(&text)?).map_err(|error| anyhow!(error.msg))?;
     let options = MatchOptions {
+        case_sensitive: !NAMES_IGNORE_CASE,
         require_literal_leading_dot: true,
         ..MatchOptions::new()
     };
@@ -258,7 +262,7 @@ impl Walk<'_> {
     }
 
     fn look_at_match(&mut self, path: &Path, kind: FileType) -> ControlFlow<End> {
-        match fs::metadata(path) {
+        match files::metadata(path) {
             Ok(file) => self.visit(Visit::Match(path, &file)),
             Err(error) if is_absent(&error) && !kind.is_symlink() => {
                 // It was there a moment ago, and may have been renamed to another match.

@@ -4,7 +4,6 @@
 //! every time: a link, a path that gave an error, and a folder that could not be watched or that
 //! another machine may write to. For matches, see [`Matches`].
 
-use std::fs::Metadata;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -13,7 +12,7 @@ use super::scope::Scope;
 use super::walk::{End, Step, Visit, walk};
 use crate::check::watch::ANY_ENTRY;
 use crate::check::{Watch, WatchFor};
-use crate::sys::files::has_other_names;
+use crate::sys::files::{Metadata, has_other_names};
 use crate::sys::watcher::{EntryRole, Subject};
 
 /// A few changes send no event even on a local file system, such as the rollback of a snapshot. So

@@ -3,7 +3,6 @@
 mod reader;
 
 use std::ffi::OsString;
-use std::fs;
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -17,7 +16,7 @@ use super::group::GroupContext;
 use super::kind::{ProbeList, each};
 use super::{Description, NextChange, Probe, Watch, WatchFor};
 use crate::model::{Finding, Moment, Reason, Source, Truth, words};
-use crate::sys::files::{Stamp, is_absent};
+use crate::sys::files::{self, Stamp, is_absent};
 use crate::sys::is_past;
 use crate::sys::streams::CHUNK;
 use crate::text::{Block, MatchCounter, OpenLine, Search};
@@ -138,7 +137,7 @@ impl Log {
     fn catch_up(&mut self, until: Option<Instant>) -> io::Result<ReadEnd> {
         // The path is looked at before the open file is read. In the other order, lines written
         // just before a rotation could be missed.
-        let at_path = fs::metadata(&self.path).map(|file| Stamp::of(&file));
+        let at_path = files::metadata(&self.path).map(|file| Stamp::of(&file));
         if let Some(reader) = &mut self.reader {
             let progress = read(reader, &mut self.patterns, until)?;
             if !matches!(progress, ReadEnd::AtEnd) || reader.id == at_path?.id {
@@ -171,7 +170,7 @@ impl Log {
     /// From now on, only new lines count. The file is opened at once, so that the lines that it has
     /// can be told from those that may soon replace them.
     fn skip_old_lines(&mut self) {
-        self.start = match Baseline::of(&fs::metadata(&self.path)) {
+        self.start = match Baseline::of(&files::metadata(&self.path)) {
             Baseline::Was(stamp) => ReadFrom::After(stamp),
             Baseline::Absent => ReadFrom::Beginning,
             Baseline::Unknown => ReadFrom::FirstEnd,

@@ -1,11 +1,11 @@
 //! Reads an open log from where it was left, and notices when it has been written anew.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use crate::sys::ReadableWatch;
-use crate::sys::files::{self, FileId, Stamp};
+use crate::sys::files::{self, FileId, Metadata, Stamp};
 use crate::sys::streams::unless_blocked;
 use crate::text::{Lines, OpenLine};
 
@@ -46,7 +46,7 @@ pub(super) struct LogReader {
 impl LogReader {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
         let file = files::without_waiting().read(true).open(path)?;
-        let state = file.metadata()?;
+        let state = files::metadata_of(&file)?;
         Ok(Self {
             empty_pipe: None,
             file,
@@ -66,7 +66,7 @@ impl LogReader {
     }
 
     pub(super) fn stamp(&self) -> io::Result<Stamp> {
-        Ok(Stamp::of(&self.file.metadata()?))
+        Ok(Stamp::of(&files::metadata_of(&self.file)?))
     }
 
     /// Passes over what the file held when it was as `old`.
@@ -104,7 +104,7 @@ impl LogReader {
         if self.medium != Medium::File {
             return Ok(());
         }
-        if self.is_rewritten_alike(&self.file.metadata()?)
+        if self.is_rewritten_alike(&files::metadata_of(&self.file)?)
             || self.before_offset(self.last_bytes.len())? != self.last_bytes
             || self.bytes_at(0, self.first_bytes.len())? != self.first_bytes
         {

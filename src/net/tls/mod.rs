@@ -162,12 +162,11 @@ impl Tls {
     }
 
     fn configure(&self, until: Option<Instant>) -> Result<Prepared> {
-        let roots = match &self.files.roots {
-            _ if self.verify < Verify::Issuer => Vec::new(),
-            Some(file) => file.roots(until)?,
-            None => rustls_native_certs::load_native_certs().certs,
-        };
-        let verifier = Arc::new(Verifier::new(self.verify, roots));
+        let verifier = Arc::new(match &self.files.roots {
+            _ if self.verify < Verify::Issuer => Verifier::new(self.verify, Vec::new()),
+            Some(file) => Verifier::new(self.verify, file.roots(until)?),
+            None => Verifier::with_system_roots(self.verify),
+        });
         let mut provider = aws_lc_rs::default_provider();
         provider.kx_groups.push(&p521::P521);
         let builder = ClientConfig::builder_with_provider(provider.into())

@@ -19,6 +19,7 @@ use rustls::{
 };
 
 use super::certificate::{is_out_of_date, without_ca_mark};
+use crate::sys::certificates::is_trusted_on_demand;
 
 /// How much a server must prove. Each level includes those before it.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -33,10 +34,18 @@ pub enum Verify {
     Host,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum RootsOrigin {
+    User,
+    /// It may trust more than it lists.
+    System,
+}
+
 #[derive(Debug)]
 pub(super) struct Verifier {
     level: Verify,
     trusted: Vec<CertificateDer<'static>>,
+    origin: RootsOrigin,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -45,7 +54,15 @@ impl Verifier {
         Self {
             level,
             trusted,
+            origin: RootsOrigin::User,
             algorithms: aws_lc_rs::default_provider().signature_verification_algorithms,
+        }
+    }
+
+    pub(super) fn with_system_roots(level: Verify) -> Self {
+        Self {
+            origin: RootsOrigin::System,
+            ..Self::new(level, rustls_native_certs::load_native_certs().certs)
         }
     }
 
@@ -61,6 +78,9 @@ impl Verifier {
                 // Trusting this very certificate is enough. Its dates have been checked by now.
                 Err(Error::InvalidCertificate(CertificateError::UnknownIssuer))
                     if self.trusted.contains(own) => {}
+                Err(Error::InvalidCertificate(CertificateError::UnknownIssuer))
+                    if self.origin == RootsOrigin::System
+                        && is_trusted_on_demand(own, chain, name, now) => {}
                 verdict => verdict?,
             }
         }

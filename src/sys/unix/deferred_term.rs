@@ -7,6 +7,9 @@ use nix::sys::signal::{Signal::SIGTERM, raise};
 
 use super::signals::interrupt;
 
+/// Why `--drain` cannot work on this system.
+pub const OBSTACLE: Option<&str> = None;
+
 const NOT_DEFERRED: u8 = 0;
 const AWAITED: u8 = 1;
 const RECEIVED: u8 = 2;

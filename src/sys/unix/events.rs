@@ -11,6 +11,7 @@ use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout};
 
 use super::streams::{self, Stream};
+use crate::sys::streams::Waited;
 use crate::sys::threads::lock;
 
 /// The pipe through which signal handlers and threads wake the main thread. It is never closed.
@@ -131,13 +132,6 @@ impl ReadableWatch {
 /// Ends other threads' waits for a [`Stream`], from the moment that it is cancelled and for good.
 #[derive(Clone)]
 pub struct Cancellation(Arc<(File, File)>);
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Waited {
-    Ready,
-    Cancelled,
-    TimedOut,
-}
 
 impl Cancellation {
     pub fn new() -> io::Result<Self> {

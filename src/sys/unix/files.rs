@@ -1,33 +1,24 @@
-//! What tells one file, or one state of a file, from another, and opening that cannot block.
+//! Files' identities, private files, locks, and opening that cannot block.
 
 use std::ffi::OsString;
-use std::fmt;
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+pub use std::fs::{Metadata, metadata, symlink_metadata};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use nix::libc;
 
-/// The same for every name of one file.
-#[derive(Clone, Copy, Hash, PartialEq)]
-pub struct FileId(pub(super) u64, pub(super) u64);
+use crate::sys::files::{Control, FileId, Stamp};
 
-impl fmt::Display for FileId {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}:{}", self.0, self.1)
-    }
-}
+pub const NAMES_IGNORE_CASE: bool = false;
+/// Why `--closed` cannot work on this system, whatever the file.
+pub const OBSTACLE_TO_CLOSED: Option<&str> = None;
 
-/// One state of a file. Its time is never compared with the clock, which a server may not share.
-#[derive(Clone, Copy, Hash, PartialEq)]
-pub struct Stamp {
-    pub id: FileId,
-    pub size: u64,
-    modified: (i64, i64),
+pub fn metadata_of(file: &File) -> io::Result<Metadata> {
+    file.metadata()
 }
 
 impl Stamp {
@@ -35,12 +26,8 @@ impl Stamp {
         Self {
             id: FileId(file.dev(), file.ino()),
             size: file.len(),
-            modified: (file.mtime(), file.mtime_nsec()),
+            modified: i128::from(file.mtime()) * 1_000_000_000 + i128::from(file.mtime_nsec()),
         }
-    }
-
-    pub fn at(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().as_ref().map(Self::of)
     }
 }
 
@@ -59,18 +46,22 @@ pub fn has_other_names(file: &Metadata) -> bool {
     !file.is_dir() && file.nlink() > 1
 }
 
-/// Whether two paths name one file, or will once it exists.
-pub fn same_file(one: &Path, other: &Path) -> bool {
-    match (Stamp::at(one), Stamp::at(other)) {
-        (Some(one), Some(other)) => one.id == other.id,
-        _ => std::path::absolute(one).ok() == std::path::absolute(other).ok(),
-    }
-}
-
 /// Whether only its owner has any access to the file.
-#[cfg_attr(not(feature = "protocols"), expect(dead_code))]
+#[cfg(feature = "protocols")]
 pub fn is_private(file: &Metadata) -> bool {
     file.mode() & 0o077 == 0
+}
+
+/// Where libpq looks for certificates.
+#[cfg(feature = "protocols")]
+pub fn libpq_folder() -> Option<PathBuf> {
+    let home = std::env::var_os("HOME").filter(|home| !home.is_empty())?;
+    Some(Path::new(&home).join(".postgresql"))
+}
+
+#[cfg(feature = "protocols")]
+pub fn libpq_passfile() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".pgpass"))
 }
 
 /// Options with which a FIFO opens at once, rather than wait for its other end.
@@ -102,24 +93,21 @@ pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-/// Who can change what is in a folder.
-#[derive(PartialEq)]
-pub enum Control {
-    OnlyUs,
-    /// It is ours, and others may write to it.
-    Shared,
-    AnotherUser,
+/// Puts the file at `draft` in the place of the one that is open at `path`, in one step.
+pub fn replace_json(_old: &File, path: &Path, draft: &Path) -> io::Result<()> {
+    fs::rename(draft, path)
 }
 
-pub fn control_of(folder: &Metadata) -> Control {
+pub fn control_of(folder: &Path) -> io::Result<Control> {
+    let folder = fs::metadata(folder)?;
     // SAFETY: the call takes nothing.
-    if folder.uid() != unsafe { libc::geteuid() } {
+    Ok(if folder.uid() != unsafe { libc::geteuid() } {
         Control::AnotherUser
     } else if folder.mode() & 0o022 != 0 {
         Control::Shared
     } else {
         Control::OnlyUs
-    }
+    })
 }
 
 /// Makes the folder and its parents, as far as they are missing.
@@ -179,17 +167,16 @@ pub fn temporary_folder() -> PathBuf {
     }
 }
 
-/// Takes the exclusive lock on `file`. It fails with `WouldBlock` if another still has it at `until`.
-pub fn lock(file: &File, until: Instant) -> io::Result<()> {
-    loop {
-        // SAFETY: `flock` touches no memory.
-        let status = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) };
-        match nix::Error::result(status) {
-            Err(nix::Error::EWOULDBLOCK) if Instant::now() < until => {}
-            result => return Ok(result.map(drop)?),
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
+/// What stands for `folder` in a lock.
+pub fn open_lock_of_folder(folder: &Path) -> io::Result<File> {
+    File::open(folder)
+}
+
+/// Takes the exclusive lock on `file`. It fails with `WouldBlock` if another has it.
+pub fn try_lock(file: &File) -> io::Result<()> {
+    // SAFETY: `flock` touches no memory.
+    nix::Error::result(unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) })?;
+    Ok(())
 }
 
 /// Closing the file may not be enough, since a child that was forked meanwhile has it open too.

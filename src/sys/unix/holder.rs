@@ -1,6 +1,7 @@
 //! Splits a run with `--detach` in two. The **holder** does all of the run, in a session of its own,
 //! and stays. The process that the caller started only waits until the holder releases it.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
@@ -13,6 +14,11 @@ use super::events::Events;
 use super::local::LocalConnection;
 use super::{children, detach, inherited, signals, streams};
 use crate::model::Pid;
+
+/// Nothing is to be done before [`fork_holder`] on a system that can fork.
+pub fn run_again_as_holder(_argv: &[OsString]) -> io::Result<Option<u32>> {
+    Ok(None)
+}
 
 pub enum Forked {
     Caller(CallerSide),

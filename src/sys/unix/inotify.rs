@@ -16,7 +16,7 @@ use nix::sys::inotify::{
 use nix::sys::statfs::statfs;
 
 use super::events::{Subscription, wake};
-use super::files::same_file;
+use crate::sys::files::same_file;
 use crate::sys::threads::lock;
 use crate::sys::watcher::{Change, Changes, EntryRole, Filter, Subject};
 

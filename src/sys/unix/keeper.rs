@@ -17,9 +17,9 @@ use super::events::Events;
 use super::job::Job;
 use super::members::Members;
 use super::spawn::{self, shell};
-use super::streams::{CHUNK, STDIN};
 use super::{children, signals};
 use crate::model::{Exit, Pid, words};
+use crate::sys::streams::{CHUNK, STDIN};
 use crate::sys::{ServiceEvent, ServiceLaunch, TreeEvent};
 
 pub(super) const CATCH_UP: &str = "?";

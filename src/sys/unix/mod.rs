@@ -3,6 +3,8 @@
 #[cfg_attr(target_os = "linux", path = "futex_bell.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "../polled_bell.rs")]
 mod bell;
+#[cfg(feature = "http")]
+pub mod certificates;
 mod children;
 pub mod deferred_term;
 mod delegate;
@@ -32,7 +34,7 @@ pub mod streams;
 pub mod terminal;
 mod threads;
 #[cfg_attr(target_os = "linux", path = "writers.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "unknown_writers.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "../unknown_writers.rs")]
 mod writers;
 
 #[cfg(not(target_os = "linux"))]
@@ -41,7 +43,7 @@ pub use bell::Bell;
 pub use children::our_pid;
 pub use delegate::delegate;
 pub use events::{Cancellation, Events, ReadableWatch, wake};
-pub use holder::{Forked, HolderSide, fork_holder};
+pub use holder::{Forked, HolderSide, fork_holder, run_again_as_holder};
 pub use inherited::{enter, leave};
 #[cfg(target_os = "linux")]
 pub use inotify::Watcher;
@@ -54,7 +56,7 @@ pub use signals::{
     READER_GONE_STATUS, TERM, catch_interrupts, die_if_interrupted, interrupt, interrupt_count,
     parse_signal,
 };
-pub use spawn::{SHELL, exec, shell, strict_bash};
+pub use spawn::{LARGEST_STATUS, SHELL, SHELL_NAME, exec, fault_in_script, shell};
 pub use stdin_guard::StdinGuard;
 pub use stdout_writes::StdoutWrites;
 pub use threads::{most_probes, start_thread};

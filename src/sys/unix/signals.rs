@@ -63,15 +63,14 @@ pub(super) fn from_number(number: c_int) -> Signal {
 }
 
 /// From a name such as "INT" or "sigint", or a number.
-pub fn parse_signal(text: &str) -> Option<Signal> {
+pub fn parse_signal(text: &str) -> Result<Signal, &'static str> {
     let name = text.trim().to_ascii_uppercase();
     let signal = match name.parse::<c_int>() {
-        Ok(number) => nix::sys::signal::Signal::try_from(number).ok()?,
-        Err(_) => format!("SIG{}", name.strip_prefix("SIG").unwrap_or(&name))
-            .parse()
-            .ok()?,
+        Ok(number) => nix::sys::signal::Signal::try_from(number),
+        Err(_) => format!("SIG{}", name.strip_prefix("SIG").unwrap_or(&name)).parse(),
     };
-    Some(from_number(signal as c_int))
+    let signal = signal.map_err(|_| "not a signal; write one such as INT, SIGQUIT or 15")?;
+    Ok(from_number(signal as c_int))
 }
 
 /// For the sake of the commands that are started from now on.

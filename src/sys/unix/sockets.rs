@@ -1,7 +1,7 @@
 //! What the standard library's sockets lack, and what only Unix has.
 
 use std::ffi::CString;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpStream};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::{SocketAddr, UnixStream};
@@ -15,21 +15,7 @@ use nix::sys::socket::{
     self, AddressFamily, SockFlag, SockType, SockaddrStorage, UnixAddr, sockopt,
 };
 
-/// A connected stream whose reads and writes can be given a time limit.
-pub trait Socket: Read + Write + Send {
-    fn limit_reads(&self, limit: Duration) -> io::Result<()>;
-    fn limit_writes(&self, limit: Duration) -> io::Result<()>;
-}
-
-impl Socket for TcpStream {
-    fn limit_reads(&self, limit: Duration) -> io::Result<()> {
-        self.set_read_timeout(Some(limit))
-    }
-
-    fn limit_writes(&self, limit: Duration) -> io::Result<()> {
-        self.set_write_timeout(Some(limit))
-    }
-}
+use crate::sys::sockets::Socket;
 
 impl Socket for UnixStream {
     fn limit_reads(&self, limit: Duration) -> io::Result<()> {
@@ -39,6 +25,10 @@ impl Socket for UnixStream {
     fn limit_writes(&self, limit: Duration) -> io::Result<()> {
         self.set_write_timeout(Some(limit))
     }
+}
+
+pub fn connect_tcp(address: &std::net::SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
+    TcpStream::connect_timeout(address, timeout)
 }
 
 /// Whether a Unix socket can have so long a path.

@@ -21,6 +21,9 @@ use super::{children, inherited, signals};
 use crate::model::{Pid, Variables};
 
 pub const SHELL: &str = "/bin/sh";
+/// As messages show it.
+pub const SHELL_NAME: &str = "sh";
+pub const LARGEST_STATUS: u32 = 255;
 
 /// Where commands are looked for if PATH is not set.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
@@ -36,10 +39,9 @@ pub fn shell(script: &OsStr) -> Vec<OsString> {
     vec![SHELL.into(), "-c".into(), script.into()]
 }
 
-/// The command that runs `script` with bash, which stops at the first failure.
-pub fn strict_bash(script: &OsStr) -> Vec<OsString> {
-    let words = ["bash", "-eo", "pipefail", "-c"].map(OsStr::new);
-    words.into_iter().chain([script]).map(Into::into).collect()
+/// Why [`shell`] would not run all of `script`.
+pub fn fault_in_script(_script: &OsStr) -> Option<&'static str> {
+    None
 }
 
 pub struct Child {

@@ -5,10 +5,10 @@ use std::fs;
 use std::path::Path;
 
 use super::children::our_pid;
-use super::files::{FileId, Stamp};
 use super::processes;
-use super::streams::{STDERR, STDOUT, StreamKind};
 use crate::model::Pid;
+use crate::sys::files::{FileId, Stamp};
+use crate::sys::streams::{STDERR, STDOUT, StreamKind};
 
 /// How things stood before the command.
 pub struct StdoutWrites {

@@ -2,7 +2,7 @@
 //! non-blocking without changing theirs, so whatever may block on one is done on a thread.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal};
+use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::time::Duration;
@@ -12,12 +12,9 @@ use nix::libc;
 use nix::poll::PollFlags;
 use nix::sys::stat::{SFlag, fstat};
 
-pub use super::events::Waited;
 use super::events::{self, Cancellation};
-use super::files::FileId;
-
-/// How much is read or written at a time.
-pub const CHUNK: usize = 64 * 1024;
+use crate::sys::files::FileId;
+use crate::sys::streams::{StreamKind, Waited, unless_blocked};
 
 // SAFETY: these three are open from the start (see `inherited`), and nothing closes them.
 pub static STDIN: Stream = Stream(unsafe { BorrowedFd::borrow_raw(0) });
@@ -27,15 +24,6 @@ pub static STDERR: Stream = Stream(unsafe { BorrowedFd::borrow_raw(2) });
 /// An open file, pipe, socket or terminal, which we may share with the caller.
 #[derive(Clone, Copy)]
 pub struct Stream<'a>(pub(super) BorrowedFd<'a>);
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum StreamKind {
-    File { id: FileId, size: u64 },
-    Disk,
-    Pipe,
-    Socket,
-    Other,
-}
 
 impl<'a> Stream<'a> {
     pub fn of(file: &'a File) -> Self {
@@ -112,7 +100,7 @@ impl<'a> Stream<'a> {
     }
 
     /// Only for what is ours alone, since the caller's end would change too.
-    pub fn set_nonblocking(self) -> io::Result<()> {
+    pub(super) fn set_nonblocking(self) -> io::Result<()> {
         fcntl(self.0, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         Ok(())
     }
@@ -146,20 +134,24 @@ impl<'a> Stream<'a> {
     }
 }
 
-/// Turns "not now" into `None`.
-pub fn unless_blocked(result: Result<usize, impl Into<io::Error>>) -> io::Result<Option<usize>> {
-    match result.map_err(Into::into) {
-        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
-            Ok(None)
-        }
-        result => result.map(Some),
-    }
-}
-
 /// The reading and the writing end. No command inherits either by accident.
-pub fn pipe() -> io::Result<(File, File)> {
+pub(super) fn pipe() -> io::Result<(File, File)> {
     let (reader, writer) = io::pipe()?;
     Ok((OwnedFd::from(reader).into(), OwnedFd::from(writer).into()))
+}
+
+/// The reading end, which is ours and never blocks, and the writing end for a child.
+pub fn pipe_from_child() -> io::Result<(File, File)> {
+    let (ours, theirs) = pipe()?;
+    Stream::of(&ours).set_nonblocking()?;
+    Ok((ours, theirs))
+}
+
+/// The reading end for a child, and the writing end, which is ours and whose writes can be cancelled.
+pub fn pipe_to_child() -> io::Result<(File, File)> {
+    let (theirs, ours) = pipe()?;
+    Stream::of(&ours).set_nonblocking()?;
+    Ok((theirs, ours))
 }
 
 /// If `path` names a descriptor that the caller opened for output, as `/dev/fd/3` may: another
@@ -253,6 +245,6 @@ impl Stream<'_> {
     }
 
     pub fn peek(self, _: &File, _: &mut [u8]) -> io::Result<Option<usize>> {
-        Err(ErrorKind::Unsupported.into())
+        Err(io::ErrorKind::Unsupported.into())
     }
 }

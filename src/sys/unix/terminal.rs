@@ -7,7 +7,7 @@ use nix::libc;
 use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
-use super::streams::{STDERR, STDOUT, StreamKind};
+use crate::sys::streams::{STDERR, STDOUT, StreamKind};
 
 /// The modes from before a command, which cannot put them back if it is killed at a password prompt.
 pub struct Modes {

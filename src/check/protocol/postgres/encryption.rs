@@ -10,6 +10,7 @@ use crate::check::protocol::text_variable;
 use crate::check::protocol::tls::{NamedFile, TlsParameters, has_ca_cert, take_file};
 use crate::net::server_url::{Parameters, choose};
 use crate::net::tls::Verify;
+use crate::sys::files;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum PgSslMode {
@@ -156,5 +157,5 @@ fn file_by_default(variable: &'static str, name: &str, group: &GroupContext) -> 
 }
 
 fn in_home_folder(name: &str) -> Option<String> {
-    Some(format!("{}/.postgresql/{name}", text_variable("HOME")?))
+    files::libpq_folder()?.join(name).to_str().map(String::from)
 }

@@ -146,7 +146,7 @@ fn passfile(parameters: &mut Parameters) -> Option<Passfile> {
     let is_named = named.is_some();
     let path = named
         .map(Into::into)
-        .or_else(|| Some(std::env::home_dir()?.join(".pgpass")))?;
+        .or_else(crate::sys::files::libpq_passfile)?;
     Some(Passfile { path, is_named })
 }
 

@@ -1,7 +1,8 @@
-//! Stands in for `writers.rs` on a system that does not tell who has a file open.
+//! Stands in for `unix/writers.rs` on a system that does not tell who has a file open.
 
-use std::fs::Metadata;
 use std::path::Path;
+
+use crate::sys::files::Metadata;
 
 #[derive(Default)]
 pub struct Writers;

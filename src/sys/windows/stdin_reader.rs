@@ -1,0 +1,74 @@
+//! Reads our stdin on a thread. The caller's pipe or console has no wait that could be cancelled.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::events::{Cancellation, Flag};
+use crate::sys::streams::{CHUNK, STDIN, Waited};
+use crate::sys::threads::{self, lock};
+
+/// A read that has been begun, and whose result has not all been taken. It outlasts an attempt.
+static CURRENT: Mutex<Option<PendingRead>> = Mutex::new(None);
+
+struct PendingRead {
+    is_done: Arc<Flag>,
+    result: Receiver<io::Result<Vec<u8>>>,
+    /// What is left of the result.
+    rest: Vec<u8>,
+}
+
+impl PendingRead {
+    fn begin(mut stdin: File) -> io::Result<Self> {
+        let is_done = Arc::new(Flag::new()?);
+        let (done, (sender, result)) = (is_done.clone(), mpsc::channel());
+        threads::start(move || {
+            let mut buffer = vec![0; CHUNK];
+            let length = stdin.read(&mut buffer);
+            let _ = sender.send(length.map(|length| buffer[..length].to_vec()));
+            done.set();
+        })?;
+        Ok(Self {
+            is_done,
+            result,
+            rest: Vec::new(),
+        })
+    }
+}
+
+fn begin_unless_begun(current: &mut Option<PendingRead>) -> io::Result<&mut PendingRead> {
+    match current {
+        Some(read) => Ok(read),
+        None => Ok(current.insert(PendingRead::begin(STDIN.duplicate()?)?)),
+    }
+}
+
+/// Blocks until [`read`] would go ahead or fail.
+pub(super) fn wait(cancellation: &Cancellation, timeout: Option<Duration>) -> Waited {
+    let is_done = begin_unless_begun(&mut lock(&CURRENT)).map(|read| read.is_done.clone());
+    is_done.map_or(Waited::Ready, |flag| flag.wait(Some(cancellation), timeout))
+}
+
+/// `None` if there is nothing yet.
+pub(super) fn read(buffer: &mut [u8]) -> io::Result<Option<usize>> {
+    let mut current = lock(&CURRENT);
+    let read = begin_unless_begun(&mut current)?;
+    if read.rest.is_empty() {
+        match read.result.try_recv() {
+            Ok(Ok(bytes)) => read.rest = bytes,
+            Ok(Err(error)) => {
+                *current = None;
+                return Err(error);
+            }
+            Err(_) => return Ok(None),
+        }
+    }
+    let length = buffer.len().min(read.rest.len());
+    buffer[..length].copy_from_slice(read.rest.drain(..length).as_slice());
+    if read.rest.is_empty() {
+        *current = None;
+    }
+    Ok(Some(length))
+}
