@@ -152,7 +152,7 @@ impl<'a> Driver<'a> {
                         SupervisorEvent::Warning(text) => self.context.console.warn(&text),
                     }
                 }
-                self.context.tree.spared = supervisor.holders();
+                self.context.tree.spare(supervisor.holders());
             }
             DetachedRole::Refused(outcome) => news.push(News::StopWanted(outcome.clone())),
             DetachedRole::None | DetachedRole::Joiner | DetachedRole::Caller { .. } => {}

@@ -18,8 +18,7 @@ pub struct ProcessTree {
     job: Option<Job>,
     /// The job's [`Launch::helper`].
     helper: Option<Pid>,
-    /// Descendants that are left out, with their own, when the command is stopped.
-    pub spared: Vec<Pid>,
+    spared: Vec<Pid>,
     sentinel: Sentinel,
     kill_after: Duration,
     /// The interrupt that is ending the run no longer concerns commands. Only another does.
@@ -71,6 +70,11 @@ impl ProcessTree {
             job.ask_to_stop(cut);
         }
         self.tend_job(false);
+    }
+
+    /// These descendants are left out, with their own, when the command is stopped.
+    pub fn spare(&mut self, holders: Vec<Pid>) {
+        self.spared = holders;
     }
 
     /// Lets the next command run although an interrupt has come, as one that cleans up must.

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
-use windows_sys::Win32::Foundation::ERROR_MORE_DATA;
+use windows_sys::Win32::Foundation::{DuplicateHandle, ERROR_MORE_DATA};
 use windows_sys::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, TH32CS_SNAPTHREAD, THREADENTRY32, Thread32First, Thread32Next,
 };
@@ -21,8 +21,8 @@ use windows_sys::Win32::System::JobObjects::{
 };
 use windows_sys::Win32::System::SystemServices::{JOB_OBJECT_QUERY, JOB_OBJECT_SET_ATTRIBUTES};
 use windows_sys::Win32::System::Threading::{
-    CREATE_SUSPENDED, OpenThread, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE,
-    ResumeThread, THREAD_SUSPEND_RESUME,
+    CREATE_SUSPENDED, GetCurrentProcess, OpenThread, PROCESS_DUP_HANDLE, PROCESS_QUERY_INFORMATION,
+    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE, ResumeThread, THREAD_SUSPEND_RESUME,
 };
 
 use super::interrupts::KILL;
@@ -73,6 +73,27 @@ impl Job {
     /// From now on its processes outlive us.
     pub(super) fn release(&self) -> io::Result<()> {
         self.set_limits(0)
+    }
+
+    /// If `pid` is in the job, it is given a handle on it. The job then ends with the last of us.
+    pub(super) fn share_with(&self, pid: Pid) -> io::Result<()> {
+        let process = Process::open(pid, PROCESS_DUP_HANDLE | PROCESS_QUERY_INFORMATION)?;
+        if !self.contains(&process) {
+            return Ok(());
+        }
+        let (job, mut theirs) = (self.0.as_raw_handle(), null_mut());
+        // SAFETY: the handles are open. The new one has no rights, and means nothing in this process.
+        check(unsafe {
+            DuplicateHandle(
+                GetCurrentProcess(),
+                job,
+                process.raw(),
+                &mut theirs,
+                0,
+                0,
+                0,
+            )
+        })
     }
 
     /// Starts `command` with these creation `flags`. It is in the job before its first instruction.

@@ -17,8 +17,7 @@ const INTERRUPT_LAG: Duration = Duration::from_millis(250);
 
 pub struct ProcessTree {
     state: State,
-    /// Holders that are left out, with their services, when the command is stopped.
-    pub spared: Vec<Pid>,
+    spared: Vec<Pid>,
     kill_after: Duration,
     /// So many interrupts no longer concern commands.
     forgotten_interrupts: u64,
@@ -92,6 +91,18 @@ impl ProcessTree {
     /// Ends the command at once. An interrupt needs no such call, since it has had that too.
     pub fn stop(&mut self, cut: Cut) {
         self.advance(Some(cut).filter(|&cut| cut != Cut::Interrupted));
+    }
+
+    /// These descendants are left out, with their own, when the command is stopped. If we are killed,
+    /// the job lasts until they have ended, so that they can still tear their services down.
+    pub fn spare(&mut self, holders: Vec<Pid>) {
+        if let State::Busy(started, _) = &self.state {
+            for &holder in holders.iter().filter(|pid| !self.spared.contains(pid)) {
+                // If this fails, it dies with us, and its services with it.
+                let _ = started.job.share_with(holder);
+            }
+        }
+        self.spared = holders;
     }
 
     /// Lets the next command run although an interrupt has come, as one that cleans up must.
