@@ -52,7 +52,7 @@ fn a_started_groups_log_may_be_written_anew_just_as_it_was() {
 
 #[test]
 fn fresh_counts_what_an_earlier_stage_has_made() {
-    sh("touch -d yesterday x; sd -n 3 --start 'touch x; echo done' --says done --next --start true --fresh -f x -- true").success();
+    sh("touch -d yesterday x; sd --start 'touch x; echo done' --says done --next --start true --fresh -f x -- true").success();
 }
 
 #[test]
