@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use smartdelay::schedule::{Bounds, Curve, Feedback, Schedule, ScheduleSpec, Start};
+use smartdelay::schedule::{Bounds, Curve, Feedback, FibonacciStart, Schedule, ScheduleSpec};
 
 const WRITE: Duration = Duration::from_secs(1);
 const PROBE: Duration = Duration::from_millis(2);
@@ -25,7 +25,7 @@ fn default() -> ScheduleSpec {
         max: delay * 10,
     };
     ScheduleSpec {
-        curve: Curve::Fibonacci(Start::At(0)),
+        curve: Curve::Fibonacci(FibonacciStart::At(0)),
         delay,
         bounds,
         learned_max: bounds.max,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use smartdelay::schedule::{
-    AdaptiveSpec, Bounds, Curve, Feedback, Readiness, Schedule, ScheduleSpec, Start, Style,
+    AdaptiveSpec, Bounds, Curve, Feedback, FibonacciStart, Readiness, Schedule, ScheduleSpec, Style,
 };
 
 const SEEDS: u64 = 20;
@@ -37,7 +37,7 @@ impl Waiter {
         let (curve, delay, jitter) = match self {
             Self::Learning => (adaptive, ms(100), 0.2),
             Self::EverySecond => (Curve::Fixed, ms(1000), 0.0),
-            Self::Default => (Curve::Fibonacci(Start::At(0)), ms(100), 0.2),
+            Self::Default => (Curve::Fibonacci(FibonacciStart::At(0)), ms(100), 0.2),
         };
         let bounds = Bounds {
             min: delay / 8,

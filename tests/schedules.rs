@@ -5,7 +5,8 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use smartdelay::schedule::{
-    AdaptiveSpec, Bounds, Curve, Feedback, Readiness, Schedule, ScheduleSpec, Start, Style, Target,
+    AdaptiveSpec, Bounds, Curve, Feedback, FibonacciStart, Readiness, Schedule, ScheduleSpec,
+    Style, WorkTarget,
 };
 
 /// From a millisecond to a year, with every order of magnitude as likely.
@@ -15,13 +16,13 @@ fn duration() -> impl Strategy<Value = Duration> {
 
 fn curve() -> impl Strategy<Value = Curve> {
     let style = prop::sample::select(&[Style::Binary, Style::Step, Style::Hybrid][..]);
-    let target = prop::option::of((0..5u64, 0..5u64).prop_map(|(low, more)| Target {
+    let target = prop::option::of((0..5u64, 0..5u64).prop_map(|(low, more)| WorkTarget {
         low,
         high: low + more,
     }));
     prop_oneof![
-        any::<u32>().prop_map(|shift| Curve::Fibonacci(Start::At(shift))),
-        Just(Curve::Fibonacci(Start::Random)),
+        any::<u32>().prop_map(|shift| Curve::Fibonacci(FibonacciStart::At(shift))),
+        Just(Curve::Fibonacci(FibonacciStart::Random)),
         (style, duration(), target).prop_map(|(style, step, target)| Curve::Adaptive(
             AdaptiveSpec {
                 style,
@@ -149,7 +150,7 @@ fn attempt_100_000_is_at_the_cap_and_still_varies() {
         })
     };
     let rising = [
-        Curve::Fibonacci(Start::Random),
+        Curve::Fibonacci(FibonacciStart::Random),
         Curve::Exponential { factor: 2.0 },
         Curve::Linear,
     ];
@@ -183,7 +184,7 @@ fn a_random_start_takes_every_shift_from_0_to_9() {
         drawn(
             ScheduleSpec {
                 seed,
-                ..plain(Curve::Fibonacci(Start::Random), 0.0)
+                ..plain(Curve::Fibonacci(FibonacciStart::Random), 0.0)
             },
             &[],
             &[0],

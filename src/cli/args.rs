@@ -17,7 +17,7 @@ use super::{DetachArgs, GroupArgs, help};
 use crate::check::command;
 use crate::model::Pid;
 use crate::process::{OutputMode, StdinMode};
-use crate::schedule::{Start, Target};
+use crate::schedule::{FibonacciStart, WorkTarget};
 use crate::values::{self, Attempts, Codes, Rounds, duration};
 
 /// All that the parser knows. [`super::parse`] turns it into a [`super::CommandLine`].
@@ -155,7 +155,7 @@ pub struct ScheduleArgs {
     pub seed: Option<u64>,
     /// Fibonacci: begin with the multiples K+1 and K+2. random draws K from 0 to 9 [default: 0]
     #[arg(long, value_name = "K|random", allow_hyphen_values = true, value_parser = values::fib_start)]
-    pub fib_start: Option<Start>,
+    pub fib_start: Option<FibonacciStart>,
     /// Exponential: multiply by F each time [default: 2]
     #[arg(long, value_name = "F", allow_hyphen_values = true, value_parser = values::factor)]
     pub factor: Option<f64>,
@@ -232,7 +232,7 @@ pub struct WorkerArgs {
     pub work_count: Option<OsString>,
     /// Hold the delay while a round's work is in this range
     #[arg(long, value_name = "LOW-HIGH", allow_hyphen_values = true, value_parser = values::target)]
-    pub target: Option<Target>,
+    pub target: Option<WorkTarget>,
     /// End after DUR with no work
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub idle_exit: Option<Duration>,

@@ -8,7 +8,9 @@ use anyhow::{Result, bail, ensure};
 use super::env;
 use crate::cli::{RunArgs, ScheduleArgs, ScheduleName, StyleName};
 use crate::model::{Mode, Policy, words};
-use crate::schedule::{AdaptiveSpec, Bounds, Curve, SHORTEST_DELAY, ScheduleSpec, Start, Style};
+use crate::schedule::{
+    AdaptiveSpec, Bounds, Curve, FibonacciStart, SHORTEST_DELAY, ScheduleSpec, Style,
+};
 use crate::values;
 use crate::values::duration::{self, Delays};
 
@@ -130,7 +132,9 @@ fn name(selected: Selected, mode: Mode) -> Result<ScheduleName> {
 fn named_curve(name: ScheduleName, run: &RunArgs, mode: Mode) -> Result<Curve> {
     let flags = &run.schedule;
     Ok(match name {
-        ScheduleName::Fibonacci => Curve::Fibonacci(flags.fib_start.unwrap_or(Start::At(0))),
+        ScheduleName::Fibonacci => {
+            Curve::Fibonacci(flags.fib_start.unwrap_or(FibonacciStart::At(0)))
+        }
         ScheduleName::Adaptive => adaptive(run, mode)?,
         ScheduleName::Exponential => Curve::Exponential {
             factor: flags.factor.unwrap_or(2.0),

@@ -13,7 +13,7 @@ pub enum Style {
 
 /// The amount of work a round at which the delay holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Target {
+pub struct WorkTarget {
     pub low: u64,
     pub high: u64,
 }
@@ -22,7 +22,7 @@ pub struct Target {
 pub struct AdaptiveSpec {
     pub style: Style,
     pub step: Duration,
-    pub target: Option<Target>,
+    pub target: Option<WorkTarget>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +33,7 @@ enum Move {
 }
 
 impl Move {
-    fn after(round: Feedback, target: Option<Target>) -> Self {
+    fn after(round: Feedback, target: Option<WorkTarget>) -> Self {
         match target {
             _ if round.error => Self::Up,
             Some(target) if round.work < target.low => Self::Up,

@@ -6,12 +6,12 @@ use rand::Rng;
 const LAST_INDEX: u64 = 90;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Start {
+pub enum FibonacciStart {
     At(u32),
     Random,
 }
 
-impl Start {
+impl FibonacciStart {
     pub(super) fn shift(self, rng: &mut impl Rng) -> u32 {
         match self {
             Self::At(shift) => shift,

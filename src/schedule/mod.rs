@@ -13,9 +13,9 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use adaptive::Adaptive;
-pub use adaptive::{AdaptiveSpec, Style, Target};
+pub use adaptive::{AdaptiveSpec, Style, WorkTarget};
 use backpressure::Backpressure;
-pub use fibonacci::Start;
+pub use fibonacci::FibonacciStart;
 use learned::Learned;
 pub use learned::Readiness;
 use rate::Rate;
@@ -27,7 +27,7 @@ const FARTHEST_PREVIEW: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Curve {
-    Fibonacci(Start),
+    Fibonacci(FibonacciStart),
     Adaptive(AdaptiveSpec),
     /// `--adapt rate`
     Rate,

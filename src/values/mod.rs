@@ -11,7 +11,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 
 pub use self::patterns::PatternReader;
 use crate::model::{Pid, Signal};
-use crate::schedule::{Start, Target};
+use crate::schedule::{FibonacciStart, WorkTarget};
 use crate::sys::{LARGEST_STATUS, fault_in_script, parse_signal};
 
 /// Of options that are each paired with whether they were given, the first that was.
@@ -82,9 +82,9 @@ fn range(text: &str) -> Result<RangeInclusive<u64>, String> {
     }
 }
 
-pub fn target(text: &str) -> Result<Target, String> {
+pub fn target(text: &str) -> Result<WorkTarget, String> {
     let range = range(text).map_err(|cause| format!("{cause}; write LOW-HIGH, such as 5-10"))?;
-    Ok(Target {
+    Ok(WorkTarget {
         low: *range.start(),
         high: *range.end(),
     })
@@ -157,12 +157,12 @@ pub fn seed(text: &str) -> Result<u64, String> {
     whole_number(text)
 }
 
-pub fn fib_start(text: &str) -> Result<Start, String> {
+pub fn fib_start(text: &str) -> Result<FibonacciStart, String> {
     match text.trim() {
-        "random" => Ok(Start::Random),
+        "random" => Ok(FibonacciStart::Random),
         text => text
             .parse()
-            .map(Start::At)
+            .map(FibonacciStart::At)
             .map_err(|_| "write a whole number such as 3, or 'random'".into()),
     }
 }

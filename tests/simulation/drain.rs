@@ -3,7 +3,7 @@
 use smartdelay::engine::Time;
 use smartdelay::model::{Outcome, TIMED_OUT};
 
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::driver::{COMMAND_FAILED, TERM, Trace};
 use crate::workers::{every_run_ends_and_keeps_the_contract, no_job_begins_past_a_limit};
 use crate::world::{State, World};
@@ -26,14 +26,14 @@ fn time_is_up_at(world: &World) -> Time {
     term(world) + world.policy.limits.drain.unwrap()
 }
 
-fn nothing_starts_after_term(world: &World, trace: &Trace) -> Verdict {
+fn nothing_starts_after_term(world: &World, trace: &Trace) -> PropertyResult {
     for one in &trace.tries {
         require!(one.began < term(world), "{one:?} began after it");
     }
     Ok(())
 }
 
-fn a_job_is_cut_only_when_its_time_is_up(world: &World, trace: &Trace) -> Verdict {
+fn a_job_is_cut_only_when_its_time_is_up(world: &World, trace: &Trace) -> PropertyResult {
     for job in trace.tries_of(0).filter(|job| job.cancelled.is_some()) {
         require!(
             [world.signal, Some(time_is_up_at(world))].contains(&job.cancelled),
@@ -46,7 +46,7 @@ fn a_job_is_cut_only_when_its_time_is_up(world: &World, trace: &Trace) -> Verdic
 fn it_ends_as_soon_as_nothing_runs_and_at_last_when_the_time_is_up(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let last_answer = trace.tries.iter().filter_map(|one| one.ends).max();
     require!(
         Some(trace.ended) <= last_answer.max(Some(term(world))),
@@ -62,7 +62,7 @@ fn it_ends_as_soon_as_nothing_runs_and_at_last_when_the_time_is_up(
 fn it_succeeds_if_the_job_finished_and_dies_of_term_if_not(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let running = trace.tries_of(0).find(|job| job.ends > Some(term(world)));
     let (Some(job), None) = (running, world.signal) else {
         return Ok(());

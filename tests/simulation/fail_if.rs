@@ -5,7 +5,7 @@ use std::time::Duration;
 use smartdelay::engine::{Task, Time};
 use smartdelay::model::{Outcome, Source};
 
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::driver::{Trace, Try, simulate};
 use crate::noticing::{longest_round, no_timeout_when_it_held_a_delay_before_the_deadline};
 use crate::waits::{
@@ -78,7 +78,10 @@ fn passing_spans(id: usize, world: &World, trace: &Trace) -> Vec<(Time, Time)> {
         .collect()
 }
 
-fn it_fires_only_if_the_checks_of_a_group_passed_together(world: &World, trace: &Trace) -> Verdict {
+fn it_fires_only_if_the_checks_of_a_group_passed_together(
+    world: &World,
+    trace: &Trace,
+) -> PropertyResult {
     let passed_together = |ids: &Vec<usize>| {
         let spans: Vec<_> = ids
             .iter()
@@ -103,7 +106,7 @@ fn it_fires_only_if_the_checks_of_a_group_passed_together(world: &World, trace: 
 }
 
 /// The deadline and a death may leave no time to ask.
-fn no_success_once_a_group_holds(world: &World, trace: &Trace) -> Verdict {
+fn no_success_once_a_group_holds(world: &World, trace: &Trace) -> PropertyResult {
     let limits = [world.policy.limits.timeout, world.death];
     let is_rushed = limits
         .into_iter()
@@ -130,7 +133,7 @@ fn no_success_once_a_group_holds(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn a_reply_that_is_a_bad_end_is_never_overruled(world: &World, trace: &Trace) -> Verdict {
+fn a_reply_that_is_a_bad_end_is_never_overruled(world: &World, trace: &Trace) -> PropertyResult {
     require!(
         !has_bad_reply(world, trace) || has_fired(trace) || is_interrupted(trace),
         "it was missed"
@@ -138,7 +141,7 @@ fn a_reply_that_is_a_bad_end_is_never_overruled(world: &World, trace: &Trace) ->
     Ok(())
 }
 
-fn a_group_that_holds_from_the_start_ends_the_wait(world: &World, trace: &Trace) -> Verdict {
+fn a_group_that_holds_from_the_start_ends_the_wait(world: &World, trace: &Trace) -> PropertyResult {
     let all: Vec<usize> = groups(world).concat();
     let Some(round) = longest_round(&checks(&all, world), world) else {
         return Ok(());
@@ -164,7 +167,7 @@ fn a_group_that_holds_from_the_start_ends_the_wait(world: &World, trace: &Trace)
 }
 
 /// Once the wait is about to end anyway, a last look at another group may take its time.
-fn a_file_is_acted_on_at_once_whatever_hangs(world: &World, trace: &Trace) -> Verdict {
+fn a_file_is_acted_on_at_once_whatever_hangs(world: &World, trace: &Trace) -> PropertyResult {
     let is_watched =
         world.policy.watch && world.has_events && !world.policy.hook && world.death.is_none();
     if let [ids] = &groups(world)[..]
@@ -184,7 +187,7 @@ fn a_file_is_acted_on_at_once_whatever_hangs(world: &World, trace: &Trace) -> Ve
     Ok(())
 }
 
-fn groups_that_do_not_pass_prevent_no_success(world: &World, trace: &Trace) -> Verdict {
+fn groups_that_do_not_pass_prevent_no_success(world: &World, trace: &Trace) -> PropertyResult {
     let all = groups(world).concat();
     let are_quick = longest_round(&checks(&all, world), world).is_some_and(|round| round <= ms(2));
     if !are_quick || world.policy.limits.retry_for.is_some() || has_fired(trace) {
@@ -195,7 +198,7 @@ fn groups_that_do_not_pass_prevent_no_success(world: &World, trace: &Trace) -> V
     no_timeout_when_it_held_a_delay_before_the_deadline(&without, trace)
 }
 
-fn what_holds_of_every_wait_still_does(world: &World, trace: &Trace) -> Verdict {
+fn what_holds_of_every_wait_still_does(world: &World, trace: &Trace) -> PropertyResult {
     // Beyond the usual overrun, a slow file may get its last look.
     let overrun = world.stopping + ms(750);
     let deadline = world.policy.limits.timeout.unwrap_or(Duration::MAX);

@@ -51,7 +51,7 @@ use self::driver::{Trace, simulate};
 use self::world::World;
 
 /// The error is a complaint.
-type Verdict = Result<(), String>;
+type PropertyResult = Result<(), String>;
 
 /// A world that one of the machines can be run in.
 trait Simulated: std::fmt::Debug {
@@ -80,7 +80,7 @@ impl Simulated for World {
     }
 }
 
-type Property<W> = fn(&W, &<W as Simulated>::Trace) -> Verdict;
+type Property<W> = fn(&W, &<W as Simulated>::Trace) -> PropertyResult;
 
 /// Runs the worlds of the first seeds, and shows the first that breaks one of the `properties`.
 fn check<W: Simulated>(make_world: fn(u64) -> W, runs: u64, properties: &[Property<W>]) {
@@ -91,14 +91,14 @@ fn check<W: Simulated>(make_world: fn(u64) -> W, runs: u64, properties: &[Proper
     for seed in seeds {
         let world = make_world(seed);
         let trace = world.simulate();
-        let verdict = match W::has_ended(&trace) {
+        let result = match W::has_ended(&trace) {
             true => properties
                 .iter()
                 .try_for_each(|holds| holds(&world, &trace)),
             // Nothing else can be said of such a run.
             false => Err("it hangs or spins".into()),
         };
-        if let Err(complaint) = verdict {
+        if let Err(complaint) = result {
             panic!("{world:#?}\n{}\nseed {seed}: {complaint}", W::show(&trace));
         }
     }

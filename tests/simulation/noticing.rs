@@ -5,7 +5,7 @@ use std::time::Duration;
 use smartdelay::engine::Time;
 use smartdelay::model::{Need, Outcome, Source};
 
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::driver::{Trace, simulate};
 use crate::world::{self, Check, HORIZON, State, World, ms};
 
@@ -18,7 +18,7 @@ test_each!(
 );
 
 /// The run has to succeed by `seen_by`, if that is before the deadline.
-fn passes_by(seen_by: Time, world: &World, trace: &Trace) -> Verdict {
+fn passes_by(seen_by: Time, world: &World, trace: &Trace) -> PropertyResult {
     let timeout = world.policy.limits.timeout;
     let is_due = timeout.is_some_and(|deadline| seen_by < deadline);
     let has_passed =
@@ -76,7 +76,7 @@ fn winning_sets(world: &World) -> Vec<Vec<&Check>> {
 pub fn no_timeout_when_it_held_a_delay_before_the_deadline(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let stable = world.policy.stable.unwrap_or_default();
     for set in winning_sets(world)
         .into_iter()
@@ -120,7 +120,7 @@ fn longest_unseen_change(world: &World) -> Duration {
 fn no_timeout_when_it_held_early_enough_for_a_last_attempt(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let set: Vec<&Check> = world.checks.iter().collect();
     let settled: Option<Vec<Time>> = set.iter().map(|check| check.settles_at()).collect();
     let (Some(settled), Some(round), Some(deadline)) = (
@@ -148,7 +148,7 @@ fn no_timeout_when_it_held_early_enough_for_a_last_attempt(
 fn under_any_an_event_or_a_fast_poll_is_acted_on_at_once_whatever_hangs(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     if world.policy.need != Need::Any
         || world.policy.stable.is_some()
         || !world.policy.watch
@@ -177,7 +177,10 @@ fn under_any_an_event_or_a_fast_poll_is_acted_on_at_once_whatever_hangs(
     Ok(())
 }
 
-fn a_fatal_line_ends_the_wait_at_once_whatever_hangs(world: &World, trace: &Trace) -> Verdict {
+fn a_fatal_line_ends_the_wait_at_once_whatever_hangs(
+    world: &World,
+    trace: &Trace,
+) -> PropertyResult {
     let is_watched =
         world.policy.watch && world.has_events && !world.policy.hook && world.death.is_none();
     for check in world

@@ -3,7 +3,7 @@
 use smartdelay::engine::{Task, Time};
 use smartdelay::model::{Need, Outcome, Source};
 
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::driver::{Trace, simulate};
 use crate::waits::*;
 use crate::world::{self, Check, State, World, ms};
@@ -36,7 +36,7 @@ fn has_run_out(world: &World, trace: &Trace) -> bool {
         && world.policy.limits.attempts != Some(trace.attempts)
 }
 
-fn no_attempt_begins_after_its_time(world: &World, trace: &Trace) -> Verdict {
+fn no_attempt_begins_after_its_time(world: &World, trace: &Trace) -> PropertyResult {
     // A look that was made during the last attempt may answer after it, and then goes on record itself.
     let is_late_look = world.policy.need == Need::Any && trace.outcome == Some(Outcome::Success);
     // After a death, files get a last look.
@@ -48,7 +48,7 @@ fn no_attempt_begins_after_its_time(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn it_stops_no_command_and_no_hook(world: &World, trace: &Trace) -> Verdict {
+fn it_stops_no_command_and_no_hook(world: &World, trace: &Trace) -> PropertyResult {
     if !has_run_out(world, trace) || world.death.is_some() {
         return Ok(());
     }
@@ -60,7 +60,7 @@ fn it_stops_no_command_and_no_hook(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn it_gives_up_only_when_its_time_is_all_but_over(world: &World, trace: &Trace) -> Verdict {
+fn it_gives_up_only_when_its_time_is_all_but_over(world: &World, trace: &Trace) -> PropertyResult {
     let is_busy = |state| matches!(state, State::Busy(_));
     let has_retry_after = world.checks.iter().any(|check| check.is_ever(is_busy));
     require!(
@@ -70,7 +70,7 @@ fn it_gives_up_only_when_its_time_is_all_but_over(world: &World, trace: &Trace) 
     Ok(())
 }
 
-fn it_does_not_rest_beyond_its_time(world: &World, trace: &Trace) -> Verdict {
+fn it_does_not_rest_beyond_its_time(world: &World, trace: &Trace) -> PropertyResult {
     // An attempt that waits out --stable is not resting.
     if world.policy.stable.is_some() {
         return Ok(());

@@ -2,7 +2,7 @@
 
 use smartdelay::model::{Event, Outcome, TIMED_OUT};
 
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::driver::{COMMAND_FAILED, TERM, Trace, Try};
 use crate::world::{State, World};
 
@@ -16,12 +16,12 @@ test_each!(
     it_succeeds_unless_its_last_job_failed_or_it_was_stopped_from_outside,
 );
 
-pub fn every_run_ends_and_keeps_the_contract(_: &World, trace: &Trace) -> Verdict {
+pub fn every_run_ends_and_keeps_the_contract(_: &World, trace: &Trace) -> PropertyResult {
     require!(trace.outcome.is_some(), "it hangs or spins");
     trace.breach.clone().map_or(Ok(()), Err)
 }
 
-pub fn no_job_begins_past_a_limit(world: &World, trace: &Trace) -> Verdict {
+pub fn no_job_begins_past_a_limit(world: &World, trace: &Trace) -> PropertyResult {
     let limits = world.policy.limits;
     for (number, job) in (1..).zip(trace.tries_of(0)) {
         require!(job.attempt == number, "{job:?} is misnumbered");
@@ -37,7 +37,7 @@ pub fn no_job_begins_past_a_limit(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn only_a_signal_cuts_a_job_short(world: &World, trace: &Trace) -> Verdict {
+fn only_a_signal_cuts_a_job_short(world: &World, trace: &Trace) -> PropertyResult {
     for job in trace.tries_of(0).filter(|job| job.cancelled.is_some()) {
         require!(job.cancelled == world.signal, "{job:?} was cut");
         require!(
@@ -48,7 +48,7 @@ fn only_a_signal_cuts_a_job_short(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn work_is_followed_at_once_by_the_next_job(_: &World, trace: &Trace) -> Verdict {
+fn work_is_followed_at_once_by_the_next_job(_: &World, trace: &Trace) -> PropertyResult {
     let jobs: Vec<&Try> = trace.tries_of(0).collect();
     for pair in jobs
         .windows(2)
@@ -59,7 +59,7 @@ fn work_is_followed_at_once_by_the_next_job(_: &World, trace: &Trace) -> Verdict
     Ok(())
 }
 
-fn a_round_without_work_is_followed_by_its_delay(world: &World, trace: &Trace) -> Verdict {
+fn a_round_without_work_is_followed_by_its_delay(world: &World, trace: &Trace) -> PropertyResult {
     if world.death.is_some() || world.policy.limits.idle.is_some() {
         return Ok(());
     }
@@ -83,7 +83,7 @@ fn a_round_without_work_is_followed_by_its_delay(world: &World, trace: &Trace) -
 fn it_succeeds_unless_its_last_job_failed_or_it_was_stopped_from_outside(
     _: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let last = trace.tries_of(0).next_back().and_then(|job| job.state);
     let expected = match last {
         Some(State::Up | State::Down) => 0,

@@ -13,7 +13,7 @@ use smartdelay::model::Outcome;
 use self::driver::{Trace, Try, simulate};
 use self::world::{Fault, Mishap, Run, Server, World};
 use crate::world::ms;
-use crate::{Simulated, Verdict};
+use crate::{PropertyResult, Simulated};
 
 test_each!(
     crowd::world::random,
@@ -78,7 +78,7 @@ fn are_all_patient(world: &World) -> bool {
     world.runs.iter().all(is_patient)
 }
 
-fn every_run_has_a_verdict_of_its_own(world: &World, trace: &Trace) -> Verdict {
+fn every_run_has_a_verdict_of_its_own(world: &World, trace: &Trace) -> PropertyResult {
     for (id, _, _, outcome) in ends(world, trace) {
         let has_passed = trace.tries_of(id).last().is_some_and(|one| one.passes);
         require!(
@@ -89,7 +89,7 @@ fn every_run_has_a_verdict_of_its_own(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn limits_hold(world: &World, trace: &Trace) -> Verdict {
+fn limits_hold(world: &World, trace: &Trace) -> PropertyResult {
     for (id, run, age, _) in ends(world, trace) {
         let limits = run.policy.limits;
         let tries = trace.tries_of(id).count() as u64;
@@ -116,7 +116,7 @@ fn limits_hold(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn a_lone_run_has_the_same_delays(world: &World, _: &Trace) -> Verdict {
+fn a_lone_run_has_the_same_delays(world: &World, _: &Trace) -> PropertyResult {
     let starts = |shares| {
         let trace = simulate(&World {
             runs: vec![Run {
@@ -136,7 +136,7 @@ fn a_lone_run_has_the_same_delays(world: &World, _: &Trace) -> Verdict {
     Ok(())
 }
 
-fn nobody_waits_while_all_succeed_or_are_stopped(world: &World, _: &Trace) -> Verdict {
+fn nobody_waits_while_all_succeed_or_are_stopped(world: &World, _: &Trace) -> PropertyResult {
     let mut world = World {
         server: Server::Healthy,
         ..world.clone()
@@ -152,7 +152,7 @@ fn nobody_waits_while_all_succeed_or_are_stopped(world: &World, _: &Trace) -> Ve
     Ok(())
 }
 
-fn one_run_at_a_time_tries_during_an_outage(world: &World, trace: &Trace) -> Verdict {
+fn one_run_at_a_time_tries_during_an_outage(world: &World, trace: &Trace) -> PropertyResult {
     let Some(until) = plain_outage(world).filter(|_| world.is_calm() && are_all_patient(world))
     else {
         return Ok(());
@@ -178,7 +178,7 @@ fn one_run_at_a_time_tries_during_an_outage(world: &World, trace: &Trace) -> Ver
     Ok(())
 }
 
-fn all_follow_the_first_success_at_once(world: &World, trace: &Trace) -> Verdict {
+fn all_follow_the_first_success_at_once(world: &World, trace: &Trace) -> PropertyResult {
     let is_plain = plain_outage(world).is_some() && world.is_calm() && are_all_patient(world);
     let Some(first) = trace
         .tries
@@ -197,7 +197,7 @@ fn all_follow_the_first_success_at_once(world: &World, trace: &Trace) -> Verdict
     Ok(())
 }
 
-fn a_retry_after_holds_all(world: &World, trace: &Trace) -> Verdict {
+fn a_retry_after_holds_all(world: &World, trace: &Trace) -> PropertyResult {
     let Server::Down {
         retry_after: Some(delay),
         ..
@@ -221,7 +221,7 @@ fn a_retry_after_holds_all(world: &World, trace: &Trace) -> Verdict {
 }
 
 /// So none starves.
-fn none_is_overtaken_twice_by_the_same_run(world: &World, trace: &Trace) -> Verdict {
+fn none_is_overtaken_twice_by_the_same_run(world: &World, trace: &Trace) -> PropertyResult {
     for waiter in trace
         .tries
         .iter()
@@ -243,7 +243,7 @@ fn none_is_overtaken_twice_by_the_same_run(world: &World, trace: &Trace) -> Verd
     Ok(())
 }
 
-fn the_dead_hold_up_no_other(world: &World, trace: &Trace) -> Verdict {
+fn the_dead_hold_up_no_other(world: &World, trace: &Trace) -> PropertyResult {
     let Some(until) =
         plain_outage(world).filter(|_| world.runs.iter().all(|run| run.fault.is_none()))
     else {
@@ -268,7 +268,7 @@ fn the_dead_hold_up_no_other(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn a_limit_of_attempts_lasts_as_long_as_it_would_alone(world: &World, _: &Trace) -> Verdict {
+fn a_limit_of_attempts_lasts_as_long_as_it_would_alone(world: &World, _: &Trace) -> PropertyResult {
     let server = Server::Down {
         until: Time::MAX,
         retry_after: None,
@@ -311,7 +311,7 @@ fn a_limit_of_attempts_lasts_as_long_as_it_would_alone(world: &World, _: &Trace)
     Ok(())
 }
 
-fn a_run_tries_before_its_time_is_up(world: &World, trace: &Trace) -> Verdict {
+fn a_run_tries_before_its_time_is_up(world: &World, trace: &Trace) -> PropertyResult {
     let is_held = matches!(
         world.server,
         Server::Down {

@@ -6,7 +6,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use smartdelay::engine::Time;
 use smartdelay::model::{Limits, Mode, Need, Policy, Source};
-use smartdelay::schedule::{Bounds, Curve, ScheduleSpec, Start};
+use smartdelay::schedule::{Bounds, Curve, FibonacciStart, ScheduleSpec};
 
 use crate::world::{Dice, ms};
 
@@ -109,7 +109,7 @@ impl Run {
                 hook: false,
             },
             schedule: ScheduleSpec {
-                curve: Curve::Fibonacci(Start::At(0)),
+                curve: Curve::Fibonacci(FibonacciStart::At(0)),
                 delay,
                 bounds,
                 learned_max: bounds.max,

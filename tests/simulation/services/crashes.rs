@@ -6,7 +6,7 @@ use smartdelay::model::OnCrash;
 
 use super::driver::Trace;
 use super::world::{MishapKind, World};
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::world::ms;
 
 test_each! {
@@ -25,7 +25,10 @@ fn needed_until(trace: &Trace) -> Option<Time> {
         .ends
 }
 
-fn a_crash_while_the_services_are_needed_is_never_missed(world: &World, trace: &Trace) -> Verdict {
+fn a_crash_while_the_services_are_needed_is_never_missed(
+    world: &World,
+    trace: &Trace,
+) -> PropertyResult {
     let (Some(until), None) = (needed_until(trace), world.signal) else {
         return Ok(());
     };
@@ -53,7 +56,7 @@ fn a_crash_while_the_services_are_needed_is_never_missed(world: &World, trace: &
     Ok(())
 }
 
-fn a_launcher_has_not_crashed(world: &World, trace: &Trace) -> Verdict {
+fn a_launcher_has_not_crashed(world: &World, trace: &Trace) -> PropertyResult {
     let is_harmless = |&(_, stage, kind): &(Time, usize, MishapKind)| match kind {
         MishapKind::FatalLine => true,
         MishapKind::Exit(0) => match world.plan.stages[stage].sign_of_life {
@@ -72,7 +75,10 @@ fn a_launcher_has_not_crashed(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-fn a_crash_that_fails_the_run_stops_the_command_at_once(_: &World, trace: &Trace) -> Verdict {
+fn a_crash_that_fails_the_run_stops_the_command_at_once(
+    _: &World,
+    trace: &Trace,
+) -> PropertyResult {
     let ends = trace
         .find(Step::RunCommand)
         .and_then(|command| command.ends);
@@ -82,7 +88,10 @@ fn a_crash_that_fails_the_run_stops_the_command_at_once(_: &World, trace: &Trace
     Ok(())
 }
 
-fn under_warn_only_another_programs_answers_fail_the_run(world: &World, trace: &Trace) -> Verdict {
+fn under_warn_only_another_programs_answers_fail_the_run(
+    world: &World,
+    trace: &Trace,
+) -> PropertyResult {
     let has_impostor = trace
         .mishaps
         .iter()

@@ -10,7 +10,7 @@ use smartdelay::engine::lifecycle::{Notice, RunKind, StagePlan, Step, StepResult
 
 use self::driver::{TERM, Trace, TracedStep};
 use self::world::{MishapKind, OldServers, World};
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::world::ms;
 
 test_each! {
@@ -83,7 +83,7 @@ impl Trace {
     }
 }
 
-fn the_command_runs_only_if_every_stage_passed(world: &World, trace: &Trace) -> Verdict {
+fn the_command_runs_only_if_every_stage_passed(world: &World, trace: &Trace) -> PropertyResult {
     let Some(command) = trace.command_or_detach() else {
         return Ok(());
     };
@@ -103,7 +103,7 @@ fn the_command_runs_only_if_every_stage_passed(world: &World, trace: &Trace) -> 
 fn the_command_runs_only_if_no_service_failed_before_the_checks_passed(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     if trace.command_or_detach().is_none() || world.stages.is_empty() {
         return Ok(());
     }
@@ -118,7 +118,7 @@ fn the_command_runs_only_if_no_service_failed_before_the_checks_passed(
     Ok(())
 }
 
-fn the_command_runs_if_nothing_went_wrong(world: &World, trace: &Trace) -> Verdict {
+fn the_command_runs_if_nothing_went_wrong(world: &World, trace: &Trace) -> PropertyResult {
     let is_sound = |(stage, plan): (&world::Stage, &StagePlan)| {
         stage.can_start
             && stage.checks_pass
@@ -145,7 +145,7 @@ fn the_command_runs_if_nothing_went_wrong(world: &World, trace: &Trace) -> Verdi
 fn nothing_is_started_beside_an_old_server_unless_it_may_be_reused(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     for (stage, _) in trace.started() {
         let may_start = match world.stages[stage].old_servers {
             OldServers::None => true,
@@ -157,7 +157,10 @@ fn nothing_is_started_beside_an_old_server_unless_it_may_be_reused(
     Ok(())
 }
 
-fn nothing_is_started_after_a_signal_or_the_deadline(world: &World, trace: &Trace) -> Verdict {
+fn nothing_is_started_after_a_signal_or_the_deadline(
+    world: &World,
+    trace: &Trace,
+) -> PropertyResult {
     for (stage, began) in trace.started() {
         let guard_ended = trace.find(Step::Guard(stage)).and_then(|guard| guard.ends);
         require!(
@@ -175,7 +178,7 @@ fn nothing_is_started_after_a_signal_or_the_deadline(world: &World, trace: &Trac
 fn what_was_started_is_torn_down_and_stopped_once_in_reverse_order(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     // Each teardown with its index, and then the stop with none.
     let expected = trace.started().rev().flat_map(|(stage, _)| {
         let teardowns = (0..world.plan.stages[stage].teardowns).map(Some);
@@ -196,7 +199,10 @@ fn what_was_started_is_torn_down_and_stopped_once_in_reverse_order(
     Ok(())
 }
 
-fn the_wait_ends_soon_after_a_signal_or_the_deadline(world: &World, trace: &Trace) -> Verdict {
+fn the_wait_ends_soon_after_a_signal_or_the_deadline(
+    world: &World,
+    trace: &Trace,
+) -> PropertyResult {
     // Each stage's files and output get a moment even at the deadline.
     let grace = ms(320) * (world.stages.len() as u32 + 3);
     let limits = [
@@ -211,7 +217,7 @@ fn the_wait_ends_soon_after_a_signal_or_the_deadline(world: &World, trace: &Trac
     Ok(())
 }
 
-fn a_teardown_is_not_hit_by_the_echo_of_a_signal(world: &World, trace: &Trace) -> Verdict {
+fn a_teardown_is_not_hit_by_the_echo_of_a_signal(world: &World, trace: &Trace) -> PropertyResult {
     for TracedStep { step, began, .. } in &trace.steps {
         let is_too_soon = |signal: Time| (signal..signal + ms(50)).contains(began);
         require!(
@@ -222,7 +228,7 @@ fn a_teardown_is_not_hit_by_the_echo_of_a_signal(world: &World, trace: &Trace) -
     Ok(())
 }
 
-fn the_status_is_0_only_if_the_command_gave_that(world: &World, trace: &Trace) -> Verdict {
+fn the_status_is_0_only_if_the_command_gave_that(world: &World, trace: &Trace) -> PropertyResult {
     let last_step = trace.steps.last().and_then(|traced| traced.ends);
     let is_right = match (trace.status, trace.find(Step::RunCommand)) {
         (status, _)
@@ -240,7 +246,7 @@ fn the_status_is_0_only_if_the_command_gave_that(world: &World, trace: &Trace) -
     Ok(())
 }
 
-fn a_holder_stays_until_it_is_told_to_stop(world: &World, trace: &Trace) -> Verdict {
+fn a_holder_stays_until_it_is_told_to_stop(world: &World, trace: &Trace) -> PropertyResult {
     let Some(hold) = trace.find(Step::Hold) else {
         require!(
             trace.find(Step::Detach).is_none(),
@@ -257,7 +263,7 @@ fn a_holder_stays_until_it_is_told_to_stop(world: &World, trace: &Trace) -> Verd
     Ok(())
 }
 
-fn a_run_that_joins_another_starts_nothing(world: &World, trace: &Trace) -> Verdict {
+fn a_run_that_joins_another_starts_nothing(world: &World, trace: &Trace) -> PropertyResult {
     require!(
         world.plan.kind != RunKind::Joined || trace.started().next().is_none(),
         "it did"
@@ -265,7 +271,7 @@ fn a_run_that_joins_another_starts_nothing(world: &World, trace: &Trace) -> Verd
     Ok(())
 }
 
-fn what_was_adopted_is_stopped_once_and_newest_first(_: &World, trace: &Trace) -> Verdict {
+fn what_was_adopted_is_stopped_once_and_newest_first(_: &World, trace: &Trace) -> PropertyResult {
     let stopped = trace.steps.iter().filter_map(|traced| match traced.step {
         Step::StopAdopted(service) => Some(service),
         _ => None,

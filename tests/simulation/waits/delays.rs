@@ -3,11 +3,14 @@
 use smartdelay::model::{Event, Need, Source};
 use smartdelay::schedule::{Curve, Feedback, Schedule};
 
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::driver::{Trace, Try, simulate};
 use crate::world::{self, Check, State, World, ms};
 
-pub fn no_server_is_asked_sooner_than_its_retry_after(world: &World, trace: &Trace) -> Verdict {
+pub fn no_server_is_asked_sooner_than_its_retry_after(
+    world: &World,
+    trace: &Trace,
+) -> PropertyResult {
     for (id, check) in world.checks.iter().enumerate() {
         let tries: Vec<&Try> = trace.tries_of(id).collect();
         for pair in tries.windows(2) {
@@ -27,7 +30,10 @@ pub fn no_server_is_asked_sooner_than_its_retry_after(world: &World, trace: &Tra
 
 /// A server that listens may be asked out of turn only so often: once for each check that begins
 /// to pass, once after a death, and twice to fit in before the deadline.
-pub fn no_server_is_asked_sooner_than_the_schedule_allows(world: &World, trace: &Trace) -> Verdict {
+pub fn no_server_is_asked_sooner_than_the_schedule_allows(
+    world: &World,
+    trace: &Trace,
+) -> PropertyResult {
     if world.policy.stable.is_some() {
         return Ok(());
     }
@@ -71,7 +77,7 @@ pub fn no_server_is_asked_sooner_than_the_schedule_allows(world: &World, trace: 
 pub fn a_seed_gives_the_schedules_own_delays_whatever_looks_are_made(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let spec = world.schedule;
     if matches!(spec.curve, Curve::Adaptive(_)) || spec.backpressure_limit.is_some() {
         return Ok(());
@@ -94,7 +100,7 @@ pub fn a_seed_gives_the_schedules_own_delays_whatever_looks_are_made(
 pub fn backpressure_rests_six_times_as_long_as_a_lone_check_took(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let (Some(limit), [_]) = (world.schedule.backpressure_limit, &world.checks[..]) else {
         return Ok(());
     };

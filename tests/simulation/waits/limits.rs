@@ -5,14 +5,14 @@ use std::time::Duration;
 use smartdelay::engine::Task;
 use smartdelay::model::{Outcome, Source};
 
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::driver::{TERM, Trace, Try, simulate};
 use crate::world::{self, Check, State, World, ms};
 
 /// What files may take beyond the deadline: a try that begins then, and one that it brings about.
 const FILE_OVERRUN: Duration = ms(500);
 
-pub fn nothing_outlasts_the_deadline(world: &World, trace: &Trace) -> Verdict {
+pub fn nothing_outlasts_the_deadline(world: &World, trace: &Trace) -> PropertyResult {
     let Some(deadline) = world.policy.limits.timeout else {
         return Ok(());
     };
@@ -45,7 +45,7 @@ fn a_slow_file_that_the_deadline_has_cut_gets_no_further_attempt() {
     assert!(trace.ended <= ms(1_250), "{trace}");
 }
 
-pub fn a_timeout_is_never_early(world: &World, trace: &Trace) -> Verdict {
+pub fn a_timeout_is_never_early(world: &World, trace: &Trace) -> PropertyResult {
     let is_late = world
         .policy
         .limits
@@ -58,7 +58,7 @@ pub fn a_timeout_is_never_early(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-pub fn never_more_attempts_than_n(world: &World, trace: &Trace) -> Verdict {
+pub fn never_more_attempts_than_n(world: &World, trace: &Trace) -> PropertyResult {
     let Some(limit) = world.policy.limits.attempts else {
         return Ok(());
     };
@@ -88,7 +88,7 @@ pub fn never_more_attempts_than_n(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-pub fn giving_up_takes_all_n_attempts(world: &World, trace: &Trace) -> Verdict {
+pub fn giving_up_takes_all_n_attempts(world: &World, trace: &Trace) -> PropertyResult {
     let gave_up = matches!(trace.outcome, Some(Outcome::MaxAttempts(_)));
     require!(
         !gave_up || world.policy.limits.attempts == Some(trace.attempts),
@@ -97,7 +97,10 @@ pub fn giving_up_takes_all_n_attempts(world: &World, trace: &Trace) -> Verdict {
     Ok(())
 }
 
-pub fn a_signal_ends_the_run_and_nothing_starts_after_it(world: &World, trace: &Trace) -> Verdict {
+pub fn a_signal_ends_the_run_and_nothing_starts_after_it(
+    world: &World,
+    trace: &Trace,
+) -> PropertyResult {
     let Some(signal) = world.signal.filter(|&signal| signal <= trace.ended) else {
         return Ok(());
     };
@@ -114,7 +117,7 @@ pub fn a_signal_ends_the_run_and_nothing_starts_after_it(world: &World, trace: &
     Ok(())
 }
 
-pub fn a_death_ends_the_run_after_a_last_look(world: &World, trace: &Trace) -> Verdict {
+pub fn a_death_ends_the_run_after_a_last_look(world: &World, trace: &Trace) -> PropertyResult {
     let Some(death) = world.death else {
         return Ok(());
     };

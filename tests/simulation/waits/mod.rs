@@ -10,7 +10,7 @@ use smartdelay::model::{Outcome, Source};
 pub use self::delays::*;
 pub use self::limits::*;
 pub use self::success::*;
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::driver::{Trace, Try};
 use crate::world::World;
 
@@ -54,14 +54,14 @@ mod in_line {
     );
 }
 
-pub fn the_engine_keeps_its_contract_with_the_driver(_: &World, trace: &Trace) -> Verdict {
+pub fn the_engine_keeps_its_contract_with_the_driver(_: &World, trace: &Trace) -> PropertyResult {
     trace.breach.clone().map_or(Ok(()), Err)
 }
 
 fn each_run_of_the_command_has_a_number_of_its_own_and_a_hook_before_it(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let command = world.checks.len() - 1;
     // The runs that confirm --stable belong to one attempt.
     if world.checks[command].source != Source::Command || world.policy.stable.is_some() {
@@ -85,7 +85,7 @@ fn each_run_of_the_command_has_a_number_of_its_own_and_a_hook_before_it(
     Ok(())
 }
 
-pub fn a_failure_names_a_check_and_never_exits_0(_: &World, trace: &Trace) -> Verdict {
+pub fn a_failure_names_a_check_and_never_exits_0(_: &World, trace: &Trace) -> PropertyResult {
     if let Some(outcome) = trace
         .outcome
         .as_ref()
@@ -97,7 +97,7 @@ pub fn a_failure_names_a_check_and_never_exits_0(_: &World, trace: &Trace) -> Ve
     Ok(())
 }
 
-pub fn running_and_waiting_add_up_to_the_whole_time(_: &World, trace: &Trace) -> Verdict {
+pub fn running_and_waiting_add_up_to_the_whole_time(_: &World, trace: &Trace) -> PropertyResult {
     require!(
         trace.accounted_for == trace.ended,
         "they add up to {:?}",

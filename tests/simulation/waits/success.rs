@@ -2,7 +2,7 @@
 
 use smartdelay::model::{Need, Outcome, Source};
 
-use crate::Verdict;
+use crate::PropertyResult;
 use crate::driver::{Trace, Try, simulate};
 use crate::world::{self, Check, State, World, ms};
 
@@ -29,7 +29,7 @@ fn is_enough(world: &World, is_good: impl Fn(usize) -> bool) -> bool {
     }
 }
 
-pub fn success_only_when_the_condition_held(world: &World, trace: &Trace) -> Verdict {
+pub fn success_only_when_the_condition_held(world: &World, trace: &Trace) -> PropertyResult {
     let held = |id: usize| match world.policy.need {
         // An answer from an earlier attempt does not count.
         Need::All => last_passes(world, trace, id)
@@ -49,7 +49,7 @@ pub fn success_only_when_the_condition_held(world: &World, trace: &Trace) -> Ver
 pub fn a_check_that_passes_late_in_a_round_is_confirmed_at_its_end(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let is_one_round = trace.attempts == 1 && world.policy.stable.is_none();
     if trace.outcome != Some(Outcome::Success) || world.policy.need == Need::Any || !is_one_round {
         return Ok(());
@@ -75,7 +75,7 @@ pub fn a_check_that_passes_late_in_a_round_is_confirmed_at_its_end(
 pub fn stable_succeeds_only_when_nothing_changed_for_that_long(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let Some(stable) = world
         .policy
         .stable
@@ -105,7 +105,7 @@ pub fn stable_succeeds_only_when_nothing_changed_for_that_long(
 pub fn an_event_disproves_stability_though_no_try_saw_the_change(
     world: &World,
     trace: &Trace,
-) -> Verdict {
+) -> PropertyResult {
     let is_watched = world.policy.watch && world.has_events && world.policy.need == Need::All;
     let Some(stable) = world
         .policy

@@ -6,7 +6,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use smartdelay::engine::Time;
 use smartdelay::model::{Limits, Mode, Need, Policy, Source};
-use smartdelay::schedule::{AdaptiveSpec, Bounds, Curve, ScheduleSpec, Start, Style};
+use smartdelay::schedule::{AdaptiveSpec, Bounds, Curve, FibonacciStart, ScheduleSpec, Style};
 
 use super::{Check, HORIZON, State, World, ms};
 
@@ -80,7 +80,7 @@ impl Dice {
             target: None,
         });
         let exponential = Curve::Exponential { factor: 2.0 };
-        let fibonacci = Curve::Fibonacci(Start::At(0));
+        let fibonacci = Curve::Fibonacci(FibonacciStart::At(0));
         let longest = if timeout.is_some() { 3_600_000 } else { 1_000 };
         let delay = self.pick(&[20, 100, 100, 400, 3_000, longest].map(ms));
         let max = delay * self.pick(&[1, 10, 50]);
