@@ -1,5 +1,6 @@
 """What it costs to wrap a command, and how well a delay is kept."""
 
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -29,20 +30,21 @@ def start_up() -> None:
     builds = {build: Path(shutil.copy(binary, build)).resolve() for build, binary in built.items()}
     peers = ["timeout 5 true", "retry true", "attempt true"]
     # Full paths, so that no one pays for a longer search than another.
-    subjects = {peer: [shutil.which(peer.split()[0]), *peer.split()[1:]] for peer in peers}
+    subjects = {peer: [str(shutil.which(peer.split()[0])), *peer.split()[1:]] for peer in peers}
     for build, binary in builds.items():
         subjects |= {f"{build} {options}": [str(binary), *options.split()] for options in TARGETS}
     took = in_turns(seconds, subjects, 3000)
 
-    def cell(name: str, target: float | None) -> str:
+    def row(name: str, target: float | None, is_ours: bool) -> tuple[str, ...]:
         ratio = took[name] / took["timeout 5 true"]
-        return f"{ms(took[name])}, {against(ratio, target) if target else f'{ratio:.2f}'}"
+        peak = peak_mib(f"MEASURED {shlex.join(subjects[name])} 2>/dev/null")
+        size = Path(subjects[name][0]).stat().st_size / 2**20
+        memory = (against(peak, 6), against(size, 6.5)) if is_ours else (f"{peak:.3g}", f"{size:.3g}")
+        return f"`{name}`", ms(took[name]), against(ratio, target) if target else f"{ratio:.2f}", *memory
 
-    rows = [(f"`{options}`", *(cell(f"{build} {options}", target) for build in builds)) for options, target in TARGETS.items()]
-    rows.append(("peak MiB", *(against(peak_mib(f"MEASURED {binary} -q -t 5 true"), 6) for binary in builds.values())))
-    rows.append(("file MiB", *(against(binary.stat().st_size / 2**20, 6.5) for binary in builds.values())))
-    table("Start-up, and its ratio to `timeout 5 true`", "smartdelay | default build | with `-no-pie` | static build", rows)
-    table("The peers", " | ".join(f"`{peer}`" for peer in peers), [[cell(peer, None) for peer in peers]])
+    rows = [row(peer, None, is_ours=False) for peer in peers]
+    rows += [row(f"{build} {options}", target, is_ours=True) for build in builds for options, target in TARGETS.items()]
+    table("Wrapping a command", "command | time | × `timeout` | peak MiB | file MiB", rows)
 
 
 def run() -> None:
