@@ -31,6 +31,37 @@ fn assert_close_is_noticed(fixture: &Fixture, smartdelay: &str) {
 }
 
 #[test]
+fn a_file_passes_as_soon_as_its_writer_closes_it() {
+    assert_close_is_noticed(&Fixture::new(), "sd");
+}
+
+#[test]
+fn a_reader_is_no_writer() {
+    let fixture = Fixture::new();
+    fixture.write("data", "x");
+    let _reader = hold(&fixture, "<", "data");
+    fixture.sh("sd -n 1 -f data --closed").success();
+}
+
+#[test]
+fn a_glob_waits_for_so_many_closed_matches() {
+    let fixture = Fixture::new();
+    fixture.sh("mkdir in; touch in/part-{2,3,4}");
+    let _writer = hold(&fixture, ">", "in/part-1");
+    let mut run =
+        fixture.waiting("--glob 'in/part-*' --match-count 5 --closed -- printenv SMARTDELAY_FILE");
+    run.await_stderr("4 of 5 matches");
+    fixture.write("in/part-5", "");
+    fixture
+        .sh("sd -n 1 --glob 'in/part-*' --match-count 5 --closed")
+        .code(1)
+        .stderr(contains("4 of 5 matches (another: still open for writing)"));
+    assert!(run.is_running());
+    fixture.write("go", "");
+    run.finish().success().stdout("in/part-1\n");
+}
+
+#[test]
 fn the_owner_sees_the_writer_of_another_user() {
     if let Some(fixture) = with_copy() {
         fixture.sh("touch data; chown 65534 data");
@@ -161,4 +192,12 @@ fn a_link_to_nowhere_is_called_that() {
         .code(1)
         .stderr(contains(reason));
     }
+}
+
+#[test]
+fn closed_is_refused_without_a_file() {
+    assert_refused(
+        "sd --gone a --closed -- ran",
+        "--closed needs --file or --glob",
+    );
 }

@@ -1,52 +1,6 @@
-//! `--closed`, `--newer`, a count for `--glob`, and `SMARTDELAY_FILE`.
+//! `--newer`, a count for `--glob`, and `SMARTDELAY_FILE`.
 
 use crate::fixture::*;
-
-/// A process that has `file` open by this step, until the file `go` comes.
-fn hold(fixture: &Fixture, step: &str, file: &str) -> Running {
-    let holder = fixture.start(&format!("helper {step} {file} + warn holding + await go"));
-    holder.await_stderr("holding");
-    holder
-}
-
-#[test]
-#[cfg_attr(target_os = "macos", ignore = "macOS cannot tell who has a file open")]
-fn a_file_passes_as_soon_as_its_writer_closes_it() {
-    let fixture = Fixture::new();
-    let _writer = hold(&fixture, "hold", "data");
-    let mut run = fixture.waiting("-f data --closed");
-    run.await_stderr("file data: still open for writing");
-    fixture.write("go", "");
-    run.finish().success();
-}
-
-#[test]
-#[cfg_attr(target_os = "macos", ignore = "macOS cannot tell who has a file open")]
-fn a_reader_is_no_writer() {
-    let fixture = Fixture::new();
-    fixture.write("data", "x");
-    let _reader = hold(&fixture, "hold-to-read", "data");
-    fixture.sh("sd -n 1 -f data --closed").success();
-}
-
-#[test]
-#[cfg_attr(target_os = "macos", ignore = "macOS cannot tell who has a file open")]
-fn a_glob_waits_for_so_many_closed_matches() {
-    let fixture = Fixture::new();
-    fixture.sh("helper mkdir in + touch in/part-2 in/part-3 in/part-4");
-    let _writer = hold(&fixture, "hold", "in/part-1");
-    let mut run =
-        fixture.waiting("--glob 'in/part-*' --match-count 5 --closed -- printenv SMARTDELAY_FILE");
-    run.await_stderr("4 of 5 matches");
-    fixture.write("in/part-5", "");
-    fixture
-        .sh("sd -n 1 --glob 'in/part-*' --match-count 5 --closed")
-        .code(1)
-        .stderr(contains("4 of 5 matches (another: still open for writing)"));
-    assert!(run.is_running());
-    fixture.write("go", "");
-    run.finish().success().stdout(native("in/part-1\n"));
-}
 
 #[test]
 fn matches_that_come_one_by_one_add_up() {
@@ -128,10 +82,6 @@ fn newer_notices_a_change_to_either_file() {
 
 #[test]
 fn options_for_files_are_refused_without_one() {
-    assert_refused(
-        "sd --gone a --closed -- ran",
-        "--closed needs --file or --glob",
-    );
     assert_refused(
         "sd --gone a --newer b -- ran",
         "--newer needs --file or --glob",

@@ -50,4 +50,6 @@ mod tls;
 mod trees;
 mod triage;
 mod watching;
+#[cfg(windows)]
+mod windows;
 mod worker;

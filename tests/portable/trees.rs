@@ -3,7 +3,7 @@
 use crate::fixture::*;
 
 /// A command with a child. Both note their IDs in `pids`, and the child then makes `up`.
-const FAMILY: &str =
+pub const FAMILY: &str =
     "helper note-pid pids + spawn note-pid pids ++ touch up ++ sleep 1000 + sleep 1000";
 
 fn assert_both_gone(fixture: &Fixture) {

@@ -60,11 +60,7 @@ impl Fixture {
     }
 
     pub fn append(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        File::options()
-            .append(true)
-            .create(true)
-            .open(self.path(name))
-            .unwrap()
+        append_to(&self.path(name))
             .write_all(bytes.as_ref())
             .unwrap();
     }
@@ -118,6 +114,14 @@ impl Fixture {
     }
 }
 
+pub fn append_to(path: &Path) -> File {
+    File::options()
+        .append(true)
+        .create(true)
+        .open(path)
+        .unwrap()
+}
+
 /// A script in a fresh folder.
 pub fn sh(script: &str) -> Assert {
     Fixture::new().sh(script)
@@ -139,12 +143,7 @@ pub struct Logs(PathBuf);
 
 impl Logs {
     pub fn open(&self, name: &str) -> File {
-        let path = self.0.join(name);
-        File::options()
-            .append(true)
-            .create(true)
-            .open(path)
-            .unwrap()
+        append_to(&self.0.join(name))
     }
 
     fn read(&self, name: &str) -> Vec<u8> {

@@ -19,6 +19,7 @@ mod query;
 mod redis;
 mod services;
 mod stack;
+mod windows;
 
 use std::io::PipeWriter;
 

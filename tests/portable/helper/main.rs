@@ -5,6 +5,9 @@
 //!
 //! Under the name of a step, as `touch` or `false`, the program begins with that step.
 
+#[cfg(windows)]
+mod console;
+
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::net::TcpListener;
@@ -45,7 +48,10 @@ fn step(words: &[&str]) -> io::Result<()> {
         // Statuses. `exit` has one for each attempt, and then repeats its last.
         ["true", ..] => {}
         ["false", ..] => exit(1),
-        ["exit", statuses @ ..] => exit(number(statuses[attempt().min(statuses.len()) - 1])),
+        ["exit", statuses @ ..] => {
+            let status: u32 = number(statuses[attempt().min(statuses.len()) - 1]);
+            exit(status.cast_signed())
+        }
         ["pass-on", when] => exit((attempt() != number(when)).into()),
         ["on", when, rest @ ..] if attempt() == number(when) => step(rest)?,
         ["before", when, rest @ ..] if attempt() < number(when) => step(rest)?,
@@ -88,20 +94,17 @@ fn step(words: &[&str]) -> io::Result<()> {
 
         // What is kept until the program ends.
         ["hold", file] => mem::forget(append_to(file)?),
-        ["hold-to-read", file] => mem::forget(File::open(file)?),
+
         ["listen", port] => mem::forget(TcpListener::bind(("127.0.0.1", number(port)))?),
         ["note-pid", file] => {
             step(&["hold", file])?;
             step(&["append", file, &std::process::id().to_string()])?;
         }
 
-        // Other processes. `spawn` leaves one running, and `++` separates the steps of that.
-        ["spawn", steps @ ..] => {
-            let steps = steps
-                .iter()
-                .map(|&word| if word == "++" { "+" } else { word });
-            drop(Command::new("helper").args(steps).spawn()?);
-        }
+        // Other processes, in whose words `++` stands for `+`. `spawn` leaves its process running.
+        ["spawn", steps @ ..] => drop(Command::new("helper").args(nested(steps)).spawn()?),
+        // As bash with `-c`, it says which of several it is.
+        ["bash", .., "-c", _] => step(&["echo", &env::current_exe()?.to_string_lossy()])?,
         // As a shell with a script file, which may hold one plain command.
         ["bash" | "sh", .., file] => {
             let script = fs::read_to_string(file)?;
@@ -109,7 +112,7 @@ fn step(words: &[&str]) -> io::Result<()> {
             let status = Command::new(words[0]).args(&words[1..]).status()?;
             exit(status.code().unwrap_or(BROKEN));
         }
-        ["sd", arguments @ ..] => smartdelay(arguments)?,
+        ["sd", arguments @ ..] => smartdelay(&nested(arguments))?,
         ["up", name, options @ ..] => {
             let service = format!("helper service {name}");
             let detach = [
@@ -126,9 +129,25 @@ fn step(words: &[&str]) -> io::Result<()> {
             exit(3);
         }
 
+        #[cfg(windows)]
+        ["catch-ctrl-c"] => console::catch_ctrl_c()?,
+        #[cfg(windows)]
+        ["ctrl-c-after", file] => {
+            let file = Path::new(file).to_owned();
+            console::press_ctrl_c(move || file.exists())?;
+        }
+
         _ => return Err(io::Error::other("no such step")),
     }
     Ok(())
+}
+
+fn nested<'a>(words: &[&'a str]) -> Vec<&'a str> {
+    Vec::from_iter(
+        words
+            .iter()
+            .map(|&word| if word == "++" { "+" } else { word }),
+    )
 }
 
 fn attempt() -> usize {
