@@ -25,6 +25,18 @@ fn each_mode_sends_output_where_it_says() {
 }
 
 #[test]
+fn retries_into_a_pipe_go_on_until_its_reader_has_gone() {
+    let (fixture, (reader, writer)) = (Fixture::new(), std::io::pipe().unwrap());
+    let script = "sd -n unlimited -d 1ms false";
+    let mut run = fixture.start_adjusted(script, |command| _ = command.stdout(writer));
+    run.await_stderr("attempt 2 failed");
+    drop(reader);
+    run.finish()
+        .code(predicate::ne(0))
+        .stderr(contains("reader of stdout has gone"));
+}
+
+#[test]
 fn much_output_of_any_bytes_arrives_as_it_was() {
     let (fixture, bytes) = (Fixture::new(), b"\xff\r\n\0\x1a\n".repeat(500_000));
     fixture.write("data", &bytes);

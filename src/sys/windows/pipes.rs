@@ -9,13 +9,19 @@ use std::os::windows::io::AsRawHandle;
 use std::ptr::null_mut;
 use std::time::Duration;
 
+use windows_sys::Wdk::Storage::FileSystem::{
+    FILE_PIPE_CLOSING_STATE, FILE_PIPE_LOCAL_INFORMATION, FilePipeLocalInformation,
+    NtQueryInformationFile,
+};
 use windows_sys::Win32::Foundation::{
     ERROR_IO_PENDING, ERROR_OPERATION_ABORTED, ERROR_PIPE_CONNECTED,
 };
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_FIRST_PIPE_INSTANCE, FILE_FLAG_OVERLAPPED, ReadFile, SECURITY_ANONYMOUS, WriteFile,
 };
-use windows_sys::Win32::System::IO::{CancelIoEx, GetOverlappedResult, OVERLAPPED};
+use windows_sys::Win32::System::IO::{
+    CancelIoEx, GetOverlappedResult, IO_STATUS_BLOCK, OVERLAPPED,
+};
 use windows_sys::Win32::System::Pipes::{
     ConnectNamedPipe, CreateNamedPipeW, PIPE_REJECT_REMOTE_CLIENTS, PIPE_TYPE_BYTE,
     PIPE_UNLIMITED_INSTANCES, PeekNamedPipe,
@@ -118,6 +124,22 @@ pub(super) fn unread(pipe: &File) -> io::Result<usize> {
     // SAFETY: the call writes one integer, and the other pointers may be null.
     check(unsafe { PeekNamedPipe(handle, null_mut(), 0, null_mut(), &mut count, null_mut()) })?;
     Ok(count as usize)
+}
+
+/// Whether the other end has been closed. It needs no right to read, but waits for a write that is blocked.
+pub(super) fn is_closing(pipe: &File) -> bool {
+    let mut about = FILE_PIPE_LOCAL_INFORMATION::default();
+    // SAFETY: the value is of the class that is named, and of the size that is given. A failure leaves it as it is.
+    unsafe {
+        NtQueryInformationFile(
+            pipe.as_raw_handle(),
+            &mut IO_STATUS_BLOCK::default(),
+            (&raw mut about).cast(),
+            size_of_val(&about) as u32,
+            FilePipeLocalInformation,
+        )
+    };
+    about.NamedPipeState == FILE_PIPE_CLOSING_STATE
 }
 
 /// Begins an operation on `pipe`, and returns when the system is done with it.

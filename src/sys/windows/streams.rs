@@ -27,7 +27,8 @@ use super::win32::own;
 use super::{stdin_reader, terminal};
 use crate::sys::files::{self, Stamp};
 use crate::sys::streams::{StreamKind, Waited};
-use crate::sys::threads::lock;
+use crate::sys::threads::{lock, within};
+use crate::sys::with_max_grace;
 
 const STANDARD_NAMES: [STD_HANDLE; 3] = [STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, STD_ERROR_HANDLE];
 /// `None` for one that the caller has not given us. One that is replaced closes when its last use ends.
@@ -97,9 +98,18 @@ impl<'a> Stream<'a> {
         !matches!(self.with(pipes::unread), Ok(0))
     }
 
-    /// Whether a pipe is empty, and everyone at the other end has closed it.
+    /// Whether everyone at the other end of a pipe has closed it. One of our own must also be empty.
     pub fn is_closed_by_peer(self) -> bool {
-        self.with(pipes::unread).is_err()
+        match self.0 {
+            Handle::Opened(pipe) => pipes::unread(pipe).is_err(),
+            Handle::Standard(_) if self.kind() != StreamKind::Pipe => false,
+            Handle::Standard(index) => {
+                let ask = move || {
+                    Stream(Handle::Standard(index)).with(|pipe| Ok(pipes::is_closing(pipe)))
+                };
+                matches!(within(with_max_grace(None), ask), Ok(Ok(true)))
+            }
+        }
     }
 
     /// Blocks until a read from stdin or our own pipe would go ahead or fail.
