@@ -140,10 +140,16 @@ impl Job {
     }
 
     fn member(&self, pid: Pid) -> Option<Process> {
-        let rights = PROCESS_QUERY_LIMITED_INFORMATION;
-        let process = Process::open(pid, rights | PROCESS_TERMINATE)
-            .or_else(|_| Process::open(pid, rights))
-            .ok()?;
+        let limited = PROCESS_QUERY_LIMITED_INFORMATION;
+        // Wine tells a process's job only with the first. Windows grants only the last for an elevated process.
+        let rights = [
+            PROCESS_QUERY_INFORMATION | PROCESS_TERMINATE,
+            limited | PROCESS_TERMINATE,
+            limited,
+        ];
+        let process = rights
+            .into_iter()
+            .find_map(|rights| Process::open(pid, rights).ok())?;
         let is_console_host = || {
             let program = process.program().unwrap_or_default();
             (program.file_name()).is_some_and(|name| name.eq_ignore_ascii_case("conhost.exe"))
