@@ -56,8 +56,10 @@ pub fn password_setting(text: &str) -> Option<usize> {
 
 /// Whether it reads as `user:password@host`.
 pub fn has_login(text: &str) -> bool {
+    // A path may begin with a drive, as in `C:\me@work`.
+    let is_path = |user: &str| user.contains('/') || std::path::Path::new(text).is_absolute();
     text.split_once(':')
-        .is_some_and(|(user, rest)| !user.contains('/') && rest.contains('@'))
+        .is_some_and(|(user, rest)| !is_path(user) && rest.contains('@'))
 }
 
 /// Whether a value that should be something else reads as a URL, a login or a connection string.

@@ -3,6 +3,7 @@
 //! The glob crate matches the names. The walk is ours, since it has to stop at a time limit, stay
 //! out of link loops, and tell the watcher which folders it went through.
 
+use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, FileType};
 use std::io;
@@ -87,16 +88,23 @@ fn step(part: &OsStr, role: EntryRole) -> Result<Step> {
     if !text.contains(['*', '?', '[', '\\']) {
         return Ok(Step::Name(part.into()));
     }
-    let pattern = Pattern::new(&respell(&text)?).map_err(|error| anyhow!(error.msg))?;
+    let pattern = Pattern::new(&fold_case(&respell(&text)?)).map_err(|error| anyhow!(error.msg))?;
     let options = MatchOptions {
-        case_sensitive: !NAMES_IGNORE_CASE,
         require_literal_leading_dot: true,
         ..MatchOptions::new()
     };
     Ok(Step::Matching(Arc::new(move |name, _| {
-        let matches = pattern.matches_with(&name.to_string_lossy(), options);
+        let matches = pattern.matches_with(&fold_case(&name.to_string_lossy()), options);
         matches.then_some(role)
     })))
+}
+
+/// The crate itself would ignore the case of ASCII only.
+fn fold_case(text: &str) -> Cow<'_, str> {
+    match NAMES_IGNORE_CASE {
+        true => text.chars().flat_map(char::to_lowercase).collect(),
+        false => text.into(),
+    }
 }
 
 /// Puts the shell's `\*`, `[^a]` and `[[:digit:]]` in the spelling that the crate knows.

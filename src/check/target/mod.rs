@@ -3,7 +3,7 @@
 mod dsn;
 mod variable;
 
-use std::path::PathBuf;
+use std::path::{Component, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueHint;
@@ -200,7 +200,14 @@ fn path(rest: &str) -> Result<PathBuf> {
         "the path is empty (is a variable unset?)"
     );
     ensure!(!bytes.contains(&0), "the path holds %00");
-    Ok(path_from_bytes(bytes))
+    // In file:///C:/a, the slash before the drive is no part of the path.
+    let after_slash = bytes
+        .strip_prefix(b"/")
+        .map(|rest| path_from_bytes(rest.into()));
+    let has_drive = |path: &PathBuf| matches!(path.components().next(), Some(Component::Prefix(_)));
+    Ok(after_slash
+        .filter(has_drive)
+        .unwrap_or_else(|| path_from_bytes(bytes)))
 }
 
 #[cfg(test)]

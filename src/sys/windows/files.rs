@@ -9,7 +9,9 @@ use std::os::windows::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 
-use windows_sys::Win32::Foundation::{ERROR_BAD_NET_NAME, ERROR_BAD_NETPATH, ERROR_LOCK_VIOLATION};
+use windows_sys::Win32::Foundation::{
+    ERROR_BAD_NET_NAME, ERROR_BAD_NETPATH, ERROR_INVALID_NAME, ERROR_LOCK_VIOLATION,
+};
 use windows_sys::Win32::Storage::FileSystem::{
     BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
     GetFileInformationByHandle, LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx,
@@ -83,9 +85,10 @@ impl Stamp {
 
 /// Whether the error means that nothing is at the path. A server that cannot be reached says nothing of that.
 pub fn is_absent(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-        && !has_code(error, ERROR_BAD_NETPATH)
-        && !has_code(error, ERROR_BAD_NET_NAME)
+    // No file can have a name such as `*.js`.
+    let is_missing = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+        || has_code(error, ERROR_INVALID_NAME);
+    is_missing && !has_code(error, ERROR_BAD_NETPATH) && !has_code(error, ERROR_BAD_NET_NAME)
 }
 
 /// The path that some bytes name, such as a URL's percent-decoded ones.
