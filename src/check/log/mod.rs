@@ -138,7 +138,9 @@ impl Log {
         // The path is looked at before the open file is read. In the other order, lines written
         // just before a rotation could be missed.
         let at_path = files::metadata(&self.path).map(|file| Stamp::of(&file));
-        if let Some(reader) = &mut self.reader {
+        if let Some(reader) = &mut self.reader
+            && reader.reopen(&self.path)?
+        {
             let progress = read(reader, &mut self.patterns, until)?;
             if !matches!(progress, ReadEnd::AtEnd) || reader.id == at_path?.id {
                 return Ok(progress);
@@ -177,6 +179,13 @@ impl Log {
         };
         // If this fails, the next probe tries again and gives the reason.
         let _ = self.open();
+        self.make_way();
+    }
+
+    fn make_way(&mut self) {
+        if let Some(reader) = &mut self.reader {
+            reader.make_way();
+        }
     }
 }
 
@@ -251,6 +260,7 @@ impl Probe for Log {
             Ok(ReadEnd::OutOfTime) => Finding::new(Truth::Unknown, UNFINISHED),
             Err(error) => missing(&self.path, &error),
         };
+        self.make_way();
         let size = self.reader.as_ref().map_or(0, |reader| reader.offset);
         Finding {
             progress: note_growth(&mut self.largest, size),

@@ -31,7 +31,8 @@ struct Skipped {
 pub(super) struct LogReader {
     /// For a pipe that had a writer, but no data, at the last read.
     pub empty_pipe: Option<ReadableWatch>,
-    file: File,
+    /// `None` while it is closed between looks.
+    file: Option<File>,
     pub id: FileId,
     medium: Medium,
     pub offset: u64,
@@ -49,7 +50,7 @@ impl LogReader {
         let state = files::metadata_of(&file)?;
         Ok(Self {
             empty_pipe: None,
-            file,
+            file: Some(file),
             id: Stamp::of(&state).id,
             medium: if state.is_file() {
                 Medium::File
@@ -65,15 +66,37 @@ impl LogReader {
         })
     }
 
+    fn file(&self) -> &File {
+        self.file
+            .as_ref()
+            .expect("a log is reopened before it is read")
+    }
+
+    /// Closes the file until the next look, where others could not put a new one in its place.
+    pub(super) fn make_way(&mut self) {
+        if files::OPEN_FILES_BLOCK_REPLACING && self.medium == Medium::File {
+            self.file = None;
+        }
+    }
+
+    /// False if it was closed, and `path` has become another file since.
+    pub(super) fn reopen(&mut self, path: &Path) -> io::Result<bool> {
+        if self.file.is_none() {
+            let again = Self::open(path)?;
+            self.file = again.file.filter(|_| again.id == self.id);
+        }
+        Ok(self.file.is_some())
+    }
+
     pub(super) fn stamp(&self) -> io::Result<Stamp> {
-        Ok(Stamp::of(&files::metadata_of(&self.file)?))
+        Ok(Stamp::of(&files::metadata_of(self.file())?))
     }
 
     /// Passes over what the file held when it was as `old`.
     pub(super) fn skip(&mut self, old: Stamp) -> io::Result<()> {
         if self.medium != Medium::File
             || self.id != old.id
-            || self.file.metadata()?.len() < old.size
+            || self.file().metadata()?.len() < old.size
         {
             return Ok(());
         }
@@ -94,7 +117,7 @@ impl LogReader {
 
     fn bytes_at(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
-        let length = files::read_at(&self.file, &mut bytes, offset)?;
+        let length = files::read_at(self.file(), &mut bytes, offset)?;
         bytes.truncate(length);
         Ok(bytes)
     }
@@ -104,7 +127,7 @@ impl LogReader {
         if self.medium != Medium::File {
             return Ok(());
         }
-        if self.is_rewritten_alike(&files::metadata_of(&self.file)?)
+        if self.is_rewritten_alike(&files::metadata_of(self.file())?)
             || self.before_offset(self.last_bytes.len())? != self.last_bytes
             || self.bytes_at(0, self.first_bytes.len())? != self.first_bytes
         {
@@ -139,10 +162,10 @@ impl LogReader {
     /// 0 when there is no more for now.
     pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = if self.medium == Medium::File {
-            unless_blocked(files::read_at(&self.file, buffer, self.offset))?
+            unless_blocked(files::read_at(self.file(), buffer, self.offset))?
         } else {
-            let length = unless_blocked(self.file.read(buffer))?;
-            self.empty_pipe = length.is_none().then(|| ReadableWatch::new(&self.file));
+            let length = unless_blocked(self.file().read(buffer))?;
+            self.empty_pipe = length.is_none().then(|| ReadableWatch::new(self.file()));
             length
         };
         let length = length.unwrap_or(0);

@@ -14,6 +14,7 @@ use nix::libc;
 use crate::sys::files::{Control, FileId, Stamp};
 
 pub const NAMES_IGNORE_CASE: bool = false;
+pub const OPEN_FILES_BLOCK_REPLACING: bool = false;
 /// Why `--closed` cannot work on this system, whatever the file.
 pub const OBSTACLE_TO_CLOSED: Option<&str> = None;
 

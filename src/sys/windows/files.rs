@@ -25,6 +25,8 @@ use super::win32::{check, has_code};
 use crate::sys::files::{FileId, Stamp};
 
 pub const NAMES_IGNORE_CASE: bool = true;
+/// `MoveFileEx` fails if its target is open, however that is shared.
+pub const OPEN_FILES_BLOCK_REPLACING: bool = true;
 /// Opening a file unshared would tell, but a writer that opens it just then would fail.
 pub const OBSTACLE_TO_CLOSED: Option<&str> =
     Some("Windows cannot be asked without getting in a writer's way; use --stable instead");
