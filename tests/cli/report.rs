@@ -73,3 +73,10 @@ fn no_script_or_captured_text_is_in_a_report_or_a_journal() {
             .stdout(contains("services").and(contains("hunter2").not()).and(contains("echo").not()));
     }
 }
+
+#[test]
+fn messages_show_no_variable_that_a_script_sets() {
+    sh("sd -v -n 1 --report - -c 'TOKEN=hunter2 false' 2>&1")
+        .code(1)
+        .stdout(contains("hunter2").not());
+}

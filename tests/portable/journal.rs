@@ -156,6 +156,6 @@ fn summarize_runs_nothing_and_needs_its_journal() {
     assert_refused("touch j; sd --summarize j ran", "goes with no other option");
     assert_refused(
         "sd --summarize none",
-        "cannot read the journal none: no such file",
+        &format!("cannot read the journal none: {}", no_such_file()),
     );
 }

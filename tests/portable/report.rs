@@ -102,7 +102,7 @@ fn a_wait_logs_only_when_its_reason_changes() {
 fn messages_show_no_arguments_and_no_control_characters() {
     for command in [
         "false hunter2",
-        "-c 'TOKEN=hunter2 false'",
+        "-c 'false hunter2'",
         "'curl -u hunter2'",
         "TOKEN=hunter2 true",
     ] {

@@ -71,7 +71,7 @@ fn a_certificate_made_by_openssl_req_is_trusted_only_as_itself_and_while_valid()
 fn a_bad_certificate_file_is_refused_before_waiting() {
     let junk = "echo '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----' >ca.pem";
     for (setup, cause) in [
-        ("true", "no such file"),
+        ("true", &*no_such_file()),
         ("echo text >ca.pem", "no PEM certificate"),
         (junk, "damaged"),
     ] {

@@ -80,7 +80,7 @@ fn step(words: &[&str]) -> io::Result<()> {
         ["write", file, text @ ..] => fs::write(file, line(text))?,
         ["append", file, text @ ..] => append_to(file)?.write_all(&line(text))?,
         ["mkdir", folders @ ..] => folders.iter().try_for_each(fs::create_dir_all)?,
-        ["mv", from, to] => fs::rename(from, to)?,
+        ["mv", from, to] => rename(from, to)?,
         ["rm", folder] if Path::new(folder).is_dir() => fs::remove_dir_all(folder)?,
         ["rm", file] => fs::remove_file(file)?,
         ["ran", ..] => step(&["touch", "ran"])?,
@@ -175,6 +175,19 @@ fn append_to(file: &str) -> io::Result<File> {
 
 fn date(file: &str, time: SystemTime) -> io::Result<()> {
     append_to(file)?.set_modified(time)
+}
+
+/// On Windows it fails while anyone is looking at `to`, so programs there try again for a moment.
+fn rename(from: &str, to: &str) -> io::Result<()> {
+    for _ in 0..100 {
+        match fs::rename(from, to) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                thread::sleep(Duration::from_millis(20))
+            }
+            result => return result,
+        }
+    }
+    fs::rename(from, to)
 }
 
 fn wait_until(is_done: impl Fn() -> bool) {
