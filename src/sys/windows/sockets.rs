@@ -51,7 +51,11 @@ pub fn connect_tcp(address: &SocketAddr, timeout: Duration) -> io::Result<TcpStr
     if address.ip().is_loopback() {
         take_the_first_refusal(&socket);
     }
-    socket.connect_timeout(&address.into(), timeout)?;
+    match socket.connect_timeout(&address.into(), timeout) {
+        // The crate takes a hang-up with no error for a failure. But that server has accepted, and closed already.
+        Err(error) if error.kind() == ErrorKind::Other && socket.peer_addr().is_ok() => {}
+        connected => connected?,
+    }
     Ok(socket.into())
 }
 
