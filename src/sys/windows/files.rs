@@ -146,6 +146,14 @@ pub fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
     is_link.then(|| fs::read_link(path)).transpose()
 }
 
+#[cfg(test)]
+pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {
+    match target.is_dir() {
+        true => std::os::windows::fs::symlink_dir(target, link),
+        false => std::os::windows::fs::symlink_file(target, link),
+    }
+}
+
 /// Puts the file at `draft` in the place of `old`, which is open at `path` and locked.
 ///
 /// Only NTFS lets an open file be replaced. Elsewhere `old` is overwritten in a single write, and
