@@ -106,7 +106,7 @@ function __smartdelay_values_of
     end
 end
 complete -c smartdelay -n __smartdelay_is_before_command -l then -d 'In place of --: run COMMAND once, even if no check was named'
-complete -c smartdelay -n __smartdelay_is_before_command -s c -l shell -xa '(__fish_complete_command)' -d 'Pass when /bin/sh -c SCRIPT succeeds'
+complete -c smartdelay -n __smartdelay_is_before_command -s c -l shell -xa '(__fish_complete_command)' -d 'Pass when SCRIPT succeeds in /bin/sh (on Windows, cmd.exe)'
 complete -c smartdelay -n __smartdelay_is_before_command -l bash -xa '(__fish_complete_command)' -d 'As -c, but run by bash -eo pipefail'
 complete -c smartdelay -n __smartdelay_is_before_command -s f -l file -rF -d 'Pass when PATH exists'
 complete -c smartdelay -n __smartdelay_is_before_command -l glob -rF -d 'Pass when some path matches'
@@ -139,7 +139,7 @@ complete -c smartdelay -n __smartdelay_is_before_command -l match-count -x -d '-
 complete -c smartdelay -n __smartdelay_is_before_command -l query -x -d 'Ask the group\'s servers'
 complete -c smartdelay -n __smartdelay_is_before_command -l next -d 'Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh, --closed, --newer, --match-count, --query, and HTTP, TCP and TLS options'
 complete -c smartdelay -n __smartdelay_is_before_command -l fail-if -d 'Begin a group whose checks, if they all pass, end the wait with status 1'
-complete -c smartdelay -n __smartdelay_is_before_command -l start -xa '(__fish_complete_command)' -d 'Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all that it started, after COMMAND'
+complete -c smartdelay -n __smartdelay_is_before_command -l start -xa '(__fish_complete_command)' -d 'Start SCRIPT in /bin/sh (on Windows, cmd.exe) once the checks of earlier groups have passed, and stop it, with all that it started, after COMMAND'
 complete -c smartdelay -n __smartdelay_is_before_command -l reuse -d 'If the group\'s servers answer already, use them and start nothing'
 complete -c smartdelay -n __smartdelay_is_before_command -l teardown -xa '(__fish_complete_command)' -d 'Run SCRIPT before the group\'s services are stopped'
 complete -c smartdelay -n __smartdelay_is_before_command -l signal -xa 'HUP INT QUIT TERM KILL USR1 USR2' -d 'Stop the group\'s services and command with SIG'

@@ -11,7 +11,7 @@ Register-ArgumentCompleter -Native -CommandName smartdelay, smartdelay.exe -Scri
     [hashtable[]] $options = @(
         # BEGIN the table that is generated from the options
         @{ Names = @('--then'); Values = @('command'); Help = 'In place of --: run COMMAND once, even if no check was named' }
-        @{ Names = @('-c', '--shell'); Values = @('script'); Help = 'Pass when /bin/sh -c SCRIPT succeeds' }
+        @{ Names = @('-c', '--shell'); Values = @('script'); Help = 'Pass when SCRIPT succeeds in /bin/sh (on Windows, cmd.exe)' }
         @{ Names = @('--bash'); Values = @('script'); Help = 'As -c, but run by bash -eo pipefail' }
         @{ Names = @('-f', '--file'); Values = @('file'); Help = 'Pass when PATH exists' }
         @{ Names = @('--glob'); Values = @('file'); Help = 'Pass when some path matches' }
@@ -44,7 +44,7 @@ Register-ArgumentCompleter -Native -CommandName smartdelay, smartdelay.exe -Scri
         @{ Names = @('--query'); Values = @('text'); Help = 'Ask the group''s servers' }
         @{ Names = @('--next'); Values = @(); Help = 'Begin a new group of checks, with its own options for services, --invert, --non-empty, --fresh, --closed, --newer, --match-count, --query, and HTTP, TCP and TLS options' }
         @{ Names = @('--fail-if'); Values = @(); Help = 'Begin a group whose checks, if they all pass, end the wait with status 1' }
-        @{ Names = @('--start'); Values = @('script'); Help = 'Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all that it started, after COMMAND' }
+        @{ Names = @('--start'); Values = @('script'); Help = 'Start SCRIPT in /bin/sh (on Windows, cmd.exe) once the checks of earlier groups have passed, and stop it, with all that it started, after COMMAND' }
         @{ Names = @('--reuse'); Values = @(); Help = 'If the group''s servers answer already, use them and start nothing' }
         @{ Names = @('--teardown'); Values = @('script'); Help = 'Run SCRIPT before the group''s services are stopped' }
         @{ Names = @('--signal'); Values = @(',HUP,INT,QUIT,TERM,KILL,USR1,USR2'); Help = 'Stop the group''s services and command with SIG' }

@@ -48,8 +48,8 @@ impl GroupArgs {
 #[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct ServiceArgs {
-    /// Start /bin/sh -c SCRIPT once the checks of earlier groups have passed, and stop it, with all
-    /// that it started, after COMMAND. Repeatable
+    /// Start SCRIPT in /bin/sh (on Windows, cmd.exe) once the checks of earlier groups have passed, and
+    /// stop it, with all that it started, after COMMAND. Repeatable
     #[arg(long, value_name = "SCRIPT", value_parser = values::shell_script())]
     #[arg(conflicts_with_all = ["any", "worker"])]
     pub start: Vec<OsString>,

@@ -8,7 +8,7 @@ use crate::values::{self, Codes};
 #[derive(clap::Args, Debug, Default, PartialEq)]
 #[group(skip)]
 pub struct Scripts {
-    /// Pass when /bin/sh -c SCRIPT succeeds. It runs last, once the other checks pass
+    /// Pass when SCRIPT succeeds in /bin/sh (on Windows, cmd.exe). It runs last, once the other checks pass
     #[arg(short = 'c', long, value_name = "SCRIPT", value_parser = values::shell_script())]
     pub shell: Vec<OsString>,
     /// As -c, but run by bash -eo pipefail. It serves in a Makefile's .SHELLFLAGS

@@ -25,7 +25,8 @@ be repeated, and all must pass in the same attempt. A COMMAND after them runs on
 smartdelay's place. With --start it runs as a child, and the services are stopped after it. A worker polls with its command for good, at a pace that follows the load.
 
 DUR is a duration such as 500ms, 1.5s or 1m30s; a bare number is seconds. CODES is a list such as \
-1,7,20-29. REGEX has the syntax of Rust's regex crate, or is plain text under -F, and is matched line by line.";
+1,7,20-29. SCRIPT is run by /bin/sh, or on Windows by cmd.exe, unless it is that of --bash. \
+REGEX has the syntax of Rust's regex crate, or is plain text under -F, and is matched line by line.";
 
 /// Fits 24 lines of 80 columns, with a line left for the prompt.
 pub const SUMMARY: &str = include_str!("summary.txt");

@@ -40,25 +40,17 @@ fn either_marker_ends_the_wait_with_its_own_status() {
 }
 
 #[test]
-fn five_parts_are_loaded_once_the_last_is_closed() {
+fn neither_an_old_file_nor_half_an_upload_is_loaded() {
     if !available("--closed", "touch f; sd -n 1 --file f --closed") {
         return;
     }
     let fixture = Fixture::new();
-    let parts = "mkdir in; touch in/part-{1..4}; exec 3>in/part-5; touch open; await finish";
-    let _writer = fixture.start(parts);
-    fixture.await_file("open");
+    fixture.sh("mkdir in; echo old >'in/day 1.csv'").success();
     let mut run = waiting(&fixture, example("files", "--closed"));
+    let _uploader = fixture.start("exec 3>'in/day 2.csv'; echo half >&3; await finish");
+    run.await_stderr("still open for writing");
     fixture.write("finish", "");
-    run.finish().success().stdout("loaded\n");
-}
-
-#[test]
-fn the_file_that_has_settled_is_passed_on() {
-    let fixture = Fixture::new();
-    let mut run = waiting(&fixture, example("files", "--stable"));
-    fixture.write("in/day one.csv", "a,b");
-    run.finish().success().stdout("loaded in/day one.csv\n");
+    run.finish().success().stdout("loaded in/day 2.csv\n");
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn screens() -> impl Iterator<Item = (&'static str, &'static str)> {
 /// The indented lines that run smartdelay, each with the lines that continue it.
 fn examples(screen: &str) -> Vec<&'static str> {
     let (_, text) = screens().find(|(name, _)| *name == screen).expect(screen);
-    let example = Regex::new(r"(?m)^  (\S.* )?smartdelay (.*\\\n)*.*").unwrap();
+    let example = Regex::new(r"(?m)^  (\S.*[ (])?smartdelay (.*\\\n)*.*").unwrap();
     let found = example.find_iter(text);
     found.map(|place| text[place.range()].trim()).collect()
 }

@@ -1,6 +1,6 @@
 //! The examples of retrying.
 
-use super::{example, with_flaky};
+use super::{example, local_program, with_flaky};
 use crate::fixture::*;
 use crate::web::{reply, web};
 
@@ -32,11 +32,23 @@ fn a_fetch_gets_five_attempts() {
 }
 
 #[test]
-fn a_list_of_delays_begins_with_its_first() {
-    let fixture = with_flaky("export");
-    let run = fixture.start(example("retry", "./export"));
-    run.await_stderr("next in ");
-    assert!(run.stderr().contains("next in 60.0s"), "{}", run.stderr());
+fn the_line_for_cron_is_silent_after_a_success() {
+    let fixture = with_flaky("sync");
+    let line = example("retry", "--output last");
+    fixture.sh(line).success().stdout("").stderr("");
+}
+
+#[test]
+fn the_line_for_cron_prints_the_last_error_after_a_failure() {
+    let fixture = Fixture::new();
+    let sync = "echo error $SMARTDELAY_ATTEMPT. >&2; exit 3";
+    local_program(&fixture, "sync", sync);
+    let line = example("retry", "--output last");
+    fixture
+        .sh(&format!("export SMARTDELAY_MAX_DELAY=1ms; {line}"))
+        .stdout(contains("error 10.").and(contains("error 9.").not()))
+        .stdout(contains("gave up after 10 attempts"))
+        .stderr("");
 }
 
 #[test]

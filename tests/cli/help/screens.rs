@@ -10,13 +10,16 @@ use smartdelay::cli::help::{SUMMARY, TOPICS};
 use super::{examples, screens};
 use crate::fixture::*;
 
-/// No job needs these, so they are left to the whole help.
-const IN_NO_TOPIC: [&str; 7] = [
+/// No job needs these, or `--for` does the same, so they are left to the whole help.
+const IN_NO_TOPIC: [&str; 10] = [
     "--completions",
+    "--http",
     "--man",
     "--stdin",
+    "--tcp",
     "--tcp-hold",
     "--then",
+    "--unix",
     "--version",
     "-h",
 ];

@@ -1,6 +1,6 @@
 //! The examples that start services. `Project::run` asserts that none is left behind.
 
-use super::example;
+use super::{example, screens};
 use crate::fixture::*;
 use crate::recipes::project::Project;
 
@@ -26,7 +26,7 @@ fn the_api_starts_once_the_database_has_said_so() {
 #[test]
 fn a_detached_service_is_there_for_the_next_line() {
     let project = Project::new();
-    let detach = example("services", "--detach");
+    let detach = example("services", "3000 --detach");
     let test_and_stop = example("services", "--status");
     project
         .run(&format!("{detach}\n{test_and_stop}"))
@@ -37,18 +37,21 @@ fn a_detached_service_is_there_for_the_next_line() {
 
 #[test]
 fn what_make_detaches_is_stopped_with_it() {
-    if !available("make", "make --version") {
+    if !available("make", "make --version") || !available("python3", "python3 --version") {
         return;
     }
+    let (_, screen) = screens().find(|(name, _)| *name == "services").unwrap();
+    let (_, rest) = screen.split_once("like this one with: ").unwrap();
+    let (paragraph, _) = rest.split_once("\n\n").unwrap();
+    let (line, makefile) = paragraph.split_once('\n').unwrap();
+    assert!(makefile.contains(example("services", "--free-port")));
+    assert!(makefile.contains(example("services", "up:")));
+
     let project = Project::new();
-    let makefile = "test: api\n\t@echo port $(PORT)\napi: always\n\t\
-        @smartdelay --name api --start ./api --says listening --detach\nalways:\n";
+    let api = "echo $$ >>pids; exec python3 -m http.server --bind 127.0.0.1 $PORT";
+    project.program("api", api);
     project.fixture.write("Makefile", makefile);
-    project
-        .run(example("services", "--supervise"))
-        .success()
-        .stdout(predicate::function(|printed: &str| {
-            printed["port ".len()..].trim().parse::<u16>().is_ok()
-        }));
+    project.run(line).success();
+    assert_eq!(project.calls(), ["run-tests"]);
     assert_eq!(project.fixture.lines("pids"), 1);
 }

@@ -23,7 +23,7 @@ fn the_database_comes_before_the_migration() {
 #[test]
 fn so_do_a_database_and_a_cache() {
     let Some(cache) = redis::shared() else { return };
-    let line = example("servers", "redis://")
+    let line = example("servers", "postgres://")
         .replace("postgres://app:secret@db/app", "$DATABASE_URL")
         .replace("cache", "app:other@localhost:$P");
     if let Some(ended) = run(&format!("{}; {line}", cache.settings)) {
@@ -33,15 +33,16 @@ fn so_do_a_database_and_a_cache() {
 
 #[test]
 fn a_query_waits_for_its_table() {
-    let Some(server) = postgres::shared() else {
+    let (Some(server), Some(cache)) = (postgres::shared(), redis::shared()) else {
         return;
     };
     let psql = "psql -h localhost -p $P -U postgres";
     let create = format!("{psql} -c 'create database help owner plain'");
     server.sh(&create).success();
     let url = "postgres://plain:secret@localhost:$P/help";
-    let line = example("servers", "--query");
-    let mut wait = server.begin(&format!("export DATABASE_URL={url}; {line}"));
+    let line = example("servers", "--query").replace("cache", "app:other@localhost:$P");
+    let settings = &cache.settings;
+    let mut wait = server.begin(&format!("export DATABASE_URL={url}; {settings}; {line}"));
     wait.await_stderr("does not exist");
     let migrate = format!("psql {url} -c 'create table migrations as select 42'");
     server.sh(&migrate).success();

@@ -34,6 +34,17 @@ fn a_missing_page_is_not_retried() {
 }
 
 #[test]
+fn an_attempt_that_runs_as_a_service_leaves_nothing_behind() {
+    let project = Project::new();
+    let leaky = "sleep 1000 & echo $! >>pids; [ $(wc -l <pids) = 2 ]";
+    project.program("run-tests", leaky);
+    project
+        .run(&example_after(RUNNING, "To stop such leftovers").script)
+        .success();
+    assert_eq!(project.fixture.lines("pids"), 2);
+}
+
+#[test]
 fn a_file_is_read_once_it_has_been_written() {
     let project = Project::new();
     let example = example_after(CHECKS, "## A file that is still being written");
