@@ -108,6 +108,7 @@ fn refuse_others(id: &str, allowed: &[&str], parser: &Command, matches: &ArgMatc
     let Some(other) = options.find(|option| is_unwanted(option.get_id().as_str())) else {
         return Ok(());
     };
+    let is_script = ["shell", "bash"].contains(&other.get_id().as_str());
     let other = match (other.get_long(), other.get_short()) {
         (Some(long), Some(short)) => format!("--{long} (-{short})"),
         (Some(long), None) => format!("--{long}"),
@@ -117,7 +118,10 @@ fn refuse_others(id: &str, allowed: &[&str], parser: &Command, matches: &ArgMatc
         "status" => "; for the status of a reply, use --http-status",
         "logs" => "; to wait for a line of a log, use --log PATH REGEX",
         "stop" => "; to stop retrying, use --stop-on or --stop-match",
-        "supervise" => "; for a script, a wait or retries, make sh -c or smartdelay its COMMAND",
+        "supervise" if is_script => "; to run a script, write --supervise sh -c SCRIPT",
+        "supervise" => {
+            "; give that option to a second smartdelay, as in --supervise smartdelay -n 3 COMMAND"
+        }
         _ => "",
     };
     bail!(

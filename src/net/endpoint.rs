@@ -6,6 +6,9 @@ use anyhow::{Context, Result, ensure};
 
 pub const NOT_ASCII: &str =
     "a host name has only ASCII letters; write an international one in its xn-- form (Punycode)";
+/// It quotes nothing, since what reads as a port may be a password.
+pub const NOT_EXPANDED: &str =
+    "the shell has not expanded a variable in the address; use double quotes";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Endpoint {
@@ -17,6 +20,7 @@ pub struct Endpoint {
 impl Endpoint {
     /// Parses `HOST:PORT`, or `HOST` if there is a `default_port`.
     pub fn parse(text: &str, default_port: Option<u16>) -> Result<Self> {
+        ensure!(!text.contains('$'), NOT_EXPANDED);
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if !text.ends_with(']') => {
                 ensure!(

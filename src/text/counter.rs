@@ -20,6 +20,8 @@ pub struct MatchCounter {
     pattern: Pattern,
     needed: u64,
     count: u64,
+    /// What a reason calls a line that counts.
+    noun: &'static str,
     clues: Clues,
     /// What the named groups held in the line that completed the count.
     captures: Variables,
@@ -39,9 +41,18 @@ impl MatchCounter {
             pattern,
             needed,
             count: 0,
+            noun: "matching line",
             clues: Clues::default(),
             captures: Variables::new(),
             last_lines: keeps_evidence.then(LastLines::default),
+        }
+    }
+
+    /// For a text whose old lines are skipped, and may well match.
+    pub fn of_new_lines(self) -> Self {
+        Self {
+            noun: "new matching line",
+            ..self
         }
     }
 
@@ -93,10 +104,10 @@ impl MatchCounter {
         let clue = || clue_suffix(self.clue());
         let finding = match self.count {
             _ if self.is_complete() => Finding::new(Truth::Holds, "matched"),
-            0 => Finding::new(Truth::Fails, format!("no matching line{}", clue())),
+            0 => Finding::new(Truth::Fails, format!("no {}{}", self.noun, clue())),
             count => Finding::new(
                 Truth::Fails,
-                format!("{count} of {} matching lines{}", self.needed, clue()),
+                format!("{count} of {} {}s{}", self.needed, self.noun, clue()),
             ),
         };
         Finding {

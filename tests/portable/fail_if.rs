@@ -185,9 +185,11 @@ mod replies {
     #[test]
     fn a_job_that_fails_ends_the_wait_with_no_second_request() {
         let (ended, requests) = poll(&[job("running"), job("failed")], JOB);
-        ended.code(1).stderr(
-            contains("--fail-if http http://").and(contains("status 200, and status is failed\n")),
-        );
+        ended
+            .code(1)
+            .stderr(contains("--fail-if http http://").and(contains(
+                "status 200, and the JSON field status is failed\n",
+            )));
         assert_eq!(requests, 2);
     }
 
@@ -197,7 +199,9 @@ mod replies {
             &[job("failed")],
             "--fail-if --http-json status=failed --http-json status=error",
         );
-        ended.stderr(contains("'status is failed' rules another out"));
+        ended.stderr(contains(
+            "'the JSON field status is failed' rules another out",
+        ));
     }
 
     #[test]
@@ -208,7 +212,9 @@ mod replies {
             web.port
         ))
         .code(1)
-        .stderr(contains("status 200, and status is failed\n"));
+        .stderr(contains(
+            "status 200, and the JSON field status is failed\n",
+        ));
     }
 
     #[test]

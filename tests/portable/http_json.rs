@@ -14,7 +14,9 @@ fn a_part_that_is_up_does_not_pass_for_the_whole() {
     sh(&sd).success();
     sh(&format!("{sd} --http-json status=UP"))
         .code(1)
-        .stderr(contains(r#"status 200, but status is "DOWN""#));
+        .stderr(contains(
+            r#"status 200, but the JSON field status is "DOWN""#,
+        ));
 }
 
 #[test]

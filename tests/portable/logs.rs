@@ -83,6 +83,17 @@ fn a_log_that_its_writer_holds_open_is_read_and_can_still_be_rotated() {
 }
 
 #[test]
+fn where_old_lines_are_skipped_the_reason_speaks_of_new_ones() {
+    for options in ["--fresh", "--start true"] {
+        sh(&format!(
+            "echo ready >log; sd -n 1 {options} --log log ready -- true"
+        ))
+        .code(1)
+        .stderr(contains("log log: no new matching line"));
+    }
+}
+
+#[test]
 fn fresh_ignores_yesterdays_lines() {
     let yesterday = "helper write log ready + date log 1000000000";
     assert_noticed(yesterday, "--fresh --log log ready", "echo ready >>log");

@@ -123,6 +123,26 @@ fn an_empty_port_is_put_down_to_an_unset_variable() {
 }
 
 #[test]
+fn a_variable_in_single_quotes_is_named_as_the_cause() {
+    let mut targets = vec![
+        "$URL",
+        "localhost:${PORT:-1}",
+        "http://$HOST/",
+        "http://bob:SECRET@127.0.0.1:$PORT/",
+        "http://bob:$SECRET",
+    ];
+    if cfg!(feature = "protocols") {
+        targets.push("postgres://bob:SECRET@localhost:$PORT/app");
+        targets.push("redis://:SECRET@localhost:$PORT");
+    }
+    for target in targets {
+        sh(&format!("sd --for '{target}'")).code(125).stderr(
+            contains("the shell has not expanded a variable").and(contains("SECRET").not()),
+        );
+    }
+}
+
+#[test]
 fn options_after_a_command_that_fails_get_a_hint() {
     sh("SMARTDELAY_MAX_DELAY=1ms sd false -n 2 -q")
         .code(1)

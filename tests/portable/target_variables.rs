@@ -43,3 +43,14 @@ fn a_variable_that_the_shell_has_expanded_is_refused_and_not_shown() {
 fn a_host_may_be_called_env() {
     sh("sd --plan --for env:80").success();
 }
+
+#[test]
+fn an_empty_variable_is_told_from_one_that_is_not_set() {
+    for (variables, cause) in [
+        ("DB=", "DB is empty, and DB_FILE is not set"),
+        ("DB_FILE=", "DB is not set, and DB_FILE is empty"),
+        ("DB= DB_FILE=", "DB and DB_FILE are both empty"),
+    ] {
+        assert_refused(&format!("{variables} sd --for env:DB -- ran"), cause);
+    }
+}

@@ -49,6 +49,29 @@ fn an_unknown_failure_has_the_default_attempts() {
 }
 
 #[test]
+fn a_silent_failure_gets_a_hint_in_place_of_that_about_the_limit() {
+    sh(&format!("sd --triage {QUICKLY} helper exit 22"))
+        .code(22)
+        .stderr(contains("hint: the command printed nothing, so --triage"))
+        .stderr(contains("--retry-for").not());
+}
+
+#[test]
+fn the_hint_about_silence_is_only_for_a_run_that_triage_could_not_judge() {
+    for (arguments, status) in [
+        ("--triage helper echo the replicas differ + exit 22", 22),
+        ("--triage --stop-on 22 helper exit 22", 22),
+        ("--triage --expect done helper true", 1),
+        ("--triage helper pass-on 2", 0),
+        ("helper exit 22", 22),
+    ] {
+        sh(&format!("sd -n 2 {QUICKLY} {arguments}"))
+            .code(status)
+            .stderr(contains("printed nothing").not());
+    }
+}
+
+#[test]
 fn without_the_option_there_is_no_verdict() {
     let report = run("", MISSING);
     assert_eq!(report["attempts"], 10);

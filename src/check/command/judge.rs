@@ -108,7 +108,7 @@ impl CommandRun<'_> {
         }
     }
 
-    /// Why a pattern has had no effect on this run, whose `truth` is known, if it seems meant to.
+    /// Why a pattern or `--triage` has had no effect on this run, whose `truth` is known, if it seems meant to.
     pub(super) fn hint(&self, truth: Truth) -> Option<String> {
         let Seen { stop, retry, .. } = self.seen;
         let rules = [("--stop-match", stop), ("--retry-match", retry)];
@@ -120,6 +120,12 @@ impl CommandRun<'_> {
             return Some(format!(
                 "the output matched {flag}, but that applies only to a command that fails; --fail-match makes a line a failure, and --expect can demand one"
             ));
+        }
+        if self.stop().is_none() && self.gave_triage_nothing_to_read() {
+            return Some(
+                "the command printed nothing, so --triage could not tell why it failed; let it print its error, as curl does with -sS"
+                    .into(),
+            );
         }
         let clues = rules.map(|(flag, sighting)| (flag, sighting.clue));
         let mut clues = clues

@@ -32,6 +32,14 @@ impl CommandRun<'_> {
         (!is_overruled).then_some(diagnosis)
     }
 
+    /// Whether it failed in silence, and with a status that tells nothing either.
+    pub(super) fn gave_triage_nothing_to_read(&self) -> bool {
+        let has_failed = self.exit().is_some_and(|exit| !self.rules.succeeds(exit));
+        let is_silent = self.seen.last_lines.trim().is_empty();
+        let is_unknown = |diagnosis: Diagnosis| diagnosis.verdict == Verdict::Unknown;
+        has_failed && is_silent && self.diagnosis().is_some_and(is_unknown)
+    }
+
     fn is_retried_by_a_rule(&self) -> bool {
         let rules = self.rules;
         // Had neither of the two matched, they would have stopped the run.

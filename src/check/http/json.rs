@@ -30,7 +30,7 @@ pub struct JsonCondition {
 impl fmt::Display for JsonCondition {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match &self.value {
-            Some(value) => write!(out, "{} is {}", self.path, words::excerpt(value.as_bytes())),
+            Some(value) => out.write_str(&self.statement(&words::excerpt(value.as_bytes()))),
             None => write!(out, "the JSON has {}", self.path),
         }
     }
@@ -77,7 +77,12 @@ impl JsonCondition {
             Some(wanted) => spellings(wanted).any(|wanted| equals(found, wanted)),
             None => !matches!(found.get(), "null" | "false"),
         };
-        (!is_met).then(|| format!("{} is {}", self.path, describe(found.get())))
+        (!is_met).then(|| self.statement(&describe(found.get())))
+    }
+
+    /// It names the JSON, since a path such as `status` would read as the reply's status.
+    fn statement(&self, value: &str) -> String {
+        format!("the JSON field {} is {value}", self.path)
     }
 }
 
@@ -259,14 +264,17 @@ mod tests {
     #[test]
     fn with_no_value_only_null_and_false_fail() {
         assert_eq!(check("n"), None);
-        assert_eq!(check("no").unwrap(), "no is false");
-        assert_eq!(check("nil").unwrap(), "nil is null");
+        assert_eq!(check("no").unwrap(), "the JSON field no is false");
+        assert_eq!(check("nil").unwrap(), "the JSON field nil is null");
     }
 
     #[test]
     fn the_reason_shows_a_scalar_only() {
-        assert_eq!(check("status=UP").unwrap(), r#"status is "DOWN""#);
-        assert_eq!(check("db=UP").unwrap(), "db is an object");
+        assert_eq!(
+            check("status=UP").unwrap(),
+            r#"the JSON field status is "DOWN""#
+        );
+        assert_eq!(check("db=UP").unwrap(), "the JSON field db is an object");
         assert_eq!(check("status.code").unwrap(), "the JSON has no status.code");
         assert_eq!(describe(&"é".repeat(99)), "é".repeat(SHOWN) + "...");
     }

@@ -114,19 +114,21 @@ impl Log {
             path != "--" && regex != "--",
             "--log takes a PATH and a REGEX before -- (is a variable unset?)"
         );
+        let awaited = group.awaiting(group.settings.patterns.read("--log", regex)?);
+        let (start, awaited) = if group.place.has_services {
+            (ReadFrom::EndAtLaunch, awaited.of_new_lines())
+        } else if group.options.shared.fresh {
+            (ReadFrom::CurrentEnd, awaited.of_new_lines())
+        } else {
+            (ReadFrom::Beginning, awaited)
+        };
         Ok(Self {
             path: path.into(),
             patterns: LogPatterns {
-                awaited: group.awaiting(group.settings.patterns.read("--log", regex)?),
+                awaited,
                 stop: group.settings.stop_match.clone().map(Search::new),
             },
-            start: if group.place.has_services {
-                ReadFrom::EndAtLaunch
-            } else if group.options.shared.fresh {
-                ReadFrom::CurrentEnd
-            } else {
-                ReadFrom::Beginning
-            },
+            start,
             reader: None,
             decision: None,
             largest: 0,

@@ -13,6 +13,7 @@ use super::group::GroupContext;
 use super::kind::ProbeList;
 use super::{Probe, file, http, tcp, unix};
 use crate::model::{secrets, words};
+use crate::net::endpoint::NOT_EXPANDED;
 use crate::sys::files::path_from_bytes;
 
 const URL_LIST: &str = "a URL cannot be part of a list; give each its own --for";
@@ -160,6 +161,7 @@ fn parse_item(item: &str) -> Result<Target<'_>> {
         "tcp" => Ok(Target::Tcp(rest)),
         "env" if !is_port => bail!("env:NAME must be the whole value of a --for"),
         "dns" | "unix" | "file" if !is_port => by_scheme(item, word),
+        _ if item.starts_with('$') => bail!(NOT_EXPANDED),
         _ if item.starts_with(['/', '.', '~']) || word.is_empty() && item.contains('/') => {
             bail!("a path needs its scheme: file:///PATH or unix:///PATH, or else --file or --unix")
         }

@@ -40,8 +40,17 @@ pub(super) fn read(name: &str, until: Option<Instant>) -> Result<String> {
             let target = bytes.and_then(|bytes| target_in(&decode_document(&bytes)));
             target.with_context(|| format!("{file_variable} names {}", words::path(&path)))
         }
-        (None, None) => bail!("neither {name} nor {file_variable} is set"),
+        (None, None) => match (is_set(name), is_set(&file_variable)) {
+            (true, true) => bail!("{name} and {file_variable} are both empty"),
+            (true, false) => bail!("{name} is empty, and {file_variable} is not set"),
+            (false, true) => bail!("{name} is not set, and {file_variable} is empty"),
+            (false, false) => bail!("neither {name} nor {file_variable} is set"),
+        },
     }
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some()
 }
 
 fn target_in(bytes: &[u8]) -> Result<String> {

@@ -147,8 +147,9 @@ fn what_cannot_work_is_refused() {
         ("--supervise", "--supervise needs a COMMAND"),
         (
             "--supervise -n 3 ran",
-            "--supervise does not go with --max-attempts",
+            "--supervise does not go with --max-attempts (-n); give that option to a second smartdelay",
         ),
+        ("--supervise -c ran", "write --supervise sh -c SCRIPT"),
         ("--supervise --report - ran", "--report - does not go with"),
         ("--stop ../db", "may hold letters"),
         ("--stop ''", "is a variable unset?"),

@@ -3,7 +3,7 @@
 use std::net::Ipv6Addr;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::encryption::encryption;
 use super::passfile::Passfile;
@@ -13,7 +13,7 @@ use crate::check::group::GroupContext;
 use crate::check::protocol::{Server, text_variable, variable};
 use crate::check::query::QueryLanguage;
 use crate::net::address::Address;
-use crate::net::endpoint::Endpoint;
+use crate::net::endpoint::{Endpoint, NOT_EXPANDED};
 use crate::net::server_url::{Parameters, ServerUrl};
 
 const PORT: u16 = 5432;
@@ -195,6 +195,7 @@ fn hosts(
             .into_iter()
             .find(|port| !port.is_empty())
         {
+            Some(port) if port.contains('$') => bail!(NOT_EXPANDED),
             Some(port) => port.parse().ok().filter(|&port| port > 0),
             None => Some(PORT),
         };
