@@ -40,6 +40,8 @@ impl Folder {
     pub fn create() -> Result<Self> {
         let folder = Self::locate()?;
         folder.prepare().with_context(|| folder.cannot_use())?;
+        // Some file systems give a new folder another owner. `--stop` would then refuse it.
+        folder.verify().with_context(|| folder.cannot_use())?;
         Ok(folder)
     }
 
@@ -82,7 +84,7 @@ impl Folder {
         if self.is_dedicated()? {
             files::make_private(&self.path)?;
             // It may be there already, and a full disk is no reason to start nothing.
-            let ignore = create_new(&self.path.join(".gitignore"));
+            let ignore = files::create_for_appending(&self.path.join(".gitignore"));
             let _ = ignore.and_then(|mut file| file.write_all(b"*\n"));
         }
         Ok(())
@@ -169,7 +171,7 @@ impl Folder {
 
     pub(super) fn create_log(&self, name: &str) -> Result<File> {
         self.remove(name, LOG)?;
-        Ok(create_new(&self.file(name, LOG))?)
+        Ok(files::create_for_appending(&self.file(name, LOG))?)
     }
 }
 
@@ -192,8 +194,4 @@ pub fn folder_for_runs_in(directory: &Path) -> Result<PathBuf> {
 pub fn is_name_in_use(folder: &Path, name: &str) -> bool {
     let path = folder.to_owned();
     Folder { path }.socket_stamp(name).is_some()
-}
-
-fn create_new(path: &Path) -> io::Result<File> {
-    files::cautiously().append(true).create_new(true).open(path)
 }

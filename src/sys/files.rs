@@ -10,7 +10,7 @@ pub use super::platform::files::*;
 
 /// The same for every name of one file.
 #[derive(Clone, Copy, Hash, PartialEq)]
-pub struct FileId(pub(super) u64, pub(super) u64);
+pub struct FileId(pub(super) u64, pub(super) u128);
 
 impl fmt::Display for FileId {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {

@@ -35,8 +35,9 @@ use self::windows as platform;
 pub use platform::certificates;
 pub use platform::{
     Bell, Cancellation, Events, Forked, HolderSide, LARGEST_STATUS, LocalConnection, LocalListener,
-    ProcessTree, ProcessWatch, READER_GONE_STATUS, ReadableWatch, SHELL, SHELL_NAME, ServiceTree,
-    StdinGuard, StdoutWrites, TERM, Writers, catch_interrupts, deferred_term, delegate,
-    die_if_interrupted, enter, exec, fault_in_script, fork_holder, interrupt, interrupt_count,
-    leave, our_pid, parse_signal, relay, run_again_as_holder, shell, terminal, wake,
+    ProcessTree, ProcessWatch, READER_GONE_STATUS, ReadableWatch, SHELL, SHELL_NAME,
+    SHELLS_NOT_FOUND, ServiceTree, StdinGuard, StdoutWrites, TERM, Writers, catch_interrupts,
+    deferred_term, delegate, die_if_interrupted, enter, exec, fault_in_script, fork_holder,
+    interrupt, interrupt_count, leave, our_pid, parse_signal, relay, run_again_as_holder, shell,
+    terminal, wake,
 };

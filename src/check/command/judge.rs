@@ -8,7 +8,7 @@ use crate::model::{
     Again, CANNOT_RUN, FAILED, Finding, NOT_FOUND, Reason, Truth, Verdict, WorkResult, words,
 };
 use crate::process::{Loss, Seen, describe_ending};
-use crate::sys::Ending;
+use crate::sys::{Ending, SHELLS_NOT_FOUND};
 use crate::text::clue_suffix;
 use crate::values::{Codes, duration};
 
@@ -143,7 +143,8 @@ impl CommandRun<'_> {
     /// Whether its failure says anything about what the command was meant to find out.
     fn is_an_answer(&self) -> bool {
         match self.exit() {
-            None | Some(CANNOT_RUN | NOT_FOUND) => false,
+            None => false,
+            Some(exit) if is_unrunnable(exit) => false,
             Some(exit) => !(self.reader_is_gone && exit == Loss::ReaderGone.status()),
         }
     }
@@ -164,7 +165,7 @@ impl CommandRun<'_> {
             Ending::Stopped { .. } => None,
             _ if seen.loss.is_some() => seen.loss.map(Stop::Lost),
             _ if lists(&rules.retry_on) => None,
-            _ if status == CANNOT_RUN || status == NOT_FOUND => Some(Stop::Unrunnable),
+            _ if is_unrunnable(status) => Some(Stop::Unrunnable),
             _ => (is_restricted && !seen.retry.is_found).then_some(Stop::Unlisted),
         }
     }
@@ -215,4 +216,8 @@ impl CommandRun<'_> {
             },
         }
     }
+}
+
+fn is_unrunnable(status: u32) -> bool {
+    [CANNOT_RUN, NOT_FOUND, SHELLS_NOT_FOUND].contains(&status)
 }

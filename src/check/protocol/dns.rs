@@ -217,7 +217,10 @@ impl DnsQuery {
         let mut reply = self
             .over_udp(server, until)
             .map_err(|error| match error.kind() {
-                ErrorKind::ConnectionRefused => Finding::new(Truth::Fails, CONNECTION_REFUSED),
+                // The second is what Windows calls it.
+                ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset => {
+                    Finding::new(Truth::Fails, CONNECTION_REFUSED)
+                }
                 _ => Finding::unknown(&error),
             })?;
         if reply.get(2).is_some_and(|flags| flags & TRUNCATED != 0) {
@@ -252,7 +255,10 @@ impl DnsQuery {
                 // It has another query's ID.
                 Ok(_) => {}
                 Err(error)
-                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted
+                    ) => {}
                 Err(error) => return Err(error),
             }
         }

@@ -25,7 +25,7 @@ pub fn metadata_of(file: &File) -> io::Result<Metadata> {
 impl Stamp {
     pub fn of(file: &Metadata) -> Self {
         Self {
-            id: FileId(file.dev(), file.ino()),
+            id: FileId(file.dev(), file.ino().into()),
             size: file.len(),
             modified: i128::from(file.mtime()) * 1_000_000_000 + i128::from(file.mtime_nsec()),
         }
@@ -130,6 +130,11 @@ pub fn cautiously() -> OpenOptions {
     options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY);
     options.mode(0o600);
     options
+}
+
+/// Makes a new file [`cautiously`]. All that is written to it, through any duplicate, goes to its end.
+pub fn create_for_appending(path: &Path) -> io::Result<File> {
+    cautiously().append(true).create_new(true).open(path)
 }
 
 /// Opens or makes the file of this name that all users of the machine share.

@@ -56,7 +56,9 @@ pub use signals::{
     READER_GONE_STATUS, TERM, catch_interrupts, die_if_interrupted, interrupt, interrupt_count,
     parse_signal,
 };
-pub use spawn::{LARGEST_STATUS, SHELL, SHELL_NAME, exec, fault_in_script, shell};
+pub use spawn::{
+    LARGEST_STATUS, SHELL, SHELL_NAME, SHELLS_NOT_FOUND, exec, fault_in_script, shell,
+};
 pub use stdin_guard::StdinGuard;
 pub use stdout_writes::StdoutWrites;
 pub use threads::{most_probes, start_thread};

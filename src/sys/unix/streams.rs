@@ -123,7 +123,7 @@ impl<'a> Stream<'a> {
         };
         match SFlag::from_bits_truncate(stat.st_mode) & SFlag::S_IFMT {
             SFlag::S_IFREG => StreamKind::File {
-                id: FileId(stat.st_dev as u64, stat.st_ino as u64),
+                id: FileId(stat.st_dev as u64, stat.st_ino.into()),
                 size: stat.st_size as u64,
             },
             SFlag::S_IFBLK => StreamKind::Disk,

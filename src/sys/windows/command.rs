@@ -7,7 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::windows::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 use std::process::{Command, Stdio};
 
 use windows_sys::Win32::Foundation::{
@@ -22,6 +22,8 @@ use crate::sys::strict_bash;
 pub const SHELL: &str = "cmd.exe";
 /// As messages show it.
 pub const SHELL_NAME: &str = "cmd";
+/// Its status for a command that it cannot find, where it tells that at all.
+pub const SHELLS_NOT_FOUND: u32 = 9009;
 pub const LARGEST_STATUS: u32 = u32::MAX;
 
 /// Git's bash would halve the backslashes of a script on its command line, so it gets it from here.
@@ -68,6 +70,7 @@ fn with_arguments(argv: &[OsString]) -> io::Result<Command> {
     let script = &argv[argv.len() - 1];
     let options = argv.get(1..argv.len() - 1).unwrap_or_default();
     if argv == shell(script) {
+        refuse_network_folder()?;
         let mut command = Command::new(in_folder_of("SystemRoot", "System32").join(SHELL));
         // With /s, cmd.exe drops the outer quotes and takes the rest as it stands.
         let quoted = format!("\"{}\"", script.to_string_lossy().trim());
@@ -84,6 +87,18 @@ fn with_arguments(argv: &[OsString]) -> io::Result<Command> {
     let mut command = Command::new(find(&argv[0])?);
     command.args(&argv[1..]);
     Ok(command)
+}
+
+/// cmd.exe cannot have one for its current folder, and would run the script in that of Windows.
+fn refuse_network_folder() -> io::Result<()> {
+    match std::env::current_dir()?.components().next() {
+        Some(Component::Prefix(prefix)) if !matches!(prefix.kind(), Prefix::Disk(_)) => {
+            Err(io::Error::other(
+                "cmd.exe needs a current folder with a drive letter; pushd gives it one",
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Through PATH and PATHEXT. The standard library would find only an `.exe`.

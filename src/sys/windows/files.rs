@@ -10,12 +10,13 @@ use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 
 use windows_sys::Win32::Foundation::{
-    ERROR_BAD_NET_NAME, ERROR_BAD_NETPATH, ERROR_INVALID_NAME, ERROR_LOCK_VIOLATION,
+    ERROR_BAD_NET_NAME, ERROR_BAD_NETPATH, ERROR_CANT_ACCESS_FILE, ERROR_INVALID_NAME,
+    ERROR_LOCK_VIOLATION,
 };
 use windows_sys::Win32::Storage::FileSystem::{
     BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
-    GetFileInformationByHandle, LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx,
-    UnlockFileEx,
+    FILE_ID_INFO, FileIdInfo, GetFileInformationByHandle, GetFileInformationByHandleEx,
+    LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFileEx,
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
 
@@ -48,14 +49,21 @@ impl Deref for Metadata {
 }
 
 pub fn metadata(path: impl AsRef<Path>) -> io::Result<Metadata> {
-    metadata_at(path.as_ref(), 0)
+    match metadata_at(path.as_ref(), 0) {
+        // A Unix socket or an app's alias. It is made like a link, but leads nowhere else.
+        Err(error) if has_code(&error, ERROR_CANT_ACCESS_FILE) => {
+            let itself = symlink_metadata(path).ok();
+            itself.filter(|file| !file.is_symlink()).ok_or(error)
+        }
+        followed => followed,
+    }
 }
 
 pub fn symlink_metadata(path: impl AsRef<Path>) -> io::Result<Metadata> {
     metadata_at(path.as_ref(), FILE_FLAG_OPEN_REPARSE_POINT)
 }
 
-/// An open that asks for no access hinders no one, and no one hinders it.
+/// An open that asks for no access conflicts with no other open.
 fn metadata_at(path: &Path, flags: u32) -> io::Result<Metadata> {
     let mut options = OpenOptions::new();
     options.access_mode(0);
@@ -70,9 +78,24 @@ pub fn metadata_of(file: &File) -> io::Result<Metadata> {
     let index = u64::from(about.nFileIndexHigh) << 32 | u64::from(about.nFileIndexLow);
     Ok(Metadata {
         general: file.metadata()?,
-        id: FileId(about.dwVolumeSerialNumber.into(), index),
+        id: FileId(
+            about.dwVolumeSerialNumber.into(),
+            wide_index(file).unwrap_or(index.into()),
+        ),
         names: about.nNumberOfLinks,
     })
+}
+
+/// On ReFS, as in a Dev Drive, 64 bits do not tell files apart. FAT has no more.
+fn wide_index(file: &File) -> Option<u128> {
+    let mut about = FILE_ID_INFO::default();
+    let (handle, size) = (file.as_raw_handle(), size_of_val(&about) as u32);
+    // SAFETY: the value is of the class that is named, and of the size that is given.
+    check(unsafe {
+        GetFileInformationByHandleEx(handle, FileIdInfo, (&raw mut about).cast(), size)
+    })
+    .ok()?;
+    Some(u128::from_le_bytes(about.FileId.Identifier))
 }
 
 impl Stamp {
@@ -189,6 +212,12 @@ pub fn cautiously() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.custom_flags(FILE_FLAG_OPEN_REPARSE_POINT);
     options
+}
+
+/// Makes a new file [`cautiously`]. Duplicates of the handle share its position, so all write at the end.
+/// To one that may only append, the programs of Git for Windows could not write.
+pub fn create_for_appending(path: &Path) -> io::Result<File> {
+    cautiously().write(true).create_new(true).open(path)
 }
 
 /// Opens or makes the file of this name that all users of the machine share.

@@ -13,6 +13,7 @@ use windows_sys::core::BOOL;
 
 use super::events::wake;
 use super::inherited::leave;
+use super::terminal;
 use super::win32::check;
 use crate::model::Signal;
 
@@ -50,6 +51,11 @@ pub fn catch_interrupts() -> io::Result<()> {
 }
 
 extern "system" fn note_interrupt(event: u32) -> BOOL {
+    let is_typed = matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT);
+    if !is_typed {
+        // A teardown could not start on a console that is closing.
+        terminal::note_loss_of_console();
+    }
     let _ = FIRST_INTERRUPT.set(match event {
         CTRL_C_EVENT => INT,
         CTRL_BREAK_EVENT => QUIT,
@@ -58,7 +64,7 @@ extern "system" fn note_interrupt(event: u32) -> BOOL {
     });
     INTERRUPT_COUNT.fetch_add(1, SeqCst);
     wake();
-    if matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
+    if is_typed {
         return 1;
     }
     // After any other event Windows ends us when the handler returns, or else in a few seconds.

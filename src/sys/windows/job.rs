@@ -2,6 +2,7 @@
 //!
 //! No process may break away from it. Git's bash would take that leave for all that it starts.
 
+use std::cell::RefCell;
 use std::io;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
@@ -36,7 +37,11 @@ pub(super) const KILLING: Duration = Duration::from_secs(2);
 /// How often to ask whether a job that is being stopped is empty. Its own messages may be lost.
 pub(super) const ASK_EVERY: Duration = Duration::from_millis(5);
 
-pub(super) struct Job(OwnedHandle);
+pub(super) struct Job {
+    handle: OwnedHandle,
+    /// Windows may strike them off the job while they still hold their files and ports.
+    killed: RefCell<Vec<Process>>,
+}
 
 impl Job {
     /// Other processes of our user can [open](Self::open) one that has a `name`.
@@ -44,7 +49,7 @@ impl Job {
         let name = name.map(wide);
         let name = name.as_ref().map_or(null(), Vec::as_ptr);
         // SAFETY: the name ends in a NUL, and both pointers may be null.
-        let job = Self(unsafe { own(CreateJobObjectW(null(), name)) }?);
+        let job = Self::of(unsafe { own(CreateJobObjectW(null(), name)) }?);
         job.set_limits(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
         Ok(job)
     }
@@ -53,7 +58,14 @@ impl Job {
         let rights = JOB_OBJECT_QUERY | JOB_OBJECT_SET_ATTRIBUTES;
         let name = wide(name);
         // SAFETY: the name ends in a NUL.
-        unsafe { own(OpenJobObjectW(rights, 0, name.as_ptr())) }.map(Self)
+        unsafe { own(OpenJobObjectW(rights, 0, name.as_ptr())) }.map(Self::of)
+    }
+
+    fn of(handle: OwnedHandle) -> Self {
+        Self {
+            handle,
+            killed: RefCell::default(),
+        }
     }
 
     fn set_limits(&self, flags: u32) -> io::Result<()> {
@@ -62,7 +74,7 @@ impl Job {
         // SAFETY: the value is of the class that is named, and of the size that is given.
         check(unsafe {
             SetInformationJobObject(
-                self.0.as_raw_handle(),
+                self.handle.as_raw_handle(),
                 JobObjectExtendedLimitInformation,
                 (&raw const limits).cast(),
                 size_of_val(&limits) as u32,
@@ -81,7 +93,7 @@ impl Job {
         if !self.contains(&process) {
             return Ok(());
         }
-        let (job, mut theirs) = (self.0.as_raw_handle(), null_mut());
+        let (job, mut theirs) = (self.handle.as_raw_handle(), null_mut());
         // SAFETY: the handles are open. The new one has no rights, and means nothing in this process.
         check(unsafe {
             DuplicateHandle(
@@ -106,7 +118,7 @@ impl Job {
     /// Adds a process that was started suspended, and lets it run. If that fails, it is killed.
     pub(super) fn take_in(&self, process: &Process) -> io::Result<()> {
         // SAFETY: both handles are open.
-        check(unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), process.raw()) })
+        check(unsafe { AssignProcessToJobObject(self.handle.as_raw_handle(), process.raw()) })
             .and_then(|()| resume(process.pid()))
             .inspect_err(|_| process.kill())
     }
@@ -114,17 +126,27 @@ impl Job {
     pub(super) fn contains(&self, process: &Process) -> bool {
         let mut is_in_job = 0;
         // SAFETY: both handles are open, and the call writes one integer.
-        unsafe { IsProcessInJob(process.raw(), self.0.as_raw_handle(), &mut is_in_job) };
+        unsafe { IsProcessInJob(process.raw(), self.handle.as_raw_handle(), &mut is_in_job) };
         is_in_job != 0
     }
 
     pub(super) fn kill(&self) {
+        self.killed.replace(self.members());
         // SAFETY: the handle is open.
-        unsafe { TerminateJobObject(self.0.as_raw_handle(), KILL.status()) };
+        unsafe { TerminateJobObject(self.handle.as_raw_handle(), KILL.status()) };
     }
 
     /// Its live processes. A console's host is left out, since it only follows its clients.
     pub(super) fn members(&self) -> Vec<Process> {
+        let mut members = self.listed_members();
+        let is_listed = |pid| members.iter().any(|member| member.pid() == pid);
+        let mut dying = self.killed.borrow().clone();
+        dying.retain(|process| !process.has_ended() && !is_listed(process.pid()));
+        members.extend(dying);
+        members
+    }
+
+    fn listed_members(&self) -> Vec<Process> {
         let mut pids = self.pids();
         loop {
             let members: Vec<_> = pids.iter().filter_map(|&pid| self.member(pid)).collect();
@@ -166,7 +188,7 @@ impl Job {
             // SAFETY: the buffer is as large as is said, and aligned as the list is.
             let listed = check(unsafe {
                 QueryInformationJobObject(
-                    self.0.as_raw_handle(),
+                    self.handle.as_raw_handle(),
                     JobObjectBasicProcessIdList,
                     buffer.as_mut_ptr().cast(),
                     size_of_val(&buffer[..]) as u32,

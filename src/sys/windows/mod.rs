@@ -34,7 +34,7 @@ mod writers;
 
 pub use super::polled_watcher::Watcher;
 pub use bell::Bell;
-pub use command::{LARGEST_STATUS, SHELL, SHELL_NAME, fault_in_script, shell};
+pub use command::{LARGEST_STATUS, SHELL, SHELL_NAME, SHELLS_NOT_FOUND, fault_in_script, shell};
 pub use delegate::delegate;
 pub use events::{Cancellation, Events, wake};
 pub use holder::{Forked, HolderSide, fork_holder, run_again_as_holder};

@@ -33,6 +33,9 @@ use super::events::{Cancellation, Flag};
 use super::win32::{check, has_code, own, wide};
 use crate::sys::streams::{CHUNK, Waited};
 
+/// How soon to try again on a caller's pipe that is in the mode `PIPE_NOWAIT`.
+pub(super) const NO_WAIT_PAUSE: Duration = Duration::from_millis(5);
+
 /// What tells one of our pipes from the others.
 #[derive(Clone, Copy)]
 pub(super) struct PipeName(pub u64);

@@ -8,7 +8,9 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use socket2::{Domain, SockAddr, SockRef, Type};
-use windows_sys::Win32::Networking::WinSock::{IOC_IN, IOC_VENDOR, SOCKET, WSAIoctl};
+use windows_sys::Win32::Networking::WinSock::{
+    FD_SET, IOC_IN, IOC_VENDOR, SOCKET, SOCKET_ERROR, TIMEVAL, WSAIoctl, select,
+};
 
 use crate::sys::sockets::Socket;
 
@@ -51,12 +53,36 @@ pub fn connect_tcp(address: &SocketAddr, timeout: Duration) -> io::Result<TcpStr
     if address.ip().is_loopback() {
         take_the_first_refusal(&socket);
     }
-    match socket.connect_timeout(&address.into(), timeout) {
-        // The crate takes a hang-up with no error for a failure. But that server has accepted, and closed already.
-        Err(error) if error.kind() == ErrorKind::Other && socket.peer_addr().is_ok() => {}
+    socket.set_nonblocking(true)?;
+    match socket.connect(&address.into()) {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => await_connection(&socket, timeout)?,
         connected => connected?,
     }
+    socket.set_nonblocking(false)?;
     Ok(socket.into())
+}
+
+/// The crate's own way is `WSAPoll`, which before Windows 10 2004 never tells of a refusal.
+fn await_connection(socket: &socket2::Socket, timeout: Duration) -> io::Result<()> {
+    let mut connected = FD_SET {
+        fd_count: 1,
+        ..Default::default()
+    };
+    connected.fd_array[0] = socket.as_raw_socket() as SOCKET;
+    let mut failed = connected;
+    let limit = TIMEVAL {
+        tv_sec: timeout.as_secs().try_into().unwrap_or(i32::MAX),
+        tv_usec: timeout.subsec_micros().cast_signed(),
+    };
+    // SAFETY: each set holds one open socket.
+    match unsafe { select(0, null_mut(), &mut connected, &mut failed, &limit) } {
+        SOCKET_ERROR => Err(io::Error::last_os_error()),
+        0 => Err(ErrorKind::TimedOut.into()),
+        _ if connected.fd_count > 0 => Ok(()),
+        _ => Err(socket
+            .take_error()?
+            .unwrap_or(ErrorKind::NotConnected.into())),
+    }
 }
 
 /// Windows would ask again for two seconds. Where this call fails, a refusal is only slow.
@@ -88,7 +114,8 @@ pub fn fits_unix(path: &Path) -> bool {
 
 /// Connects to a Unix socket. Windows has only those of streams.
 pub fn connect_unix(path: &Path) -> io::Result<impl Socket + use<>> {
-    let socket = socket2::Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    let socket = socket2::Socket::new(Domain::UNIX, Type::STREAM, None)
+        .map_err(|_| io::Error::other("this version of Windows has no Unix sockets"))?;
     // Winsock's own errors for a missing file or folder speak of the network.
     std::fs::symlink_metadata(path)?;
     socket.connect(&SockAddr::unix(path)?)?;

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::events::{Cancellation, Flag};
-use crate::sys::streams::{CHUNK, STDIN, Waited};
+use super::pipes;
+use crate::sys::streams::{CHUNK, STDIN, StreamKind, Waited};
 use crate::sys::threads::{self, lock};
 
 /// A read that has been begun, and whose result has not all been taken. It outlasts an attempt.
@@ -26,7 +27,7 @@ impl PendingRead {
         let (done, (sender, result)) = (is_done.clone(), mpsc::channel());
         threads::start(move || {
             let mut buffer = vec![0; CHUNK];
-            let length = stdin.read(&mut buffer);
+            let length = read_some(&mut stdin, &mut buffer);
             let _ = sender.send(length.map(|length| buffer[..length].to_vec()));
             done.set();
         })?;
@@ -35,6 +36,18 @@ impl PendingRead {
             result,
             rest: Vec::new(),
         })
+    }
+}
+
+/// A pipe also reads as nothing after an empty write, or in the mode that some releases of Git's bash leave it in.
+fn read_some(stdin: &mut File, buffer: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match stdin.read(buffer)? {
+            0 if STDIN.kind() == StreamKind::Pipe && pipes::unread(stdin).is_ok() => {
+                std::thread::sleep(pipes::NO_WAIT_PAUSE)
+            }
+            length => return Ok(length),
+        }
     }
 }
 

@@ -172,7 +172,7 @@ impl<'a> Stream<'a> {
         bytes: &[u8],
         cancellation: Option<&Cancellation>,
     ) -> io::Result<Waited> {
-        self.with(|mut file| match (cancellation, str::from_utf8(bytes)) {
+        self.with(|file| match (cancellation, str::from_utf8(bytes)) {
             (Some(_), _) => {
                 let written = pipes::write(file, bytes, cancellation, None)?;
                 Ok(written.err().unwrap_or(Waited::Ready))
@@ -181,7 +181,7 @@ impl<'a> Stream<'a> {
             (None, Ok(text)) if !text.is_ascii() && terminal::is_console(file) => {
                 terminal::write(file, text).map(|()| Waited::Ready)
             }
-            (None, _) => file.write_all(bytes).map(|()| Waited::Ready),
+            (None, _) => write_patiently(file, bytes).map(|()| Waited::Ready),
         })
     }
 
@@ -226,6 +226,22 @@ impl<'a> Stream<'a> {
     pub fn peek(self, _: &File, _: &mut [u8]) -> io::Result<Option<usize>> {
         Err(ErrorKind::Unsupported.into())
     }
+}
+
+/// A full pipe takes nothing, in the mode that some releases of Git's bash leave it in.
+fn write_patiently(mut file: &File, mut bytes: &[u8]) -> io::Result<()> {
+    let mut most = bytes.len();
+    while !bytes.is_empty() {
+        match file.write(&bytes[..most.min(bytes.len())])? {
+            0 => {
+                // More than the pipe's size might never fit.
+                most = 512;
+                std::thread::sleep(pipes::NO_WAIT_PAUSE);
+            }
+            written => bytes = &bytes[written..],
+        }
+    }
+    Ok(())
 }
 
 /// The reading end, which is ours and never blocks, and the writing end for a child.

@@ -15,7 +15,7 @@ use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 use super::streams::STDERR;
 use super::win32::check;
 
-static HAS_LEFT_CONSOLE: AtomicBool = AtomicBool::new(false);
+static HAS_LOST_CONSOLE: AtomicBool = AtomicBool::new(false);
 
 fn mode(console: &File) -> io::Result<u32> {
     let mut mode = 0;
@@ -68,12 +68,16 @@ pub fn width() -> Option<usize> {
 pub(super) fn leave_console() {
     // SAFETY: the call takes nothing.
     unsafe { FreeConsole() };
-    HAS_LEFT_CONSOLE.store(true, SeqCst);
+    note_loss_of_console();
 }
 
-/// The creation flag with which a child shares our console. If we have left it, each would open a window.
+pub(super) fn note_loss_of_console() {
+    HAS_LOST_CONSOLE.store(true, SeqCst);
+}
+
+/// The creation flag with which a child shares our console. Once that is lost, each gets a hidden one.
 pub(super) fn console_for_children() -> u32 {
-    match HAS_LEFT_CONSOLE.load(SeqCst) {
+    match HAS_LOST_CONSOLE.load(SeqCst) {
         true => CREATE_NO_WINDOW,
         false => 0,
     }
