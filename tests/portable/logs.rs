@@ -94,6 +94,15 @@ fn where_old_lines_are_skipped_the_reason_speaks_of_new_ones() {
 }
 
 #[test]
+fn a_fatal_line_just_before_a_rotation_is_not_missed() {
+    let fixture = Fixture::new();
+    fixture.write("log", "starting\n");
+    let mut run = fixture.waiting("--log log ready --stop-match FATAL");
+    fixture.sh("helper append log FATAL + mv log log.1 + write log ready");
+    run.finish().code(1).stderr(contains("fatal line"));
+}
+
+#[test]
 fn fresh_ignores_yesterdays_lines() {
     let yesterday = "helper write log ready + date log 1000000000";
     assert_noticed(yesterday, "--fresh --log log ready", "echo ready >>log");

@@ -58,3 +58,13 @@ fn a_daemon_that_a_successful_command_leaves_runs_on() {
         fixture.await_file("survived");
     }
 }
+
+#[test]
+fn a_daemon_can_still_print_after_a_run_that_read_its_output() {
+    let fixture = Fixture::new();
+    fixture
+        .sh("sd --expect up helper spawn await go ++ echo late ++ touch printed + echo up")
+        .success();
+    fixture.write("go", "");
+    fixture.await_file("printed");
+}

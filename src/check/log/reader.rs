@@ -1,8 +1,8 @@
 //! Reads an open log from where it was left, and notices when it has been written anew.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::sys::ReadableWatch;
 use crate::sys::files::{self, FileId, Metadata, Stamp};
@@ -79,10 +79,18 @@ impl LogReader {
         }
     }
 
-    /// False if it was closed, and `path` has become another file since.
+    /// Finds the file again at `path` or, after a rotation, beside it. False if it is in neither place.
     pub(super) fn reopen(&mut self, path: &Path) -> io::Result<bool> {
-        if self.file.is_none() {
-            let again = Self::open(path)?;
+        if self.file.is_some() {
+            return Ok(true);
+        }
+        let is_ours = |path: &PathBuf| Stamp::at(path).is_some_and(|stamp| stamp.id == self.id);
+        let beside = || {
+            let entries = fs::read_dir(std::path::absolute(path).ok()?.parent()?).ok()?;
+            entries.flatten().map(|entry| entry.path()).find(is_ours)
+        };
+        if let Some(found) = Some(path.into()).filter(is_ours).or_else(beside) {
+            let again = Self::open(&found)?;
             self.file = again.file.filter(|_| again.id == self.id);
         }
         Ok(self.file.is_some())

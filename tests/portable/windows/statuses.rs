@@ -21,6 +21,20 @@ fn they_are_passed_on_whole() {
 }
 
 #[test]
+fn under_gits_bash_none_reads_as_success() {
+    for (status, for_bash) in [(0, 0), (257, 257), (11 * 256, 139), (100 * 256, 255)] {
+        sh(&format!("MSYSTEM=MINGW64 sd -n 1 helper exit {status}")).code(for_bash);
+    }
+}
+
+#[test]
+fn a_command_that_cmd_cannot_find_does_not_pass_inverted() {
+    sh("sd --invert -c 'helper exit 9009'")
+        .code(9009)
+        .stderr(contains("after 1 attempt"));
+}
+
+#[test]
 fn rules_tell_them_from_their_last_byte() {
     for (arguments, expected) in [
         (
