@@ -124,7 +124,7 @@ impl Output {
         self.mode == Last || self.mode == Clean && index == 0
     }
 
-    /// Call this after every wait while the command runs. An error means that it has to be stopped.
+    /// Call this after every sleep while the command runs. An error means that it has to be stopped.
     pub(super) fn tend(&mut self) -> Result<()> {
         self.deliveries.send_some();
         let Some(capture) = &self.capture else {

@@ -27,7 +27,7 @@ const WIDE_PIPE: usize = 4 * CHUNK;
 const ASK_EVERY: Range<Duration> = Duration::from_millis(1)..Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Pace {
+pub(super) enum Intake {
     Peek,
     ReadAhead,
 }
@@ -36,7 +36,7 @@ pub(super) enum Pace {
 struct Recording {
     bytes: Spool,
     has_ended: bool,
-    pace: Pace,
+    intake: Intake,
 }
 
 /// Our end of the command's stdin. Dropping it ends that input.
@@ -52,11 +52,11 @@ pub(super) struct Replay {
 struct Failure(anyhow::Error, WritingEnd);
 
 impl Replay {
-    pub(super) fn new(pace: Pace) -> Self {
+    pub(super) fn new(intake: Intake) -> Self {
         let recording = Recording {
             bytes: Spool::default(),
             has_ended: false,
-            pace,
+            intake,
         };
         Self {
             recording: Arc::new(Mutex::new(recording)),
@@ -122,13 +122,13 @@ struct Feeder<'a> {
 
 impl Feeder<'_> {
     fn feed(&mut self) -> Result<()> {
-        self.set_pace(self.recording.pace);
+        self.set_intake(self.recording.intake);
         loop {
             let flow = if self.offset < self.recording.bytes.len() {
                 self.replay()?
             } else if self.recording.has_ended {
                 Break(())
-            } else if self.recording.pace == Pace::Peek {
+            } else if self.recording.intake == Intake::Peek {
                 self.peek()?
             } else if STDIN.wait_readable(self.cancellation, None) == Waited::Ready {
                 self.record(CHUNK)?;
@@ -142,12 +142,12 @@ impl Feeder<'_> {
         }
     }
 
-    fn set_pace(&mut self, pace: Pace) {
-        self.recording.pace = pace;
+    fn set_intake(&mut self, intake: Intake) {
+        self.recording.intake = intake;
         // A pipe of one page becomes writable just when the command has emptied it.
-        Stream::of(self.pipe).resize(match pace {
-            Pace::Peek => PAGE,
-            Pace::ReadAhead => WIDE_PIPE,
+        Stream::of(self.pipe).resize(match intake {
+            Intake::Peek => PAGE,
+            Intake::ReadAhead => WIDE_PIPE,
         });
     }
 
@@ -184,7 +184,7 @@ impl Feeder<'_> {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(Break(())),
             // If it is stdin that has failed, and not the peeking, then reading will say so.
             Err(_) => {
-                self.set_pace(Pace::ReadAhead);
+                self.set_intake(Intake::ReadAhead);
                 return Ok(Continue(()));
             }
         };
@@ -200,7 +200,7 @@ impl Feeder<'_> {
         }
         self.offset = self.recording.bytes.len();
         if self.offset >= READ_AHEAD_FROM {
-            self.set_pace(Pace::ReadAhead);
+            self.set_intake(Intake::ReadAhead);
         }
         Ok(flow)
     }

@@ -137,7 +137,7 @@ impl Runner {
         earliest([phase, self.output.next_timeout()])
     }
 
-    /// Gives the result of the run once it is over. Call it after every wait.
+    /// Gives the result of the run once it is over. Call it after every sleep.
     pub fn tend(&mut self, tree: &mut ProcessTree) -> Option<Result<(Ending, Seen)>> {
         if let Err(error) = self.stdin.tend().and(self.output.tend()) {
             self.failure.get_or_insert(error);

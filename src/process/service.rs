@@ -73,7 +73,7 @@ impl Service {
         })
     }
 
-    /// Tells what has happened. Call it after every wait.
+    /// Tells what has happened. Call it after every sleep.
     pub fn tend(&mut self) -> Vec<ServiceEvent> {
         let events = self.tree.tend();
         for event in &events {

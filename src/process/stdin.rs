@@ -5,7 +5,7 @@ use std::io::{Seek, SeekFrom};
 
 use anyhow::{Context, Result};
 
-use super::replay::{Pace, Replay};
+use super::replay::{Intake, Replay};
 use crate::model::Pid;
 use crate::sys::streams::{self, STDIN, StreamKind};
 
@@ -36,9 +36,9 @@ impl Stdin {
             (_, StreamKind::File { .. } | StreamKind::Disk) => {
                 Self::rewinding().unwrap_or(Self::Inherit)
             }
-            (Some(StdinMode::Replay), _) => Self::Replay(Replay::new(Pace::ReadAhead)),
+            (Some(StdinMode::Replay), _) => Self::Replay(Replay::new(Intake::ReadAhead)),
             (_, StreamKind::Other) => Self::Inherit,
-            _ if STDIN.can_peek() => Self::Replay(Replay::new(Pace::Peek)),
+            _ if STDIN.can_peek() => Self::Replay(Replay::new(Intake::Peek)),
             _ => Self::Unrepeatable { runs: 0 },
         }
     }
@@ -79,7 +79,7 @@ impl Stdin {
         is_lost
     }
 
-    /// Call this after every wait. An error means that the command has to be stopped.
+    /// Call this after every sleep. An error means that the command has to be stopped.
     pub(super) fn tend(&mut self) -> Result<()> {
         match self {
             Self::Replay(replay) => replay.tend().context("cannot replay stdin"),

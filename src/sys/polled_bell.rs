@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::time::Duration;
 
-const PACE: Duration = Duration::from_millis(100);
+const POLL_EVERY: Duration = Duration::from_millis(100);
 
 pub struct Bell;
 
@@ -17,7 +17,7 @@ impl Bell {
 
     /// It returns whether or not the count has changed.
     pub fn wait(&self, _count: u32) -> io::Result<()> {
-        std::thread::sleep(PACE);
+        std::thread::sleep(POLL_EVERY);
         Ok(())
     }
 }

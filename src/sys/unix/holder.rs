@@ -12,7 +12,7 @@ use nix::libc;
 
 use super::events::Events;
 use super::local::LocalConnection;
-use super::{children, detach, inherited, signals, streams};
+use super::{children, inherited, own_session, signals, streams};
 use crate::model::Pid;
 
 /// Nothing is to be done before [`fork_holder`] on a system that can fork.
@@ -49,7 +49,7 @@ pub fn fork_holder(title: &str, events: &mut Events) -> io::Result<Forked> {
             && libc::fcntl(fd, libc::F_GETFD) == 0
             && libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) == 0
     };
-    let descriptors = detach::open_descriptors().into_iter();
+    let descriptors = own_session::open_descriptors().into_iter();
     Ok(Forked::Holder(HolderSide {
         inherited: descriptors.filter(close_on_exec).collect(),
         link: LocalConnection::new(holders_end)?,

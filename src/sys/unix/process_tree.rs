@@ -104,7 +104,7 @@ impl ProcessTree {
         earliest([job.next_timeout(), self.sentinel.next_timeout()])
     }
 
-    /// Does what has come due, and tells what has happened. Call it after every wait.
+    /// Does what has come due, and tells what has happened. Call it after every sleep.
     pub fn tend(&mut self) -> Vec<TreeEvent> {
         let child_ended = signals::take_child_ended();
         if child_ended {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::keeper::{self, Keeper};
 use super::local::LocalConnection;
-use super::{children, detach, members, processes, signals};
+use super::{children, members, own_session, processes, signals};
 use crate::model::{Exit, Pid};
 use crate::sys::{ServiceEvent, ServiceLaunch, is_past};
 
@@ -45,7 +45,7 @@ impl ServiceTree {
         let kept = [keepers_socket.as_fd(), reader.as_fd()];
         Ok(Self {
             connection: LocalConnection::new(socket)?,
-            keeper: detach::detach("smartdelay: keeper", writer, &kept, || keeper.keep())?,
+            keeper: own_session::fork("smartdelay: keeper", writer, &kept, || keeper.keep())?,
             state: State::Running,
             resume_at: None,
         })
@@ -88,7 +88,7 @@ impl ServiceTree {
         self.resume_at
     }
 
-    /// Tells what has happened. Call it after every wait.
+    /// Tells what has happened. Call it after every sleep.
     pub fn tend(&mut self) -> Vec<ServiceEvent> {
         let lines = self.connection.receive();
         let parsed = lines.iter().filter_map(|line| keeper::parse_event(line));
@@ -110,7 +110,7 @@ impl ServiceTree {
     }
 
     fn end_keeper(&mut self, events: &mut Vec<ServiceEvent>) {
-        detach::kill_group_and_reap(self.keeper);
+        own_session::kill_group_and_reap(self.keeper);
         // Only KILL ends a keeper that was not told to stop, and the service has died with it.
         if self.state == State::Running {
             events.push(ServiceEvent::Exited(Exit::Killed(signals::KILL)));

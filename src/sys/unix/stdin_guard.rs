@@ -23,7 +23,7 @@ impl StdinGuard {
             return None;
         }
         let parent = children::our_pid();
-        // The holder keeps this mask, so that a signal to our group does not end it.
+        // The guard keeps this mask, so that a signal to our group does not end it.
         let mask = SigSet::all()
             .thread_swap_mask(SigmaskHow::SIG_SETMASK)
             .ok()?;
@@ -31,7 +31,7 @@ impl StdinGuard {
         let pid = unsafe { libc::fork() };
         if pid == 0 {
             inherited::replace_arguments("smartdelay: stdin");
-            // A sandbox may refuse, and the holder must then not outlive us.
+            // A sandbox may refuse, and the guard must then not outlive us.
             // SAFETY: this is the child, and these calls take only integers.
             unsafe {
                 libc::dup2(pipe.as_raw_fd(), 0);

@@ -13,7 +13,7 @@ use crate::model::{Cut, Exit, Pid, Variables};
 use crate::sys::{Ending, Launch, TreeEvent, is_past};
 
 /// Ctrl-C reaches one process after another, so it may end the command this long before it reaches us.
-const INTERRUPT_LAG: Duration = Duration::from_millis(250);
+const CTRL_C_LAG: Duration = Duration::from_millis(250);
 
 pub struct ProcessTree {
     state: State,
@@ -131,7 +131,7 @@ impl ProcessTree {
         }
     }
 
-    /// Does what has come due, and tells what has happened. Call it after every wait.
+    /// Does what has come due, and tells what has happened. Call it after every sleep.
     pub fn tend(&mut self) -> Vec<TreeEvent> {
         self.advance(None);
         std::mem::take(&mut self.events)
@@ -165,7 +165,7 @@ impl ProcessTree {
                 self.next_phase(started, Phase::Interrupted { kill_at }, order)
             }
             (Phase::Running { .. }, Some(INTERRUPTED_STATUS)) => Phase::ExpectingInterrupt {
-                until: now + INTERRUPT_LAG,
+                until: now + CTRL_C_LAG,
             },
             (Phase::Running { limit }, None) if order.is_some() || is_past(limit) => {
                 self.begin_killing(started, order.unwrap_or(Cut::TimedOut))

@@ -90,7 +90,7 @@ impl ServiceTree {
         }
     }
 
-    /// Tells what has happened. Call it after every wait.
+    /// Tells what has happened. Call it after every sleep.
     pub fn tend(&mut self) -> Vec<ServiceEvent> {
         self.look();
         std::mem::take(&mut self.events)

@@ -18,7 +18,7 @@ const MOST_DESCRIPTORS: RawFd = 65_536;
 ///
 /// Our other threads are not in that process, so `body` must take no lock that one of them may
 /// hold. It may allocate, since the C library's allocator is safe across a fork.
-pub fn detach(
+pub fn fork(
     title: &str,
     output: &File,
     keep: &[BorrowedFd],
@@ -57,7 +57,7 @@ pub(super) fn open_descriptors() -> Vec<RawFd> {
     entries.flatten().filter_map(number).collect()
 }
 
-/// Call this when a detached process has closed its files, and so is ending. It reaps it, and
+/// Call this when such a process has closed its files, and so is ending. It reaps it, and
 /// kills whatever is left in its process group, as there may be if it was killed itself.
 pub fn kill_group_and_reap(leader: Pid) {
     // SAFETY: these calls take only integers and a null.
