@@ -27,12 +27,12 @@ fn the_api_starts_once_the_database_has_said_so() {
 fn a_detached_service_is_there_for_the_next_line() {
     let project = Project::new();
     let detach = example("services", "3000 --detach");
-    let test_and_stop = example("services", "--status");
+    let look_and_stop = example("services", "--status");
     project
-        .run(&format!("{detach}\n{test_and_stop}"))
+        .run(&format!("{detach}\n{look_and_stop}"))
         .success()
-        .stdout(contains("running"));
-    assert_eq!(project.calls(), ["run-tests"]);
+        .stdout(contains("running"))
+        .stderr(contains("api stopped"));
 }
 
 #[test]
