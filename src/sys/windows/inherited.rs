@@ -4,7 +4,7 @@ use std::ffi::{OsString, c_char, c_int};
 
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
 
-use super::{holder, relay, streams};
+use super::{holder, relay, streams, threads};
 
 /// Sets the process up, and gives its arguments. A [helper](super::helper) branches off here.
 ///
@@ -30,6 +30,7 @@ pub fn leave(status: u32) -> ! {
     } else {
         status
     };
+    threads::halt_threads();
     // SAFETY: the handle is always valid.
     unsafe { TerminateProcess(GetCurrentProcess(), status) };
     std::process::exit(status.cast_signed())

@@ -139,3 +139,14 @@ fn a_commands_grandchild_dies_when_smartdelay_is_killed() {
         until("the end of both", || !fixture.any_alive("pids"));
     }
 }
+
+#[test]
+fn a_run_ends_while_its_threads_are_at_work() {
+    let fixture = Fixture::new();
+    let names = Vec::from_iter((0..30).map(|number| number.to_string()));
+    names.iter().for_each(|name| fixture.write(name, ""));
+    let script = format!("sd -t 150ms --non-empty -f {}", names.join(" -f "));
+    for _ in 0..10 {
+        fixture.sh(&script).code(124);
+    }
+}
