@@ -17,15 +17,8 @@ def static_binary() -> Path:
     return Path(built.stdout.strip())
 
 
-def fixed_address_binary() -> Path:
-    """The default build, but that it needs no relocating."""
-    build = "cargo rustc --quiet --release --locked --bin smartdelay --target-dir target/fixed-address -- -C link-arg=-no-pie"
-    subprocess.run(build.split(), cwd=ROOT, check=True)
-    return ROOT / "target/fixed-address/release/smartdelay"
-
-
 def start_up() -> None:
-    built = {"default": RELEASE / "smartdelay", "fixed": fixed_address_binary(), "static": static_binary()}
+    built = {"default": RELEASE / "smartdelay", "static": static_binary()}
     # Copied as an install does. A file that a linker has just written is slower to map.
     builds = {build: Path(shutil.copy(binary, build)).resolve() for build, binary in built.items()}
     peers = ["timeout 5 true", "retry true", "attempt true"]
