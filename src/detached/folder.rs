@@ -178,7 +178,7 @@ impl Folder {
 /// The folder that a run in `directory` would use, for a run elsewhere to be given.
 pub fn folder_for_runs_in(directory: &Path) -> Result<PathBuf> {
     if let Some(named) = path_variable(FOLDER_VARIABLE) {
-        return Ok(named);
+        return Ok(directory.join(named));
     }
     let path = directory.join(DEFAULT);
     // The run that is given it would take it for the user's choice, and follow a link.

@@ -118,6 +118,15 @@ fn the_job_may_name_the_folder_of_the_logs() {
 }
 
 #[test]
+fn a_relative_folder_of_the_logs_is_the_same_for_every_working_directory() {
+    let job = Job::with_setup("mkdir -p web; export SMARTDELAY_DIR=logs");
+    job.step(&[SERVER[0], SERVER[1], ("working-directory", "web")])
+        .success();
+    job.step(&[("stop", "true")]).success();
+    assert!(!job.fixture.any_alive("web/server"));
+}
+
+#[test]
 fn a_link_that_came_with_the_checkout_is_not_followed() {
     let job = Job::with_setup("mkdir elsewhere; ln -s elsewhere .smartdelay");
     job.step(&SERVER).code(125).stdout(contains("is a link"));
