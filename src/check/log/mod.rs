@@ -181,12 +181,12 @@ impl Log {
         };
         // If this fails, the next probe tries again and gives the reason.
         let _ = self.open();
-        self.make_way();
+        self.close_between_looks();
     }
 
-    fn make_way(&mut self) {
+    fn close_between_looks(&mut self) {
         if let Some(reader) = &mut self.reader {
-            reader.make_way();
+            reader.close_between_looks();
         }
     }
 }
@@ -262,7 +262,7 @@ impl Probe for Log {
             Ok(ReadEnd::OutOfTime) => Finding::new(Truth::Unknown, UNFINISHED),
             Err(error) => missing(&self.path, &error),
         };
-        self.make_way();
+        self.close_between_looks();
         let size = self.reader.as_ref().map_or(0, |reader| reader.offset);
         Finding {
             progress: note_growth(&mut self.largest, size),

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::sys::ReadableWatch;
 use crate::sys::files::{self, FileId, Metadata, Stamp};
@@ -73,7 +73,7 @@ impl LogReader {
     }
 
     /// Closes the file until the next look, where others could not put a new one in its place.
-    pub(super) fn make_way(&mut self) {
+    pub(super) fn close_between_looks(&mut self) {
         if files::OPEN_FILES_BLOCK_REPLACING && self.medium == Medium::File {
             self.file = None;
         }
@@ -84,15 +84,20 @@ impl LogReader {
         if self.file.is_some() {
             return Ok(true);
         }
-        let is_ours = |path: &PathBuf| Stamp::at(path).is_some_and(|stamp| stamp.id == self.id);
-        let beside = || {
-            let entries = fs::read_dir(std::path::absolute(path).ok()?.parent()?).ok()?;
-            entries.flatten().map(|entry| entry.path()).find(is_ours)
+        let open_if_ours = |path: &Path| match Self::open(path) {
+            Ok(again) if again.id == self.id => Ok(again.file),
+            Err(error) if !files::is_absent(&error) => Err(error),
+            Ok(_) | Err(_) => Ok(None),
         };
-        if let Some(found) = Some(path.into()).filter(is_ours).or_else(beside) {
-            let again = Self::open(&found)?;
-            self.file = again.file.filter(|_| again.id == self.id);
-        }
+        let rotated = || {
+            let entries = fs::read_dir(std::path::absolute(path).ok()?.parent()?).ok()?;
+            let mut paths = entries.flatten().map(|entry| entry.path());
+            paths.find(|path| Stamp::at(path).is_some_and(|stamp| stamp.id == self.id))
+        };
+        self.file = match open_if_ours(path)? {
+            None => rotated().map_or(Ok(None), |path| open_if_ours(&path))?,
+            found => found,
+        };
         Ok(self.file.is_some())
     }
 
