@@ -123,7 +123,7 @@ pub struct LimitArgs {
     /// Stop an attempt that has written nothing for DUR, which then counts as timed out. 0 is none
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub stall: Option<Duration>,
-    /// The time from TERM to KILL when a command or service is stopped. 0 kills at once [default: 5s]
+    /// The time from TERM to KILL when a command or service is stopped. 0 kills at once. On Windows it counts only after Ctrl-C [default: 5s]
     #[arg(short, long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub kill_after: Option<Duration>,
     /// Give up, after one last look, when that process has ended. Repeatable
@@ -236,7 +236,7 @@ pub struct WorkerArgs {
     /// End after DUR with no work
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub idle_exit: Option<Duration>,
-    /// On TERM, start no more jobs, let the running one finish for up to DUR, and exit 0 if it did
+    /// On TERM, start no more jobs, let the running one finish for up to DUR, and exit 0 if it did. Not on Windows
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, value_parser = duration::parse)]
     pub drain: Option<Duration>,
 }

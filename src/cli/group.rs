@@ -59,7 +59,7 @@ pub struct ServiceArgs {
     /// Run SCRIPT before the group's services are stopped. Repeatable
     #[arg(long, value_name = "SCRIPT", value_parser = values::shell_script())]
     pub teardown: Vec<OsString>,
-    /// Stop the group's services and command with SIG [default: TERM]
+    /// Stop the group's services and command with SIG. Not on Windows [default: TERM]
     #[arg(long, value_name = "SIG", value_parser = values::signal)]
     pub signal: Option<Signal>,
 }

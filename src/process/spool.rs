@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use anyhow::{Result, anyhow};
 
 use crate::model::words::{self, describe};
-use crate::sys::files::{self, temporary_folder};
+use crate::sys::files::{self, TEMPORARY_FOLDER_VARIABLE, temporary_folder};
 
 const IN_MEMORY: usize = 1024 * 1024;
 
@@ -56,7 +56,7 @@ impl Spool {
 
 fn failure(error: io::Error) -> anyhow::Error {
     anyhow!(
-        "temporary file in {}: {} (TMPDIR names another folder)",
+        "temporary file in {}: {} ({TEMPORARY_FOLDER_VARIABLE} names another folder)",
         words::path(&temporary_folder()),
         describe(&error)
     )

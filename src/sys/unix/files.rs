@@ -163,6 +163,8 @@ pub fn open_machine_wide(name: &str) -> io::Result<File> {
     Ok(file)
 }
 
+pub const TEMPORARY_FOLDER_VARIABLE: &str = "TMPDIR";
+
 /// Where temporary files go.
 pub fn temporary_folder() -> PathBuf {
     let folder = std::env::temp_dir();

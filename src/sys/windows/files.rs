@@ -241,6 +241,8 @@ pub fn open_machine_wide(name: &str) -> io::Result<File> {
     Ok(file)
 }
 
+pub const TEMPORARY_FOLDER_VARIABLE: &str = "TMP";
+
 /// Where temporary files go.
 pub fn temporary_folder() -> PathBuf {
     std::env::temp_dir()
