@@ -36,7 +36,7 @@ jobs:
           rustup component add clippy rustfmt
       - run: .ci/run
 
-  # tests/cli is empty off Linux. The unit test of the supervisor needs Linux too, since it adopts orphans.
+  # tests/cli is empty off Linux.
   portable:
     strategy:
       fail-fast: false
@@ -49,7 +49,7 @@ jobs:
         with:
           persist-credentials: false
       - run: cargo clippy --locked --all-targets -- -D warnings
-      - run: cargo test --locked --no-fail-fast -- --skip process::supervisor
+      - run: cargo test --locked --no-fail-fast
 
   # The action builds the binary at its first use.
   action:
@@ -113,5 +113,6 @@ jobs:
         run: |
           test "$RETRY" = "success 3"
           test "$HANG" = "timeout 124"
+          test -s child.pid
           smartdelay --timeout 5s --invert --bash "kill -0 $(cat child.pid)"
           smartdelay --max-attempts 1 --invert --tcp 127.0.0.1:8765 --tcp 127.0.0.1:8766
