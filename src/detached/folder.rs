@@ -136,7 +136,7 @@ impl Folder {
     /// Sockets are made and removed only while this is held, so no two runs take one name.
     pub(super) fn lock(&self) -> Result<File> {
         let folder = files::open_lock_of_folder(&self.path)?;
-        match files::lock(&folder, Instant::now() + LOCK_TIMEOUT) {
+        match files::lock_until(&folder, Instant::now() + LOCK_TIMEOUT) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 bail!("another process keeps it locked")
             }

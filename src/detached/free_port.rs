@@ -41,7 +41,7 @@ pub fn free_port(console: &mut Console) -> Result<u16> {
 
 fn reserve() -> io::Result<Option<u16>> {
     let mut file = files::open_machine_wide(RESERVATIONS)?;
-    files::lock(&file, Instant::now() + LOCK_TIMEOUT)?;
+    files::lock_until(&file, Instant::now() + LOCK_TIMEOUT)?;
     let now = now_us();
     let mut reservations = read(&file)?;
     reservations.retain(|_, given_at| now.abs_diff(*given_at) < MINUTE_IN_MICROSECONDS);

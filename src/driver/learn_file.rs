@@ -196,7 +196,7 @@ fn lock(path: &Path, deadline: Option<Instant>) -> Result<File> {
             .create(true)
             .truncate(false)
             .open(path)?;
-        match files::lock(&file, until) {
+        match files::lock_until(&file, until) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 bail!("another process keeps it locked")
             }

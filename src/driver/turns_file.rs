@@ -132,7 +132,7 @@ impl TurnsFile {
 fn lock(file: &File) -> io::Result<()> {
     let began = Instant::now();
     loop {
-        match files::lock(file, began) {
+        match files::lock_until(file, began) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             result => return result,
         }

@@ -57,7 +57,7 @@ pub enum Control {
 }
 
 /// Takes the exclusive lock on `file`. It fails with `WouldBlock` if another still has it at `until`.
-pub fn lock(file: &File, until: Instant) -> io::Result<()> {
+pub fn lock_until(file: &File, until: Instant) -> io::Result<()> {
     loop {
         match try_lock(file) {
             Err(error) if error.kind() == ErrorKind::WouldBlock && Instant::now() < until => {}

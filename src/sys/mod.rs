@@ -1,7 +1,8 @@
 //! What the system has to do for us.
 //!
-//! The files here are the same on every system. Each system has a folder that supplies the names
-//! that are listed below, and nothing else of it can be reached. At the heart are two things:
+//! The files here need nothing of one system. Those named `polled_*` and `unknown_*` stand in for what
+//! only Linux has. Each system has a folder that supplies the names that are listed below, and nothing
+//! else of it can be reached. At the heart are two things:
 //!
 //! - **Process trees.** A [`ProcessTree`] runs a command, and a [`ServiceTree`] a service. Either can
 //!   be stopped with all that it has started, and tells what has happened when it is asked.
@@ -36,7 +37,7 @@ pub use platform::certificates;
 pub use platform::{
     Bell, Cancellation, Events, Forked, HolderSide, LARGEST_STATUS, LocalConnection, LocalListener,
     ProcessTree, ProcessWatch, READER_GONE_STATUS, ReadableWatch, SHELL, SHELL_NAME,
-    SHELLS_NOT_FOUND, ServiceTree, StdinGuard, StdoutWrites, TERM, Writers, catch_interrupts,
+    SHELL_NOT_FOUND_STATUS, ServiceTree, StdinGuard, StdoutWrites, TERM, Writers, catch_interrupts,
     deferred_term, delegate, die_if_interrupted, enter, exec, fault_in_script, fork_holder,
     interrupt, interrupt_count, leave, our_pid, parse_signal, relay, run_again_as_holder, shell,
     terminal, wake,

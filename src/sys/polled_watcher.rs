@@ -200,7 +200,7 @@ fn list(folder: &Path, filter: &Filter) -> Entries {
 
 /// The watches of one owner.
 #[derive(Default)]
-struct Owned {
+struct OwnerWatches {
     /// Those in the queue, and the one that is being looked at.
     ids: BTreeSet<(PathBuf, InterestId)>,
     queue: VecDeque<PathWatch>,
@@ -210,12 +210,12 @@ struct Owned {
 #[derive(Default)]
 struct State {
     is_open: bool,
-    owners: BTreeMap<usize, Owned>,
+    owners: BTreeMap<usize, OwnerWatches>,
     changes: Changes,
 }
 
 impl State {
-    fn owned(&mut self, owner: usize) -> &mut Owned {
+    fn owned(&mut self, owner: usize) -> &mut OwnerWatches {
         self.owners.entry(owner).or_default()
     }
 
@@ -235,7 +235,7 @@ impl State {
 
 /// Gives each owner a turn, in which its watches are looked at from where the last turn ended.
 fn look_round(state: &Mutex<State>) {
-    let count = |(&owner, owned): (&usize, &Owned)| (owner, owned.queue.len());
+    let count = |(&owner, owned): (&usize, &OwnerWatches)| (owner, owned.queue.len());
     let counts: Vec<_> = lock(state).owners.iter().map(count).collect();
     for (owner, count) in counts {
         let turn_ends = Instant::now() + TURN;

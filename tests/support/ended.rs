@@ -25,7 +25,7 @@ impl Assert {
         };
         for stream in [&ended.output.stdout, &ended.output.stderr] {
             assert!(
-                !String::from_utf8_lossy(stream).contains(") panicked at "),
+                !String::from_utf8_lossy(stream).contains(" panicked at "),
                 "{ended}"
             );
         }

@@ -8,7 +8,7 @@ use crate::model::{
     Again, CANNOT_RUN, FAILED, Finding, NOT_FOUND, Reason, Truth, Verdict, WorkResult, words,
 };
 use crate::process::{Loss, Seen, describe_ending};
-use crate::sys::{Ending, SHELLS_NOT_FOUND};
+use crate::sys::{Ending, SHELL_NOT_FOUND_STATUS};
 use crate::text::clue_suffix;
 use crate::values::{Codes, duration};
 
@@ -219,5 +219,5 @@ impl CommandRun<'_> {
 }
 
 fn is_unrunnable(status: u32) -> bool {
-    [CANNOT_RUN, NOT_FOUND, SHELLS_NOT_FOUND].contains(&status)
+    [CANNOT_RUN, NOT_FOUND, SHELL_NOT_FOUND_STATUS].contains(&status)
 }

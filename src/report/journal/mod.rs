@@ -36,7 +36,7 @@ pub fn append(path: &Path, line: String, deadline: Option<Instant>) -> Result<()
         if !file.metadata()?.is_file() {
             return file.write_all(line.as_bytes());
         }
-        let is_locked = files::lock(&file, Instant::now() + LOCK_TIMEOUT).is_ok();
+        let is_locked = files::lock_until(&file, Instant::now() + LOCK_TIMEOUT).is_ok();
         let length = file.metadata()?.len();
         // A run that was killed may have left half a line, which must not spoil this one.
         let start = if ends_in_mid_line(&file, length)? {

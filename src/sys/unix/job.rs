@@ -12,7 +12,7 @@ use crate::model::{Cut, Exit, Pid, Signal};
 use crate::sys::{Ending, TreeEvent, earliest, is_past};
 
 /// How long to go on killing. Only a process that is stuck in the kernel lasts that long.
-const KILLING: Duration = Duration::from_secs(2);
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 /// How often to walk the tree when its end may bring no SIGCHLD.
 const WALK_EVERY: Duration = Duration::from_millis(20);
 
@@ -206,7 +206,7 @@ impl Job {
 
     fn await_end(&mut self, signal: Signal, kill_at: Instant, child_ended: bool) -> Option<State> {
         if is_past(Some(kill_at)) {
-            let give_up_at = Instant::now() + KILLING;
+            let give_up_at = Instant::now() + KILL_TIMEOUT;
             return Some(State::Killing { give_up_at });
         }
         // TERM and its like are given only once, since a second would cut the clean-up short.

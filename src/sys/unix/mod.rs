@@ -57,7 +57,7 @@ pub use signals::{
     parse_signal,
 };
 pub use spawn::{
-    LARGEST_STATUS, SHELL, SHELL_NAME, SHELLS_NOT_FOUND, exec, fault_in_script, shell,
+    LARGEST_STATUS, SHELL, SHELL_NAME, SHELL_NOT_FOUND_STATUS, exec, fault_in_script, shell,
 };
 pub use stdin_guard::StdinGuard;
 pub use stdout_writes::StdoutWrites;

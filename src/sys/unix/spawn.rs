@@ -24,7 +24,7 @@ pub const SHELL: &str = "/bin/sh";
 /// As messages show it.
 pub const SHELL_NAME: &str = "sh";
 /// Its status for a command that it cannot find.
-pub const SHELLS_NOT_FOUND: u32 = 127;
+pub const SHELL_NOT_FOUND_STATUS: u32 = 127;
 pub const LARGEST_STATUS: u32 = 255;
 
 /// Where commands are looked for if PATH is not set.

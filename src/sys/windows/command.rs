@@ -23,7 +23,7 @@ pub const SHELL: &str = "cmd.exe";
 /// As messages show it.
 pub const SHELL_NAME: &str = "cmd";
 /// Its status for a command that it cannot find, where it tells that at all.
-pub const SHELLS_NOT_FOUND: u32 = 9009;
+pub const SHELL_NOT_FOUND_STATUS: u32 = 9009;
 pub const LARGEST_STATUS: u32 = u32::MAX;
 
 /// Git's bash would halve the backslashes of a script on its command line, so it gets it from here.

@@ -40,9 +40,9 @@ pub fn wake() {
 }
 
 /// An event object, which stays set.
-pub(super) struct Flag(OwnedHandle);
+pub(super) struct ManualResetEvent(OwnedHandle);
 
-impl Flag {
+impl ManualResetEvent {
     pub(super) fn new() -> io::Result<Self> {
         // SAFETY: both pointers may be null.
         unsafe { own(CreateEventW(null(), 1, 0, null())) }.map(Self)
@@ -75,11 +75,11 @@ impl Flag {
 
 /// Ends other threads' waits for a stream, from the moment that it is cancelled and for good.
 #[derive(Clone)]
-pub struct Cancellation(Arc<Flag>);
+pub struct Cancellation(Arc<ManualResetEvent>);
 
 impl Cancellation {
     pub fn new() -> io::Result<Self> {
-        Ok(Self(Arc::new(Flag::new()?)))
+        Ok(Self(Arc::new(ManualResetEvent::new()?)))
     }
 
     pub fn cancel(&self) {

@@ -1,7 +1,7 @@
 //! Splits a run with `--detach` in two. The **holder** does all of the run, and stays. The process
 //! that the caller started only waits until the holder releases it.
 //!
-//! With no fork, the holder is a [helper](super::helper) that begins the same command line anew. Its
+//! With no fork, the holder is a [second process](super::second_process) that begins the same command line anew. Its
 //! stdin is a connection to the first process. Until the release it shares the caller's console.
 
 use std::convert::Infallible;
@@ -13,12 +13,12 @@ use std::sync::Mutex;
 use windows_sys::Win32::System::Threading::CREATE_SUSPENDED;
 
 use super::events::Events;
-use super::helper::Helper;
 use super::inherited::leave;
 use super::interrupts::{catch_interrupts, die_if_interrupted};
 use super::job::Job;
 use super::local::LocalConnection;
 use super::process::our_pid;
+use super::second_process::SecondProcess;
 use super::streams::{self, STDERR, STDIN, STDOUT, Stream};
 use super::terminal;
 use crate::model::{OWN_ERROR, Pid};
@@ -48,13 +48,13 @@ pub fn run_again_as_holder(argv: &[OsString]) -> io::Result<Option<u32>> {
     catch_interrupts()?;
     let (mut link, holders_end) = LocalConnection::pair()?;
     let copy = |stream: Stream| stream.duplicate().or_else(|_| streams::null());
-    let helper = Helper {
+    let second = SecondProcess {
         title: TITLE,
         streams: [holders_end, copy(STDOUT)?, copy(STDERR)?],
         folder: None,
         flags: CREATE_SUSPENDED,
     };
-    let holder = helper.start()?;
+    let holder = second.start()?;
     // Until it has a name to hold, it dies with us.
     let job = Job::new(Some(&job_name(holder.pid()))).inspect_err(|_| holder.kill())?;
     job.take_in(&holder)?;
@@ -91,7 +91,7 @@ pub enum Forked {
     Holder(HolderSide),
 }
 
-/// From here on the holder outlives the process that the caller started.
+/// The split has been made by [`run_again_as_holder`]. From here on the holder outlives the process that the caller started.
 pub fn fork_holder(_title: &str, _: &mut Events) -> io::Result<Forked> {
     let link = lock(&CALLER).take().ok_or(io::ErrorKind::NotConnected)?;
     let job = job_of(our_pid())?;

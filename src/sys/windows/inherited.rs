@@ -6,7 +6,7 @@ use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess}
 
 use super::{holder, relay, streams, threads};
 
-/// Sets the process up, and gives its arguments. A [helper](super::helper) branches off here.
+/// Sets the process up, and gives its arguments. A [second process](super::second_process) branches off here.
 ///
 /// # Safety
 /// Nothing has run yet. C's arguments are not read, since they lack what the code page lacks.

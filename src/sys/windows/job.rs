@@ -33,7 +33,7 @@ use crate::model::Pid;
 use crate::sys::TreeEvent;
 
 /// How long to go on killing. Only a process that is stuck in the kernel lasts that long.
-pub(super) const KILLING: Duration = Duration::from_secs(2);
+pub(super) const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 /// How often to ask whether a job that is being stopped is empty. Its own messages may be lost.
 pub(super) const ASK_EVERY: Duration = Duration::from_millis(5);
 
@@ -211,13 +211,13 @@ impl Job {
 }
 
 /// What to tell of `processes` that are about to be killed.
-pub(super) fn killing(processes: &[Process]) -> Option<TreeEvent> {
+pub(super) fn kill_event(processes: &[Process]) -> Option<TreeEvent> {
     let count = processes.len();
     let ending = if count == 1 { "" } else { "es" };
     (count > 0).then(|| TreeEvent::SignalSent(format!("killed {count} process{ending}")))
 }
 
-/// What to tell of a `process` that has outlasted [`KILLING`].
+/// What to tell of a `process` that has outlasted [`KILL_TIMEOUT`].
 pub(super) fn survivor(process: &Process) -> TreeEvent {
     let pid = process.pid();
     TreeEvent::Warning(format!("process {pid} was killed, but is still there"))

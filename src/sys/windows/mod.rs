@@ -10,7 +10,6 @@ pub mod deferred_term;
 mod delegate;
 mod events;
 pub mod files;
-mod helper;
 mod holder;
 mod inherited;
 mod interrupts;
@@ -21,6 +20,7 @@ mod process;
 mod process_tree;
 mod process_watch;
 mod relay;
+mod second_process;
 mod service_tree;
 pub mod sockets;
 mod stand_ins;
@@ -34,7 +34,9 @@ mod writers;
 
 pub use super::polled_watcher::Watcher;
 pub use bell::Bell;
-pub use command::{LARGEST_STATUS, SHELL, SHELL_NAME, SHELLS_NOT_FOUND, fault_in_script, shell};
+pub use command::{
+    LARGEST_STATUS, SHELL, SHELL_NAME, SHELL_NOT_FOUND_STATUS, fault_in_script, shell,
+};
 pub use delegate::delegate;
 pub use events::{Cancellation, Events, wake};
 pub use holder::{Forked, HolderSide, fork_holder, run_again_as_holder};

@@ -29,7 +29,7 @@ use windows_sys::Win32::System::Pipes::{
 use windows_sys::core::BOOL;
 
 use super::access::Access;
-use super::events::{Cancellation, Flag};
+use super::events::{Cancellation, ManualResetEvent};
 use super::win32::{check, has_code, own, wide};
 use crate::sys::streams::{CHUNK, Waited};
 
@@ -152,7 +152,7 @@ fn complete(
     cancellation: Option<&Cancellation>,
     timeout: Option<Duration>,
 ) -> Transfer {
-    let is_done = Flag::new()?;
+    let is_done = ManualResetEvent::new()?;
     let mut record = OVERLAPPED {
         hEvent: is_done.handle().as_raw_handle(),
         ..Default::default()

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::inherited::leave;
 use super::interrupts::{self, INT, INTERRUPTED_STATUS, KILL, interrupt_count};
-use super::job::{self, ASK_EVERY, Job, KILLING};
+use super::job::{self, ASK_EVERY, Job, KILL_TIMEOUT};
 use super::process::Process;
 use super::{command, holder, terminal};
 use crate::model::{Cut, Exit, Pid, Variables};
@@ -178,10 +178,10 @@ impl ProcessTree {
     }
 
     fn begin_killing(&mut self, started: &Started, cut: Cut) -> Phase {
-        self.events.extend(job::killing(&self.to_stop(started)));
+        self.events.extend(job::kill_event(&self.to_stop(started)));
         Phase::Killing {
             cut,
-            give_up_at: Instant::now() + KILLING,
+            give_up_at: Instant::now() + KILL_TIMEOUT,
             exit: started.exit_after_interrupt(),
         }
     }

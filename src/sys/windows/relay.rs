@@ -1,4 +1,4 @@
-//! A [helper](super::helper) that goes on copying after we have gone: from a pipe that a daemon still
+//! A [second process](super::second_process) that goes on copying after we have gone: from a pipe that a daemon still
 //! holds, so that its writes do not fail later, or to a reader that has paused.
 //!
 //! Its stdin is the pipe and its stdout the destination. What comes first is in a file that stands
@@ -9,9 +9,9 @@ use std::io::{self, Read, Seek, Write};
 
 use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 
-use super::helper::Helper;
 use super::inherited::leave;
 use super::pipes;
+use super::second_process::SecondProcess;
 use crate::sys::streams::{self, CHUNK, STDERR, STDIN, STDOUT, Stream, StreamKind};
 
 pub(super) const TITLE: &str = "smartdelay: output";
@@ -23,7 +23,7 @@ pub fn relay(bytes: &[u8], pipe: Option<&File>, to: Option<Stream>) -> io::Resul
     first.rewind()?;
     let pipe = pipe.map_or_else(streams::null, File::try_clone)?;
     let to = to.map_or_else(streams::null, Stream::duplicate)?;
-    let helper = Helper {
+    let second = SecondProcess {
         title: TITLE,
         streams: [pipe, to, first],
         // A folder that is some process's current one cannot be removed.
@@ -31,7 +31,7 @@ pub fn relay(bytes: &[u8], pipe: Option<&File>, to: Option<Stream>) -> io::Resul
         // Ctrl-C does not reach a new group. The relay has to last as long as the daemon does.
         flags: CREATE_NEW_PROCESS_GROUP,
     };
-    helper.start().map(drop)
+    second.start().map(drop)
 }
 
 /// All that a relay does. It reads on when its destination has gone.

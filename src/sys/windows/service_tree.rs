@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
-use super::job::{self, ASK_EVERY, Job, KILLING};
+use super::job::{self, ASK_EVERY, Job, KILL_TIMEOUT};
 use super::process::Process;
 use super::{command, streams};
 use crate::model::{Exit, Pid};
@@ -63,10 +63,10 @@ impl ServiceTree {
     pub fn stop(&mut self) {
         if !matches!(self.state, State::Stopping { .. } | State::Gone) {
             self.look();
-            let killing = job::killing(&self.job.members());
+            let killing = job::kill_event(&self.job.members());
             self.events.extend(killing.map(ServiceEvent::Stopping));
             self.job.kill();
-            let give_up_at = Instant::now() + KILLING;
+            let give_up_at = Instant::now() + KILL_TIMEOUT;
             self.state = State::Stopping { give_up_at };
         }
     }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::events::{Cancellation, Flag};
+use super::events::{Cancellation, ManualResetEvent};
 use super::pipes;
 use crate::sys::streams::{CHUNK, STDIN, StreamKind, Waited};
 use crate::sys::threads::{self, lock};
@@ -15,7 +15,7 @@ use crate::sys::threads::{self, lock};
 static CURRENT: Mutex<Option<PendingRead>> = Mutex::new(None);
 
 struct PendingRead {
-    is_done: Arc<Flag>,
+    is_done: Arc<ManualResetEvent>,
     result: Receiver<io::Result<Vec<u8>>>,
     /// What is left of the result.
     rest: Vec<u8>,
@@ -23,7 +23,7 @@ struct PendingRead {
 
 impl PendingRead {
     fn begin(mut stdin: File) -> io::Result<Self> {
-        let is_done = Arc::new(Flag::new()?);
+        let is_done = Arc::new(ManualResetEvent::new()?);
         let (done, (sender, result)) = (is_done.clone(), mpsc::channel());
         threads::start(move || {
             let mut buffer = vec![0; CHUNK];

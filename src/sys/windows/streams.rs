@@ -136,13 +136,18 @@ impl<'a> Stream<'a> {
             unsafe { CompareObjectHandles(one.as_raw_handle(), other.as_raw_handle()) != 0 }
         };
         let is_same_object = self.with(|one| other.with(|other| Ok(compare(one, other))));
+        let is_console = |stream: Stream| {
+            stream
+                .with(|file| Ok(terminal::is_console(file)))
+                .unwrap_or(false)
+        };
         let kind = self.kind();
         is_same_object.unwrap_or(false)
-            || self.is_terminal() && other.is_terminal()
+            || is_console(self) && is_console(other)
             || matches!(kind, StreamKind::File { .. }) && kind == other.kind()
     }
 
-    /// Whether it is a console that we can draw on.
+    /// Whether it is a console that we can draw on. Asking switches its escape sequences on.
     pub fn is_terminal(self) -> bool {
         self.with(terminal::enable_escape_sequences).is_ok()
     }

@@ -24,7 +24,7 @@ use super::process::Process;
 use super::terminal;
 use super::win32::{check, has_code, own, wide};
 
-pub(super) struct Helper<'a> {
+pub(super) struct SecondProcess<'a> {
     pub title: &'a str,
     /// Its stdin, stdout and stderr.
     pub streams: [File; 3],
@@ -34,7 +34,7 @@ pub(super) struct Helper<'a> {
     pub flags: u32,
 }
 
-impl Helper<'_> {
+impl SecondProcess<'_> {
     /// Only for the main thread, since a command that was started meanwhile would inherit its streams.
     pub(super) fn start(self) -> io::Result<Process> {
         let handles = self.streams.each_ref().map(File::as_raw_handle);
