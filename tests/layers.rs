@@ -21,7 +21,12 @@ fn sources() -> Vec<(String, String, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let files = glob::glob(&format!("{}/*/**/*.rs", root.display())).unwrap();
     let read = |file: std::path::PathBuf| {
-        let path = file.strip_prefix(&root).unwrap().display().to_string();
+        let path = file
+            .strip_prefix(&root)
+            .unwrap()
+            .display()
+            .to_string()
+            .replace('\\', "/");
         let text = fs::read_to_string(&file).unwrap();
         let code: Vec<&str> = text
             .lines()

@@ -100,8 +100,13 @@ fn every_link_leads_to_a_file_and_its_heading() {
 fn the_readme_links_to_every_page() {
     let links = links(&readme());
     for page in pages() {
-        let link = page.strip_prefix(ROOT).unwrap().to_str().unwrap();
-        assert!(links.contains(link), "the README has no link to {link}");
+        let link = page
+            .strip_prefix(ROOT)
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .replace('\\', "/");
+        assert!(links.contains(&link), "the README has no link to {link}");
     }
 }
 

@@ -345,7 +345,8 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        // With no events every walk is a whole one, so a few cases do.
+        #![proptest_config(ProptestConfig { cases: if has_events() { 200 } else { 5 }, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
         fn it_finds_what_a_whole_walk_finds(
