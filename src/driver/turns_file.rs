@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant, SystemTime};
@@ -85,8 +85,9 @@ impl TurnsFile {
         if is_in_line && self.listening_in != id {
             self.listening_in = id;
             let (offset, is_called) = (bell_of(self.run), self.is_called.clone());
+            let path = self.path.clone();
             // If it fails, the run still looks for its turn now and then.
-            threads::start(move || drop(listen(&file, offset, receipt.rings, &is_called)))?;
+            threads::start(move || drop(listen(file, &path, offset, receipt.rings, &is_called)))?;
         }
         Ok(receipt)
     }
@@ -151,12 +152,24 @@ fn count_at(bytes: &[u8], offset: usize) -> u32 {
 }
 
 /// Wakes the main thread whenever the bell at `offset` has rung. It ends only with an error.
-fn listen(file: &File, offset: usize, mut rings: u32, is_called: &AtomicBool) -> io::Result<()> {
-    let bell = Bell::at(file, offset)?;
+fn listen(
+    file: File,
+    path: &Path,
+    offset: usize,
+    mut rings: u32,
+    is_called: &AtomicBool,
+) -> io::Result<()> {
+    let bell = Bell::at(&file, offset)?;
+    // A file that is open may not be deleted either, which is how a user frees the runs in line.
+    let kept = (!files::OPEN_FILES_BLOCK_REPLACING).then_some(file);
     loop {
         bell.wait(rings)?;
         let mut count = [0; 4];
-        files::read_exact_at(file, &mut count, offset as u64)?;
+        let mut read = |file: &File| files::read_exact_at(file, &mut count, offset as u64);
+        match &kept {
+            Some(file) => read(file)?,
+            None => read(&File::open(path)?)?,
+        }
         if count != rings.to_ne_bytes() {
             rings = u32::from_ne_bytes(count);
             is_called.store(true, SeqCst);
