@@ -54,3 +54,9 @@ fn a_folder_that_brings_a_match_in_and_out_is_not_stable() {
 fn a_file_where_a_glob_needs_a_folder_disturbs_nothing() {
     sh("mkdir -p t/a; touch t/a/a.out; sd -d 10ms --stable 100ms --glob 't/*/*.out' -c 'touch t/s.tmp; mv t/s.tmp t/s'").success();
 }
+
+/// Where paths are polled, the news of the file may come after the next try, and cost an attempt.
+#[test]
+fn a_file_that_the_check_itself_has_made_is_stable_from_then_on() {
+    sh("sd -n 1 -d 10ms --any --stable 100ms -f x -c 'touch x'").success();
+}

@@ -122,6 +122,6 @@ fn stable_does_not_pass_while_the_file_grows() {
     sh("touch x; sd --no-watch -n 2 -d 10ms --stable 100ms -f x -c 'helper append x'")
         .code(1)
         .stderr(contains("not yet stable"));
-    sh("sd -n 1 -d 10ms --any --stable 100ms -f x -c 'touch x'").success();
+    sh("sd --no-watch -n 1 -d 10ms --any --stable 100ms -f x -c 'touch x'").success();
     sh("sd -n 1 -d 10ms --stable 100ms -f . && sd -n 1 --stable 0 -f .").success();
 }

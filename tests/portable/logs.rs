@@ -53,7 +53,7 @@ fn a_fatal_line_exits_1_whatever_the_other_checks_say() {
     let mut run = fixture.waiting("--any --log log ready --stop-match FATAL -c 'exit 7'");
     fixture.append("log", "FATAL\n");
     run.finish().code(1);
-    sh("echo FATAL >log; sd --any --stable 50ms --log log ready --stop-match FATAL -f .").code(1);
+    sh("echo FATAL >log; sd --any --stable 1h --log log ready --stop-match FATAL -f .").code(1);
 }
 
 #[test]
