@@ -15,17 +15,33 @@ quietly() {
     output=$("$@" 2>&1) || fail "$* failed: $output"
 }
 
-# Sets `processors` to the arguments, or to both processors if there is none.
-choose_processors() {
-    processors=("$@")
-    [ $# -gt 0 ] || processors=(x86_64 aarch64)
-    local processor
-    for processor in "${processors[@]}"; do
-        case $processor in
-            x86_64 | aarch64) ;;
-            *) fail "unknown processor '$processor': choose x86_64 or aarch64" ;;
+# Sets `platforms` to the arguments, or to all if there is none. A processor's name stands for Linux on it.
+choose_platforms() {
+    platforms=("$@")
+    [ $# -gt 0 ] || platforms=(x86_64 aarch64 windows)
+    local platform
+    for platform in "${platforms[@]}"; do
+        case $platform in
+            x86_64 | aarch64 | windows) ;;
+            *) fail "unknown platform '$platform': choose x86_64, aarch64 or windows" ;;
         esac
     done
+}
+
+# What Rust calls a platform.
+target_of() {
+    case $1 in
+        windows) echo x86_64-pc-windows-gnu ;;
+        *) echo "$1-unknown-linux-musl" ;;
+    esac
+}
+
+# The name of a platform's binary.
+program_of() {
+    case $1 in
+        windows) echo smartdelay.exe ;;
+        *) echo smartdelay ;;
+    esac
 }
 
 # What Debian and OCI call a processor.
@@ -76,6 +92,14 @@ plain_tar() {
     tar --create --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" "$@"
 }
 
+# Zips the folder FILES to the absolute path ZIP, likewise. It sets the files' times.
+plain_zip() (
+    local files=$1 zip=$2
+    cd "$files/.." || exit
+    find "${files##*/}" -exec touch --date "@$SOURCE_DATE_EPOCH" {} +
+    find "${files##*/}" -type f | LC_ALL=C sort | TZ=UTC zip --quiet -9 -X -@ "$zip"
+)
+
 # Copies the man page and the completions from the folder FILES to their usual places under the folder SHARE.
 install_help() {
     local files=$1 share=$2
@@ -83,4 +107,11 @@ install_help() {
     install -D -m 644 "$files/completions/smartdelay.bash" "$share/bash-completion/completions/smartdelay"
     install -D -m 644 "$files/completions/smartdelay.fish" "$share/fish/vendor_completions.d/smartdelay.fish"
     install -D -m 644 "$files/completions/_smartdelay" "$share/zsh/site-functions/_smartdelay"
+}
+
+# Fails if BINARY gives away where it was built. `checkout` is the top of the checkout.
+names_no_local_folder() {
+    if grep -qaF -e "${checkout:?}/target/" -e "$checkout/src/" -e "${CARGO_HOME:-$HOME/.cargo}/" "$1"; then
+        fail "the binary names a folder of this machine"
+    fi
 }

@@ -12,8 +12,8 @@ permissions:
 jobs:
   build:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
-    # As root on Debian, .ci/dist installs what it needs. Its checks make namespaces.
+    timeout-minutes: 120
+    # As root on Debian, .ci/dist installs what it needs. Its checks make namespaces, and run the packages for Windows under Wine.
     container:
       image: rust:1.95-bookworm
       options: --privileged --init
