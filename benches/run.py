@@ -5,7 +5,7 @@ Usage: benches/run.py [TOPIC...]    With no topic it runs all, in about an hour.
 
 Our own targets stand in each topic's file, as the second argument of `against`. Stderr says which were met.
 
-It needs Linux, micromamba for the static build, 3 GiB of temporary space and a quiet machine, and talks to loopback only.
+It needs Linux, micromamba for the static build, root for Wine, 3 GiB of temporary space and a quiet machine, and talks to loopback only.
 """
 
 import os
@@ -29,12 +29,14 @@ import stack
 import startup
 import triaging
 import volume
+import wine
 import worker
 from harness import PEERS, RELEASE, ROOT
 
 TOPICS: dict[str, Callable[[], None]] = {
     "startup": startup.run,
     "noticing": noticing.run,
+    "wine": wine.run,
     "ends": ends.run,
     "servers": servers.run,
     "services": services.run,
