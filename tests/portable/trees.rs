@@ -62,9 +62,10 @@ fn a_daemon_that_a_successful_command_leaves_runs_on() {
 #[test]
 fn a_daemon_can_still_print_after_a_run_that_read_its_output() {
     let fixture = Fixture::new();
-    fixture
-        .sh("sd --expect up helper spawn await go ++ echo late ++ touch printed + echo up")
-        .success();
+    let mut run = fixture
+        .start("sd --expect up helper spawn await go ++ echo late ++ touch printed + echo up >out");
+    run.finish().success();
     fixture.write("go", "");
     fixture.await_file("printed");
+    until("the daemon's line", || fixture.read("out") == "up\nlate\n");
 }
