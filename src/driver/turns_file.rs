@@ -160,7 +160,8 @@ fn listen(
     is_called: &AtomicBool,
 ) -> io::Result<()> {
     let bell = Bell::at(&file, offset)?;
-    // A file that is open may not be deleted either, which is how a user frees the runs in line.
+    // A user frees the runs in line by deleting the file. Where an open file can keep that from
+    // taking effect, it is closed between looks.
     let kept = (!files::OPEN_FILES_BLOCK_REPLACING).then_some(file);
     loop {
         bell.wait(rings)?;
@@ -168,7 +169,12 @@ fn listen(
         let mut read = |file: &File| files::read_exact_at(file, &mut count, offset as u64);
         match &kept {
             Some(file) => read(file)?,
-            None => read(&File::open(path)?)?,
+            None => {
+                // A virus scanner may have it for a moment. The next look is soon.
+                if File::open(path).and_then(|file| read(&file)).is_err() {
+                    continue;
+                }
+            }
         }
         if count != rings.to_ne_bytes() {
             rings = u32::from_ne_bytes(count);
@@ -198,4 +204,36 @@ fn decode(bytes: &[u8]) -> Option<Board> {
 fn checksum(numbers: &[u64]) -> u64 {
     let add = |sum: u64, number: &u64| (sum ^ number).wrapping_mul(0x100_0000_01b3);
     numbers.iter().fold(0xcbf2_9ce4_8422_2325, add)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_ring_is_heard_though_the_file_was_out_of_reach_before() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, aside) = (folder.path().join("turns"), folder.path().join("aside"));
+        fs::write(&aside, 0u32.to_ne_bytes()).unwrap();
+        let open = || File::options().read(true).write(true).open(&aside).unwrap();
+        let (listened, mut rung) = (open(), open());
+        let is_called = Arc::new(AtomicBool::new(false));
+        let listener = thread::spawn({
+            let (path, is_called) = (path.clone(), is_called.clone());
+            move || listen(listened, &path, 0, 0, &is_called)
+        });
+        // Time for a few looks that fail. The test passes however few there were.
+        thread::sleep(Duration::from_millis(300));
+
+        rung.write_all(&1u32.to_ne_bytes()).unwrap();
+        Bell::at(&rung, 0).unwrap().wake();
+        fs::write(&path, 1u32.to_ne_bytes()).unwrap();
+        while !is_called.load(SeqCst) {
+            assert!(!listener.is_finished(), "{:?}", listener.join());
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
 }
