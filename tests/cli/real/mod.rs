@@ -1,6 +1,6 @@
 //! `--for` against real servers, each on loopback and in a folder of its own.
 //!
-//! Debian's are found where its packages put them. `.ci/run` puts the others in `target/servers`.
+//! Debian's are found where its packages put them. `.ci/install` puts the others in `target/servers`.
 
 mod amqp;
 mod clients;
