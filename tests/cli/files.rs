@@ -2,15 +2,6 @@
 
 use crate::fixture::*;
 
-/// Asserts that `checks` do not pass after `setup`, and that an event tells when `change` makes them.
-pub fn assert_noticed(setup: &str, checks: &str, change: &str) {
-    let fixture = Fixture::new();
-    fixture.sh(setup).success();
-    let mut run = fixture.waiting(checks);
-    fixture.sh(change).success();
-    run.finish().success();
-}
-
 #[test]
 fn a_file_is_noticed_through_links_and_whatever_its_kind_or_name() {
     assert_noticed(

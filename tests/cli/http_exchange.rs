@@ -2,29 +2,10 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixListener;
-use std::sync::mpsc::{Receiver, channel};
 
 use crate::fixture::*;
 use crate::server::{Port, with_resolver};
-use crate::web::{read_head, reply, web};
-
-/// Answers with `replies` in turn, and tells each request's head and body.
-fn recording(replies: &[String]) -> (u16, Receiver<(String, Vec<u8>)>) {
-    let (replies, (sender, requests)) = (replies.to_vec(), channel());
-    let port = Port::closed().serve(move |stream, count| {
-        let mut reader = BufReader::new(&stream);
-        let lines = reader.by_ref().lines().map_while(Result::ok);
-        let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-        let length = head
-            .iter()
-            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        let mut body = vec![0; length.unwrap_or(0)];
-        reader.read_exact(&mut body).unwrap();
-        sender.send((head.join("\n"), body)).unwrap();
-        (&stream).write_all(replies[count].as_bytes()).unwrap();
-    });
-    (port, requests)
-}
+use crate::web::{read_head, recording, reply, web};
 
 #[test]
 fn a_file_is_read_once_and_sent_as_it_is_every_time() {

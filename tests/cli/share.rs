@@ -5,32 +5,8 @@
 use nix::sys::signal::Signal;
 
 use crate::fixture::*;
+use crate::support::turns::{IN_LINE, failing, held, in_line};
 use crate::web::{reply, web};
-
-const IN_LINE: &str = "waiting for a turn";
-
-/// Leaves the file `turns` saying that nothing succeeds.
-fn failing() -> Fixture {
-    let fixture = Fixture::new();
-    fixture.sh("sd --share turns -n 1 false").code(1);
-    fixture
-}
-
-/// Starts a run that would wait an hour for its turn, and returns once it is in line.
-fn in_line(fixture: &Fixture, arguments: &str) -> Running {
-    let running = fixture.start(&format!("exec sd -v --share turns -d 1h {arguments}"));
-    running.await_stderr(IN_LINE);
-    running
-}
-
-/// Leaves the file `turns` holding all runs for an hour.
-fn held() -> Fixture {
-    let (fixture, web) = (Fixture::new(), web(&[reply("429\nRetry-After: 3600", "")]));
-    fixture
-        .sh(&format!("sd --share turns -n 1 --http {}", web.port))
-        .code(1);
-    fixture
-}
 
 #[test]
 fn a_failure_that_triage_stops_holds_up_nobody() {

@@ -2,15 +2,6 @@
 
 use crate::fixture::*;
 
-/// Asserts that `checks` do not pass after `setup`, and that an event tells when `change` makes them.
-pub fn assert_noticed(setup: &str, checks: &str, change: &str) {
-    let fixture = Fixture::new();
-    fixture.sh(setup).success();
-    let mut run = fixture.waiting(checks);
-    fixture.sh(change).success();
-    run.finish().success();
-}
-
 #[test]
 fn all_must_pass_in_the_same_attempt() {
     sh("touch a; sd -n 4 -d 1ms --no-watch -f a -f b --on-retry 'mv a b || mv b a'").code(1);

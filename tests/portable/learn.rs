@@ -1,19 +1,7 @@
 //! `--learn` and its file. `tests/learning.rs` judges the delays themselves.
 
 use crate::fixture::*;
-
-/// Every format version that has been released. None may ever be changed or removed.
-const VERSION_1: &str = include_str!("../data/history-v1.json");
-
-fn with_sample() -> Fixture {
-    let fixture = Fixture::new();
-    fixture.write("h", VERSION_1);
-    fixture
-}
-
-fn runs(fixture: &Fixture) -> Vec<Value> {
-    fixture.json("h")["runs"].as_array().unwrap().clone()
-}
+use crate::support::learn_file::{VERSION_1, runs, with_sample};
 
 fn planned(fixture: &Fixture, options: &str) -> Vec<f64> {
     fixture

@@ -1,6 +1,5 @@
 //! `--log`.
 
-use crate::files::assert_noticed;
 use crate::fixture::*;
 
 const SAMPLE: &str = include_str!("../data/server.log");

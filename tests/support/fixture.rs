@@ -127,6 +127,15 @@ pub fn sh(script: &str) -> Assert {
     Fixture::new().sh(script)
 }
 
+/// Asserts that `checks` do not pass after `setup`, and that an event tells when `change` makes them.
+pub fn assert_noticed(setup: &str, checks: &str, change: &str) {
+    let fixture = Fixture::new();
+    fixture.sh(setup).success();
+    let mut run = fixture.waiting(checks);
+    fixture.sh(change).success();
+    run.finish().success();
+}
+
 /// One field of each attempt in a report's history.
 pub fn history(report: &Value, field: &str) -> Value {
     report["history"]

@@ -4,7 +4,10 @@ mod ended;
 pub mod fixture;
 #[cfg(feature = "http")]
 pub mod https;
+pub mod learn_file;
 mod post_mortem;
 pub mod server;
+#[cfg(feature = "http")]
+pub mod turns;
 #[cfg(feature = "http")]
 pub mod web;

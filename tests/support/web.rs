@@ -1,6 +1,7 @@
 //! A loopback HTTP server with canned replies.
 
 use std::io::{BufRead, BufReader, Read, Write};
+use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 
 use super::server::Port;
@@ -51,4 +52,22 @@ pub fn read_head(stream: &mut impl Read) -> String {
         .map_while(Result::ok)
         .take_while(|line| !line.is_empty());
     lines.map(|line| line.to_lowercase() + "\n").collect()
+}
+
+/// Answers with `replies` in turn, and tells each request's head and body.
+pub fn recording(replies: &[String]) -> (u16, Receiver<(String, Vec<u8>)>) {
+    let (replies, (sender, requests)) = (replies.to_vec(), channel());
+    let port = Port::closed().serve(move |stream, count| {
+        let mut reader = BufReader::new(&stream);
+        let lines = reader.by_ref().lines().map_while(Result::ok);
+        let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+        let length = head
+            .iter()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let mut body = vec![0; length.unwrap_or(0)];
+        reader.read_exact(&mut body).unwrap();
+        sender.send((head.join("\n"), body)).unwrap();
+        (&stream).write_all(replies[count].as_bytes()).unwrap();
+    });
+    (port, requests)
 }

@@ -1,6 +1,5 @@
 //! Paths with drive letters, either slash, spaces and any letter case.
 
-use crate::files::assert_noticed;
 use crate::fixture::*;
 
 fn with_file() -> Fixture {
