@@ -107,14 +107,16 @@ impl Folder {
     }
 
     pub(super) fn no_such_service(&self, name: &str) -> String {
-        format!(
-            "there is no service named {name} in {}",
-            words::path(&self.path)
-        )
+        format!("there is no service named {name} in {}", self.whole_path())
     }
 
     pub(super) fn none_is_running(&self) -> String {
-        format!("no service is running in {}", words::path(&self.path))
+        format!("no service is running in {}", self.whole_path())
+    }
+
+    /// For a user who may be in the wrong folder.
+    fn whole_path(&self) -> String {
+        words::path(&std::path::absolute(&self.path).unwrap_or(self.path.clone()))
     }
 
     /// The `given` names or, if there are none, all that have a file with this `ending`.

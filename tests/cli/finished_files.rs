@@ -55,7 +55,9 @@ fn a_glob_waits_for_so_many_closed_matches() {
     fixture
         .sh("sd -n 1 --glob 'in/part-*' --match-count 5 --closed")
         .code(1)
-        .stderr(contains("4 of 5 matches (another: still open for writing)"));
+        .stderr(contains(
+            "4 of 5 matches (not counted: still open for writing)",
+        ));
     assert!(run.is_running());
     fixture.write("go", "");
     run.finish().success().stdout("in/part-1\n");

@@ -11,7 +11,7 @@ fn matches_that_come_one_by_one_add_up() {
     fixture
         .sh("sd -n 1 --glob '*/*' --non-empty --match-count 3")
         .code(1)
-        .stderr(contains("2 of 3 matches (another: empty)"));
+        .stderr(contains("2 of 3 matches (not counted: empty)"));
     fixture.write("b/3", "x");
     run.finish().success();
 }

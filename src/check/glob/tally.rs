@@ -91,7 +91,7 @@ impl MatchTally {
             (Some(fault), 1) => fault,
             (Some(fault), _) => Finding::new(
                 fault.truth,
-                format!("{counted} (another: {})", fault.reason),
+                format!("{counted} (not counted: {})", fault.reason),
             ),
         };
         Finding {

@@ -25,7 +25,7 @@ const IN_NO_TOPIC: [&str; 10] = [
 ];
 
 /// The options of other programs in the examples.
-const OF_OTHERS: [&str; 5] = ["-P", "-eo", "-fsS", "-j", "-w"];
+const OF_OTHERS: [&str; 4] = ["-P", "-fsS", "-j", "-w"];
 
 fn spellings(option: &Arg) -> Vec<String> {
     let long = option.get_long().map(|name| format!("--{name}"));

@@ -25,10 +25,10 @@ fn a_crash_gives_1_and_its_last_lines_and_the_rest_are_still_stopped() {
 #[test]
 fn nothing_to_stop_is_0_and_makes_no_folder() {
     let fixture = Fixture::new();
-    fixture
-        .sh("sd --stop")
-        .stdout("")
-        .stderr(contains("no service is running in .smartdelay"));
+    fixture.sh("sd --stop").stdout("").stderr(contains(format!(
+        "no service is running in {}",
+        fixture.path(".smartdelay").display()
+    )));
     assert!(!fixture.exists(".smartdelay"));
 }
 
