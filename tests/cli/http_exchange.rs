@@ -1,6 +1,6 @@
 //! What `--http` sends, what it can read, and by which ways it gets there.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::os::unix::net::UnixListener;
 
 use crate::fixture::*;

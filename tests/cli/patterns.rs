@@ -234,7 +234,7 @@ fn a_pattern_that_is_too_big_is_refused() {
 #[test]
 fn a_status_file_that_ends_as_before_is_read_again() {
     let write = |state| format!("{{ echo state={state}; seq 100; }} 1<>log");
-    crate::files::assert_noticed(&write("init"), "--log log state=done", &write("done"));
+    assert_noticed(&write("init"), "--log log state=done", &write("done"));
 }
 
 #[test]

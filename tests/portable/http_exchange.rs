@@ -1,6 +1,6 @@
 //! What `--http` sends, what it can read, and by which ways it gets there.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 
 use crate::fixture::*;
 use crate::support::server::Port;

@@ -135,7 +135,7 @@ fn says_matches_a_prompt_that_has_no_line_end() {
 
 #[test]
 fn match_count_applies_to_a_log() {
-    crate::files::assert_noticed(
+    assert_noticed(
         "helper print 'ready\nready' >log",
         "--log log ready --match-count 3",
         "helper print '\nready' >>log",

@@ -5,7 +5,6 @@
 use crate::fixture::*;
 use crate::support::server::Port;
 use crate::support::turns::{IN_LINE, failing, held, in_line};
-use crate::support::web::{reply, web};
 
 /// A single attempt is made at once, and so tells the others that all is well.
 fn succeed(fixture: &Fixture) {
