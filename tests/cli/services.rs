@@ -114,3 +114,10 @@ fn a_signal_that_cannot_be_sent_is_refused() {
     assert_refused("sd --signal INT -f . -- ran", "--signal needs --start");
     assert_refused("sd --signal GENTLY ran", "not a signal");
 }
+
+#[test]
+fn each_service_gets_the_descriptors_of_the_caller() {
+    sh("sd --start 'echo one >&3' --start 'echo two >&9' --log a one --log b two -- cat a b 3>a 9>b")
+        .success()
+        .stdout("one\ntwo\n");
+}

@@ -12,7 +12,7 @@ use nix::libc;
 
 use super::events::Events;
 use super::local::LocalConnection;
-use super::{children, inherited, own_session, signals, streams};
+use super::{children, descriptors, inherited, signals, streams};
 use crate::model::Pid;
 
 /// Nothing is to be done before [`fork_holder`] on a system that can fork.
@@ -43,15 +43,13 @@ pub fn fork_holder(title: &str, events: &mut Events) -> io::Result<Forked> {
     *events = Events::new()?;
     signals::catch_interrupts()?;
     // Checks may still read such a descriptor, as `/dev/fd/63`, but no service may inherit it.
-    // SAFETY: these calls take only integers.
-    let close_on_exec = |&fd: &RawFd| unsafe {
-        fd > libc::STDERR_FILENO
-            && libc::fcntl(fd, libc::F_GETFD) == 0
-            && libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) == 0
-    };
-    let descriptors = own_session::open_descriptors().into_iter();
+    let inherited = descriptors::from_caller();
+    for &fd in &inherited {
+        // SAFETY: the call takes only integers.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
     Ok(Forked::Holder(HolderSide {
-        inherited: descriptors.filter(close_on_exec).collect(),
+        inherited,
         link: LocalConnection::new(holders_end)?,
     }))
 }

@@ -8,6 +8,7 @@ pub mod certificates;
 mod children;
 pub mod deferred_term;
 mod delegate;
+mod descriptors;
 mod events;
 pub mod files;
 mod holder;

@@ -1,17 +1,19 @@
 //! A copy of ourselves in a session of its own, which neither the terminal nor our own end reaches.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::sync::LazyLock;
 
 use nix::errno::Errno;
 use nix::libc;
 
-use super::{inherited, streams};
+use super::{descriptors, inherited, streams};
 use crate::model::Pid;
 
-/// Where no list of the open descriptors is to be had, so many are tried.
-const MOST_DESCRIPTORS: RawFd = 65_536;
+/// Listed once, and here. Linux keeps an entry for each descriptor that a process has listed, and
+/// clearing those of hundreds of keepers made up a third of their stop.
+static FROM_CALLER: LazyLock<Vec<RawFd>> = LazyLock::new(descriptors::from_caller);
 
 /// Runs `body` in a new process, which leads its own process group. That has no stdin, `output` for
 /// stdout and stderr, and none of our other files but those that it is told to `keep`.
@@ -25,6 +27,11 @@ pub fn fork(
     body: impl FnOnce(),
 ) -> io::Result<Pid> {
     let null = streams::null()?;
+    let mut kept = vec![0, 1, 2];
+    kept.extend(keep.iter().map(AsRawFd::as_raw_fd));
+    // They are left for the service.
+    kept.extend(&*FROM_CALLER);
+    kept.sort_unstable();
     // SAFETY: see above. The child never returns, so nothing that it closes is closed again.
     let pid = Errno::result(unsafe { libc::fork() })?;
     if pid != 0 {
@@ -37,24 +44,10 @@ pub fn fork(
         for (number, file) in (0..).zip([&null, output, output]) {
             libc::dup2(file.as_raw_fd(), number);
         }
-        for fd in open_descriptors() {
-            // What stays open across an exec is the caller's, and is left for the service.
-            let is_ours = libc::fcntl(fd, libc::F_GETFD) == libc::FD_CLOEXEC;
-            if is_ours && !keep.iter().any(|file| file.as_raw_fd() == fd) {
-                libc::close(fd);
-            }
-        }
+        descriptors::close_all_but(&kept);
         body();
         libc::_exit(0)
     }
-}
-
-pub(super) fn open_descriptors() -> Vec<RawFd> {
-    let Ok(entries) = fs::read_dir("/proc/self/fd").or_else(|_| fs::read_dir("/dev/fd")) else {
-        return (0..MOST_DESCRIPTORS).collect();
-    };
-    let number = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
-    entries.flatten().filter_map(number).collect()
 }
 
 /// Call this when such a process has closed its files, and so is ending. It reaps it, and

@@ -10,8 +10,8 @@ use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, SigmaskHow};
 
-use super::inherited;
 use super::streams::{STDOUT, Stream};
+use super::{descriptors, inherited};
 
 /// Writes `bytes` to `to`, or to nowhere, and then all that comes through `pipe`.
 pub fn relay(bytes: &[u8], pipe: Option<&File>, to: Option<Stream>) -> io::Result<()> {
@@ -50,7 +50,7 @@ unsafe fn copy(bytes: &[u8], from: Option<RawFd>, to: Option<RawFd>) -> ! {
         }
         libc::fcntl(0, libc::F_SETFL, 0);
         // Anything else would keep a lock, a jobserver or a pipeline of the caller's alive.
-        close_from(2);
+        descriptors::close_all_but(&[0, 1]);
         write_out(bytes);
         while let length @ 1.. = libc::read(0, buffer.as_mut_ptr().cast(), buffer.len()) {
             write_out(&buffer[..length as usize]);
@@ -70,21 +70,6 @@ fn write_out(mut bytes: &[u8]) {
                 let _ = poll(&mut [output], PollTimeout::NONE);
             }
             Err(_) => return,
-        }
-    }
-}
-
-/// # Safety
-/// Closes descriptors that others own, so it needs a process to itself.
-pub(super) unsafe fn close_from(first: RawFd) {
-    // SAFETY: these calls take only integers.
-    unsafe {
-        #[cfg(target_os = "linux")]
-        if libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) == 0 {
-            return;
-        }
-        for fd in first..libc::getdtablesize().min(65_536) {
-            libc::close(fd);
         }
     }
 }

@@ -10,7 +10,7 @@ use std::os::fd::AsRawFd;
 use nix::libc;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 
-use super::{children, inherited, relay, spawn};
+use super::{children, descriptors, inherited, spawn};
 use crate::model::Pid;
 
 /// It lets go when this is dropped.
@@ -35,7 +35,7 @@ impl StdinGuard {
             // SAFETY: this is the child, and these calls take only integers.
             unsafe {
                 libc::dup2(pipe.as_raw_fd(), 0);
-                relay::close_from(1);
+                descriptors::close_all_but(&[0]);
                 if spawn::signal_at_death_of(parent, Signal::SIGKILL) {
                     libc::pause();
                 }
