@@ -57,10 +57,6 @@ impl Writer {
         Self::new(Destination::Inherited(stream), layout)
     }
 
-    pub fn of_data(file: File) -> Self {
-        Self::new(Destination::Opened(file), Layout::Data)
-    }
-
     /// If a write fails, the next that succeeds says how much is missing.
     pub fn of_log(file: File) -> Self {
         Self::new(Destination::Opened(file), Layout::Lines)

@@ -86,7 +86,7 @@ pub fn close(
     console: &mut Console,
 ) -> (Outcome, u32) {
     if let Some(to) = json {
-        write_report(&mut summary, &to, console);
+        write_report(&mut summary, to, console);
     }
     if let Some(path) = journal {
         // Under --start the deadline is the wait's alone, and may be long past.
@@ -134,14 +134,15 @@ pub fn close(
     (summary.outcome, status)
 }
 
-fn write_report(summary: &mut Summary, to: &ReportDestination, console: &mut Console) {
+fn write_report(summary: &mut Summary, to: ReportDestination, console: &mut Console) {
+    let is_stdout = to.is_stdout();
     let Err(error) = json::render(summary, AttemptList::Included).and_then(|json| to.write(json))
     else {
         return;
     };
     match summary.outcome {
         // With a reader that has stalled, this is the same failure over again.
-        Outcome::Error(_) | Outcome::Interrupted(_) | Outcome::Timeout(_) if to.is_stdout() => {
+        Outcome::Error(_) | Outcome::Interrupted(_) | Outcome::Timeout(_) if is_stdout => {
             console.warn(&words::error(&error));
         }
         _ => summary.outcome = Outcome::Error(words::error(&error)),

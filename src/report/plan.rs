@@ -34,10 +34,11 @@ struct Json {
 
 impl Plan {
     pub fn print(&self, json: Option<ReportDestination>, deadline: Option<Instant>) -> Result<()> {
-        if let Some(json) = &json {
+        let is_stdout_taken = json.as_ref().is_some_and(ReportDestination::is_stdout);
+        if let Some(json) = json {
             json.write(self.json()?)?;
         }
-        if !json.is_some_and(|json| json.is_stdout()) {
+        if !is_stdout_taken {
             Loss::of(
                 output::stdout()
                     .deliver(self.table().as_bytes(), deadline)

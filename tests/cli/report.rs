@@ -80,3 +80,15 @@ fn messages_show_no_variable_that_a_script_sets() {
         .code(1)
         .stdout(contains("hunter2").not());
 }
+
+#[test]
+fn a_disk_that_stalls_after_the_deadline_costs_neither_the_report_nor_the_status() {
+    if available("strace", "strace -o /dev/null true") {
+        let fixture = Fixture::new();
+        let stalling = "strace -f -o /dev/null -P $PWD/r -e inject=write:delay_enter=600ms";
+        fixture
+            .sh(&format!("{stalling} sd -q -t 2 -f never --report r"))
+            .code(124);
+        assert_eq!(fixture.json("r")["outcome"], "timeout");
+    }
+}

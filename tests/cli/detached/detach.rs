@@ -14,6 +14,14 @@ fn it_holds_none_of_the_callers_pipes() {
 }
 
 #[test]
+fn a_pipe_that_has_taken_the_report_is_not_held() {
+    let stack = Stack::new();
+    stack.sh("up db --report /dev/stdout | cat >report");
+    assert_eq!(stack.json("report")["outcome"], "success");
+    assert!(stack.any_alive("pids"));
+}
+
+#[test]
 fn it_survives_the_end_of_its_shell_and_its_terminal() {
     let stack = Stack::new();
     let mut terminal = Terminal::run(&stack, "bash", &["--norc", "--noediting", "-i"]);
