@@ -98,14 +98,16 @@ impl Holder {
         events: &mut Events,
     ) {
         supervisor.send(&self.status_line());
-        while !supervisor.is_closed() && !is_past(deadline) && interrupt().is_none() {
-            events.wait(deadline);
+        loop {
             let lines = supervisor.receive();
             self.requests
                 .extend(lines.iter().filter_map(|line| request_of(line)));
-            if lines.iter().any(|line| line == protocol::GO) {
+            let is_settled =
+                supervisor.is_closed() || lines.iter().any(|line| line == protocol::GO);
+            if is_settled || is_past(deadline) || interrupt().is_some() {
                 break;
             }
+            events.wait(deadline);
         }
         self.supervisor = Some(supervisor);
     }

@@ -39,6 +39,8 @@ struct Log {
 struct Follower {
     folder: Folder,
     logs: BTreeMap<String, Log>,
+    /// Those of earlier starts, whose last lines are still to be printed.
+    replaced: Vec<(String, Log)>,
     events: Events,
     has_colour: bool,
 }
@@ -49,6 +51,7 @@ pub fn follow_logs(names: &[String], console: &mut Console) -> Result<u32> {
     let mut follower = Follower {
         folder: Folder::locate()?,
         logs: BTreeMap::new(),
+        replaced: Vec::new(),
         events: Events::new()?,
         has_colour: wants_colour(STDOUT),
     };
@@ -79,8 +82,11 @@ pub fn follow_logs(names: &[String], console: &mut Console) -> Result<u32> {
         if have_ended {
             return Ok(0);
         }
-        let next_look = (!has_events).then(|| Instant::now() + LOOK_EVERY);
-        follower.events.wait(next_look);
+        // A log may have grown while we were waiting for its holder's answer.
+        if !watcher.has_changes() {
+            let next_look = (!has_events).then(|| Instant::now() + LOOK_EVERY);
+            follower.events.wait(next_look);
+        }
         watcher.take();
         follower.open_new_logs(names)?;
     }
@@ -115,7 +121,9 @@ impl Follower {
                 holder,
                 colour: self.logs.get(&name).map_or(next_colour, |old| old.colour),
             };
-            self.logs.insert(name, log);
+            if let Some(old) = self.logs.insert(name.clone(), log) {
+                self.replaced.push((name, old));
+            }
         }
         Ok(())
     }
@@ -132,7 +140,10 @@ impl Follower {
     /// `is_last`: a line that has no end is printed too.
     fn print_new_lines(&mut self, is_last: bool) -> Result<Option<Loss>> {
         let width = self.logs.keys().map(String::len).max().unwrap_or(0);
-        for (name, log) in &mut self.logs {
+        let mut replaced = std::mem::take(&mut self.replaced);
+        let ended = replaced.iter_mut().map(|(name, log)| (&*name, log, true));
+        let current = self.logs.iter_mut().map(|(name, log)| (name, log, is_last));
+        for (name, log, is_last) in ended.chain(current) {
             let label = match self.has_colour {
                 true => format!("\x1b[{}m{name:width$} |\x1b[0m ", log.colour),
                 false => format!("{name:width$} | "),

@@ -98,6 +98,8 @@ impl Remote {
         until: Option<Instant>,
         is_enough: impl Fn(&HolderStatus) -> bool,
     ) -> bool {
+        // It may have spoken during a wait for another, and that would wake no one again.
+        self.tend();
         while !self.is_gone() && !is_enough(&self.status) {
             if is_past(until) || interrupt().is_some() {
                 return false;

@@ -33,6 +33,7 @@ impl Events {
     }
 
     /// Blocks until something has happened, or it is `until`. It may return sooner, so callers loop.
+    /// What has ended an earlier wait ends no other, so they look for news first, and sleep after.
     pub fn wait(&mut self, until: Option<Instant>) {
         let mut subscriptions = lock(&SUBSCRIPTIONS);
         subscriptions.retain(|subscription| subscription.strong_count() > 0);

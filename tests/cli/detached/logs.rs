@@ -18,6 +18,38 @@ fn a_signal_ends_the_following_and_no_service() {
 }
 
 #[test]
+fn a_log_that_grows_before_its_holder_has_answered_is_still_followed() {
+    let stack = Stack::new();
+    let holder = stack.holder_of("db");
+    stack.sh(&format!("up db && kill -STOP {holder}"));
+    let mut logs = stack.start("exec sd --logs >&2");
+    let descriptors = format!("ls -l /proc/{}/fd", logs.pid());
+    stack.sh(&format!(
+        "until {descriptors} | grep -q db.log && {descriptors} | grep -q socket; do sleep 0.01; done
+         echo early >>.smartdelay/db.log; kill -CONT {holder}"
+    ));
+    logs.await_stderr("db | early");
+    stack.append(".smartdelay/db.log", "late\n");
+    logs.await_stderr("db | late");
+    stack.sh("sd --stop");
+    logs.finish().success();
+}
+
+#[test]
+fn the_end_of_a_log_is_printed_though_its_service_has_been_started_again() {
+    let stack = Stack::new();
+    stack.sh("up db --teardown 'echo farewell'");
+    let mut logs = stack.start("exec sd --logs >&2");
+    logs.await_stderr("db ready");
+    logs.signal(Signal::SIGSTOP);
+    stack.sh("sd --stop && up db");
+    logs.signal(Signal::SIGCONT);
+    logs.await_stderr("db | farewell\n");
+    stack.sh("sd --stop");
+    logs.finish().success();
+}
+
+#[test]
 fn two_floods_arrive_in_whole_lines() {
     let flood = |name| {
         let script = format!("await go; yes {name}{name}{name} | head -n 100000; exit 1");

@@ -68,6 +68,27 @@ fn a_straggler_detaches_nothing_once_the_run_has_ended() {
 }
 
 #[test]
+fn a_straggler_that_waits_for_its_name_ends_with_the_run() {
+    let stack = Stack::new();
+    stack.program(
+        "steps",
+        "up db --teardown 'touch tearing; await go'
+         sd -q --stop db &
+         await tearing
+         (sd -t 0 --name db --start 'exec service db' --says ready --detach 2>log; echo $? >new; mv new status) &
+         until grep -qs 'waiting for the last db' log; do sleep 0.01; done",
+    );
+    let mut run =
+        stack.start("exec sd -q --supervise sh -c 'steps; touch waiting; exec sleep 999'");
+    stack.await_file("waiting");
+    run.signal(Signal::SIGKILL);
+    run.finish_by(Signal::SIGKILL);
+    stack.sh("touch go; await status");
+    assert_eq!(stack.read("status"), "1\n");
+    assert_eq!(stack.lines("pids"), 1);
+}
+
+#[test]
 fn a_service_in_another_folder_is_still_its_own() {
     let stack = Stack::new();
     stack.sh("sd --supervise env SMARTDELAY_DIR=elsewhere up db");
