@@ -67,7 +67,7 @@ fn run_with(
         return Ok(0);
     }
 
-    let role = DetachedRole::take(config, console, events)?;
+    let role = DetachedRole::take(config, console, events);
     if let DetachedRole::Caller { status } = role {
         return Ok(status);
     }

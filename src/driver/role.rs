@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::config::{Config, ServiceUse};
 use crate::detached::{self, Claim, Holder, Supervisor};
 use crate::engine::lifecycle::RunKind;
-use crate::model::Outcome;
+use crate::model::{Outcome, words};
 use crate::report::Console;
 use crate::sys::Events;
 
@@ -15,7 +15,7 @@ pub(super) enum DetachedRole {
     Holder(Box<Holder>),
     /// Another run holds the services that this one was to detach.
     Joiner,
-    /// This run cannot detach its services, and its wait has this outcome.
+    /// This run cannot detach or supervise, and its wait has this outcome.
     Refused(Outcome),
     /// The holder has done the run in our place.
     Caller {
@@ -25,11 +25,13 @@ pub(super) enum DetachedRole {
 
 impl DetachedRole {
     /// With `--detach` this returns twice: in the holder, and later in the process that the caller started.
-    pub(super) fn take(
-        config: &Config,
-        console: &mut Console,
-        events: &mut Events,
-    ) -> Result<Self> {
+    pub(super) fn take(config: &Config, console: &mut Console, events: &mut Events) -> Self {
+        // As an outcome, the error reaches the report and the journal too.
+        Self::try_to_take(config, console, events)
+            .unwrap_or_else(|error| Self::Refused(Outcome::Error(words::error(&error))))
+    }
+
+    fn try_to_take(config: &Config, console: &mut Console, events: &mut Events) -> Result<Self> {
         Ok(match &config.services {
             ServiceUse::None | ServiceUse::ForCommand => Self::None,
             ServiceUse::Supervised { .. } => Self::Supervisor(Supervisor::new()?),

@@ -156,6 +156,7 @@ pub(super) fn closing_line(summary: &Summary) -> String {
             vec![format!("process {pid} has ended"), pending],
         ),
         Outcome::Interrupted(signal) => (format!("interrupted by {signal} {after}"), vec![]),
+        Outcome::Error(cause) if record.attempts == 0 => ("failed".into(), vec![cause.clone()]),
         Outcome::Error(cause) => (format!("failed {after}"), vec![cause.clone()]),
     };
     if let Some(WorkTotals {

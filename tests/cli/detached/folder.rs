@@ -29,8 +29,24 @@ fn the_variable_names_another() {
 #[test]
 fn a_named_folder_that_holds_other_things_is_left_as_it_is() {
     Stack::new()
-        .sh("chmod 755 .; touch mine; export SMARTDELAY_DIR=.; up db; sd -q --stop; stat -c %a .; ls .gitignore; true")
+        .sh("chmod 755 .; touch mine; export SMARTDELAY_DIR=.; up db && sd -q --stop && stat -c %a . && test -e db.log && test ! -e .gitignore")
+        .success()
         .stdout("755\n");
+}
+
+#[test]
+fn one_that_cannot_be_used_is_an_error_in_the_report_and_the_journal() {
+    for run in [
+        "sd --report r --journal j --supervise true",
+        "up db --report r --journal j",
+    ] {
+        let stack = Stack::new();
+        stack
+            .sh(&format!("touch f; SMARTDELAY_DIR=f {run}"))
+            .code(125);
+        assert_eq!(stack.json("r")["outcome"], "error");
+        assert_eq!(stack.lines("j"), 1);
+    }
 }
 
 #[test]
