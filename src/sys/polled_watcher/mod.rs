@@ -26,6 +26,8 @@ const TURN: Duration = Duration::from_millis(1);
 const FEW_WATCHES: usize = 4;
 /// In the long run, looking takes at most one part in so many of the time.
 const TIME_PER_WORK: u32 = 10;
+/// A round that has hung, or during which we were suspended, was no work to rest from.
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// How much rest may be saved up, so that a few slow rounds do not delay the next.
 const MOST_SAVED_REST: Duration = Duration::from_secs(1);
 
@@ -85,7 +87,7 @@ fn look_round(state: &Mutex<State>) {
 
 /// The pause after a round that took `work`. `saved` is the rest that was taken beyond what was owed.
 fn pause_after(work: Duration, saved: &mut Duration) -> Duration {
-    let owed = work * (TIME_PER_WORK - 1);
+    let owed = (work * (TIME_PER_WORK - 1)).min(LONGEST_PAUSE);
     let pause = owed.saturating_sub(*saved).max(PACE);
     *saved = (*saved + pause - owed).min(MOST_SAVED_REST);
     pause
@@ -250,6 +252,12 @@ mod tests {
     fn one_slow_round_does_not_delay_the_next() {
         let mut saved = MOST_SAVED_REST;
         assert_eq!(pause_after(Duration::from_millis(100), &mut saved), PACE);
+    }
+
+    #[test]
+    fn a_round_that_has_hung_does_not_end_the_watching_for_long() {
+        let (hung, mut saved) = (Duration::from_secs(30), Duration::ZERO);
+        assert_eq!(pause_after(hung, &mut saved), LONGEST_PAUSE);
     }
 
     #[test]
