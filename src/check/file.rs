@@ -213,7 +213,10 @@ impl Probe for Exists {
         }
     }
 
-    fn prepare(&mut self, _: Moment) {
+    fn prepare(&mut self, moment: Moment) {
+        if moment == Moment::GroupIsReused {
+            self.at_start = Baseline::Absent;
+        }
         // An error shows again at the first try.
         let _ = self.look();
     }

@@ -52,6 +52,6 @@ pub enum Moment {
     RunStarts,
     /// The services of the check's group are about to.
     GroupStarts,
-    /// They will not, since their servers answer already.
+    /// They will not, since they are running already. What they have written so far is not old.
     GroupIsReused,
 }

@@ -53,7 +53,10 @@ impl Options {
                 needed: count.try_into().unwrap_or(usize::MAX),
                 most_so_far: 0,
                 names_file: group.place.names_file && index == 0,
-                at_start: OldMatches::new(shared.fresh),
+                at_start: match shared.fresh {
+                    true => OldMatches::unread(),
+                    false => OldMatches::none(),
+                },
                 matches: if group.settings.stable || shared.invert || needs_every_match {
                     Matches::AlwaysWalked
                 } else {
@@ -109,7 +112,10 @@ impl Probe for Glob {
         Description::new("glob", words::path(&self.pattern), Source::Files)
     }
 
-    fn prepare(&mut self, _: Moment) {
+    fn prepare(&mut self, moment: Moment) {
+        if moment == Moment::GroupIsReused {
+            self.at_start = OldMatches::none();
+        }
         self.at_start.complete(&self.steps);
     }
 

@@ -15,14 +15,19 @@ pub(super) struct OldMatches {
 }
 
 impl OldMatches {
-    pub(super) fn new(fresh: bool) -> Self {
+    /// Every match counts as new.
+    pub(super) fn none() -> Self {
         Self {
             stamps: HashMap::new(),
-            unread: if fresh {
-                Scope::Everywhere
-            } else {
-                Scope::NOWHERE
-            },
+            unread: Scope::NOWHERE,
+        }
+    }
+
+    /// They are found by the first [`Self::complete`].
+    pub(super) fn unread() -> Self {
+        Self {
+            unread: Scope::Everywhere,
+            ..Self::none()
         }
     }
 

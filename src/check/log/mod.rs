@@ -236,12 +236,12 @@ impl Probe for Log {
 
     fn prepare(&mut self, moment: Moment) {
         match (&self.start, moment) {
-            (ReadFrom::CurrentEnd, _) | (ReadFrom::EndAtLaunch, Moment::GroupStarts) => {
-                self.skip_old_lines()
-            }
             (_, Moment::GroupIsReused) => {
                 self.patterns.awaited.mark_complete();
                 self.decision = Some(self.patterns.awaited.finding());
+            }
+            (ReadFrom::CurrentEnd, _) | (ReadFrom::EndAtLaunch, Moment::GroupStarts) => {
+                self.skip_old_lines()
             }
             _ => {}
         }
