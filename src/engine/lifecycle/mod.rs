@@ -118,8 +118,13 @@ impl Lifecycle {
                 answering,
                 last_lines,
             } => {
-                if let Some(crash) = self.crashes.verdict(answering, last_lines, &self.plan) {
-                    self.crashed(crash, self.plan.on_crash);
+                let verdict = self.crashes.verdict(answering, last_lines, &self.plan);
+                match (verdict, self.phase) {
+                    (Some(crash), Phase::Starting) => {
+                        self.fail_wait(Outcome::ServiceFailed(crash.to_string()));
+                    }
+                    (Some(crash), Phase::Running) => self.crashed(crash, self.plan.on_crash),
+                    (None, _) | (_, Phase::Stopping { .. }) => {}
                 }
             }
             News::Adopted => self.started.push(Started::Adopted(self.started.len())),
@@ -134,9 +139,8 @@ impl Lifecycle {
         self.clock.set(now);
         match std::mem::replace(&mut self.step_state, StepState::Finished) {
             StepState::NotBegun => self.go_to(Self::first_step),
-            // Once the stopping has begun, no server can be asked whether it still answers.
-            StepState::Answered(Step::LastCatchUp, result) if self.awaits_verdicts() => {
-                self.step_state = StepState::Answered(Step::LastCatchUp, result);
+            StepState::Answered(step, result) if self.needs_verdicts_after(step) => {
+                self.step_state = StepState::Answered(step, result);
             }
             StepState::Answered(step, result) => self.go_to(|this| this.step_after(step, result)),
             step_state => self.step_state = step_state,
@@ -202,7 +206,26 @@ impl Lifecycle {
     }
 
     fn awaits_verdicts(&self) -> bool {
-        self.phase == Phase::Running && self.signal.is_none() && !self.crashes.are_settled()
+        let do_crashes_count = match self.phase {
+            // Status 0 from `--detach` says that all is running, and no closing line follows that.
+            Phase::Starting => {
+                self.plan.kind == RunKind::Detached && self.outcome == Outcome::Success
+            }
+            Phase::Running => self.signal.is_none(),
+            Phase::Stopping { .. } => false,
+        };
+        do_crashes_count && !self.crashes.are_settled()
+    }
+
+    /// Whether what follows `step` has to wait until every suspect has been examined.
+    fn needs_verdicts_after(&mut self, step: Step) -> bool {
+        self.awaits_verdicts()
+            && match step {
+                Step::CatchUp(_) => !self.clock.reached(self.plan.timeout),
+                // Once the stopping has begun, no server can be asked whether it still answers.
+                Step::LastCatchUp => true,
+                _ => false,
+            }
     }
 
     /// The signal that is ending the run may have reached the services too, so after one none counts.

@@ -71,6 +71,31 @@ fn the_same_line_again_waits_for_its_checks() {
 }
 
 #[test]
+fn the_same_line_again_takes_what_the_service_wrote_as_fresh() {
+    for check in ["--file out", "--glob 'o*t'", "--log out ready"] {
+        let line = format!(
+            "sd --name db --start 'helper write out ready + sleep 999' {check} --fresh --detach"
+        );
+        Stack::new().sh(&format!("{line} && {line} -n 1"));
+    }
+}
+
+#[test]
+fn a_server_that_ends_while_a_later_stage_starts_fails_the_wait() {
+    let (stack, port) = (Stack::new(), free_port());
+    stack
+        .sh(&format!(
+            "sd --name app --start 'helper listen {port} + await quit' --tcp {port} \
+             --next --start 'helper note-pid pids + touch quit + sleep 999' --file never --detach"
+        ))
+        .code(1)
+        .stderr(contains(
+            "crashed: exit 0, and its server no longer answers",
+        ));
+    assert!(!stack.any_alive("pids"));
+}
+
+#[test]
 fn other_options_under_a_running_name_give_1() {
     let stack = Stack::new();
     stack

@@ -13,6 +13,7 @@ test_each! {
     services::world::make,
     a_crash_while_the_services_are_needed_is_never_missed,
     a_launcher_has_not_crashed,
+    nothing_is_detached_after_a_crash,
     a_crash_that_fails_the_run_stops_the_command_at_once,
     under_warn_only_another_programs_answers_fail_the_run,
 }
@@ -25,6 +26,41 @@ fn needed_until(trace: &Trace) -> Option<Time> {
         .ends
 }
 
+/// Whether a service of this stage may exit 0 at any time.
+pub(super) fn is_launcher(world: &World, stage: usize) -> bool {
+    match world.plan.stages[stage].sign_of_life {
+        SignOfLife::Servers => world.stages[stage].still_answers,
+        SignOfLife::OwnOutput => stage + 1 < world.stages.len(),
+        SignOfLife::None => true,
+    }
+}
+
+/// Whether a service that ends at `moment` takes with it servers that were ready.
+fn loses_servers(world: &World, trace: &Trace, stage: usize, moment: Time) -> bool {
+    let ready_at = trace.find(Step::Wait(stage)).and_then(|wait| wait.ends);
+    world.plan.stages[stage].sign_of_life == SignOfLife::Servers
+        && !world.stages[stage].still_answers
+        && Some(moment) > ready_at
+}
+
+fn nothing_is_detached_after_a_crash(world: &World, trace: &Trace) -> PropertyResult {
+    // At the deadline there is no time left to examine a service.
+    let is_in_time = |began| world.plan.timeout.is_none_or(|deadline| began < deadline);
+    let detach = trace.find(Step::Detach);
+    if !detach.is_some_and(|detach| is_in_time(detach.began)) {
+        return Ok(());
+    }
+    let last_wait = trace.find(Step::Wait(world.stages.len() - 1));
+    let passed = last_wait.and_then(|wait| wait.ends);
+    for &(moment, stage, _) in &trace.mishaps {
+        require!(
+            Some(moment) > passed || !loses_servers(world, trace, stage, moment),
+            "stage {stage} had lost its servers at {moment:?}"
+        );
+    }
+    Ok(())
+}
+
 fn a_crash_while_the_services_are_needed_is_never_missed(
     world: &World,
     trace: &Trace,
@@ -33,10 +69,7 @@ fn a_crash_while_the_services_are_needed_is_never_missed(
         return Ok(());
     };
     let is_crash = |&(moment, stage, kind): &(Time, usize, MishapKind)| {
-        let ready_at = trace.find(Step::Wait(stage)).and_then(|wait| wait.ends);
-        let has_lost_servers = world.plan.stages[stage].sign_of_life == SignOfLife::Servers
-            && !world.stages[stage].still_answers
-            && Some(moment) > ready_at;
+        let has_lost_servers = loses_servers(world, trace, stage, moment);
         moment <= until
             && (kind == MishapKind::Exit(3) || kind == MishapKind::Exit(0) && has_lost_servers)
     };
@@ -59,11 +92,7 @@ fn a_crash_while_the_services_are_needed_is_never_missed(
 fn a_launcher_has_not_crashed(world: &World, trace: &Trace) -> PropertyResult {
     let is_harmless = |&(_, stage, kind): &(Time, usize, MishapKind)| match kind {
         MishapKind::FatalLine => true,
-        MishapKind::Exit(0) => match world.plan.stages[stage].sign_of_life {
-            SignOfLife::Servers => world.stages[stage].still_answers,
-            SignOfLife::OwnOutput => stage + 1 < world.stages.len(),
-            SignOfLife::None => true,
-        },
+        MishapKind::Exit(0) => is_launcher(world, stage),
         MishapKind::Exit(_) => false,
     };
     let is_all_well =

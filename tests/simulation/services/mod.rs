@@ -124,8 +124,9 @@ fn the_command_runs_if_nothing_went_wrong(world: &World, trace: &Trace) -> Prope
             && stage.checks_pass
             && (stage.old_servers == OldServers::None || plan.may_reuse)
     };
-    let is_harmless = |&(moment, _, kind): &(Time, usize, MishapKind)| {
-        kind == MishapKind::Exit(0) || moment > trace.wait_ended()
+    let is_harmless = |&(moment, stage, kind): &(Time, usize, MishapKind)| {
+        let may_end = world.plan.kind != RunKind::Detached || crashes::is_launcher(world, stage);
+        kind == MishapKind::Exit(0) && may_end || moment > trace.wait_ended()
     };
     let went_well = world.stages.iter().zip(&world.plan.stages).all(is_sound)
         && trace.mishaps.iter().all(is_harmless)
