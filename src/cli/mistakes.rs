@@ -98,15 +98,16 @@ const GUESSES: &[(&[&str], &str)] = &[
         &[
             "fail",
             "fail-on",
-            "fail-if",
             "abort-on",
-            "abort-if",
-            "stop-if",
             "stop-on-output",
             "reject",
             "error",
         ],
         "--stop-match REGEX for text, or --stop-on CODES for an exit status, to end the retries; or --fail-match REGEX to fail an attempt",
+    ),
+    (
+        &["fail-if", "abort-if", "stop-if"],
+        "--fail-if CHECK... to end a wait when those checks pass, or --stop-match REGEX for a line of output",
     ),
     (
         &["json", "jq", "jsonpath", "body"],

@@ -79,6 +79,7 @@ fn a_guessed_option_is_answered_with_ours() {
         ("--port 80", "--tcp"),
         ("--url x", "--for"),
         ("--fail-on x", "--stop-match"),
+        ("--abort-if x", "--fail-if CHECK"),
         ("--json a=1", "--http-json"),
         ("--pid 7", "use --exited PID"),
         ("--count 5", "use --match-count N"),

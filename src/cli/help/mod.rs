@@ -4,7 +4,8 @@ mod topics;
 
 pub use topics::{TOPICS, Topic};
 
-pub const ABOUT: &str = "Retry a command, or wait for a file, port or URL, with backoff";
+pub const ABOUT: &str =
+    "Retry a command, wait until something is ready, or start services for a command";
 
 pub const USAGE: &str = "\
 smartdelay [OPTIONS] COMMAND...
