@@ -42,7 +42,7 @@ pub fn main(argv: &[OsString]) -> u32 {
         complain(cli::help::SUMMARY);
         return model::OWN_ERROR;
     }
-    if let Some(status) = action::enter(&argv[1]) {
+    if let Some(status) = action::run_if_requested(&argv[1]) {
         return status;
     }
     let request = cli::parse(argv);

@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::inputs::{Script, Wait, Work};
+use super::inputs::{Script, WaitInputs, Work};
 use super::results::Journals;
 use super::{scripts, services_folder};
 use crate::cli::{self, CommandLine, Request};
@@ -86,7 +86,7 @@ fn for_script(script: &Script, work: &Work) -> Result<Arguments> {
     Ok(arguments)
 }
 
-fn for_wait(wait: &Wait, work: &Work) -> Result<Arguments> {
+fn for_wait(wait: &WaitInputs, work: &Work) -> Result<Arguments> {
     let mut arguments = Arguments::default();
     let start = wait.start.as_deref().map(scripts::start_value);
     arguments.add("--name", wait_name(wait, work)?.as_deref());
@@ -106,7 +106,7 @@ fn for_wait(wait: &Wait, work: &Work) -> Result<Arguments> {
 }
 
 /// With no name, the table shows the wait's targets.
-fn wait_name(wait: &Wait, work: &Work) -> Result<Option<String>> {
+fn wait_name(wait: &WaitInputs, work: &Work) -> Result<Option<String>> {
     Ok(match (&work.name, &wait.start, &work.script) {
         // With a server, the row's time includes the script's.
         (Some(name), Some(_), Some(_)) => Some(format!("{name} (with server)")),

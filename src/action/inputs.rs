@@ -10,7 +10,7 @@ use crate::values;
 /// action.yml passes `wait-timeout` as `SMARTDELAY_INPUT_WAIT_TIMEOUT`.
 pub(super) const PREFIX: &str = "SMARTDELAY_INPUT_";
 
-pub(super) enum Step {
+pub(super) enum ActionStep {
     Work(Box<Work>),
     /// No names means all.
     Stop(Vec<String>),
@@ -18,13 +18,13 @@ pub(super) enum Step {
 
 /// A wait, a script, or the one after the other.
 pub(super) struct Work {
-    pub wait: Option<Wait>,
+    pub wait: Option<WaitInputs>,
     pub script: Option<Script>,
     pub name: Option<String>,
     pub wants_summary: bool,
 }
 
-pub(super) struct Wait {
+pub(super) struct WaitInputs {
     pub targets: Vec<String>,
     pub start: Option<String>,
     pub timeout: Option<String>,
@@ -41,11 +41,11 @@ pub(super) struct Script {
     pub options: Vec<String>,
 }
 
-impl Step {
+impl ActionStep {
     pub(super) fn read() -> Result<Self> {
         let work = Work {
             wants_summary: switch("summary")?.context("'summary' must be true or false")?,
-            wait: Wait::read()?,
+            wait: WaitInputs::read()?,
             script: Script::read()?,
             name: input("name"),
         };
@@ -66,7 +66,7 @@ impl Step {
     }
 }
 
-impl Wait {
+impl WaitInputs {
     fn read() -> Result<Option<Self>> {
         let targets = input("for").unwrap_or_default();
         let targets = targets.lines().map(|line| line.trim_matches(is_space));

@@ -16,8 +16,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use self::inputs::Step;
-use self::results::{Journals, StepResult};
+use self::inputs::ActionStep;
+use self::results::{ActionResult, Journals};
 use crate::detached;
 use crate::model::words;
 use crate::output;
@@ -29,7 +29,7 @@ const VERSION: u32 = 1;
 
 /// Gives the exit status if `argument` is one of the action's. They are in no help, and no parser
 /// knows them. Their dashes keep an older smartdelay from taking them for a command.
-pub fn enter(argument: &OsStr) -> Option<u32> {
+pub fn run_if_requested(argument: &OsStr) -> Option<u32> {
     if argument == "--github-action" {
         Some(run_step())
     } else if argument == "--github-action-version" {
@@ -41,23 +41,23 @@ pub fn enter(argument: &OsStr) -> Option<u32> {
 }
 
 fn run_step() -> u32 {
-    let result = Step::read().and_then(|step| perform(&step));
+    let result = ActionStep::read().and_then(|step| perform(&step));
     let result = result.unwrap_or_else(|error| {
         annotate_error(&words::error(&error));
-        StepResult::refused()
+        ActionResult::refused()
     });
     result.write_outputs();
     result.status
 }
 
-fn perform(step: &Step) -> Result<StepResult> {
+fn perform(step: &ActionStep) -> Result<ActionResult> {
     let mut command = smartdelay()?;
     let work = match step {
-        Step::Work(work) => work,
-        Step::Stop(names) => {
+        ActionStep::Work(work) => work,
+        ActionStep::Stop(names) => {
             command.arg("--stop").args(names);
             command.env(detached::FOLDER_VARIABLE, services_folder()?);
-            return Ok(StepResult::of_stop(run(&mut command)?));
+            return Ok(ActionResult::of_stop(run(&mut command)?));
         }
     };
     let folder = tempfile::Builder::new()
@@ -68,7 +68,7 @@ fn perform(step: &Step) -> Result<StepResult> {
     command_line::fill(&mut command, work, folder.path(), &journals)?;
     let status = run(&mut command)?;
     journals.publish(work.wants_summary);
-    Ok(StepResult::of_work(status, &journals))
+    Ok(ActionResult::of_work(status, &journals))
 }
 
 /// This program, with no input and none of the action's: they may hold passwords, and a script's

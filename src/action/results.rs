@@ -68,14 +68,14 @@ impl RecordedRun {
     }
 }
 
-pub(super) struct StepResult {
+pub(super) struct ActionResult {
     outcome: String,
     /// The script's, if it ran.
     attempts: Option<u64>,
     pub status: u32,
 }
 
-impl StepResult {
+impl ActionResult {
     pub(super) fn refused() -> Self {
         Self::new(OWN_ERROR, None, None)
     }

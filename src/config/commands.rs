@@ -85,6 +85,7 @@ impl Commands {
         policy: &Policy,
         patterns: &Patterns,
         attempt_timeout: Option<Duration>,
+        is_triaged: bool,
     ) -> Vec<CommandConfig> {
         let run = &line.run;
         let runs_once = policy.limits.attempts == Some(1) && run.passing.stable.is_none();
@@ -121,7 +122,7 @@ impl Commands {
                 },
                 rules: Rules {
                     // The variable may have turned it on.
-                    triage: patterns.keeps_tail,
+                    triage: is_triaged,
                     ..run.rules.clone()
                 },
                 idle_on: run.worker.idle_on.clone(),

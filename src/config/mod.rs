@@ -151,7 +151,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
             .map(|work| work.map(|work| work.0).unwrap_or_default()),
     };
     applies::verify_written_files(&config, &checks)?;
-    let commands = commands.configure(line, &policy, &patterns, attempt_timeout);
+    let commands = commands.configure(line, &policy, &patterns, attempt_timeout, is_triaged);
     let stages = stages::resolve(line, patterns.stop, checks, commands)?;
     config.services = services::resolve(line, &stages)?;
     Ok((config, stages))

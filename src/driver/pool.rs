@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use crate::sys::{is_past, threads};
 
-/// So many threads are started as soon as there is work for them.
+/// This many threads are started as soon as there is work for them.
 const EAGER: usize = 2;
 /// How often to see whether the queue is moving.
 const REVIEW_EVERY: Duration = Duration::from_millis(4);
-/// The threads are doubled if, at their present pace, the queue would outlast so many reviews.
+/// The threads are doubled if, at their present pace, the queue would outlast this many reviews.
 const REVIEWS_TO_DRAIN: usize = 10;
 
 type Work = Box<dyn FnOnce() + Send>;

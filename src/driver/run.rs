@@ -231,7 +231,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// A crash that fails the run is told of at the end, where it is seen.
+    /// A crash that fails the run is reported with the closing line, where later output cannot bury it.
     fn crashed(&mut self, crash: Crash, fails_run: bool) {
         if let Some(holder) = self.role.holder() {
             self.context.console.warn(&crash.to_string());

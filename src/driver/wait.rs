@@ -13,7 +13,7 @@ use super::results::Results;
 use super::stage::StageChecks;
 use super::turns::SharedTurns;
 use super::watches::Watches;
-use crate::check::command::{CommandCheck, Role, RunResult};
+use crate::check::command::{CommandCheck, CommandResult, Role};
 use crate::config::{CommandConfig, Config};
 use crate::engine::{Engine, Input, Order, Task};
 use crate::model::{
@@ -260,22 +260,24 @@ impl StageWait {
         }
     }
 
-    fn answer_command(&mut self, id: usize, answer: Result<RunResult>, mode: Mode) {
+    fn answer_command(&mut self, id: usize, answer: Result<CommandResult>, mode: Mode) {
         let answer = answer.unwrap_or_else(|error| {
             self.news.push(failed(&error));
             let cause = words::error(&error);
             match mode {
-                Mode::Worker => RunResult::Job(WorkResult::Fatal {
+                Mode::Worker => CommandResult::Job(WorkResult::Fatal {
                     reason: Reason::Found(cause),
                     status: OWN_ERROR,
                     triage: None,
                 }),
-                Mode::Retry | Mode::Wait => RunResult::Found(Finding::new(Truth::Unknown, cause)),
+                Mode::Retry | Mode::Wait => {
+                    CommandResult::Found(Finding::new(Truth::Unknown, cause))
+                }
             }
         });
         self.news.push(match answer {
-            RunResult::Found(finding) => Input::Found(id, finding),
-            RunResult::Job(job) => Input::JobEnded(job),
+            CommandResult::Found(finding) => Input::Found(id, finding),
+            CommandResult::Job(job) => Input::JobEnded(job),
         });
     }
 

@@ -19,11 +19,17 @@ use crate::sys::{is_past, with_max_grace, with_min_grace};
 const WAKE_ON: usize = usize::MAX;
 
 /// The watches of `--wake-on` are being set. An attempt that began now could miss a change.
-struct Setting {
+struct PendingWatches {
     /// Tells whether any could be set.
     thread: Option<Background<bool>>,
     give_up_at: Option<Instant>,
-    is_first: bool,
+    occasion: Occasion,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    RunStarts,
+    EventCame,
 }
 
 pub(super) struct Watches {
@@ -40,7 +46,7 @@ pub(super) struct Watches {
     disturbed: BTreeSet<CheckId>,
     /// The checks that are being looked at because of an event, and since when.
     looks: HashMap<CheckId, Instant>,
-    setting: Option<Setting>,
+    pending: Option<PendingWatches>,
     throttle: Throttle,
     /// While the throttle holds events back: when they may flow again.
     paused_until: Option<Instant>,
@@ -57,17 +63,17 @@ impl Watches {
             unannounced: BTreeSet::new(),
             disturbed: BTreeSet::new(),
             looks: HashMap::new(),
-            setting: None,
+            pending: None,
             throttle: Throttle::default(),
             paused_until: None,
         };
         if !watches.wake_on.is_empty() {
-            watches.watch_wake_on(with_min_grace(config.deadline()), true);
+            watches.watch_wake_on(with_min_grace(config.deadline()), Occasion::RunStarts);
         }
         watches
     }
 
-    fn watch_wake_on(&mut self, give_up_at: Option<Instant>, is_first: bool) {
+    fn watch_wake_on(&mut self, give_up_at: Option<Instant>, occasion: Occasion) {
         self.watcher.open();
         let (watcher, paths) = (self.watcher.clone(), self.wake_on.clone());
         let set = move || {
@@ -77,35 +83,35 @@ impl Watches {
                 .for_each(|path| watch.path(path, WatchFor::Writes));
             watch.works
         };
-        self.setting = Some(Setting {
+        self.pending = Some(PendingWatches {
             thread: Background::start(set).ok(),
             give_up_at,
-            is_first,
+            occasion,
         });
     }
 
     pub(super) fn are_being_set(&self) -> bool {
-        self.setting.is_some()
+        self.pending.is_some()
     }
 
     /// Call this after every sleep.
     pub(super) fn finish_setting(&mut self, console: &mut Console) {
-        let Some(setting) = &self.setting else {
+        let Some(pending) = &self.pending else {
             return;
         };
-        let works = match setting.thread.as_ref().map(Background::take) {
-            Some(None) if !is_past(setting.give_up_at) => return,
+        let works = match pending.thread.as_ref().map(Background::take) {
+            Some(None) if !is_past(pending.give_up_at) => return,
             result => result.flatten().unwrap_or(false),
         };
-        if setting.is_first && !works {
+        if pending.occasion == Occasion::RunStarts && !works {
             console.warn("no file events are to be had here, so --wake-on has no effect");
         }
-        self.setting = None;
+        self.pending = None;
     }
 
     /// The run is ending, so a watch that hangs must not hold it up.
     pub(super) fn stop_waiting(&mut self) {
-        self.setting = None;
+        self.pending = None;
     }
 
     pub(super) fn watch_checks(&mut self, count: usize) {
@@ -130,9 +136,9 @@ impl Watches {
     }
 
     pub(super) fn next_timeout(&self) -> Option<Instant> {
-        match &self.setting {
-            Some(Setting { thread: None, .. }) => Some(Instant::now()),
-            Some(setting) => setting.give_up_at,
+        match &self.pending {
+            Some(PendingWatches { thread: None, .. }) => Some(Instant::now()),
+            Some(pending) => pending.give_up_at,
             None => self.paused_until,
         }
     }
@@ -181,7 +187,7 @@ impl Watches {
             self.unannounced.insert(owner);
             if owner == WAKE_ON {
                 // The event may have been a step on the way to a path that was not there before.
-                self.watch_wake_on(with_max_grace(None), false);
+                self.watch_wake_on(with_max_grace(None), Occasion::EventCame);
                 continue;
             }
             self.stale.insert(owner);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Reason, Verdict};
 
-/// So many of the latest attempts are kept.
+/// This many of the latest attempts are kept.
 const HISTORY: usize = 1000;
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use super::queue::Author;
 use super::writer::State;
 use super::{Producer, Writer};
 
-/// A reader that takes nothing for so long has stalled.
+/// A reader that takes nothing for this long has stalled.
 const STALL: Duration = Duration::from_secs(1);
 /// No wait counts for more than this, since time in which we were suspended is not the reader's fault.
 const ONE_WAIT: Duration = Duration::from_millis(100);

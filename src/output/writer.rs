@@ -39,7 +39,7 @@ pub(super) struct State {
     pub stalled_at: Option<u64>,
     /// The bytes that were dropped because of that.
     pub dropped: usize,
-    /// At most so many bytes could not be written, as on a full disk.
+    /// At most this many bytes could not be written, as on a full disk.
     unwritten: usize,
     /// How many of those the destination has been told of.
     unwritten_told: usize,

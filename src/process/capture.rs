@@ -17,7 +17,7 @@ use crate::sys::threads::{Background, lock};
 use crate::sys::{Cancellation, relay, wake};
 use crate::text::Lines;
 
-/// Once the command has ended, so much is read without waiting for a slow reader. Otherwise a
+/// Once the command has ended, this much is read without waiting for a slow reader. Otherwise a
 /// `tee` behind its stdout could not finish, and would be taken for a daemon.
 const AFTER_THE_END: usize = 8 * CHUNK;
 

@@ -120,7 +120,7 @@ impl Service {
         self.pump.has_ended()
     }
 
-    /// The run is over, and a search is not. What that holds up is passed on unsearched.
+    /// The run has ended before the search did. The output that was waiting for it is passed on unsearched.
     pub fn abandon_search(&self) {
         let mut output = std::mem::take(&mut lock(&self.findings).being_searched);
         output.extend(self.pump.take_unread());

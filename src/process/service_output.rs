@@ -13,7 +13,7 @@ use crate::sys::threads::lock;
 use crate::sys::wake;
 use crate::text::{Block, Clue, Lines, MatchCounter, OpenLine, Search};
 
-/// So many of a service's last lines are shown when it fails. They fit one screen with our own words.
+/// This many of a service's last lines are shown when it fails. They fit one screen with our own words.
 const LAST_LINES: usize = 15;
 const TAIL: usize = 8 * 1024;
 /// A line with no end is shown once the service has been quiet for this long, since it may tell why

@@ -18,7 +18,7 @@ pub enum StdinMode {
 
 pub(super) enum Stdin {
     Inherit,
-    /// A pipe that we cannot peek into is inherited, and has served so many runs.
+    /// A pipe that we cannot peek into is inherited, and has served this many runs.
     Unrepeatable {
         runs: u64,
     },

@@ -16,7 +16,7 @@ use crate::schedule::Delay;
 pub const MOST_DELAYS: usize = 10_000;
 /// The width of the longest delay's bar.
 const BAR: f64 = 30.0;
-/// Beyond so many rows, one is shown only if its delay is a quarter longer or shorter than the last shown.
+/// Beyond this many rows, one is shown only if its delay is a quarter longer or shorter than the last shown.
 const ROWS_IN_FULL: usize = 30;
 
 pub struct Plan {

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 const DELAY_PER_ANSWER_TIME: u32 = 6;
-/// One quick answer may be luck with the queue, so a slow one is heeded for so many delays.
+/// One quick answer may be luck with the queue, so a slow one is heeded for this many delays.
 const ATTEMPTS_REMEMBERED: usize = 3;
 
 #[derive(Clone)]
@@ -26,7 +26,7 @@ impl Backpressure {
         }
     }
 
-    /// The least delay after an attempt that `took` so long.
+    /// The least delay after an attempt that `took` this long.
     pub(super) fn least_delay(&mut self, took: Duration) -> Duration {
         self.recent.rotate_right(1);
         self.recent[0] = took;

@@ -7,19 +7,19 @@ use std::time::Duration;
 
 use super::{Bounds, Feedback, scale};
 
-/// The estimate rests on about so many of the latest items. More would be slow to follow a change.
+/// The estimate rests on about this many of the latest items. More would be slow to follow a change.
 const ITEMS_REMEMBERED: f64 = 4.0;
-/// A time without work of more than so many usual gaps is a pause between bursts, and says little
+/// A time without work of more than this many usual gaps is a pause between bursts, and says little
 /// about the pace within the next burst.
 const GAPS_THAT_MAKE_A_PAUSE: f64 = 8.0;
-/// A pause still counts as so many gaps, so that the estimate follows a load that has slowed for good.
+/// A pause still counts as this many gaps, so that the estimate follows a load that has slowed for good.
 const GAPS_FOR_A_PAUSE: f64 = 2.0;
 
 #[derive(Clone)]
 pub(super) struct Rate {
     /// `--delay`: the delay when items are that far apart.
     base: Duration,
-    /// So many items have lately arrived in `span`.
+    /// This many items have lately arrived in `span`.
     items: f64,
     span: Duration,
     /// When the last round that found work ended.

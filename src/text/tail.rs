@@ -2,7 +2,7 @@
 
 use super::Block;
 
-/// So much is kept, at the most.
+/// This much is kept, at the most.
 const KEPT: usize = 64 * 1024;
 /// A longer line is data and no message, so only its end is kept. It then cannot push out the
 /// lines before it.

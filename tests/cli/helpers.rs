@@ -39,7 +39,7 @@ fn neither_a_keeper_nor_the_holder_of_stdin_shows_our_arguments() {
     }
 }
 
-/// The start of a command line that runs a copy of smartdelay as a user who may have so many threads.
+/// The start of a command line that runs a copy of smartdelay as a user who may have this many threads.
 fn with_few_threads(threads: u32) -> Option<String> {
     // A user of its own, since the limit counts all of a user's threads.
     let user = 3_000_000 + std::process::id() * 10 + threads;

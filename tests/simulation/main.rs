@@ -56,7 +56,7 @@ type PropertyResult = Result<(), String>;
 /// A world that one of the machines can be run in.
 trait Simulated: std::fmt::Debug {
     type Trace;
-    /// A world holds about so many runs, so that fewer worlds are tried.
+    /// A world holds about this many runs, so that fewer worlds are tried.
     const RUNS: u64 = 1;
 
     fn simulate(&self) -> Self::Trace;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-/// So much of the end of each stream is shown.
+/// This much of the end of each stream is shown.
 const TAIL_BYTES: usize = 4000;
 
 /// `logs` has the script's `out` and `err`, and lies in the fixture's folder.

@@ -21,7 +21,7 @@ pub enum Role {
 }
 
 /// What a run came to, according to the [`Role`].
-pub enum RunResult {
+pub enum CommandResult {
     Found(Finding),
     Job(WorkResult),
 }
@@ -31,7 +31,7 @@ pub struct CommandCheck {
     rules: Rules,
     pub role: Role,
     /// The answer of a run whose held output is still on its way to the reader.
-    pending: Option<RunResult>,
+    pending: Option<CommandResult>,
     statuses_seen: HashSet<u32>,
     /// The last run could not be started.
     pub never_started: bool,
@@ -69,7 +69,7 @@ impl CommandCheck {
     }
 
     /// Gives the answer once the run is over. Call it after every sleep.
-    pub fn tend(&mut self, tree: &mut ProcessTree) -> Option<Result<RunResult>> {
+    pub fn tend(&mut self, tree: &mut ProcessTree) -> Option<Result<CommandResult>> {
         match self.runner.tend(tree) {
             Some(Ok((ending, seen))) => self.pending = Some(self.judge(ending, seen)),
             Some(Err(error)) => return Some(Err(error)),
@@ -80,7 +80,7 @@ impl CommandCheck {
         let answer = self.pending.take()?;
         Some(delivery.map(|loss| match loss {
             // Only a job that did its work sends anything to stdout at this point.
-            Some(loss) => RunResult::Job(WorkResult::Fatal {
+            Some(loss) => CommandResult::Job(WorkResult::Fatal {
                 reason: Reason::Found(loss.reason().into()),
                 status: loss.status(),
                 triage: None,
@@ -90,7 +90,7 @@ impl CommandCheck {
     }
 
     /// Also sends the output that was held to where it now turns out to belong.
-    fn judge(&mut self, ending: Ending, seen: Seen) -> RunResult {
+    fn judge(&mut self, ending: Ending, seen: Seen) -> CommandResult {
         self.never_started = matches!(ending, Ending::NeverStarted(_));
         let run = judge::CommandRun {
             program: self.runner.program(),
@@ -114,7 +114,7 @@ impl CommandCheck {
                 if !finding.truth.passes(*inverted) {
                     self.reject_attempt();
                 }
-                RunResult::Found(finding)
+                CommandResult::Found(finding)
             }
             Role::Worker { idle_on } => {
                 let job = run.job(idle_on.as_ref());
@@ -125,7 +125,7 @@ impl CommandCheck {
                     WorkResult::Worked(_) => self.runner.output.accept(),
                     _ => self.runner.output.reject(),
                 }
-                RunResult::Job(job)
+                CommandResult::Job(job)
             }
         }
     }

@@ -16,7 +16,7 @@ use clap::ValueHint;
 use self::old_matches::OldMatches;
 use self::scope::Scope;
 use self::tally::MatchTally;
-use self::walk::{End, Step, Visit, walk};
+use self::walk::{End, Segment, Visit, walk};
 use self::watched::{Matches, WatchedTree};
 use super::file::{Demands, note_growth};
 use super::group::GroupContext;
@@ -44,11 +44,11 @@ impl Options {
         // In these cases a match can come to pass, or is needed again, with no event of its own.
         let needs_every_match = count > 1 || shared.closed || !shared.newer.is_empty();
         each(self.glob.iter().enumerate(), |(index, pattern)| {
-            let steps = walk::parse(pattern)
+            let segments = walk::parse(pattern)
                 .with_context(|| format!("invalid --glob: '{}'", words::path(pattern)))?;
             Ok(Glob {
                 pattern: pattern.clone(),
-                steps,
+                segments,
                 demands: Demands::of(group),
                 needed: count.try_into().unwrap_or(usize::MAX),
                 most_so_far: 0,
@@ -70,7 +70,7 @@ impl Options {
 
 struct Glob {
     pattern: PathBuf,
-    steps: Vec<Step>,
+    segments: Vec<Segment>,
     demands: Demands,
     /// How many matches must pass.
     needed: usize,
@@ -91,7 +91,7 @@ impl Glob {
         until: Option<Instant>,
     ) -> Option<PathBuf> {
         if end == End::Stopped {
-            walk(&self.steps, &Scope::Everywhere, until, |visit| {
+            walk(&self.segments, &Scope::Everywhere, until, |visit| {
                 tally.note(visit, &self.demands, &self.at_start);
                 Continue(())
             });
@@ -116,7 +116,7 @@ impl Probe for Glob {
         if moment == Moment::GroupIsReused {
             self.at_start = OldMatches::none();
         }
-        self.at_start.complete(&self.steps);
+        self.at_start.complete(&self.segments);
     }
 
     fn probe(&mut self, until: Option<Instant>) -> Finding {
@@ -133,8 +133,8 @@ impl Probe for Glob {
             }
         };
         let end = match &mut self.watched {
-            Some(tree) => tree.walk(&self.steps, until, judge),
-            None => walk(&self.steps, &Scope::Everywhere, until, judge),
+            Some(tree) => tree.walk(&self.segments, until, judge),
+            None => walk(&self.segments, &Scope::Everywhere, until, judge),
         };
         let progress = self.needed > 1 && note_growth(&mut self.most_so_far, tally.count() as u64);
         let finding = match end {

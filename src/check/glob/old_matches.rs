@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use std::path::{Path, PathBuf};
 
 use super::scope::Scope;
-use super::walk::{Step, Visit, walk};
+use super::walk::{Segment, Visit, walk};
 use crate::sys::files::{Metadata, Stamp};
 
 pub(super) struct OldMatches {
@@ -32,9 +32,9 @@ impl OldMatches {
     }
 
     /// This has no time limit: a match that it missed would pass as fresh.
-    pub(super) fn complete(&mut self, steps: &[Step]) {
+    pub(super) fn complete(&mut self, segments: &[Segment]) {
         let scope = std::mem::replace(&mut self.unread, Scope::NOWHERE);
-        walk(steps, &scope, None, |visit| {
+        walk(segments, &scope, None, |visit| {
             match visit {
                 Visit::Match(path, file) if scope.covers(path) => {
                     self.stamps

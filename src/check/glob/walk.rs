@@ -21,7 +21,7 @@ use crate::sys::is_past;
 use crate::sys::watcher::{EntryRole, Filter};
 
 /// One component of a pattern. A filter accepts the entries of a folder that the walk goes on to.
-pub(super) enum Step {
+pub(super) enum Segment {
     Name(PathBuf),
     Matching(Filter),
     /// `**`
@@ -52,7 +52,7 @@ pub(super) enum End {
     Overtaken,
 }
 
-pub(super) fn parse(pattern: &Path) -> Result<Vec<Step>> {
+pub(super) fn parse(pattern: &Path) -> Result<Vec<Segment>> {
     // A root or a drive is no pattern, though on Windows it may hold a `\` or a `?`.
     let is_root = |part: &Component| matches!(part, Component::Prefix(_) | Component::RootDir);
     let root: PathBuf = pattern.components().take_while(is_root).collect();
@@ -71,29 +71,29 @@ pub(super) fn parse(pattern: &Path) -> Result<Vec<Step>> {
             EntryRole::Way
         }
     };
-    let steps = parts.into_iter().enumerate();
-    let steps = steps.map(|(index, part)| step(part, role(index)));
-    let to_root = (!root.as_os_str().is_empty()).then_some(Ok(Step::Name(root)));
-    to_root.into_iter().chain(steps).collect()
+    let segments = parts.into_iter().enumerate();
+    let segments = segments.map(|(index, part)| segment(part, role(index)));
+    let to_root = (!root.as_os_str().is_empty()).then_some(Ok(Segment::Name(root)));
+    to_root.into_iter().chain(segments).collect()
 }
 
-fn step(part: &OsStr, role: EntryRole) -> Result<Step> {
+fn segment(part: &OsStr, role: EntryRole) -> Result<Segment> {
     let text = part.to_string_lossy();
     if text == "**" {
-        return Ok(Step::Folders(Arc::new(|name, is_folder| {
+        return Ok(Segment::Folders(Arc::new(|name, is_folder| {
             let is_hidden = name.as_encoded_bytes().starts_with(b".");
             (is_folder && !is_hidden).then_some(EntryRole::Way)
         })));
     }
     if !text.contains(['*', '?', '[', '\\']) {
-        return Ok(Step::Name(part.into()));
+        return Ok(Segment::Name(part.into()));
     }
     let pattern = Pattern::new(&fold_case(&respell(&text)?)).map_err(|error| anyhow!(error.msg))?;
     let options = MatchOptions {
         require_literal_leading_dot: true,
         ..MatchOptions::new()
     };
-    Ok(Step::Matching(Arc::new(move |name, _| {
+    Ok(Segment::Matching(Arc::new(move |name, _| {
         let matches = pattern.matches_with(&fold_case(&name.to_string_lossy()), options);
         matches.then_some(role)
     })))
@@ -134,7 +134,7 @@ fn respell(text: &str) -> Result<String> {
 }
 
 pub(super) fn walk(
-    steps: &[Step],
+    segments: &[Segment],
     scope: &Scope,
     until: Option<Instant>,
     mut visitor: impl FnMut(Visit) -> ControlFlow<()>,
@@ -144,7 +144,7 @@ pub(super) fn walk(
         until,
         visitor: &mut visitor,
     };
-    walk.go(Path::new("."), steps)
+    walk.go(Path::new("."), segments)
         .break_value()
         .unwrap_or(End::Finished)
 }
@@ -155,32 +155,32 @@ struct Walk<'a> {
     visitor: &'a mut dyn FnMut(Visit) -> ControlFlow<()>,
 }
 
-/// Which entries of a folder the walk goes on to, and with what steps.
-type Branch<'a> = (&'a Filter, &'a [Step]);
+/// Which entries of a folder the walk goes on to, and with what segments.
+type Branch<'a> = (&'a Filter, &'a [Segment]);
 
 impl Walk<'_> {
-    fn go(&mut self, here: &Path, steps: &[Step]) -> ControlFlow<End> {
-        match steps {
+    fn go(&mut self, here: &Path, segments: &[Segment]) -> ControlFlow<End> {
+        match segments {
             // `enter` handles the end of a pattern, so only an empty one comes here.
             [] => Continue(()),
-            [Step::Name(name), remaining @ ..] => self.go_to_name(here, name, remaining),
-            [Step::Matching(filter), remaining @ ..] => {
+            [Segment::Name(name), remaining @ ..] => self.go_to_name(here, name, remaining),
+            [Segment::Matching(filter), remaining @ ..] => {
                 self.go_to_entries(here, &[(filter, remaining)])
             }
-            // One listing serves both steps.
+            // One listing serves both segments.
             [
-                Step::Folders(folders),
-                Step::Matching(filter),
+                Segment::Folders(folders),
+                Segment::Matching(filter),
                 remaining @ ..,
-            ] => self.go_to_entries(here, &[(filter, remaining), (folders, steps)]),
-            [Step::Folders(folders), remaining @ ..] => {
+            ] => self.go_to_entries(here, &[(filter, remaining), (folders, segments)]),
+            [Segment::Folders(folders), remaining @ ..] => {
                 self.go(here, remaining)?;
-                self.go_to_entries(here, &[(folders, steps)])
+                self.go_to_entries(here, &[(folders, segments)])
             }
         }
     }
 
-    fn go_to_name(&mut self, here: &Path, name: &Path, remaining: &[Step]) -> ControlFlow<End> {
+    fn go_to_name(&mut self, here: &Path, name: &Path, remaining: &[Segment]) -> ControlFlow<End> {
         let next = here.join(name);
         if !self.scope.reaches(&next) {
             return Continue(());
@@ -215,17 +215,17 @@ impl Walk<'_> {
                     continue;
                 }
             };
-            for (index, &(filter, steps)) in branches.iter().enumerate() {
+            for (index, &(filter, segments)) in branches.iter().enumerate() {
                 // A link to a folder does not count as one, which keeps `**` out of loops.
                 match filter(&name, kind.is_dir()) {
-                    Some(_) if index == 0 => self.enter(&here.join(&name), kind, steps)?,
-                    Some(_) => later.push((here.join(&name), kind, steps)),
+                    Some(_) if index == 0 => self.enter(&here.join(&name), kind, segments)?,
+                    Some(_) => later.push((here.join(&name), kind, segments)),
                     None => {}
                 }
             }
         }
         let mut later = later.into_iter();
-        later.try_for_each(|(path, kind, steps)| self.enter(&path, kind, steps))
+        later.try_for_each(|(path, kind, segments)| self.enter(&path, kind, segments))
     }
 
     /// The entries of the folder `here` that are in the scope, or on the way to it.
@@ -255,14 +255,14 @@ impl Walk<'_> {
         })
     }
 
-    fn enter(&mut self, path: &Path, kind: FileType, steps: &[Step]) -> ControlFlow<End> {
+    fn enter(&mut self, path: &Path, kind: FileType, segments: &[Segment]) -> ControlFlow<End> {
         if kind.is_symlink() {
-            self.visit(Visit::Link(path, role_before(steps)))?;
+            self.visit(Visit::Link(path, role_before(segments)))?;
         }
-        if steps.is_empty() {
+        if segments.is_empty() {
             self.look_at_match(path, kind)
         } else if kind.is_dir() || kind.is_symlink() {
-            self.go(path, steps)
+            self.go(path, segments)
         } else {
             // Nothing can be below a file.
             Continue(())
@@ -296,8 +296,8 @@ impl Walk<'_> {
 /// Names, each with its kind.
 type Entries = Box<dyn Iterator<Item = io::Result<(OsString, FileType)>>>;
 
-/// The role of a path that has these steps still to follow it.
-fn role_before(remaining: &[Step]) -> EntryRole {
+/// The role of a path that has these segments still to follow it.
+fn role_before(remaining: &[Segment]) -> EntryRole {
     if remaining.is_empty() {
         EntryRole::Target
     } else {

@@ -9,14 +9,14 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::scope::Scope;
-use super::walk::{End, Step, Visit, walk};
+use super::walk::{End, Segment, Visit, walk};
 use crate::check::watch::ANY_ENTRY;
 use crate::check::{Watch, WatchFor};
 use crate::sys::files::{Metadata, has_other_names};
 use crate::sys::watcher::{EntryRole, Subject};
 
 /// A few changes send no event even on a local file system, such as the rollback of a snapshot. So
-/// the whole tree is walked again after so many times the length of the last whole walk.
+/// the whole tree is walked again after this many times the length of the last whole walk.
 const WHOLE_WALK_INTERVAL_FACTOR: u32 = 100;
 const LONGEST_WHOLE_WALK_INTERVAL: Duration = Duration::from_secs(60);
 /// How often one try goes on to what has changed while it was walking.
@@ -55,7 +55,7 @@ impl WatchedTree {
 
     pub(super) fn walk(
         &mut self,
-        steps: &[Step],
+        segments: &[Segment],
         until: Option<Instant>,
         mut visitor: impl FnMut(Visit) -> ControlFlow<()>,
     ) -> End {
@@ -67,7 +67,7 @@ impl WatchedTree {
             _ => scope = Scope::Everywhere,
         }
         let is_whole = scope == Scope::Everywhere;
-        let end = self.walk_and_catch_up(steps, &mut scope, until, &mut visitor);
+        let end = self.walk_and_catch_up(segments, &mut scope, until, &mut visitor);
         if end != End::Finished {
             self.always_walked = scope;
         } else if is_whole {
@@ -81,7 +81,7 @@ impl WatchedTree {
     /// on to what has changed meanwhile, and adds that to `scope`.
     fn walk_and_catch_up(
         &mut self,
-        steps: &[Step],
+        segments: &[Segment],
         scope: &mut Scope,
         until: Option<Instant>,
         visitor: &mut impl FnMut(Visit) -> ControlFlow<()>,
@@ -89,7 +89,7 @@ impl WatchedTree {
         let mut part = scope.clone();
         for _ in 0..=MOST_CATCH_UPS {
             let (mut has_match, mut has_matching_file) = (false, false);
-            let end = walk(steps, &part, until, |visit| {
+            let end = walk(segments, &part, until, |visit| {
                 self.watch_for(&visit);
                 // One match is seen at every try, so that the reason for failing stays the same.
                 if let Visit::Match(path, file) = visit
@@ -215,7 +215,7 @@ mod tests {
     /// A folder, and a pattern in it whose whole walks never come due.
     struct Tree {
         root: TempDir,
-        steps: Vec<Step>,
+        segments: Vec<Segment>,
         watched: WatchedTree,
     }
 
@@ -225,7 +225,7 @@ mod tests {
             let watcher = Arc::<Watcher>::default();
             watcher.open();
             Self {
-                steps: parse(&root.path().join(pattern)).unwrap(),
+                segments: parse(&root.path().join(pattern)).unwrap(),
                 watched: WatchedTree::new(Watch::new(watcher, 0), changes, Matches::AlwaysWalked),
                 root,
             }
@@ -238,14 +238,14 @@ mod tests {
         fn walk_by_events(&mut self) -> Seen {
             let mut seen = Seen::default();
             self.watched
-                .walk(&self.steps, None, |visit| seen.note(visit));
+                .walk(&self.segments, None, |visit| seen.note(visit));
             self.watched.whole_walk_at += Duration::from_secs(3600);
             seen
         }
 
         fn walk_whole(&self) -> Seen {
             let mut seen = Seen::default();
-            walk(&self.steps, &Scope::Everywhere, None, |visit| {
+            walk(&self.segments, &Scope::Everywhere, None, |visit| {
                 seen.note(visit)
             });
             seen
@@ -272,7 +272,7 @@ mod tests {
             fs::write(tree.path(name), "").unwrap();
         }
         let stop = |_: Visit| ControlFlow::Break(());
-        tree.watched.walk(&tree.steps, None, stop);
+        tree.watched.walk(&tree.segments, None, stop);
         assert_eq!(tree.walk_by_events().matches.len(), 2);
     }
 
@@ -287,7 +287,7 @@ mod tests {
         );
         fs::write(&from, "").unwrap();
         let mut seen = Seen::default();
-        tree.watched.walk(&tree.steps, None, |visit| {
+        tree.watched.walk(&tree.segments, None, |visit| {
             if matches!(visit, Visit::Folder(folder, _) if folder == sub) {
                 let _ = fs::rename(&from, &to);
             }

@@ -9,9 +9,9 @@ use crate::sys::files::{self, FileId, Metadata, Stamp};
 use crate::sys::streams::unless_blocked;
 use crate::text::{Lines, OpenLine};
 
-/// So many of the last bytes read are kept, to tell a log that grew from one that was replaced in place.
+/// This many of the last bytes read are kept, to tell a log that grew from one that was replaced in place.
 const REMEMBERED: usize = 128;
-/// So many of the first bytes are kept too, since a status file that is written anew may end as it did before.
+/// This many of the first bytes are kept too, since a status file that is written anew may end as it did before.
 const REMEMBERED_START: usize = 64 * 1024;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -11,8 +11,8 @@ use super::{Answering, Instruction, RunPlan, ServiceId, SignOfLife, StageId};
 use crate::engine::Time;
 use crate::model::{Crash, Exit};
 
-/// A service that ends so soon after its `--says` has passed was only saying its last words.
-const LAST_WORDS: Duration = Duration::from_millis(100);
+/// A service that ends this soon after its `--says` has passed is a job that has printed its last line.
+const TIME_TO_EXIT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Default)]
 struct Health {
@@ -75,7 +75,7 @@ impl Crashes {
             SignOfLife::Servers => true,
             // A stage before the last may be a one-off job, such as a migration.
             SignOfLife::OwnOutput => {
-                service.stage + 1 == plan.stages.len() && now > ready_at + LAST_WORDS
+                service.stage + 1 == plan.stages.len() && now > ready_at + TIME_TO_EXIT
             }
             SignOfLife::None => false,
         };

@@ -107,7 +107,7 @@ impl Board {
         numbers
     }
 
-    /// `None` if [`Self::to_numbers`] cannot have given so many.
+    /// `None` if [`Self::to_numbers`] cannot have given this many.
     pub fn from_numbers(numbers: &[u64]) -> Option<Self> {
         let time = Duration::from_nanos;
         let mut numbers = numbers.iter().copied();

@@ -9,7 +9,7 @@ use crate::engine::run::Run;
 use crate::engine::{Order, Time};
 use crate::schedule::{Feedback, Schedule};
 
-/// With the default cap, every schedule is flat after so many delays.
+/// With the default cap, every schedule is flat after this many delays.
 const DELAYS_KNOWN: usize = 64;
 /// A run has a trouble of its own once others have succeeded between this many of its attempts.
 const OVERTAKEN_IN_TROUBLE: u32 = 2;
@@ -144,7 +144,7 @@ impl Member {
         }
     }
 
-    /// From the first of so many `attempts` to the last, if they went as the crowd's do.
+    /// From the first of this many `attempts` to the last, if they went as the crowd's do.
     fn time_for(&self, attempts: u64) -> Option<Duration> {
         let step = |delay: &Duration| self.tally.took + self.tally.retry_after.max(*delay);
         let steps = u32::try_from(attempts.saturating_sub(1)).ok()?;

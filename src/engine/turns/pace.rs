@@ -11,7 +11,7 @@ use super::{Ask, Report, RunId, SharedTime, Tally};
 /// A setback sets the gap to this share of the mean time between successes. At a limit, that time is
 /// the resource's own pace. The share is below 1, or failures that come by chance would widen it for ever.
 const GAP_PER_INTERVAL: f64 = 0.9;
-/// The mean is over about so many successes.
+/// The mean is over about this many successes.
 const SUCCESSES_IN_MEAN: u64 = 50;
 /// The mean also counts times when no run was there. So a setback widens the gap only by this
 /// factor, or to [`FIRST_GAP`].

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::check::TrackedCheck;
-use super::fail_if::FailIf;
-use super::looks::start_due_looks;
+use super::fail_if::{CommandStart, FailIf};
+use super::looks::{During, start_due_looks};
 use super::round::has_head_start;
 use crate::engine::CheckId;
 use crate::engine::run::Run;
@@ -78,32 +78,37 @@ impl Checks {
         }
     }
 
-    pub fn start_looks(&mut self, in_round: bool, run: &mut Run) {
+    pub fn start_looks(&mut self, during: During, run: &mut Run) {
         // A run that passes at once never needs its watches, so they are set only now.
         let has_failed = |check: &TrackedCheck| check.last().is_some() && !check.passes();
         if self.all().any(|check| has_failed(check)) {
             self.watch(run);
         }
         // A command may be writing the very file that is awaited, so a quick one gets to finish.
-        let free_checks_wait = in_round
+        let is_head_start = during == During::Round
             && has_head_start(Cost::SideEffects, &self.awaited, run)
             && !run.is_winding_down();
-        start_due_looks(&mut self.awaited, in_round, free_checks_wait, run);
-        self.look_for_failures(in_round, run);
+        let for_awaited = if is_head_start {
+            During::HeadStart
+        } else {
+            during
+        };
+        start_due_looks(&mut self.awaited, for_awaited, run);
+        self.look_for_failures(during, run);
     }
 
     /// While the run waits for a turn, the servers that it shares are left alone.
     pub fn start_looks_in_line(&mut self, run: &mut Run) {
         self.watch(run);
         for check in self.awaited.iter_mut().filter(|check| check.is_free()) {
-            start_due_looks(std::slice::from_mut(check), false, false, run);
+            start_due_looks(std::slice::from_mut(check), During::Rest, run);
         }
-        self.look_for_failures(false, run);
+        self.look_for_failures(During::Rest, run);
     }
 
-    fn look_for_failures(&mut self, in_round: bool, run: &mut Run) {
-        self.fail_if.ask(false, run);
-        start_due_looks(&mut self.fail_if.checks, in_round, false, run);
+    fn look_for_failures(&mut self, during: During, run: &mut Run) {
+        self.fail_if.ask(CommandStart::Deferred, run);
+        start_due_looks(&mut self.fail_if.checks, during, run);
     }
 
     /// Each free check is looked at once more, since it may have changed before its watch was set.

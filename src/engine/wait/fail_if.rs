@@ -9,6 +9,13 @@ use crate::engine::run::Run;
 use crate::engine::{CheckId, Time};
 use crate::model::{Again, FAILED, Finding, Outcome, Reason, Truth};
 
+/// Whether a group's command may start now. It never runs beside another command.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CommandStart {
+    Allowed,
+    Deferred,
+}
+
 pub(super) struct FailIf {
     /// In the order of their IDs, and so with the commands last.
     pub checks: Vec<TrackedCheck>,
@@ -121,10 +128,10 @@ impl FailIf {
         joining.for_each(TrackedCheck::join_round);
     }
 
-    /// Starts the tries that are wanted. A command runs only if `may_run_command`, one at a time,
-    /// and once the rest of its group has passed.
-    pub fn ask(&mut self, mut may_run_command: bool, run: &mut Run) {
-        may_run_command &= !runs_a_command(&self.checks);
+    /// Starts the tries that are wanted. Commands run one at a time, each once the rest of its group
+    /// has passed.
+    pub fn ask(&mut self, command: CommandStart, run: &mut Run) {
+        let mut may_run_command = command == CommandStart::Allowed && !runs_a_command(&self.checks);
         for index in 0..self.checks.len() {
             if self.is_to_be_asked_again(index) {
                 self.checks[index].drop_repeat();
@@ -178,7 +185,7 @@ impl FailIf {
     }
 
     /// Gives the checks a last look before the wait ends with `outcome`, and tells whether that is over.
-    pub fn look_last(&mut self, outcome: &Outcome, may_run_command: bool, run: &mut Run) -> bool {
+    pub fn look_last(&mut self, outcome: &Outcome, command: CommandStart, run: &mut Run) -> bool {
         if let Phase::Watching = self.phase {
             // After a failed attempt, a check that costs something has had its try in that attempt.
             let asks_all = matches!(outcome, Outcome::Success | Outcome::ProcessEnded(_));
@@ -188,7 +195,7 @@ impl FailIf {
                 .filter(|check| asks_all || check.is_free());
             self.phase = Phase::LastLook(to_ask.map(|check| check.id).collect());
         }
-        self.ask(may_run_command, run);
+        self.ask(command, run);
         self.checks.iter().all(is_settled)
     }
 }

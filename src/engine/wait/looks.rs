@@ -1,7 +1,7 @@
 //! Starts the looks that are due, and paces the fast polls among them.
 //!
 //! A fast poll is a frequent connect to a local port that refuses, which loads no server.
-//! Each costs us a little, so many ports share a fixed number of them. That delays no success when
+//! Each costs us a little, this many ports share a fixed number of them. That delays no success when
 //! all checks must pass: the first port that refuses keeps the full pace, since nothing can succeed
 //! until it opens, and then the next takes its place.
 
@@ -16,15 +16,20 @@ const FULL_PACE: Duration = Duration::from_millis(20);
 /// Up to this many ports are all polled at the full pace.
 const MOST_AT_FULL_PACE: usize = 5;
 
-pub(super) fn start_due_looks(
-    checks: &mut [TrackedCheck],
-    in_round: bool,
-    free_checks_wait: bool,
-    run: &mut Run,
-) {
+/// What else the wait is doing.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum During {
+    Rest,
+    Round,
+    /// The start of a round's command, for which the free checks wait.
+    HeadStart,
+}
+
+pub(super) fn start_due_looks(checks: &mut [TrackedCheck], during: During, run: &mut Run) {
+    let in_round = during != During::Rest;
     let fast_polls = next_fast_polls(checks, run);
     for (check, fast_poll) in checks.iter_mut().zip(fast_polls) {
-        let has_to_wait = free_checks_wait && check.is_free();
+        let has_to_wait = during == During::HeadStart && check.is_free();
         if !has_to_wait && run.clock.reached(check.next_look(fast_poll, in_round, run)) {
             check.start(run);
         }

@@ -37,6 +37,7 @@ use self::attempt::{Attempt, AttemptCount};
 use self::check::RoundPart;
 use self::checks::{CheckIndex, Checks};
 use self::early::EarlyAttempts;
+use self::looks::During;
 use self::rest::{PendingRest, Rest};
 use self::round::Round;
 use self::stable::Hold;
@@ -183,9 +184,9 @@ impl Wait {
         }
         match self.phase {
             Phase::Resting(Rest::GivingUp) => {}
-            Phase::Trying(_) => self.checks.start_looks(true, run),
+            Phase::Trying(_) => self.checks.start_looks(During::Round, run),
             Phase::Resting(_) if self.turns.is_in_line() => self.checks.start_looks_in_line(run),
-            Phase::Holding(_) | Phase::Resting(_) => self.checks.start_looks(false, run),
+            Phase::Holding(_) | Phase::Resting(_) => self.checks.start_looks(During::Rest, run),
             _ => {}
         }
         self.checks.cut_overdue(self.round.took, run);

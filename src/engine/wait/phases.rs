@@ -2,6 +2,7 @@
 
 use super::attempt::{Attempt, AttemptCause};
 use super::check::TrackedCheck;
+use super::fail_if::CommandStart;
 use super::rest::{AfterFailure, PendingRest, Rest};
 use super::round::{RoundResult, has_head_start};
 use super::stable::{self, Hold, HoldEnd};
@@ -94,7 +95,7 @@ impl Wait {
     }
 
     fn try_round(&mut self, attempt: Attempt, run: &mut Run) -> Option<Phase> {
-        self.checks.fail_if.ask(true, run);
+        self.checks.fail_if.ask(CommandStart::Allowed, run);
         let is_held_up = self.checks.fail_if.holds_up_round();
         let result = self
             .round
@@ -293,7 +294,11 @@ impl Wait {
         let outcome = self.checks.fail_if.outcome().unwrap_or(outcome);
         let is_final = run.aborted.is_some()
             || matches!(outcome, Outcome::FailIf { .. } | Outcome::Stopped(_));
-        if !is_final && !self.checks.fail_if.look_last(&outcome, is_idle, run) {
+        let command = match is_idle {
+            true => CommandStart::Allowed,
+            false => CommandStart::Deferred,
+        };
+        if !is_final && !self.checks.fail_if.look_last(&outcome, command, run) {
             return None;
         }
         self.checks

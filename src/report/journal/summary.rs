@@ -17,7 +17,7 @@ use crate::text::Decoder;
 
 /// A longer line cannot be one of ours, and is not kept in memory.
 const LONGEST_LINE: usize = 16 * 1024 * 1024;
-/// So many lines that cannot be read are named. The rest are counted.
+/// This many lines that cannot be read are named. The rest are counted.
 const MOST_NAMED: u64 = 5;
 
 #[derive(Deserialize)]

@@ -22,9 +22,9 @@ use super::watcher::{Change, Changes, Subject};
 const PACE: Duration = Duration::from_millis(20);
 /// An owner's time in a round. So a glob over a wide tree takes many rounds, and delays nobody else.
 const TURN: Duration = Duration::from_millis(1);
-/// So many watches, which one path or log may need, get their looks in every round, however slow a look is.
+/// An owner with this few watches, as one path or log needs, has all looked at in every round, however slow a look is.
 const FEW_WATCHES: usize = 4;
-/// In the long run, looking takes at most one part in so many of the time.
+/// In the long run, looking takes at most one part in this many of the time.
 const TIME_PER_WORK: u32 = 10;
 /// A round that has hung, or during which we were suspended, was no work to rest from.
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);

@@ -6,7 +6,7 @@ use std::os::fd::RawFd;
 
 use nix::libc;
 
-/// Where the system can neither list descriptors nor close many at once, so many are tried.
+/// Where the system can neither list descriptors nor close many at once, this many are tried.
 const MOST_TRIED: RawFd = 65_536;
 
 /// Those beyond the standard three that stay open across an exec. None of our own does.

@@ -24,7 +24,7 @@ const COMES_OR_GOES: Flags = Flags::IN_CREATE
     .union(Flags::IN_DELETE)
     .union(Flags::IN_MOVE);
 
-/// Beyond so many changed paths, an owner is told only that it cannot know them.
+/// Beyond this many changed paths, an owner is told only that it cannot know them.
 const MOST_CHANGED_PATHS: usize = 10_000;
 /// The magic numbers of file systems that only this kernel writes to: ext2 to ext4, XFS, Btrfs,
 /// F2FS, ZFS, tmpfs and overlayfs. On NFS or FUSE a file can appear without an event.

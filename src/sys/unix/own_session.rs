@@ -11,8 +11,8 @@ use nix::libc;
 use super::{descriptors, inherited, streams};
 use crate::model::Pid;
 
-/// Listed once, and here. Linux keeps an entry for each descriptor that a process has listed, and
-/// clearing those of hundreds of keepers made up a third of their stop.
+/// Listed once, in the parent. Linux keeps an entry for each descriptor that a process has listed,
+/// and clearing those would slow the exit of each keeper.
 static FROM_CALLER: LazyLock<Vec<RawFd>> = LazyLock::new(descriptors::from_caller);
 
 /// Runs `body` in a new process, which leads its own process group. That has no stdin, `output` for

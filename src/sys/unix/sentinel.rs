@@ -18,7 +18,7 @@ use crate::sys::is_past;
 
 /// A command that ends sooner than this never pays for a sentinel.
 const START_AFTER: Duration = Duration::from_millis(10);
-/// How far apart the sender may signal us and the sentinel. `timeout` signals us first.
+/// The longest gap between a sender's signal to us and its signal to the sentinel. `timeout` signals us first.
 const SAME_MOMENT: Duration = Duration::from_millis(50);
 /// Bash, which is the `sh` of macOS, would outlive a QUIT, so it gives way to `cat`.
 const SCRIPT: &str = "ulimit -c 0; [ -n \"$BASH_VERSION\" ] && [ -x /bin/cat ] && exec /bin/cat; \

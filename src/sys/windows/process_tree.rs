@@ -19,7 +19,7 @@ pub struct ProcessTree {
     state: State,
     spared: Vec<Pid>,
     kill_after: Duration,
-    /// So many interrupts no longer concern commands.
+    /// This many interrupts no longer concern commands.
     forgotten_interrupts: u64,
     events: Vec<TreeEvent>,
 }

@@ -29,7 +29,7 @@ fn reserve_all_but_two(when: &str) -> String {
 
 #[test]
 fn no_two_calls_are_given_the_same_port() {
-    // By chance alone, so many would share one in 19 runs out of 20.
+    // By chance alone, this many would share one in 19 runs out of 20.
     let given = ports(&sh("seq 280 | xargs -P 8 -I @ sd --free-port"));
     assert_eq!(given.into_iter().collect::<BTreeSet<_>>().len(), 280);
 }

@@ -70,12 +70,12 @@ pub enum Server {
         until: Time,
         retry_after: Option<Duration>,
     },
-    /// It gains a token in each `interval`, and holds so many at most.
+    /// It gains a token in each `interval`, and holds this many at most.
     Bucket {
         interval: Duration,
         size: u32,
     },
-    /// It allows so many in each whole second.
+    /// It allows this many in each whole second.
     Window(u32),
     /// It fails this share of all tries, whatever their pace.
     Flaky(f64),
