@@ -51,6 +51,14 @@ impl Fixture {
         fixture
     }
 
+    /// Until the smartdelay whose ID is in the file `parent` has a sentinel, its command gets a
+    /// signal to the whole group or tree twice.
+    pub fn await_sentinel(&self) {
+        let is_there = "ps -o args= --ppid $(cat parent) | grep -qE 'read line|^/bin/cat'";
+        self.sh(&format!("until {is_there}; do sleep 0.01; done"))
+            .success();
+    }
+
     /// Puts a shell script on the PATH.
     pub fn program(&self, name: &str, script: &str) {
         // Written by another process: one of our threads could fork while we had it open, and make it busy.

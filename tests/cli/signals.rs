@@ -12,20 +12,13 @@ const CAREFUL: &str =
     "trap 'trap - TERM INT; touch cleaning; await go && touch cleaned; exit' TERM INT
      echo $PPID >parent; sleep 1000 & touch ready; wait";
 
-/// Returns once the smartdelay around `careful` has started its witness.
+/// Returns once the smartdelay around `careful` has started its sentinel.
 fn start_careful(fixture: &Fixture, script: &str) -> Running {
     fixture.program("careful", CAREFUL);
     let run = fixture.start(script);
     fixture.await_file("ready");
-    await_witness(fixture);
+    fixture.await_sentinel();
     run
-}
-
-fn await_witness(fixture: &Fixture) {
-    let is_there = "ps -o args= --ppid $(cat parent) | grep -qE 'read line|^/bin/cat'";
-    fixture
-        .sh(&format!("until {is_there}; do sleep 0.01; done"))
-        .success();
 }
 
 /// Gives a second signal, if one were sent, the time to do its harm.
@@ -116,7 +109,7 @@ fn count_passed_on(wrapper: &str, signal: Signal, times: usize) -> usize {
     let mut run = fixture.start(&format!("ulimit -c 0; exec {wrapper} sd dash patient"));
     fixture.await_file("ready");
     for time in 1..=times {
-        await_witness(&fixture);
+        fixture.await_sentinel();
         killpg(run.pid(), signal).unwrap();
         until("the command's trap", || fixture.lines("heard") >= time);
         // A signal that was passed on by mistake would come within this time.

@@ -63,9 +63,10 @@ fn one_server_lasts_through_all_attempts_and_is_then_stopped() {
 fn a_cancelled_step_stops_all_that_it_started_and_gets_its_table() {
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         let job = Job::new();
-        let run = "trap 'touch cleaned' EXIT\nsleep 1000 & echo $! >child\ntouch ready\nwait";
+        let run = "trap 'touch cleaned' EXIT\nsleep 1000 & echo $! >child\necho $PPID >parent\ntouch ready\nwait";
         let mut step = job.start(&[SERVER[0], SERVER[1], ("run", run), ("name", "e2e")]);
         job.fixture.await_file("ready");
+        job.fixture.await_sentinel();
         step.signal(signal);
         step.finish().code(143);
         assert!(job.fixture.exists("cleaned"));
