@@ -20,7 +20,7 @@ use crate::model::{
     Cut, Finding, Mode, OWN_ERROR, Outcome, Reason, TIMED_OUT, Truth, WorkResult, words,
 };
 use crate::process::{Loss, Runner, describe_ending};
-use crate::sys::{ProcessWatch, TERM, deferred_term, earliest, interrupt};
+use crate::sys::{ProcessWatch, TERM, deferred_term, earliest, interrupt, is_past};
 
 enum Phase {
     Checking,
@@ -41,6 +41,8 @@ pub(super) struct StageWait {
     /// Their IDs follow those of the probes.
     commands: Vec<CommandCheck>,
     is_hook_running: bool,
+    /// The end of `--drain`, from TERM until it has come.
+    drain_ends: Option<Instant>,
     /// The `--while-pid` processes, until one of them has ended.
     processes: Vec<ProcessWatch>,
     /// What the engine has yet to be told.
@@ -71,6 +73,7 @@ impl StageWait {
                 .map(|path| SharedTurns::new(path, config)),
             commands: commands.map(|one| new_command(one, config)).collect(),
             is_hook_running: false,
+            drain_ends: None,
             processes: while_pids.map(ProcessWatch::new).collect(),
             news: Vec::new(),
             orders: VecDeque::new(),
@@ -90,9 +93,12 @@ impl StageWait {
         context: &mut RunContext,
         results: &mut Results,
     ) -> Option<Outcome> {
+        if self.drain_ends.is_none() && deferred_term::is_received() {
+            let drain = context.config.policy.limits.drain;
+            self.drain_ends = drain.map(|drain| Instant::now() + drain);
+        }
         if let Phase::Checking = self.phase {
             let outcome = self.check(&mut checks.probes, context)?;
-            deferred_term::settle();
             self.watches.close();
             context.console.end_status();
             checks.statuses = self.engine.statuses().into_iter().cloned().collect();
@@ -107,7 +113,15 @@ impl StageWait {
                 outcome,
             };
         }
+        // Held output is part of the job, so its reader has the rest of the time.
+        if is_past(self.drain_ends) {
+            self.drain_ends = None;
+            deferred_term::settle();
+        }
         let outcome = self.release_output(checks);
+        if outcome.is_some() {
+            deferred_term::settle();
+        }
         let turns = self.turns.as_mut();
         let has_reported = turns.is_none_or(|turns| turns.finish(context.console));
         outcome.filter(|_| has_reported)
@@ -118,7 +132,7 @@ impl StageWait {
         let of_commands = earliest(runners.map(Runner::next_timeout));
         let of_turns = self.turns.as_ref().and_then(SharedTurns::next_timeout);
         match self.phase {
-            Phase::Releasing { .. } => earliest([of_commands, of_turns]),
+            Phase::Releasing { .. } => earliest([of_commands, of_turns, self.drain_ends]),
             Phase::Checking if self.watches.are_being_set() => self.watches.next_timeout(),
             Phase::Checking if !self.news.is_empty() => Some(Instant::now()),
             Phase::Checking => earliest([

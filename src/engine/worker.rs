@@ -10,6 +10,7 @@
 //! The deadline and `--while-pid` never cut a job short. They only keep the next from starting. So does
 //! TERM under `--drain`, until its time is up.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::activity::Activity;
@@ -22,8 +23,8 @@ use crate::model::{
 use crate::schedule::Feedback;
 
 const COMMAND: Task = Task::Check(0);
-/// A status above this tells of a signal.
-const SIGNAL_STATUS_BASE: u32 = 128;
+/// How a shell tells of a signal. A higher status, such as the 255 of ssh, is an ordinary error.
+const SIGNAL_STATUSES: RangeInclusive<u32> = 129..=192;
 
 #[derive(Clone)]
 enum Phase {
@@ -263,7 +264,7 @@ impl Worker {
         match self.last_job {
             WorkResult::Fatal { status, .. } => Outcome::Stopped(status),
             WorkResult::Failed { status, .. }
-                if status == TIMED_OUT || status > SIGNAL_STATUS_BASE =>
+                if status == TIMED_OUT || SIGNAL_STATUSES.contains(&status) =>
             {
                 Outcome::Stopped(status)
             }

@@ -62,7 +62,12 @@ fn a_job_that_outlasts_the_time_gets_term() {
 
 #[test]
 fn an_error_of_the_last_job_is_counted_but_only_a_fatal_one_or_a_death_gives_its_status() {
-    for (rest, status) in [("exit 7", 0), ("exit 9", 9), ("kill -KILL $$", 137)] {
+    for (rest, status) in [
+        ("exit 7", 0),
+        ("exit 255", 0),
+        ("exit 9", 9),
+        ("kill -KILL $$", 137),
+    ] {
         let fixture = Fixture::new();
         let mut run = draining(&fixture, "--stop-on 9", rest);
         fixture.write("go", "");
@@ -104,6 +109,33 @@ fn without_it_a_job_that_finishes_after_term_is_counted() {
             .stderr(contains(format!(" {work} done")));
         assert_eq!(fixture.json("report")["work"], work);
     }
+}
+
+#[test]
+fn held_output_waits_for_a_slow_reader() {
+    let fixture = Fixture::new();
+    fixture.sh("mkfifo out");
+    let mut reader = fixture.start("{ await written; sleep 1; wc -c; } <out");
+    let mut run = draining(
+        &fixture,
+        "--output last >out",
+        "head -c 300000 /dev/zero; touch written",
+    );
+    fixture.write("go", "");
+    run.finish().success();
+    reader.finish().stdout("300000\n");
+}
+
+#[test]
+fn held_output_waits_for_no_longer_than_the_drain() {
+    let fixture = Fixture::new();
+    fixture.sh("mkfifo out");
+    let options = "-n 1 --drain 100ms --output last 4<>out >out";
+    let mut run = worker_in_a_job(&fixture, options, "head -c 300000 /dev/zero");
+    fixture.write("go", "");
+    fixture.sh("head -c 1 out");
+    run.signal(SIGTERM);
+    run.finish().code(124);
 }
 
 #[test]

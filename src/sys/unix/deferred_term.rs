@@ -43,13 +43,12 @@ pub fn deliver() {
     }
 }
 
-/// The work is over. After a TERM further ones stay without effect, since `timeout` sends two.
+/// The work is over, or its time is. After a TERM further ones stay without effect, since `timeout` sends two.
 pub fn settle() {
     let next = |state| {
-        Some(if state == RECEIVED {
-            OBEYED
-        } else {
-            NOT_DEFERRED
+        Some(match state {
+            RECEIVED | OBEYED => OBEYED,
+            _ => NOT_DEFERRED,
         })
     };
     let _ = STATE.fetch_update(SeqCst, SeqCst, next);
