@@ -96,10 +96,10 @@ impl Output {
     }
 
     /// `--triage` goes by the order of the lines, which two pipes do not keep. One is enough where
-    /// both streams end up in the same place.
+    /// both streams end up in the same place, unless `clean` has to tell them apart.
     fn shares_one_pipe(&self) -> bool {
         let [stdout, stderr] = self.targets.map(|target| target.writer().stream());
-        self.patterns.keeps_tail && self.mode == Live && stdout.is_same_as(stderr)
+        self.patterns.keeps_tail && self.mode != Clean && stdout.is_same_as(stderr)
     }
 
     /// `None` if the stream need not pass through us.

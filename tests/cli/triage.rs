@@ -51,3 +51,13 @@ fn streams_that_go_to_one_place_are_read_in_their_order() {
     ))
     .stdout("9\n     50 HTTP 404\tgoing on\tstep 2 failed\n");
 }
+
+#[test]
+fn their_order_is_kept_when_only_the_last_output_is_shown() {
+    let script = "echo 'HTTP 404' >&2; echo going on; echo step 2 failed; exit 9";
+    sh(&format!(
+        "sd -q --triage --output last -n 2 {QUICKLY} -c \"{script}\" 2>&1"
+    ))
+    .code(9)
+    .stdout("HTTP 404\ngoing on\nstep 2 failed\n");
+}
