@@ -187,8 +187,8 @@ pub(super) fn verify_written_files(config: &Config, checks: &[ProbeConfig]) -> R
         .collect();
     if let Some(share) = &config.share {
         ensure!(
-            !is_among(share, needed.clone(), config)?,
-            "--share needs a file of its own, not one that --file, --log, --learn or --journal names"
+            !is_among(share, [&needed[..], &config.wake_on].concat(), config)?,
+            "--share needs a file of its own, not one that --file, --log, --wake-on, --learn or --journal names"
         );
         needed.push(share.clone());
     }

@@ -90,6 +90,19 @@ impl Run {
             longest.map(|longest| self.outage_ends.unwrap_or(self.clock.now() + longest));
     }
 
+    /// Another run's `Retry-After` lasts for `held_for`. One that no outage would be waited out for
+    /// begins an outage, as it would if the run had seen it itself.
+    pub(super) fn note_hold(&mut self, held_for: Duration) {
+        if let Some(longest) = self
+            .policy
+            .limits
+            .outage
+            .filter(|&longest| held_for > longest)
+        {
+            self.outage_ends.get_or_insert(self.clock.now() + longest);
+        }
+    }
+
     /// Whether time limits the retries, in place of their number.
     pub(super) fn is_in_outage(&self) -> bool {
         self.outage_ends.is_some()

@@ -97,6 +97,29 @@ fn a_run_that_is_held_beyond_retry_for_fails() {
 }
 
 #[test]
+fn a_hung_run_with_long_delays_holds_up_no_quicker_one() {
+    let fixture = failing();
+    // With so little time its attempt is made out of turn, and then others wait for its answer.
+    let _hung = fixture
+        .start_smartdelay("--share turns -d 1h --retry-for 2s helper touch began + await end");
+    fixture.await_file("began");
+    fixture
+        .sh("sd --share turns --retry-for 1h helper touch end")
+        .success();
+}
+
+#[test]
+fn a_slow_run_beside_a_quick_one_keeps_the_time_of_its_own_attempts() {
+    let fixture = failing();
+    let mut quick = fixture.start_smartdelay("--share turns -t 0 -s fixed -d 20ms helper rm end");
+    let slow = "--share turns -n 4 -s fixed -d 50ms helper sleep 0.3 + false";
+    let report = fixture.report(slow);
+    assert!(report["elapsed_ms"].as_f64() >= Some(1200.0), "{report}");
+    fixture.write("end", "");
+    quick.finish().success();
+}
+
+#[test]
 fn a_run_for_which_nobody_has_tried_keeps_all_its_attempts() {
     let fixture = Fixture::new();
     fixture
@@ -109,7 +132,7 @@ fn a_run_for_which_nobody_has_tried_keeps_all_its_attempts() {
 
 #[test]
 fn a_file_that_another_option_names_is_refused() {
-    for other in ["--journal turns", "--file turns"] {
+    for other in ["--journal turns", "--file turns", "--wake-on turns"] {
         assert_refused(
             &format!("sd --share turns {other} -c ran"),
             "--share needs a file of its own",
@@ -201,5 +224,18 @@ fn deleting_the_file_frees_the_runs_in_line() {
     let fixture = held();
     let mut run = in_line(&fixture, "true");
     fixture.sh("rm turns").success();
+    run.finish().success();
+}
+
+#[test]
+fn without_watching_fresh_still_compares_with_the_start_of_the_run() {
+    let fixture = failing();
+    let mut run = in_line(
+        &fixture,
+        "-t 1h --no-watch --fresh --file new -c 'helper true'",
+    );
+    run.await_stderr("file new: not found");
+    fixture.write("new", "");
+    fixture.sh("sd --share turns -d 1ms true").success();
     run.finish().success();
 }

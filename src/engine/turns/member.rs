@@ -20,7 +20,11 @@ pub enum Limit {
     /// The attempt has to begin by then.
     Start(Time),
     /// The run has only this limit of attempts. It waits for as long as anything succeeds.
-    Attempts(u64),
+    Attempts {
+        count: u64,
+        /// How long each of its own has taken, with the hook.
+        each: Duration,
+    },
     None,
 }
 
@@ -119,7 +123,7 @@ impl Member {
         let successes = self.tally.successes;
         let urgency = match limit {
             _ if !run.clock.reached(urgent_at) => Urgency::InTurn,
-            Limit::Attempts(_) => Urgency::NowIfStill { successes },
+            Limit::Attempts { .. } => Urgency::NowIfStill { successes },
             Limit::Start(_) | Limit::None => Urgency::Now,
         };
         self.state = State::Asking(urgency);
@@ -137,16 +141,18 @@ impl Member {
         let waits_in_vain = self.is_in_line() && self.tally.setbacks_in_a_row > 0;
         match limit {
             Limit::Start(latest) => Some(latest),
-            Limit::Attempts(attempts) if waits_in_vain => {
-                self.last_success.checked_add(self.time_for(attempts)?)
+            Limit::Attempts { count, each } if waits_in_vain => {
+                self.last_success.checked_add(self.time_for(count, each)?)
             }
-            Limit::Attempts(_) | Limit::None => None,
+            Limit::Attempts { .. } | Limit::None => None,
         }
     }
 
-    /// From the first of this many `attempts` to the last, if they went as the crowd's do.
-    fn time_for(&self, attempts: u64) -> Option<Duration> {
-        let step = |delay: &Duration| self.tally.took + self.tally.retry_after.max(*delay);
+    /// From the first of this many `attempts` to the last, if they took as long as its `own`
+    /// have, or as the crowd's do.
+    fn time_for(&self, attempts: u64, own: Duration) -> Option<Duration> {
+        let took = own.max(self.tally.took);
+        let step = |delay: &Duration| took + self.tally.retry_after.max(*delay);
         let steps = u32::try_from(attempts.saturating_sub(1)).ok()?;
         let known: Duration = self.delays.iter().take(steps as usize).map(step).sum();
         let more = steps.saturating_sub(DELAYS_KNOWN as u32);

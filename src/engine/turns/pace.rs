@@ -71,7 +71,7 @@ impl Pace {
         self.tally.setbacks_in_a_row > 0
     }
 
-    /// Neither the pause nor the gap is longer than the schedule of a run that asks would allow. So
+    /// Neither the pause, the gap nor the wait for an answer is longer than the schedule of a run that asks would allow. So
     /// one that has an hour between its attempts holds up no quicker one.
     pub fn heed_schedule(&mut self, delays: &[Duration]) {
         let longest = delays.iter().max().copied().unwrap_or_default();
@@ -79,7 +79,14 @@ impl Pace {
         let setbacks = usize::try_from(self.tally.setbacks_in_a_row).unwrap_or(usize::MAX);
         if let Some(&delay) = delays.iter().take(setbacks).next_back() {
             self.pause = Some(self.pause.map_or(delay, |pause| pause.min(delay)));
+            self.awaited_until = self.awaited_until.min(self.answer_is_due());
         }
+    }
+
+    /// When the run that last started to try for all is taken for dead or hung.
+    fn answer_is_due(&self) -> SharedTime {
+        let answer = (self.tally.took * 2 + ANSWER_SLACK).min(LONGEST_ANSWER);
+        self.last_start + answer.max(self.pause.unwrap_or_default())
     }
 
     pub fn start(&mut self, now: SharedTime, run: RunId, ask: &Ask) {
@@ -90,8 +97,7 @@ impl Pace {
         }
         self.last_starter = run;
         if self.is_failing() {
-            let answer = (self.tally.took * 2 + ANSWER_SLACK).min(LONGEST_ANSWER);
-            self.awaited_until = now + answer.max(self.pause.unwrap_or_default());
+            self.awaited_until = self.answer_is_due();
         } else if self.starts == MOST_BLIND_STARTS && self.tally.successes == 0 {
             self.awaited_until = now + FIRST_ANSWER;
         }

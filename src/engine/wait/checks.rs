@@ -100,6 +100,13 @@ impl Checks {
     /// While the run waits for a turn, the servers that it shares are left alone.
     pub fn start_looks_in_line(&mut self, run: &mut Run) {
         self.watch(run);
+        // Even under --no-watch, since the first look finds what --fresh compares with.
+        let is_untried =
+            |check: &TrackedCheck| check.last().is_none() && check.activity().is_idle();
+        let untried = self
+            .all()
+            .filter(|check| check.is_free() && is_untried(check));
+        untried.for_each(TrackedCheck::note_event);
         for check in self.awaited.iter_mut().filter(|check| check.is_free()) {
             start_due_looks(std::slice::from_mut(check), During::Rest, run);
         }

@@ -58,6 +58,7 @@ impl Turns {
         let Some(place) = reply.place else {
             return;
         };
+        run.note_hold(place.held_for);
         if !was_in_line && member.is_in_line() {
             let held_for = place.held_for;
             run.tell(Event::JoinedLine { held_for });
@@ -76,7 +77,13 @@ impl Turns {
     pub fn take(&mut self, latest: Option<Time>, run: &mut Run) -> bool {
         let limit = match (latest, run.policy.limits.attempts) {
             (Some(latest), _) => Limit::Start(latest),
-            (None, Some(attempts)) => Limit::Attempts(attempts),
+            (None, Some(count)) => Limit::Attempts {
+                count,
+                each: run
+                    .record
+                    .running
+                    .div_f64(run.record.attempts.max(1) as f64),
+            },
             (None, None) => Limit::None,
         };
         let member = self.0.as_mut();

@@ -146,6 +146,20 @@ fn under_triage_runs_in_line_outlast_an_outage_of_100_seconds() {
 }
 
 #[test]
+fn under_triage_no_run_waits_out_a_retry_after_of_an_hour() {
+    let server = Server::Down {
+        until: Duration::MAX,
+        retry_after: Some(ms(3_600_000)),
+    };
+    let mut runs = vec![Run::retry(1), Run::retry(2)];
+    for run in &mut runs {
+        run.policy.limits.outage = Some(ms(120_000));
+    }
+    let ended = last_end(&simulate(&World::new(runs, 1, server, 0)));
+    assert!(ended < ms(300_000), "{ended:?}");
+}
+
+#[test]
 fn one_item_in_twenty_always_fails() {
     let make = |seed| {
         let mut world = items(Server::Healthy, seed);
