@@ -57,6 +57,8 @@ pub struct Description {
     pub least_time: Duration,
     /// What it wants to hear from the services of its group.
     pub listener: Option<Arc<Listener>>,
+    /// The lines that it waits for, which a run that joins another has to have in common with it.
+    pub awaited_lines: Option<String>,
     /// What to say of a try that had to be cut, in place of why it was.
     pub reason_if_cut: Option<&'static str>,
 }
@@ -70,6 +72,7 @@ impl Description {
             file: None,
             least_time: Duration::ZERO,
             listener: None,
+            awaited_lines: None,
             reason_if_cut: None,
         }
     }
@@ -94,4 +97,33 @@ pub enum NextChange {
     Now,
     /// Its answer is final, so no event concerns it any more.
     Never,
+}
+
+/// A check warns once at most, however often it is tried.
+#[cfg(feature = "http")]
+#[derive(Default)]
+pub(super) enum Warning {
+    #[default]
+    NotYet,
+    Due(String),
+    Given,
+}
+
+#[cfg(feature = "http")]
+impl Warning {
+    pub fn note(&mut self, text: String) {
+        if let Self::NotYet = self {
+            *self = Self::Due(text);
+        }
+    }
+
+    /// Gives the text once, after the name of the check that it is `about`.
+    pub fn take(&mut self, about: Description) -> Option<String> {
+        let Self::Due(text) = self else {
+            return None;
+        };
+        let warning = format!("{} {}: {text}", about.kind, about.target);
+        *self = Self::Given;
+        Some(warning)
+    }
 }

@@ -25,9 +25,12 @@ impl Options {
     pub(super) fn probes(&self, group: &GroupContext) -> Result<Vec<ProbeList>> {
         each(&self.says, |text| {
             let pattern = group.settings.patterns.read("--says", text)?;
+            let target = pattern.to_string();
+            let awaited = group.awaiting(pattern);
             Ok(Says {
-                target: pattern.to_string(),
-                listener: Arc::new(Listener::new(group.awaiting(pattern))),
+                target,
+                goal: awaited.goal(),
+                listener: Arc::new(Listener::new(awaited)),
                 has_passed: false,
             })
         })
@@ -36,6 +39,7 @@ impl Options {
 
 struct Says {
     target: String,
+    goal: String,
     listener: Arc<Listener>,
     has_passed: bool,
 }
@@ -44,6 +48,7 @@ impl Probe for Says {
     fn describe(&self) -> Description {
         Description {
             listener: Some(self.listener.clone()),
+            awaited_lines: Some(self.goal.clone()),
             ..Description::new("says", self.target.clone(), Source::ServiceOutput)
         }
     }

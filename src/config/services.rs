@@ -102,6 +102,8 @@ fn describe(stage: &Stage) -> Vec<String> {
             "check"
         };
         parts.push(format!("{verb} {}", check.spec));
+        let lines = check.probe.describe().awaited_lines;
+        parts.extend(lines.map(|lines| format!("lines {lines}")));
     }
     let scripts = stage
         .commands

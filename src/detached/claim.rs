@@ -10,7 +10,7 @@ use super::holder::{Holder, TakenName};
 use super::protocol::HolderState;
 use super::remote::{Found, Remote, SILENT};
 use super::{SUPERVISOR_VARIABLE, path_variable};
-use crate::model::{OnCrash, Outcome, TIMED_OUT, words};
+use crate::model::{FAILED, OnCrash, Outcome, TIMED_OUT, words};
 use crate::output;
 use crate::report::Console;
 use crate::sys::{self, Events, Forked, LocalConnection, LocalListener};
@@ -30,9 +30,50 @@ pub enum Claim {
     /// This is the process that the caller started, and the holder has done the run.
     Caller { status: u32 },
     /// The same services are running already.
-    Joined,
+    Joined(JoinedHolder),
     /// Nothing can be started, and the wait has this outcome.
     Refused(Outcome),
+}
+
+/// The holder of the services whose checks this run waits for.
+pub struct JoinedHolder(Box<Remote>);
+
+impl JoinedHolder {
+    /// The outcome of the wait, once the services are not running. Call this after every sleep.
+    pub fn tend(&mut self) -> Option<Outcome> {
+        let remote = &mut self.0;
+        remote.tend();
+        if remote.status.state == HolderState::Running && !remote.is_gone() {
+            return None;
+        }
+        Some(Outcome::ServiceFailed(match remote.crash() {
+            Some(crash) => crash.to_string(),
+            None => format!("{} has been stopped", remote.status.name),
+        }))
+    }
+}
+
+/// Until when a run waits for another that has its name.
+#[derive(Clone, Copy)]
+pub struct ClaimLimits {
+    pub deadline: Option<Instant>,
+    /// The end of `--retry-for`.
+    pub retries_end: Option<Instant>,
+}
+
+impl ClaimLimits {
+    fn end(self) -> Option<Instant> {
+        sys::earliest([self.deadline, self.retries_end])
+    }
+
+    /// For a wait that one of them or an interrupt has ended.
+    fn cut_short(self) -> Claim {
+        Claim::Refused(match sys::interrupt() {
+            Some(signal) => Outcome::Interrupted(signal),
+            None if sys::is_past(self.deadline) => Outcome::Timeout(TIMED_OUT),
+            None => Outcome::MaxAttempts(FAILED),
+        })
+    }
 }
 
 /// What has come of finding a live holder with our name.
@@ -45,7 +86,7 @@ enum NameConflict {
 /// Blocks for as long as another run is starting or stopping the same name.
 pub fn claim(
     config: &DetachConfig,
-    deadline: Option<Instant>,
+    limits: ClaimLimits,
     console: &mut Console,
     events: &mut Events,
 ) -> Result<Claim> {
@@ -59,17 +100,17 @@ pub fn claim(
         let remote = match take_name(&folder, name, events).with_context(|| folder.cannot_use())? {
             NameOwner::Us(taken) => break taken,
             NameOwner::Another(remote) => remote,
-            NameOwner::Silent if sys::interrupt().is_some() => return Ok(cut_short()),
+            NameOwner::Silent if sys::interrupt().is_some() => return Ok(limits.cut_short()),
             NameOwner::Silent => bail!("{name} {SILENT}"),
         };
         if let NameConflict::Settled(claim) =
-            resolve_conflict(*remote, config, deadline, console, events)
+            resolve_conflict(*remote, config, limits, console, events)
         {
             return Ok(claim);
         }
     };
     // What is left in the console's queue would be written by both processes.
-    console.flush(deadline);
+    console.flush(limits.deadline);
     let title = format!("smartdelay: holder {name}");
     let forked = output::stderr().across_fork(|| sys::fork_holder(&title, events));
     match forked.context("cannot start a process")? {
@@ -81,7 +122,7 @@ pub fn claim(
         Forked::Holder(caller) => {
             let mut holder = Holder::new(config, taken, caller);
             if let Some(supervisor) = supervisor {
-                holder.await_adoption(supervisor, deadline, events);
+                holder.await_adoption(supervisor, limits.deadline, events);
             }
             Ok(Claim::Holder(Box::new(holder)))
         }
@@ -130,7 +171,7 @@ fn take_name(folder: &Folder, name: &str, events: &mut Events) -> Result<NameOwn
 fn resolve_conflict(
     mut remote: Remote,
     config: &DetachConfig,
-    deadline: Option<Instant>,
+    limits: ClaimLimits,
     console: &mut Console,
     events: &mut Events,
 ) -> NameConflict {
@@ -140,19 +181,19 @@ fn resolve_conflict(
         console.show_last_lines(&crash.service, &crash.last_lines);
         remote.ask_to_stop();
     } else if !remote.status.is_ending() {
-        return NameConflict::Settled(join(remote, config, deadline, console, events));
+        return NameConflict::Settled(join(remote, config, limits, console, events));
     }
     console.log(&format!("waiting for the last {name} to stop"));
-    match remote.wait(events, deadline, |_| false) {
+    match remote.wait(events, limits.end(), |_| false) {
         true => NameConflict::HolderGone,
-        false => NameConflict::Settled(cut_short()),
+        false => NameConflict::Settled(limits.cut_short()),
     }
 }
 
 fn join(
     mut remote: Remote,
     config: &DetachConfig,
-    deadline: Option<Instant>,
+    limits: ClaimLimits,
     console: &mut Console,
     events: &mut Events,
 ) -> Claim {
@@ -165,13 +206,13 @@ fn join(
     if remote.status.state == HolderState::Starting {
         console.log(&format!("waiting for another run to start {name}"));
     }
-    if !remote.wait(events, deadline, |status| {
+    if !remote.wait(events, limits.end(), |status| {
         status.state != HolderState::Starting
     }) {
-        return cut_short();
+        return limits.cut_short();
     }
     match remote.status.state {
-        HolderState::Running if !remote.is_gone() => Claim::Joined,
+        HolderState::Running if !remote.is_gone() => Claim::Joined(JoinedHolder(Box::new(remote))),
         _ => refused(format!(
             "another run has started {name}, and it has failed: see --logs {name}"
         )),
@@ -197,9 +238,4 @@ fn kind_of_difference(theirs: &[String], ours: &[String]) -> Option<&'static str
 
 fn refused(cause: String) -> Claim {
     Claim::Refused(Outcome::ServiceFailed(cause))
-}
-
-/// By the deadline or an interrupt.
-fn cut_short() -> Claim {
-    Claim::Refused(sys::interrupt().map_or(Outcome::Timeout(TIMED_OUT), Outcome::Interrupted))
 }

@@ -16,7 +16,7 @@ mod status;
 mod stop;
 mod supervisor;
 
-pub use claim::{Claim, DetachConfig, claim};
+pub use claim::{Claim, ClaimLimits, DetachConfig, JoinedHolder, claim};
 pub use folder::{folder_for_runs_in, is_name_in_use};
 pub use free_port::free_port;
 pub use holder::{Holder, HolderRequest};

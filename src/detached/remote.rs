@@ -40,7 +40,14 @@ impl Found {
     /// Blocks until the holder has said how it is.
     pub(super) fn ask(folder: &Folder, name: &str, events: &mut Events) -> Result<Self> {
         let path = folder.file(name, SOCKET);
-        let mut connection = match LocalConnection::connect(&path) {
+        let connected = LocalConnection::connect(&path).or_else(|error| {
+            // A new socket refuses until it listens, which it does before its maker frees the lock.
+            if error.kind() == ErrorKind::ConnectionRefused && folder.lock().is_ok() {
+                return LocalConnection::connect(&path);
+            }
+            Err(error)
+        });
+        let mut connection = match connected {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::Nothing),
             Err(error) if error.kind() == ErrorKind::ConnectionRefused => return Ok(Self::Stale),
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Self::Silent),

@@ -127,6 +127,7 @@ impl Supervisor {
     pub fn stop_adopting(&mut self) {
         self.listener = None;
         self.newcomers.clear();
+        let _ = fs::remove_file(self.absolute_folder.join(SOCKET_NAME));
     }
 
     /// `status` is that of our run, for the service's teardowns.
@@ -143,7 +144,7 @@ impl Supervisor {
         }
     }
 
-    /// `None` while it goes on. The error is a warning.
+    /// `None` while it goes on. The error says why the service may still be running.
     pub fn tend_stop(&self, stop: &mut AdoptedStop) -> Option<Result<(), String>> {
         let remote = &self.adopted[stop.index].remote;
         if remote.status.is_ending() {
@@ -177,7 +178,6 @@ impl Supervisor {
             let _ = fs::remove_dir_all(&self.absolute_folder);
             return None;
         }
-        let _ = fs::remove_file(self.absolute_folder.join(SOCKET_NAME));
         let was_empty = fs::remove_dir(&self.absolute_folder).is_ok();
         (!was_empty).then(|| words::path(&self.folder))
     }

@@ -144,7 +144,7 @@ impl Driver<'_> {
                 summary.last_lines = self.services.last_lines();
                 summary.whereabouts = Some(format!("its log is in {}", holder.log_path()));
             }
-            DetachedRole::Joiner => summary.whereabouts = Some("it was running already".into()),
+            DetachedRole::Joiner(_) => summary.whereabouts = Some("it was running already".into()),
             _ => {}
         }
         summary

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::config::{Config, ServiceUse};
-use crate::detached::{self, Claim, Holder, Supervisor};
+use crate::detached::{self, Claim, ClaimLimits, Holder, JoinedHolder, Supervisor};
 use crate::engine::lifecycle::RunKind;
 use crate::model::{Outcome, words};
 use crate::report::Console;
@@ -14,7 +14,7 @@ pub(super) enum DetachedRole {
     Supervisor(Supervisor),
     Holder(Box<Holder>),
     /// Another run holds the services that this one was to detach.
-    Joiner,
+    Joiner(JoinedHolder),
     /// This run cannot detach or supervise, and its wait has this outcome.
     Refused(Outcome),
     /// The holder has done the run in our place.
@@ -36,10 +36,15 @@ impl DetachedRole {
             ServiceUse::None | ServiceUse::ForCommand => Self::None,
             ServiceUse::Supervised { .. } => Self::Supervisor(Supervisor::new()?),
             ServiceUse::Detached(detach) => {
-                match detached::claim(detach, config.deadline(), console, events)? {
+                let retry_for = config.policy.limits.retry_for;
+                let limits = ClaimLimits {
+                    deadline: config.deadline(),
+                    retries_end: retry_for.map(|limit| config.started + limit),
+                };
+                match detached::claim(detach, limits, console, events)? {
                     Claim::Holder(holder) => Self::Holder(holder),
                     Claim::Caller { status } => Self::Caller { status },
-                    Claim::Joined => Self::Joiner,
+                    Claim::Joined(holder) => Self::Joiner(holder),
                     Claim::Refused(outcome) => Self::Refused(outcome),
                 }
             }

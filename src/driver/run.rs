@@ -155,7 +155,8 @@ impl<'a> Driver<'a> {
                 self.context.tree.spare(supervisor.holders());
             }
             DetachedRole::Refused(outcome) => news.push(News::StopWanted(outcome.clone())),
-            DetachedRole::None | DetachedRole::Joiner | DetachedRole::Caller { .. } => {}
+            DetachedRole::Joiner(holder) => news.extend(holder.tend().map(News::StopWanted)),
+            DetachedRole::None | DetachedRole::Caller { .. } => {}
         }
     }
 

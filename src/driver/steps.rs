@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::learn_file::LearnFile;
+use super::role::DetachedRole;
 use super::run::Driver;
 use super::stage::ServerPoll;
 use super::wait::StageWait;
@@ -150,8 +151,11 @@ impl Driver<'_> {
             }
             ActiveStep::Holding => false,
             ActiveStep::StoppingAdopted(stop) => {
-                if let Err(warning) = self.role.supervisor()?.tend_stop(stop)? {
-                    self.context.console.warn(&warning);
+                if let Err(cause) = self.role.supervisor()?.tend_stop(stop)? {
+                    // The closing line may have an earlier failure to name.
+                    self.context.console.warn(&cause);
+                    let left = "a service could not be stopped";
+                    return Some(StepResult::Failed(Outcome::Error(left.into())));
                 }
                 true
             }
@@ -193,6 +197,11 @@ impl Driver<'_> {
         let checks = &mut self.stages[stage];
         let ids = match moment {
             Moment::RunStarts => (0..checks.probes.count()).collect(),
+            // The run that we have joined has waited for the other groups of the stage too.
+            Moment::GroupIsReused if matches!(self.role, DetachedRole::Joiner(_)) => {
+                let all = 0..checks.probes.count();
+                all.filter(|&id| checks.statuses[id].is_awaited()).collect()
+            }
             Moment::GroupStarts | Moment::GroupIsReused => checks.of_services.clone(),
         };
         checks.probes.prepare(&ids, moment)?;

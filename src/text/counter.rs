@@ -48,6 +48,11 @@ impl MatchCounter {
         }
     }
 
+    /// The count and the whole pattern, for comparing with another's.
+    pub fn goal(&self) -> String {
+        format!("{} {}", self.needed, self.pattern.source().escape_ascii())
+    }
+
     /// For a text whose old lines are skipped, and may well match.
     pub fn of_new_lines(self) -> Self {
         Self {

@@ -3,7 +3,8 @@
 use std::io::Read;
 
 use super::judge::ReplyCriteria;
-use crate::model::{Finding, Reason};
+use crate::check::probe::Warning;
+use crate::model::{Finding, Reason, Truth};
 use crate::net::http::{Replier, Reply};
 
 pub(super) struct FailIfReply {
@@ -17,36 +18,49 @@ impl FailIfReply {
         !self.inverted && self.criteria.accepts(status)
     }
 
-    /// Describes the reply if it is a bad end. One that cannot be judged is not.
+    /// Describes the reply if it is a bad end. The error says why it cannot be judged.
     fn describe_if_met(
         &self,
         reply: &mut Reply<impl Read>,
         replier: Replier,
-    ) -> Option<Box<Reason>> {
+    ) -> Result<Option<Reason>, Reason> {
         reply.body.rewind();
-        let finding = self.criteria.judge(reply, replier).ok()?;
-        let is_met = finding.truth.passes(self.inverted);
-        is_met.then(|| Box::new(finding.reason))
+        match self.criteria.judge(reply, replier) {
+            Ok(finding) if finding.truth != Truth::Unknown => Ok(finding
+                .truth
+                .passes(self.inverted)
+                .then_some(finding.reason)),
+            Ok(finding) | Err(finding) => Err(finding.reason),
+        }
     }
 }
 
-/// Judges `reply` by the check's own `criteria`, and then by each `--fail-if`.
+/// Judges `reply` by the check's own `criteria`, and then by each `--fail-if`. One that cannot judge
+/// it lets the check pass, and so leaves a `warning`.
 pub(super) fn judge_by_all(
     criteria: &ReplyCriteria,
     fail_if: &[FailIfReply],
     mut reply: Reply<impl Read>,
     replier: Replier,
+    warning: &mut Warning,
 ) -> Finding {
     if !fail_if.is_empty() {
         reply.body.keep_for_rewind();
     }
-    let finding = criteria
+    let mut finding = criteria
         .judge(&mut reply, replier)
         .unwrap_or_else(|finding| finding);
-    Finding {
-        fail_if: fail_if
-            .iter()
-            .find_map(|one| one.describe_if_met(&mut reply, replier)),
-        ..finding
+    for one in fail_if {
+        match one.describe_if_met(&mut reply, replier) {
+            Ok(None) => {}
+            Ok(Some(reason)) => {
+                finding.fail_if = Some(Box::new(reason));
+                break;
+            }
+            // The check's own reason tells of that.
+            Err(_) if finding.truth == Truth::Unknown => {}
+            Err(reason) => warning.note(format!("--fail-if cannot judge its reply: {reason}")),
+        }
     }
+    finding
 }

@@ -9,6 +9,7 @@ use http::{HeaderMap, Method};
 
 use super::fail_if::{FailIfReply, judge_by_all};
 use super::judge::ReplyCriteria;
+use crate::check::probe::Warning;
 use crate::check::{Description, Probe};
 use crate::model::{Again, Finding, Reason, Source, Truth};
 use crate::net::address::Address;
@@ -32,6 +33,7 @@ pub(super) struct HttpProbe {
     url: Url,
     address: Address,
     settings: Arc<RequestSettings>,
+    warning: Warning,
 }
 
 impl HttpProbe {
@@ -40,6 +42,7 @@ impl HttpProbe {
             address: url.address()?,
             url,
             settings,
+            warning: Warning::default(),
         })
     }
 
@@ -81,6 +84,7 @@ impl HttpProbe {
                     &settings.fail_if,
                     reply,
                     replier,
+                    &mut self.warning,
                 ));
             };
             url = url.join(location).map_err(bad_location)?;
@@ -133,5 +137,9 @@ impl Probe for HttpProbe {
 
     fn probe(&mut self, until: Option<Instant>) -> Finding {
         self.follow(until).unwrap_or_else(|finding| finding)
+    }
+
+    fn take_warning(&mut self) -> Option<String> {
+        self.warning.take(self.describe())
     }
 }

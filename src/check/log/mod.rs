@@ -229,6 +229,7 @@ impl Probe for Log {
     fn describe(&self) -> Description {
         Description {
             file: Some(self.path.clone()),
+            awaited_lines: Some(self.patterns.awaited.goal()),
             reason_if_cut: Some(UNFINISHED),
             ..Description::new("log", words::path(&self.path), Source::Files)
         }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::wire::not_ready;
+use crate::check::probe::Warning;
 use crate::check::{Description, Probe};
 use crate::model::{Again, Finding, Reason, Source, Truth, secrets, words};
 use crate::net::address::Address;
@@ -97,13 +98,6 @@ pub struct ServerProbe {
     warning: Warning,
 }
 
-/// A check warns once at most, however often it is tried.
-enum Warning {
-    NotYet,
-    Due(&'static str),
-    Given,
-}
-
 impl ServerProbe {
     pub fn new(server: Server) -> Self {
         Self {
@@ -128,9 +122,8 @@ impl ServerProbe {
             index,
             until,
         });
-        if let (Ok(ServerState::ReadyWithWarning(text)), Warning::NotYet) = (&answer, &self.warning)
-        {
-            self.warning = Warning::Due(text);
+        if let Ok(ServerState::ReadyWithWarning(text)) = answer {
+            self.warning.note(text.into());
         }
         match answer {
             Ok(ServerState::Ready | ServerState::ReadyWithWarning(_)) => {
@@ -169,12 +162,7 @@ impl Probe for ServerProbe {
     }
 
     fn take_warning(&mut self) -> Option<String> {
-        let Warning::Due(text) = self.warning else {
-            return None;
-        };
-        self.warning = Warning::Given;
-        let Description { kind, target, .. } = self.describe();
-        Some(format!("{kind} {target}: {text}"))
+        self.warning.take(self.describe())
     }
 
     fn probe_at_once(&mut self) -> Option<Finding> {

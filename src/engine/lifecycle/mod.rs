@@ -217,15 +217,17 @@ impl Lifecycle {
         do_crashes_count && !self.crashes.are_settled()
     }
 
-    /// Whether what follows `step` has to wait until every suspect has been examined.
+    /// Whether what follows `step` has to wait until every suspect has been examined. A wait has only
+    /// until the deadline for that.
     fn needs_verdicts_after(&mut self, step: Step) -> bool {
+        // Once the stopping has begun, no server can be asked whether it still answers.
+        if !matches!(step, Step::CatchUp(_) | Step::LastCatchUp) {
+            return false;
+        }
+        if self.awaits_verdicts() && self.clock.reached(self.plan.timeout) {
+            self.fail_wait(Outcome::Timeout(TIMED_OUT));
+        }
         self.awaits_verdicts()
-            && match step {
-                Step::CatchUp(_) => !self.clock.reached(self.plan.timeout),
-                // Once the stopping has begun, no server can be asked whether it still answers.
-                Step::LastCatchUp => true,
-                _ => false,
-            }
     }
 
     /// The signal that is ending the run may have reached the services too, so after one none counts.

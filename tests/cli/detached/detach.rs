@@ -22,6 +22,20 @@ fn a_pipe_that_has_taken_the_report_is_not_held() {
 }
 
 #[test]
+fn a_run_that_has_yet_to_listen_on_its_socket_keeps_its_name() {
+    if available("strace", "strace -o /dev/null true") {
+        let stack = Stack::new();
+        stack
+            .sh(
+                "strace -o /dev/null -e inject=listen:delay_enter=500ms up db &
+                 await .smartdelay/db.holder; up db && wait $!",
+            )
+            .success();
+        assert_eq!(stack.lines("pids"), 1);
+    }
+}
+
+#[test]
 fn it_survives_the_end_of_its_shell_and_its_terminal() {
     let stack = Stack::new();
     let mut terminal = Terminal::run(&stack, "bash", &["--norc", "--noediting", "-i"]);

@@ -130,6 +130,19 @@ fn a_holder_that_is_killed_counts_as_a_crash() {
 }
 
 #[test]
+fn a_holder_that_does_not_answer_fails_the_run_and_its_log_is_kept() {
+    let stack = Stack::new();
+    let holder = stack.holder_of("db");
+    stack
+        .sh(&format!(
+            "sd --supervise sh -c 'up db; kill -STOP {holder}'"
+        ))
+        .code(125)
+        .stderr(contains("db does not answer").and(contains("the logs are in")));
+    stack.sh(&format!("kill -CONT {holder}; gone"));
+}
+
+#[test]
 fn runs_in_parallel_or_nested_never_meet() {
     let stack = Stack::new();
     stack.sh(r#"up db; sd --supervise sh -c 'up db && sd --supervise up db && sd --status db' && sd --status db"#);

@@ -72,7 +72,12 @@ fn the_same_line_again_waits_for_its_checks() {
 
 #[test]
 fn the_same_line_again_takes_what_the_service_wrote_as_fresh() {
-    for check in ["--file out", "--glob 'o*t'", "--log out ready"] {
+    for check in [
+        "--file out",
+        "--glob 'o*t'",
+        "--log out ready",
+        "-f . --next --file out",
+    ] {
         let line = format!(
             "sd --name db --start 'helper write out ready + sleep 999' {check} --fresh --detach"
         );
@@ -108,6 +113,33 @@ fn other_options_under_a_running_name_give_1() {
 }
 
 #[test]
+fn other_lines_to_wait_for_under_a_running_name_give_1() {
+    let stack = Stack::new();
+    stack.write("log", "listening\n");
+    stack.sh("up db --next --log log listening").success();
+    for other in ["log migrated", "log listening --match-count 3"] {
+        stack
+            .sh(&format!("up db --next --log {other}"))
+            .code(1)
+            .stderr(contains("a check differs"));
+    }
+}
+
+#[test]
+fn the_same_line_again_fails_if_the_service_crashes_during_its_wait() {
+    let stack = Stack::new();
+    stack.sh("touch there; up db -f there; rm there");
+    let mut again =
+        stack.start("sd -t 0 --name db --start 'helper service db' --says ready -f there --detach");
+    again.await_stderr("file there");
+    stack.crash("db");
+    again
+        .finish()
+        .code(1)
+        .stderr(contains("db crashed: exit 3"));
+}
+
+#[test]
 fn many_at_the_same_moment_start_it_once() {
     let stack = Stack::new();
     for mut run in [(); 12].map(|()| stack.start("up db")) {
@@ -126,6 +158,16 @@ fn a_run_that_waits_for_another_fails_with_it() {
     stack.write("db.crash", "");
     first.finish().code(1);
     second.finish().code(1).stderr(contains("it has failed"));
+}
+
+#[test]
+fn retry_for_limits_the_wait_for_another_run() {
+    let stack = Stack::new();
+    let mut first = stack.start("up db -f there -t 0");
+    stack.await_file("pids");
+    stack.sh("up db -f there --retry-for 100ms").code(1);
+    stack.write("there", "");
+    first.finish().success();
 }
 
 #[test]

@@ -44,10 +44,7 @@ fn loses_servers(world: &World, trace: &Trace, stage: usize, moment: Time) -> bo
 }
 
 fn nothing_is_detached_after_a_crash(world: &World, trace: &Trace) -> PropertyResult {
-    // At the deadline there is no time left to examine a service.
-    let is_in_time = |began| world.plan.timeout.is_none_or(|deadline| began < deadline);
-    let detach = trace.find(Step::Detach);
-    if !detach.is_some_and(|detach| is_in_time(detach.began)) {
+    if trace.find(Step::Detach).is_none() {
         return Ok(());
     }
     let last_wait = trace.find(Step::Wait(world.stages.len() - 1));
