@@ -325,3 +325,26 @@ mod replies {
         }
     }
 }
+
+#[test]
+#[cfg(feature = "http")]
+fn a_reply_that_cannot_be_judged_gets_a_warning() {
+    use crate::support::web::{reply, web};
+
+    let web = web(&[reply("200\nContent-Encoding: gzip", "packed")]);
+    sh(&format!(
+        "sd --http {} --fail-if --http-json status=failed",
+        web.port
+    ))
+    .success()
+    .stderr(contains("--fail-if cannot judge its reply: "));
+}
+
+#[test]
+fn its_command_runs_before_that_of_an_attempt_that_a_file_has_brought_forward() {
+    let fixture = Fixture::new();
+    let mut run = fixture.waiting("--file go -c 'helper ran' --fail-if -c 'helper cat bad'");
+    fixture.sh("helper touch bad go");
+    run.finish().code(1);
+    assert!(!fixture.exists("ran"));
+}

@@ -207,6 +207,10 @@ impl Wait {
                 return Some(self.begin_scheduled(fitted, run));
             }
         } else if let Some(began) = self.early.take_due(&mut self.checks.awaited, run) {
+            // A bad end that is there already should spare a command its side effects.
+            if self.checks.awaited.iter().any(TrackedCheck::is_command) {
+                self.checks.fail_if.join_round(&self.checks.awaited);
+            }
             let trying = self.begin_attempt(began, AttemptCause::Early(rest), run);
             early::keep_recent_passes(&mut self.checks.awaited, began, run.clock.now());
             return Some(trying);
