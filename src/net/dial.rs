@@ -52,6 +52,8 @@ impl Endpoint {
 /// Connects to one endpoint, again and again.
 pub struct Dialler {
     pub endpoint: Endpoint,
+    /// What is dialled in place of the endpoint, whose name is then only shown and checked in a certificate.
+    pub route: Option<Endpoint>,
     /// A connection that was made at once. The rest of the try uses it, so the server sees just one.
     answered: Option<TcpStream>,
 }
@@ -60,13 +62,18 @@ impl Dialler {
     pub fn new(endpoint: Endpoint) -> Self {
         Self {
             endpoint,
+            route: None,
             answered: None,
         }
     }
 
+    fn dialled(&self) -> &Endpoint {
+        self.route.as_ref().unwrap_or(&self.endpoint)
+    }
+
     /// Connects without blocking if the endpoint is on loopback. Gives a finding if that failed.
     pub fn connect_at_once(&mut self) -> Option<Finding> {
-        let addresses = self.endpoint.known_addresses()?;
+        let addresses = self.dialled().known_addresses()?;
         if !addresses.iter().all(is_loopback) {
             return None;
         }
@@ -85,7 +92,7 @@ impl Dialler {
     pub fn connect(&mut self, until: Option<Instant>) -> Result<TcpStream, Finding> {
         match self.take_answered() {
             Some(stream) => Ok(stream),
-            None => self.endpoint.connect(until),
+            None => self.dialled().connect(until),
         }
     }
 }

@@ -202,6 +202,14 @@ fn a_sentinel_passes_when_the_named_master_is_up() {
 }
 
 #[test]
+fn a_master_that_wants_no_login_is_not_failed_by_the_sentinels() {
+    let Some(server) = node_and_sentinel() else {
+        return;
+    };
+    server.assert_ready("redis+sentinel://ops:secret@localhost:$R/up");
+}
+
+#[test]
 fn a_sentinels_master_gets_the_database_and_the_query() {
     let Some(server) = node_and_sentinel() else {
         return;

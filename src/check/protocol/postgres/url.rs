@@ -13,6 +13,7 @@ use crate::check::group::GroupContext;
 use crate::check::protocol::{Server, text_variable, variable};
 use crate::check::query::QueryLanguage;
 use crate::net::address::Address;
+use crate::net::dial::Dialler;
 use crate::net::endpoint::{Endpoint, NOT_EXPANDED};
 use crate::net::server_url::{Parameters, ServerUrl};
 
@@ -51,8 +52,29 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     url.take_login_parameters();
     let is_jdbc = url.jdbc;
     let libpq_variable = |name| text_variable(name).filter(|_| !is_jdbc);
-    let hosts = hosts(&mut url, libpq_variable("PGHOST"), libpq_variable("PGPORT"))?;
-    let addresses = hosts.iter().map(address).collect::<Result<_>>()?;
+    let numeric = split(url.parameters.take_all(&["hostaddr"]));
+    // An address can stand in for its host's name.
+    let default_hosts = match numeric.is_empty() {
+        true => libpq_variable("PGHOST"),
+        false => Some(numeric.join(",")),
+    };
+    let hosts = hosts(&mut url, default_hosts, libpq_variable("PGPORT"))?;
+    ensure!(
+        numeric.is_empty() || numeric.len() == hosts.len(),
+        "there must be one hostaddr for each host"
+    );
+    let address_of = |(index, (host, port)): (usize, &(String, u16))| {
+        address(
+            host,
+            numeric.get(index).filter(|one| !one.is_empty()),
+            *port,
+        )
+    };
+    let addresses = hosts
+        .iter()
+        .enumerate()
+        .map(address_of)
+        .collect::<Result<_>>()?;
     let parameters = &mut url.parameters;
     let user = url.user.or_else(|| text_variable("PGUSER"));
     let password = url.password.filter(|password| !password.is_empty());
@@ -157,23 +179,12 @@ fn hosts(
     default_hosts: Option<String>,
     default_ports: Option<String>,
 ) -> Result<Vec<(String, u16)>> {
-    let split = |values: Vec<String>| -> Vec<String> {
-        let items = values.iter().flat_map(|value| value.split(','));
-        items.map(|item| item.trim().into()).collect()
-    };
-    // SQLAlchemy repeats the parameter, where libpq puts commas.
-    let [named, numeric, listed_ports] =
-        ["host", "hostaddr", "port"].map(|name| split(url.parameters.take_all(&[name])));
+    let [named, listed_ports] =
+        ["host", "port"].map(|name| split(url.parameters.take_all(&[name])));
     let (mut hosts, mut ports): (Vec<String>, Vec<String>) =
         url.hosts.iter().map(|host| split_port(host)).unzip();
     if !named.is_empty() {
         hosts = named;
-    } else if !numeric.is_empty() {
-        ensure!(
-            hosts == [""],
-            "the parameter hostaddr is supported only in place of a host"
-        );
-        hosts = numeric;
     } else if let Some(list) = default_hosts.filter(|_| hosts == [""]) {
         hosts = split(vec![list]);
     }
@@ -212,6 +223,12 @@ fn hosts(
         .collect()
 }
 
+/// SQLAlchemy repeats a parameter, where libpq puts commas.
+fn split(values: Vec<String>) -> Vec<String> {
+    let items = values.iter().flat_map(|value| value.split(','));
+    items.map(|item| item.trim().into()).collect()
+}
+
 /// In a parameter or a variable, an IPv6 address has no brackets, and so no port.
 fn split_port(host: &str) -> (String, String) {
     let is_whole = host.ends_with(']') || host.parse::<Ipv6Addr>().is_ok();
@@ -221,11 +238,18 @@ fn split_port(host: &str) -> (String, String) {
     }
 }
 
-fn address((host, port): &(String, u16)) -> Result<Address> {
-    if host.starts_with('/') {
-        return Address::unix(Path::new(host).join(format!(".s.PGSQL.{port}")));
+/// `numeric` is the host's `hostaddr`, which is dialled in its place.
+fn address(host: &str, numeric: Option<&String>, port: u16) -> Result<Address> {
+    let route = numeric.map(|numeric| Endpoint::from_parts(numeric, port));
+    match (host.starts_with('/'), route.transpose()?) {
+        (true, None) => Address::unix(Path::new(host).join(format!(".s.PGSQL.{port}"))),
+        (true, Some(route)) => Ok(Address::tcp(route)),
+        (false, route) => {
+            let mut dialler = Dialler::new(Endpoint::from_parts(host, port)?);
+            dialler.route = route;
+            Ok(Address::Tcp(dialler))
+        }
     }
-    Endpoint::from_parts(host, *port).map(Address::tcp)
 }
 
 /// Some parameters are harmless with the values that say what we do anyway.

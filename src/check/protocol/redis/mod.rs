@@ -101,12 +101,12 @@ impl Redis {
             endpoint(field("ip")?, field("port")?).ok_or_else(|| wrong_protocol("Redis"))?;
         peer.follow("master", &address, |master| {
             let mut master = self.connect(master)?;
-            match self.log_in(&mut master) {
-                // A master with no password says ERR to one, where a wrong one gets WRONGPASS.
-                Err(error) if error.has_code("ERR") => {}
-                outcome => outcome?,
+            // A master that wants no login refuses one too, so a refusal counts only if it matters.
+            let login = self.log_in(&mut master);
+            match (login, self.select_and_ping(&mut master)) {
+                (Err(refusal), Err(error)) if error.has_code("NOAUTH") => Err(refusal)?,
+                (_, answer) => answer?,
             }
-            self.select_and_ping(&mut master)?;
             Ok(self.run_query(&mut master)?)
         })
     }
