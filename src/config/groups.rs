@@ -77,9 +77,7 @@ pub(super) fn checks(
 ) -> Result<(Vec<ProbeConfig>, Option<String>)> {
     let mut warning = None;
     let mut checks = Vec::new();
-    let first_glob = line.groups.iter().position(|group| {
-        group.checks.kinds.contains(&Kind::Glob) && !group.fail_if && !group.checks.shared.invert
-    });
+    let naming_file = group_that_names_file(line);
     for (index, group) in line
         .groups
         .iter()
@@ -92,7 +90,7 @@ pub(super) fn checks(
             .take_while(|group| group.judges_replies());
         let place = GroupPlace {
             has_services: group.has_services(),
-            names_file: first_glob == Some(index) && runs_something(line),
+            names_file: naming_file == Some(index),
             fail_if_replies: judges.map(|group| &group.checks).collect(),
         };
         let mut built = group.checks.probes(settings, place);
@@ -115,8 +113,19 @@ pub(super) fn checks(
     Ok((checks, warning))
 }
 
+/// The index of the group whose first `--glob` sets `SMARTDELAY_FILE`.
+pub(super) fn group_that_names_file(line: &CommandLine) -> Option<usize> {
+    let first_glob = line.groups.iter().position(|group| {
+        group.checks.kinds.contains(&Kind::Glob) && !group.fail_if && !group.checks.shared.invert
+    });
+    first_glob.filter(|_| runs_something(line))
+}
+
 /// Whether some program could read `SMARTDELAY_FILE`.
 fn runs_something(line: &CommandLine) -> bool {
     let has_script = |group: &GroupArgs| !group.checks.scripts.is_empty();
-    !line.command.is_empty() || line.has_services() || line.groups.iter().any(has_script)
+    !line.command.is_empty()
+        || line.run.on_retry.is_some()
+        || line.has_services()
+        || line.groups.iter().any(has_script)
 }

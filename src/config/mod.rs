@@ -46,6 +46,8 @@ pub struct Config {
     /// COMMAND, unless `--` or `--then` showed where our options end.
     pub unseparated: Argv,
     pub on_retry: Option<Argv>,
+    /// A `--glob` sets `SMARTDELAY_FILE`.
+    pub names_file: bool,
     pub kill_after: Duration,
     pub while_pids: Vec<Pid>,
     pub wake_on: Vec<PathBuf>,
@@ -135,6 +137,7 @@ pub fn resolve(line: &CommandLine, started: Instant) -> Result<(Config, Vec<Stag
         },
         then: commands.then.clone(),
         on_retry: run.on_retry.as_deref().map(shell),
+        names_file: groups::group_that_names_file(line).is_some(),
         kill_after: run.limits.kill_after.unwrap_or(limits::KILL_AFTER),
         verbosity: verbosity(run.report.verbose, run.report.quiet)?,
         while_pids: run.limits.while_pid.clone(),

@@ -26,11 +26,15 @@ pub(super) struct RunContext<'a> {
 
 impl<'a> RunContext<'a> {
     pub(super) fn new(config: &'a Config, console: &'a mut Console) -> Self {
+        // The wait may end before the glob has answered, and an outer run's file must not show then.
+        let no_file = config
+            .names_file
+            .then(|| (FILE_VARIABLE.into(), Vec::new()));
         Self {
             config,
             console,
             tree: ProcessTree::new(config.kill_after),
-            variables: Variables::new(),
+            variables: Variables::from_iter(no_file),
         }
     }
 

@@ -101,3 +101,16 @@ fn the_file_is_empty_if_another_check_ended_the_wait() {
     sh("SMARTDELAY_FILE=old sd --any --glob '*.csv' -c true -- printenv SMARTDELAY_FILE")
         .stdout("\n");
 }
+
+#[test]
+fn the_file_is_empty_before_its_glob_has_answered() {
+    sh("SMARTDELAY_FILE=old sd --start 'helper write seen @SMARTDELAY_FILE' -f seen --non-empty --next --glob 's*' -- cat seen")
+        .stdout("\n");
+}
+
+#[test]
+fn a_hook_finds_the_file() {
+    sh("touch a.csv; sd -q -n 2 --glob '*.csv' -f never --on-retry 'printenv SMARTDELAY_FILE'")
+        .code(1)
+        .stderr("a.csv\n");
+}
