@@ -203,10 +203,26 @@ fn a_sentinel_passes_when_the_named_master_is_up() {
 
 #[test]
 fn a_master_that_wants_no_login_is_not_failed_by_the_sentinels() {
+    if !is_installed() {
+        return;
+    }
+    let script = format!(
+        r#"{SERVE} --port $P &
+printf '%s\n' 'bind 127.0.0.1' "port $Q" 'user default off' 'user ops on >secret +@all' \
+    "sentinel monitor main 127.0.0.1 $P 1" >sentinel.conf
+redis-server sentinel.conf --sentinel &
+sd -q -t 0 --for "$P $Q" && echo both listen"#
+    );
+    let server = Server::start(&script, "KILL").once_it_says("both listen");
+    server.assert_ready("redis+sentinel://ops:secret@localhost:$Q/main");
+}
+
+#[test]
+fn a_login_that_neither_the_sentinel_nor_the_master_takes_fails() {
     let Some(server) = node_and_sentinel() else {
         return;
     };
-    server.assert_ready("redis+sentinel://ops:secret@localhost:$R/up");
+    server.assert_waits("redis+sentinel://app:wrong@localhost:$R/up", "WRONGPASS");
 }
 
 #[test]

@@ -82,13 +82,13 @@ impl Redis {
     fn ask_sentinel(&self, peer: &mut Peer, master: &str) -> Result<ServerState, Finding> {
         let mut sentinel = self.connect(peer)?;
         let question = [b"SENTINEL", b"MASTER".as_slice(), master.as_bytes()];
-        let answer = match sentinel.call(&question) {
+        let (answer, is_sentinels_login) = match sentinel.call(&question) {
             // The URL's login may be for the master, for the Sentinels or for both.
             Err(error) if error.has_code("NOAUTH") => {
                 self.log_in(&mut sentinel)?;
-                sentinel.call(&question)?
+                (sentinel.call(&question)?, true)
             }
-            answer => answer?,
+            answer => (answer?, false),
         };
         let field = |name| field(&answer, name).ok_or_else(|| wrong_protocol("Redis"));
         if field("flags")?
@@ -101,12 +101,14 @@ impl Redis {
             endpoint(field("ip")?, field("port")?).ok_or_else(|| wrong_protocol("Redis"))?;
         peer.follow("master", &address, |master| {
             let mut master = self.connect(master)?;
-            // A master that wants no login refuses one too, so a refusal counts only if it matters.
-            let login = self.log_in(&mut master);
-            match (login, self.select_and_ping(&mut master)) {
-                (Err(refusal), Err(error)) if error.has_code("NOAUTH") => Err(refusal)?,
-                (_, answer) => answer?,
+            match self.log_in(&mut master) {
+                // A master with no password says ERR to one, where a wrong one gets WRONGPASS.
+                Err(error) if error.has_code("ERR") => {}
+                // A master that is open to all need not know the Sentinel's users.
+                Err(_) if is_sentinels_login && master.expect(&[b"PING"], "PONG").is_ok() => {}
+                outcome => outcome?,
             }
+            self.select_and_ping(&mut master)?;
             Ok(self.run_query(&mut master)?)
         })
     }
