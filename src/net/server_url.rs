@@ -52,6 +52,11 @@ impl ServerUrl {
     pub fn parse(scheme: &str, variant: &str, jdbc: bool, rest: &str) -> Result<Self> {
         let (credentials, rest) = split_credentials(rest);
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        // MongoDB's drivers still take the older separator.
+        let query = &match scheme == "mongodb" && !query.contains('&') {
+            true => query.replace(';', "&"),
+            false => query.into(),
+        };
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
         ensure!(
             !path.contains('@') && !has_stray_at_sign(query),
@@ -74,7 +79,8 @@ impl ServerUrl {
         ensure!(
             [&user, port_and_settings.unwrap_or_default(), hosts, &path]
                 .iter()
-                .all(|name| secrets::password_setting(name).is_none()),
+                .all(|name| secrets::password_setting(name).is_none())
+                && !query.split('&').any(has_swallowed_login),
             "settings go after a '?', with '&' between them, as in ?user=NAME&password=WORD"
         );
         // Java's drivers decode a query as a form, all but MariaDB's.
@@ -147,6 +153,19 @@ fn has_stray_at_sign(query: &str) -> bool {
             .split_once('=')
             .is_some_and(|(name, _)| may_have_one(name))
     })
+}
+
+/// Whether a login follows another separator than `&`, as in `timeout=5;user=app`, and so would be
+/// ignored with the parameter that it has become a part of.
+fn has_swallowed_login(pair: &str) -> bool {
+    let (name, value) = pair.split_once('=').unwrap_or_default();
+    let is_free_text = ["password", "options", "variables"]
+        .iter()
+        .any(|word| normalize(name).ends_with(word));
+    let is_login = |setting: &str| {
+        setting.starts_with("user=") || secrets::password_setting(setting).is_some()
+    };
+    !is_free_text && value.split([';', '?']).skip(1).any(is_login)
 }
 
 fn decode(text: &str) -> Result<String> {

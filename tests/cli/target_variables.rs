@@ -60,3 +60,11 @@ fn a_bad_port_in_the_variable_is_blamed_on_that() {
         "PGPORT must be a number",
     );
 }
+
+#[test]
+#[cfg(feature = "protocols")]
+fn a_value_in_the_form_of_libpq_may_hold_a_url() {
+    sh("DB=\"host=$PWD application_name=http://app\" sd -n 1 --for env:DB")
+        .code(1)
+        .stderr(contains(".s.PGSQL.5432: not found"));
+}

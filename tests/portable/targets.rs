@@ -125,6 +125,18 @@ fn a_malformed_url_is_refused_with_its_cause_and_without_its_password() {
             "mysql://localhost:1;Pwd=x@SECRET",
             "settings go after a '?'",
         ),
+        (
+            "jdbc:mysql://localhost:1/app?connectTimeout=5;password=SECRET",
+            "settings go after a '?'",
+        ),
+        (
+            "jdbc:mysql://localhost:1/app?serverTimezone=UTC?user=SECRET",
+            "settings go after a '?'",
+        ),
+        (
+            "host=localhost port=1 dbname=postgres://u:SECRET@localhost/db",
+            "is a URL",
+        ),
         ("postgres://u:SECRET", "1 to 65535"),
         ("postgres://u:SECRET@/db", "is a variable unset?"),
         ("postgres://localhost:x/?password=SECRET", "1 to 65535"),

@@ -66,7 +66,7 @@ fn is_keyword(word: &str) -> bool {
 }
 
 /// Whether it begins as libpq's `host=db dbname=app` does. .NET's strings have a `;` after a value.
-fn is_libpq(value: &str) -> bool {
+pub(super) fn is_libpq(value: &str) -> bool {
     value.split_once('=').is_some_and(|(keyword, rest)| {
         let keyword = keyword.trim_end();
         let first_value = rest.split_whitespace().next().unwrap_or_default();

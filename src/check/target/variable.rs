@@ -70,7 +70,7 @@ fn target_in(bytes: &[u8]) -> Result<String> {
     );
     let first_word = text.split("://").next().unwrap_or_default();
     ensure!(
-        first_word == text || !first_word.contains('='),
+        first_word == text || !first_word.contains('=') || super::dsn::is_libpq(text),
         "it must hold only the URL, with no NAME= before it"
     );
     Ok(text.into())

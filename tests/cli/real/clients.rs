@@ -196,6 +196,7 @@ fn beside_pymongo() {
     for (server, rest, verdict) in [
         (alone, "localhost:$P", BothPass),
         (alone, "localhost:$P/?replicaSet=rs0", BothFail),
+        (alone, "localhost:$P/?w=majority;replicaSet=rs0", BothFail),
         (alone, "localhost:$P/?loadBalanced=true", BothFail),
         (alone, "localhost:$P/?tls=true", BothFail),
         (alone, "localhost:$Q", BothFail),

@@ -82,6 +82,11 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     let in_path = Some(url.path).filter(|path| !path.is_empty());
     let database = parameters.take(&["dbname", "database"]).or(in_path);
     let database = database.or_else(|| libpq_variable("PGDATABASE"));
+    // Messages show the name, and a URL may hold a password.
+    ensure!(
+        !database.as_ref().is_some_and(|name| name.contains("://")),
+        "the database's name, in dbname or PGDATABASE, is a URL; give that URL as the target"
+    );
     for (variable, parameter) in VARIABLES {
         if let Some(value) = libpq_variable(variable) {
             parameters.set_default(parameter, value);
