@@ -37,6 +37,19 @@ fn sql_passes_on_a_row_whose_first_value_is_true() {
 }
 
 #[test]
+fn the_first_result_of_a_procedure_counts() {
+    let Some(server) = mysql::mariadb() else {
+        return;
+    };
+    let create = "create procedure ready(answer int) begin select answer; select 0; end";
+    server
+        .sh(&format!("mariadb --no-defaults -h 127.0.0.1 -P $P -u app -psecret app --delimiter=// -e '{create}'"))
+        .success();
+    server.assert_ready(&asking(MARIADB, "call ready(1)"));
+    server.assert_waits(&asking(MARIADB, "call ready(0)"), "the query gave 0");
+}
+
+#[test]
 fn null_false_zero_or_no_row_fails_and_so_passes_inverted() {
     for (server, url) in sql_servers() {
         for (query, reason) in [

@@ -10,6 +10,8 @@ const CONNECT_WITH_DB: u32 = 1 << 3;
 const PROTOCOL_41: u32 = 1 << 9;
 const SSL: u32 = 1 << 11;
 const SECURE_CONNECTION: u32 = 1 << 15;
+/// Without it a `CALL` may give no rows.
+const MULTI_RESULTS: u32 = 1 << 17;
 const PLUGIN_AUTH: u32 = 1 << 19;
 
 /// utf8mb4_general_ci, which both servers have.
@@ -172,7 +174,7 @@ impl Greeting {
             | PROTOCOL_41
             | SECURE_CONNECTION
             | database
-            | (self.capabilities & PLUGIN_AUTH)
+            | (self.capabilities & (MULTI_RESULTS | PLUGIN_AUTH))
     }
 }
 

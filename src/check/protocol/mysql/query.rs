@@ -75,7 +75,7 @@ enum Part {
 
 pub(super) fn execute(server: &mut Packets, statement: &str) -> Result<StatementResult, Finding> {
     server.command(QUERY, statement)?;
-    // Nothing follows the result until we speak again, so nothing is lost with this buffer.
+    // Only a `CALL` has more to follow, and we leave after that. So nothing is lost with this buffer.
     let mut source = BufReader::new(&mut server.connection);
     let mut part = Part::ColumnCount;
     let mut rows = Rows::default();
