@@ -7,11 +7,12 @@ use regex_automata::meta::Regex;
 
 use crate::model::secrets;
 
-/// Comments, and strings with their text in a group. A string that is not closed runs to the end.
-/// The first is SQL as PostgreSQL reads it. The second has MySQL's `#`, and the backslash of MySQL and of `E'…'`.
+/// Comments, quoted names, strings with their text in group 1, and the tag that opens a string in
+/// group 2. The first is SQL as PostgreSQL reads it. The second has MySQL's `#` and backticks, and
+/// the backslash of MySQL and of `E'…'`.
 const SQL_TOKENS: [&str; 2] = [
-    r"(?s)--[^\n]*|/\*.*?\*/|'([^']*)'?|\$\w*\$(.*?)(?:\$\w*\$|\z)",
-    r"(?s)(?:--|#)[^\n]*|/\*.*?\*/|'((?:[^'\\]|\\.)*)'?",
+    r#"(?s)--[^\n]*|/\*.*?\*/|"[^"]*"|'([^']*)'?|(\$\w*\$)"#,
+    r#"(?s)(?:--|#)[^\n]*|/\*.*?\*/|"[^"]*"|`[^`]*`|'((?:[^'\\]|\\.)*)'?"#,
 ];
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -67,24 +68,47 @@ impl Query {
         // One value may be part of another.
         values.sort_by_key(|value| Reverse(value.len()));
         let without_whole = secrets::mask_known(words, self.text.trim());
-        let mask = |words: String, value| secrets::mask_known(&words, value);
+        let mask = |words: String, value| secrets::mask_known(&words, quoted_part(value, &words));
         values.into_iter().fold(without_whole, mask)
     }
 
     /// What stands between quotes, and the items of those strings that are arrays.
     fn sql_strings(&self) -> Vec<&str> {
-        let mut strings = Vec::new();
-        for dialect in SQL_TOKENS {
-            let tokens = Regex::new(dialect).expect("the pattern is valid");
-            for token in tokens.captures_iter(&self.text) {
-                let inside = token.get_group(1).or(token.get_group(2));
-                strings.extend(inside.map(|span| &self.text[span.range()]));
-            }
-        }
+        let strings = SQL_TOKENS
+            .map(|tokens| strings_in(&self.text, tokens))
+            .concat();
         let arrays = strings.iter().filter(|string| string.starts_with('{'));
         let items = arrays.flat_map(|array| array.split(['{', '}', ',', '"']).map(str::trim));
         strings.iter().copied().chain(items).collect()
     }
+}
+
+/// A string that is not closed runs to the end.
+fn strings_in<'a>(mut sql: &'a str, tokens: &str) -> Vec<&'a str> {
+    let tokens = Regex::new(tokens).expect("the pattern is valid");
+    let mut strings = Vec::new();
+    while let Some(token) = tokens.captures_iter(sql).next() {
+        let group = |index| token.get_group(index).map(|span| &sql[span.range()]);
+        let mut rest = token.get_group(0).map_or("", |span| &sql[span.end..]);
+        strings.extend(group(1));
+        if let Some(tag) = group(2) {
+            let (string, after) = rest.split_once(tag).unwrap_or((rest, ""));
+            strings.push(string);
+            rest = after;
+        }
+        sql = rest;
+    }
+    strings
+}
+
+/// `value`, or as much of its start as a server has quoted in its `words` before cutting it short.
+fn quoted_part<'a>(value: &'a str, words: &str) -> &'a str {
+    // Less could be there by chance.
+    const LEAST: usize = 12;
+    let ends = value.char_indices().map(|(at, _)| at).chain([value.len()]);
+    let starts: Vec<_> = ends.skip(LEAST).map(|end| &value[..end]).collect();
+    let quoted = starts.partition_point(|start| words.contains(start));
+    starts[..quoted].last().unwrap_or(&value)
 }
 
 #[cfg(test)]
@@ -122,11 +146,20 @@ mod tests {
             r"select E'it\'s', 'my-SECRET'",
             r"select 'C:\', 'my-SECRET'",
             "select $tag$my-SECRET$tag$",
+            "select $$it's $x$ $$, $$my-SECRET$$",
+            r#"select 1 as "a--b", 'my-SECRET'"#,
+            "select 1 as `/*`, 'my-SECRET' /* x */",
             "select 'my', 'my-SECRET'",
         ] {
             let query = Query::new(text, QueryLanguage::Sql).unwrap();
             assert_eq!(query.hide_in("bad: my-SECRET"), "bad: ***", "{text}");
         }
+    }
+
+    #[test]
+    fn the_start_of_a_long_value_is_hidden() {
+        let query = Query::new("LOGIN a-long-SECRET-token", QueryLanguage::Line).unwrap();
+        assert_eq!(query.hide_in("what? 'a-long-SECRET..."), "what? '***...");
     }
 
     #[test]
