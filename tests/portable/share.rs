@@ -110,10 +110,15 @@ fn a_hung_run_with_long_delays_holds_up_no_quicker_one() {
 
 #[test]
 fn a_slow_run_beside_a_quick_one_keeps_the_time_of_its_own_attempts() {
-    let fixture = failing();
-    let mut quick = fixture.start_smartdelay("--share turns -t 0 -s fixed -d 20ms helper rm end");
-    let slow = "--share turns -n 4 -s fixed -d 50ms helper sleep 0.3 + false";
-    let report = fixture.report(slow);
+    let fixture = Fixture::new();
+    let mut slow = fixture.start_smartdelay(
+        "--share turns -n 4 -s fixed -d 50ms --report r helper touch began + await go + sleep 0.3 + false",
+    );
+    fixture.await_file("began");
+    let mut quick =
+        fixture.start_smartdelay("--share turns -t 0 -s fixed -d 20ms helper touch go + rm end");
+    slow.finish().code(1);
+    let report = fixture.json("r");
     assert!(report["elapsed_ms"].as_f64() >= Some(1200.0), "{report}");
     fixture.write("end", "");
     quick.finish().success();
