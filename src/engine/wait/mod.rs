@@ -37,6 +37,7 @@ use self::attempt::{Attempt, AttemptCount};
 use self::check::RoundPart;
 use self::checks::{CheckIndex, Checks};
 use self::early::EarlyAttempts;
+use self::fail_if::CommandStart;
 use self::looks::During;
 use self::rest::{PendingRest, Rest};
 use self::round::Round;
@@ -187,6 +188,8 @@ impl Wait {
             Phase::Trying(_) => self.checks.start_looks(During::Round, run),
             Phase::Resting(_) if self.turns.is_in_line() => self.checks.start_looks_in_line(run),
             Phase::Holding(_) | Phase::Resting(_) => self.checks.start_looks(During::Rest, run),
+            // Nothing is watched beside a hook, but a bad end that the attempt has seen is confirmed.
+            Phase::Hook(_) => self.checks.fail_if.ask(CommandStart::Deferred, run),
             _ => {}
         }
         self.checks.cut_overdue(self.round.took, run);
