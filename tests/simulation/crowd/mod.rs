@@ -231,9 +231,11 @@ fn none_is_overtaken_twice_by_the_same_run(world: &World, trace: &Trace) -> Prop
             continue;
         };
         for other in 0..world.runs.len() {
+            // Runs that are all let go at once start in any order.
+            let is_earlier = |began| began + 2 * world.visit_takes < waiter.began;
             let meanwhile = trace
                 .tries_of(other)
-                .filter(|one| joined < one.began && one.began < waiter.began);
+                .filter(|one| joined < one.began && is_earlier(one.began));
             require!(
                 meanwhile.count() < 2,
                 "run {other} overtook {waiter:?} twice"

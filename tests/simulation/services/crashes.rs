@@ -13,9 +13,17 @@ test_each! {
     services::world::make,
     a_crash_while_the_services_are_needed_is_never_missed,
     a_launcher_has_not_crashed,
-    nothing_is_detached_after_a_crash,
     a_crash_that_fails_the_run_stops_the_command_at_once,
     under_warn_only_another_programs_answers_fail_the_run,
+}
+
+mod while_detaching {
+    use super::*;
+
+    test_each! {
+        services::world::detaching_among_exits,
+        nothing_is_detached_after_a_crash,
+    }
 }
 
 /// Until when COMMAND ran, or the services were held.

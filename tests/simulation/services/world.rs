@@ -118,6 +118,21 @@ pub fn make(seed: u64) -> World {
     }
 }
 
+/// A `--detach` whose services, if anything befalls them, exit 0. That is rare in [`make`].
+pub fn detaching_among_exits(seed: u64) -> World {
+    let mut world = make(seed);
+    let stages = &world.plan.stages;
+    if stages.iter().any(|plan| !plan.services.is_empty()) {
+        world.plan.kind = RunKind::Detached;
+        world.stop_wanted = Some(ms(12_000));
+    }
+    let mishaps = world.stages.iter_mut().flat_map(|stage| &mut stage.mishaps);
+    for mishap in mishaps.flatten() {
+        mishap.kind = MishapKind::Exit(0);
+    }
+    world
+}
+
 fn stage_plan(dice: &mut Dice) -> StagePlan {
     if dice.random_bool(0.15) {
         return StagePlan::default();
