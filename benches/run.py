@@ -10,6 +10,7 @@ It needs Linux, micromamba for the static build, root for Wine, 3 GiB of tempora
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -86,10 +87,18 @@ def prepare() -> None:
     os.environ["PATH"] = os.pathsep.join(map(str, folders))
 
 
+def restore_signals() -> None:
+    """Under `nohup` or `&` these are ignored, and so they would be by all that the benchmarks start and signal."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.SIGHUP, signal.SIGQUIT:
+        signal.signal(number, signal.SIG_DFL)
+
+
 def main() -> None:
     topics = sys.argv[1:] or list(TOPICS)
     if not set(topics) <= set(TOPICS):
         sys.exit(f"{__doc__}\nTopics: {' '.join(TOPICS)}")
+    restore_signals()
     prepare()
     cpu = next(line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line or not line)
     print(f"{os.cpu_count()} cores,{cpu.partition(':')[2]}, Linux {os.uname().release}")
