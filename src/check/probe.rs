@@ -77,6 +77,12 @@ impl Description {
         }
     }
 
+    /// `text` behind the name of the check.
+    #[cfg(feature = "http")]
+    pub(super) fn label(&self, text: &str) -> String {
+        format!("{} {}: {text}", self.kind, self.target)
+    }
+
     /// The part that the engine and the report know.
     pub fn into_spec(self, inverted: bool, fail_if: Option<usize>) -> CheckSpec {
         CheckSpec {
@@ -117,13 +123,13 @@ impl Warning {
         }
     }
 
-    /// Gives the text once, after the name of the check that it is `about`.
-    pub fn take(&mut self, about: Description) -> Option<String> {
+    /// Gives the text once.
+    pub fn take(&mut self) -> Option<String> {
         let Self::Due(text) = self else {
             return None;
         };
-        let warning = format!("{} {}: {text}", about.kind, about.target);
+        let text = std::mem::take(text);
         *self = Self::Given;
-        Some(warning)
+        Some(text)
     }
 }

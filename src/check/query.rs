@@ -1,6 +1,7 @@
 //! `--query`: what a group's servers are asked. Its text may hold a secret, so no reason shows it.
 
 use std::cmp::Reverse;
+use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use regex_automata::meta::Regex;
@@ -10,10 +11,13 @@ use crate::model::secrets;
 /// Comments, quoted names, strings with their text in group 1, and the tag that opens a string in
 /// group 2. The first is SQL as PostgreSQL reads it. The second has MySQL's `#` and backticks, and
 /// the backslash of MySQL and of `E'…'`.
-const SQL_TOKENS: [&str; 2] = [
-    r#"(?s)--[^\n]*|/\*.*?\*/|"[^"]*"|'([^']*)'?|(\$\w*\$)"#,
-    r#"(?s)(?:--|#)[^\n]*|/\*.*?\*/|"[^"]*"|`[^`]*`|'((?:[^'\\]|\\.)*)'?"#,
-];
+static SQL_TOKENS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    [
+        r#"(?s)--[^\n]*|/\*.*?\*/|"[^"]*"|'([^']*)'?|(\$\w*\$)"#,
+        r#"(?s)(?:--|#)[^\n]*|/\*.*?\*/|"[^"]*"|`[^`]*`|'((?:[^'\\]|\\.)*)'?"#,
+    ]
+    .map(|tokens| Regex::new(tokens).expect("the pattern is valid"))
+});
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 #[cfg_attr(not(feature = "protocols"), expect(dead_code))]
@@ -75,6 +79,7 @@ impl Query {
     /// What stands between quotes, and the items of those strings that are arrays.
     fn sql_strings(&self) -> Vec<&str> {
         let strings = SQL_TOKENS
+            .each_ref()
             .map(|tokens| strings_in(&self.text, tokens))
             .concat();
         let arrays = strings.iter().filter(|string| string.starts_with('{'));
@@ -84,8 +89,7 @@ impl Query {
 }
 
 /// A string that is not closed runs to the end.
-fn strings_in<'a>(mut sql: &'a str, tokens: &str) -> Vec<&'a str> {
-    let tokens = Regex::new(tokens).expect("the pattern is valid");
+fn strings_in<'a>(mut sql: &'a str, tokens: &Regex) -> Vec<&'a str> {
     let mut strings = Vec::new();
     while let Some(token) = tokens.captures_iter(sql).next() {
         let group = |index| token.get_group(index).map(|span| &sql[span.range()]);

@@ -140,6 +140,7 @@ impl Probe for HttpProbe {
     }
 
     fn take_warning(&mut self) -> Option<String> {
-        self.warning.take(self.describe())
+        let text = self.warning.take()?;
+        Some(self.describe().label(&text))
     }
 }

@@ -162,7 +162,8 @@ impl Probe for ServerProbe {
     }
 
     fn take_warning(&mut self) -> Option<String> {
-        self.warning.take(self.describe())
+        let text = self.warning.take()?;
+        Some(self.describe().label(&text))
     }
 
     fn probe_at_once(&mut self) -> Option<Finding> {
