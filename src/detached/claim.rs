@@ -43,7 +43,7 @@ impl JoinedHolder {
     pub fn tend(&mut self) -> Option<Outcome> {
         let remote = &mut self.0;
         remote.tend();
-        if remote.status.state == HolderState::Running && !remote.is_gone() {
+        if remote.is_running() {
             return None;
         }
         Some(Outcome::ServiceFailed(match remote.crash() {
@@ -66,7 +66,7 @@ impl ClaimLimits {
         sys::earliest([self.deadline, self.retries_end])
     }
 
-    /// For a wait that one of them or an interrupt has ended.
+    /// The claim of a run whose wait was ended by a limit or an interrupt.
     fn cut_short(self) -> Claim {
         Claim::Refused(match sys::interrupt() {
             Some(signal) => Outcome::Interrupted(signal),
@@ -211,9 +211,9 @@ fn join(
     }) {
         return limits.cut_short();
     }
-    match remote.status.state {
-        HolderState::Running if !remote.is_gone() => Claim::Joined(JoinedHolder(Box::new(remote))),
-        _ => refused(format!(
+    match remote.is_running() {
+        true => Claim::Joined(JoinedHolder(Box::new(remote))),
+        false => refused(format!(
             "another run has started {name}, and it has failed: see --logs {name}"
         )),
     }

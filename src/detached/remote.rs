@@ -86,6 +86,10 @@ impl Remote {
         self.connection.is_closed()
     }
 
+    pub(super) fn is_running(&self) -> bool {
+        self.status.state == HolderState::Running && !self.is_gone()
+    }
+
     pub(super) fn crash(&self) -> Option<Crash> {
         let was_killed = self.is_gone()
             && self.status.state != HolderState::Stopped
