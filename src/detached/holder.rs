@@ -156,7 +156,7 @@ impl Holder {
         std::mem::take(&mut self.requests)
     }
 
-    /// The checks have passed, `after` this long. From now on stderr is the log.
+    /// The checks have passed, `after` the start of the run. From now on stderr is the log.
     pub fn release_caller(&mut self, after: Duration) {
         self.status.ready_after_us = Some(after.as_micros() as u64);
         self.set_state(HolderState::Running);

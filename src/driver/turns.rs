@@ -39,12 +39,12 @@ pub(super) struct SharedTurns {
 #[derive(Clone, Copy)]
 enum Visitor {
     Idle,
-    /// It has this many visits to make, and is given until then.
+    /// It has `visits` still to make, and is given until `until` for them.
     Busy {
         visits: usize,
         until: Instant,
     },
-    /// It is overdue with this many, and gets no more until it has made them.
+    /// It is overdue with these `visits`, and gets no more until it has made them.
     Stuck {
         visits: usize,
     },

@@ -41,7 +41,7 @@ pub(super) struct StageWait {
     /// Their IDs follow those of the probes.
     commands: Vec<CommandCheck>,
     is_hook_running: bool,
-    /// The end of `--drain`, from TERM until it has come.
+    /// When the time of `--drain` runs out. `None` before TERM, and again once it has run out.
     drain_ends: Option<Instant>,
     /// The `--while-pid` processes, until one of them has ended.
     processes: Vec<ProcessWatch>,

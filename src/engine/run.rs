@@ -90,8 +90,8 @@ impl Run {
             longest.map(|longest| self.outage_ends.unwrap_or(self.clock.now() + longest));
     }
 
-    /// Another run's `Retry-After` lasts for `held_for`. One that no outage would be waited out for
-    /// begins an outage, as it would if the run had seen it itself.
+    /// Another run's `Retry-After` lasts for `held_for`. If that is longer than `--triage` retries,
+    /// it counts as the start of an outage, so that this run gives up when the outage's time is over.
     pub(super) fn note_hold(&mut self, held_for: Duration) {
         if let Some(longest) = self
             .policy

@@ -57,7 +57,7 @@ pub(super) fn judge_by_all(
                 finding.fail_if = Some(Box::new(reason));
                 break;
             }
-            // The check's own reason tells of that.
+            // The check could not be made either, and its own reason says why.
             Err(_) if finding.truth == Truth::Unknown => {}
             Err(reason) => warning.note(format!("--fail-if cannot judge its reply: {reason}")),
         }

@@ -220,7 +220,8 @@ impl Lifecycle {
     /// Whether what follows `step` has to wait until every suspect has been examined. A wait has only
     /// until the deadline for that.
     fn needs_verdicts_after(&mut self, step: Step) -> bool {
-        // Once the stopping has begun, no server can be asked whether it still answers.
+        // A catch-up may be followed by the detach, whose status cannot be taken back, or by the
+        // stopping, after which no server can be asked whether it still answers.
         if !matches!(step, Step::CatchUp(_) | Step::LastCatchUp) {
             return false;
         }
