@@ -24,7 +24,7 @@ pub(super) struct Results {
     pub hints: Vec<String>,
     /// Until the wait ended.
     pub elapsed: Duration,
-    /// What had ended of the services, though without a failure, when the wait failed.
+    /// What had ended of the services, though their scripts had not failed, when the wait did.
     pub quiet_ends: Vec<String>,
     pub command: Option<CommandRecord>,
     pub crashes: Vec<Crash>,

@@ -16,7 +16,7 @@ pub(super) struct UnreadyService<'a> {
     pub service: &'a Service,
 }
 
-/// What has ended of a service without a failure that we could see.
+/// What has ended of a service whose script has not failed.
 pub(super) struct QuietEnd {
     pub what: String,
     pub way_out: &'static str,
@@ -34,12 +34,17 @@ impl UnreadyService<'_> {
         }
         let way_out = if background_jobs(&script).next().is_some() {
             ABOUT_BACKGROUND_JOBS
+        } else if self.service.orphan_failure.is_some() {
+            "a launcher hides the status of its server: start the server itself, in the foreground, and its failure ends the wait at once"
         } else if script.replace("||", "").contains('|') {
             "a pipeline has the status of its last command, so an earlier one can fail unseen: leave the pipe out"
         } else {
             "a service has no stdin, and some servers exit at its end: give such a one a stdin that never ends, with 'mkfifo in; SERVER <>in'"
         };
-        let what = format!("{name} has ended with exit 0");
+        let what = match self.service.orphan_failure {
+            Some(exit) => format!("{name} has ended, and what it left running has failed: {exit}"),
+            None => format!("{name} has ended with exit 0"),
+        };
         Some(QuietEnd { what, way_out })
     }
 

@@ -168,7 +168,9 @@ impl Services {
                         }
                         ServiceEvent::LastProcessEnded => news.push(News::LastProcessEnded(id)),
                         ServiceEvent::Stopping(event) => context.tell(&event),
-                        ServiceEvent::CaughtUp | ServiceEvent::Gone => {}
+                        ServiceEvent::OrphanFailed(_)
+                        | ServiceEvent::CaughtUp
+                        | ServiceEvent::Gone => {}
                     }
                 }
             }

@@ -40,6 +40,8 @@ pub struct Service {
     state: State,
     /// How the script itself ended, if it did before it was stopped. What it started may live on.
     pub exit: Option<Exit>,
+    /// How a process that it left running has failed.
+    pub orphan_failure: Option<Exit>,
     /// All of it ended before it was stopped.
     pub has_ended: bool,
     pump: Pump<ServiceSink>,
@@ -66,6 +68,7 @@ impl Service {
             tree,
             state: State::Running,
             exit: None,
+            orphan_failure: None,
             has_ended: false,
             pump,
             sender,
@@ -79,6 +82,7 @@ impl Service {
         for event in &events {
             match event {
                 ServiceEvent::Exited(exit) => self.exit = Some(*exit),
+                ServiceEvent::OrphanFailed(exit) => self.orphan_failure = Some(*exit),
                 ServiceEvent::LastProcessEnded => self.has_ended = true,
                 ServiceEvent::CaughtUp => self.state = State::Running,
                 ServiceEvent::Gone => self.state = State::Gone,

@@ -92,6 +92,9 @@ pub enum ServiceEvent {
     CannotStart(String),
     /// The script ended before it was stopped. What it has started may live on.
     Exited(Exit),
+    /// A process that had outlived its parent has failed, as the server of a launcher may. Not each
+    /// one is told of, and the news may wait until the last process has ended.
+    OrphanFailed(Exit),
     /// Before it was stopped. If that was the script, this comes together with its exit.
     LastProcessEnded,
     /// Answers [`ServiceTree::catch_up`](super::ServiceTree::catch_up).

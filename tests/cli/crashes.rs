@@ -97,6 +97,18 @@ fn the_reason_says_that_a_service_has_ended_and_the_hint_that_it_has_no_stdin() 
 }
 
 #[test]
+fn the_reason_says_how_the_server_of_a_launcher_has_failed() {
+    for (end, cause) in [("exit 3", "exit 3"), ("kill -KILL $$", "killed by KILL")] {
+        let server = format!("touch settled; {end}").replace('$', "\\$");
+        wait_in_vain(&format!("setsid --fork sh -c \"{server}\""), HAS_ENDED).stderr(
+            contains(format!("what it left running has failed: {cause}"))
+                .and(contains("start the server itself"))
+                .and(contains("no stdin").not()),
+        );
+    }
+}
+
+#[test]
 fn the_stdin_that_the_hint_advises_keeps_a_server_up_and_hides_no_crash() {
     let server = "mkfifo in; sh -c \"echo ready; read word; exit 3\" <>in";
     sh(&format!(

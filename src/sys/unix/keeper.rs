@@ -58,14 +58,20 @@ impl Keeper<'_> {
         let mut job = Job::new(child, members, launch.stop_signal, launch.kill_after);
 
         let mut had_children = true;
+        let mut orphan_failure = None;
         let unread_output = loop {
             let has_order = events.wait_for([self.socket.as_fd()], None)[0];
             let mut news = Vec::new();
             let has_children = children::reap(|pid, exit| {
-                news.extend((pid == script).then_some(ServiceEvent::Exited(exit)));
+                if pid == script {
+                    news.push(ServiceEvent::Exited(exit));
+                } else if exit.status() != 0 {
+                    orphan_failure = Some(exit);
+                }
                 job.note_end(pid, exit);
             });
             if std::mem::replace(&mut had_children, has_children) && !has_children {
+                news.extend(orphan_failure.map(ServiceEvent::OrphanFailed));
                 news.push(ServiceEvent::LastProcessEnded);
             }
             self.tell(&news);
@@ -111,8 +117,8 @@ impl Keeper<'_> {
     /// In one write, so that they are heard together.
     fn tell(&mut self, events: &[ServiceEvent]) {
         let line = |event: &ServiceEvent| match event {
-            ServiceEvent::Exited(Exit::Code(code)) => format!("exited {code}\n"),
-            ServiceEvent::Exited(Exit::Killed(signal)) => format!("killed {}\n", signal.number),
+            ServiceEvent::Exited(exit) => format!("exited {}\n", exit_text(*exit)),
+            ServiceEvent::OrphanFailed(exit) => format!("orphan-failed {}\n", exit_text(*exit)),
             ServiceEvent::CannotStart(cause) => format!("cannot-start {cause}\n"),
             ServiceEvent::LastProcessEnded => "empty \n".into(),
             ServiceEvent::CaughtUp => "caught-up \n".into(),
@@ -129,10 +135,8 @@ impl Keeper<'_> {
 /// Reads a line that [`Keeper::tell`] has written.
 pub(super) fn parse_event(line: &str) -> Option<ServiceEvent> {
     Some(match line.split_once(' ')? {
-        ("exited", code) => ServiceEvent::Exited(Exit::Code(code.parse().ok()?)),
-        ("killed", number) => {
-            ServiceEvent::Exited(Exit::Killed(signals::from_number(number.parse().ok()?)))
-        }
+        ("exited", exit) => ServiceEvent::Exited(parse_exit(exit)?),
+        ("orphan-failed", exit) => ServiceEvent::OrphanFailed(parse_exit(exit)?),
         ("cannot-start", cause) => ServiceEvent::CannotStart(cause.into()),
         ("empty", _) => ServiceEvent::LastProcessEnded,
         ("caught-up", _) => ServiceEvent::CaughtUp,
@@ -140,4 +144,19 @@ pub(super) fn parse_event(line: &str) -> Option<ServiceEvent> {
         ("warning", text) => ServiceEvent::Stopping(TreeEvent::Warning(text.into())),
         _ => return None,
     })
+}
+
+fn exit_text(exit: Exit) -> String {
+    match exit {
+        Exit::Code(code) => format!("code {code}"),
+        Exit::Killed(signal) => format!("signal {}", signal.number),
+    }
+}
+
+fn parse_exit(text: &str) -> Option<Exit> {
+    match text.split_once(' ')? {
+        ("code", code) => Some(Exit::Code(code.parse().ok()?)),
+        ("signal", number) => Some(Exit::Killed(signals::from_number(number.parse().ok()?))),
+        _ => None,
+    }
 }

@@ -104,7 +104,13 @@ impl ServiceTree {
                     self.await_another();
                 }
             }
-            State::Outlived(process) if process.has_ended() => self.await_another(),
+            State::Outlived(process) => {
+                if let Some(status) = process.status() {
+                    let failure = (status != 0).then_some(Exit::Code(status));
+                    self.events.extend(failure.map(ServiceEvent::OrphanFailed));
+                    self.await_another();
+                }
+            }
             &State::Stopping { give_up_at } => {
                 let left = self.job.members();
                 if left.is_empty() || is_past(Some(give_up_at)) {
@@ -114,7 +120,7 @@ impl ServiceTree {
                     self.state = State::Gone;
                 }
             }
-            State::Outlived(_) | State::Empty | State::Gone => {}
+            State::Empty | State::Gone => {}
         }
     }
 
