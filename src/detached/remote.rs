@@ -125,3 +125,31 @@ impl Remote {
         self.connection.send(protocol::STOP);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::LocalListener;
+
+    /// `--stop` waits for one holder while the others speak, and those wake no later wait.
+    #[test]
+    fn what_a_holder_has_said_during_another_wait_is_heard_without_sleeping() {
+        let mut events = Events::new().unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db.holder");
+        let listener = LocalListener::bind(&path).unwrap();
+        let sample = include_str!("../../tests/data/holder-v1.jsonl");
+        let mut remote = Remote {
+            connection: LocalConnection::connect(&path).unwrap(),
+            status: serde_json::from_str(sample.lines().next().unwrap()).unwrap(),
+        };
+        let give_up_at = Some(Instant::now() + Duration::from_secs(60));
+        while !remote.wait(&mut events, Some(Instant::now()), HolderStatus::is_ending) {
+            assert!(!is_past(give_up_at), "the holder was never heard");
+            events.wait(give_up_at);
+            for holder in listener.accept() {
+                holder.send(sample.lines().last().unwrap());
+            }
+        }
+    }
+}
