@@ -214,7 +214,7 @@ impl Probe for Exists {
     }
 
     fn prepare(&mut self, moment: Moment) {
-        if moment == Moment::GroupIsReused {
+        if moment == Moment::StageIsJoined {
             self.at_start = Baseline::Absent;
         }
         // An error shows again at the first try.

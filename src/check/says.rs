@@ -54,7 +54,7 @@ impl Probe for Says {
     }
 
     fn prepare(&mut self, moment: Moment) {
-        if moment == Moment::GroupIsReused {
+        if matches!(moment, Moment::GroupIsReused | Moment::StageIsJoined) {
             self.listener.waive();
         }
     }

@@ -6,7 +6,6 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::learn_file::LearnFile;
-use super::role::DetachedRole;
 use super::run::Driver;
 use super::stage::ServerPoll;
 use super::wait::StageWait;
@@ -191,14 +190,13 @@ impl Driver<'_> {
     }
 
     fn prepare(&mut self, stage: StageId, moment: Moment) -> Result<ActiveStep> {
-        if moment == Moment::GroupIsReused {
+        if matches!(moment, Moment::GroupIsReused | Moment::StageIsJoined) {
             self.services.mark_reused(stage);
         }
         let checks = &mut self.stages[stage];
         let ids = match moment {
             Moment::RunStarts => (0..checks.probes.count()).collect(),
-            // The run that we have joined has waited for the other groups of the stage too.
-            Moment::GroupIsReused if matches!(self.role, DetachedRole::Joiner(_)) => {
+            Moment::StageIsJoined => {
                 let all = 0..checks.probes.count();
                 all.filter(|&id| checks.statuses[id].is_awaited()).collect()
             }

@@ -52,6 +52,9 @@ pub enum Moment {
     RunStarts,
     /// The services of the check's group are about to.
     GroupStarts,
-    /// They will not, since they are running already. What they have written so far is not old.
+    /// They will not, since their servers answer already. No line is to be expected from them.
     GroupIsReused,
+    /// An earlier `--detach` has started the stage's services and waited for the same checks. So the
+    /// lines have come, and no file is too old.
+    StageIsJoined,
 }

@@ -209,6 +209,21 @@ fn reuse_starts_and_stops_nothing_if_all_servers_answer() {
 }
 
 #[test]
+fn reuse_takes_no_old_file_for_a_fresh_one() {
+    let ((port, _server), fixture) = (hung(), Fixture::new());
+    fixture.write("old", "");
+    for check in ["--file old", "--glob old"] {
+        fixture
+            .sh(&format!(
+                "sd -n 1 --start true --reuse --tcp {port} {check} --fresh -- touch ran"
+            ))
+            .code(1)
+            .stderr(contains("is reused"));
+    }
+    assert!(!fixture.exists("ran"));
+}
+
+#[test]
 fn reuse_starts_the_services_if_only_some_servers_answer() {
     let ((up, _server), down, fixture) = (hung(), Port::closed(), Fixture::new());
     let mut run = fixture.start(&format!(

@@ -113,7 +113,7 @@ impl Probe for Glob {
     }
 
     fn prepare(&mut self, moment: Moment) {
-        if moment == Moment::GroupIsReused {
+        if moment == Moment::StageIsJoined {
             self.at_start = OldMatches::none();
         }
         self.at_start.complete(&self.segments);

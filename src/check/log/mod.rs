@@ -237,7 +237,7 @@ impl Probe for Log {
 
     fn prepare(&mut self, moment: Moment) {
         match (&self.start, moment) {
-            (_, Moment::GroupIsReused) => {
+            (_, Moment::GroupIsReused | Moment::StageIsJoined) => {
                 self.patterns.awaited.mark_complete();
                 self.decision = Some(self.patterns.awaited.finding());
             }

@@ -33,9 +33,8 @@ impl Lifecycle {
                 self.started.push(Started::Stage(stage));
                 Some(Step::Start(stage))
             }
-            Step::Prepare(stage, Moment::GroupIsReused) | Step::Start(stage) => {
-                Some(Step::Wait(stage))
-            }
+            Step::Prepare(stage, Moment::GroupIsReused | Moment::StageIsJoined)
+            | Step::Start(stage) => Some(Step::Wait(stage)),
             Step::Wait(stage) if self.started.is_empty() => self.begin_stage(stage + 1),
             Step::Wait(stage) => {
                 self.crashes.stage_is_ready(stage, self.clock.now());
@@ -62,7 +61,7 @@ impl Lifecycle {
         match (self.plan.stages.get(stage), self.plan.kind) {
             (None, _) => self.end_wait(),
             (Some(plan), _) if plan.services.is_empty() => Some(Step::Wait(stage)),
-            (Some(_), RunKind::Joined) => Some(Step::Prepare(stage, Moment::GroupIsReused)),
+            (Some(_), RunKind::Joined) => Some(Step::Prepare(stage, Moment::StageIsJoined)),
             (Some(_), _) => Some(Step::Guard(stage)),
         }
     }
