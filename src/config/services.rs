@@ -101,7 +101,8 @@ fn describe(stage: &Stage) -> Vec<String> {
         } else {
             "check"
         };
-        parts.push(format!("{verb} {}", check.spec));
+        let group = check.spec.fail_if.map_or("", |_| "fail-if ");
+        parts.push(format!("{group}{verb} {}", check.spec));
         let lines = check.probe.describe().awaited_lines;
         parts.extend(lines.map(|lines| format!("lines {lines}")));
     }

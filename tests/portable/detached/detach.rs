@@ -126,6 +126,17 @@ fn other_lines_to_wait_for_under_a_running_name_give_1() {
 }
 
 #[test]
+fn a_line_that_the_running_name_would_have_failed_on_does_not_count_as_come() {
+    let stack = Stack::new();
+    stack.write("log", "listening\n");
+    stack.sh("up db --fail-if --log log broken").success();
+    stack
+        .sh("up db --next --log log broken")
+        .code(1)
+        .stderr(contains("with other options"));
+}
+
+#[test]
 fn the_same_line_again_fails_if_the_service_crashes_during_its_wait() {
     let stack = Stack::new();
     stack.sh("touch there; up db -f there; rm there");
