@@ -80,7 +80,7 @@ impl ServerUrl {
             [&user, port_and_settings.unwrap_or_default(), hosts, &path]
                 .iter()
                 .all(|name| secrets::password_setting(name).is_none())
-                && !query.split('&').any(has_swallowed_login),
+                && !query.split('&').any(has_swallowed_setting),
             "settings go after a '?', with '&' between them, as in ?user=NAME&password=WORD"
         );
         // Java's drivers decode a query as a form, all but MariaDB's.
@@ -155,17 +155,15 @@ fn has_stray_at_sign(query: &str) -> bool {
     })
 }
 
-/// Whether a login follows another separator than `&`, as in `timeout=5;user=app`, and so would be
-/// ignored with the parameter that it has become a part of.
-fn has_swallowed_login(pair: &str) -> bool {
+/// Whether a setting follows another separator than `&`, as in `timeout=5?sslmode=require`, and so
+/// would be ignored with the parameter that it has become a part of.
+fn has_swallowed_setting(pair: &str) -> bool {
     let (name, value) = pair.split_once('=').unwrap_or_default();
-    let is_free_text = ["password", "options", "variables"]
+    let is_free_text = ["password", "options", "variables", "command", "sql"]
         .iter()
         .any(|word| normalize(name).ends_with(word));
-    let is_login = |setting: &str| {
-        setting.starts_with("user=") || secrets::password_setting(setting).is_some()
-    };
-    !is_free_text && value.split([';', '?']).skip(1).any(is_login)
+    let after_separator = value.split_once([';', '?']).map(|(_, rest)| rest);
+    !is_free_text && after_separator.is_some_and(|rest| rest.contains('='))
 }
 
 fn decode(text: &str) -> Result<String> {

@@ -134,6 +134,18 @@ fn a_malformed_url_is_refused_with_its_cause_and_without_its_password() {
             "settings go after a '?'",
         ),
         (
+            "postgres://u:SECRET@localhost:1/app?connect_timeout=5?sslmode=require",
+            "settings go after a '?'",
+        ),
+        (
+            "redis://:SECRET@localhost:1?timeout=5;tls=true",
+            "settings go after a '?'",
+        ),
+        (
+            "mongodb://u:SECRET@localhost:1/?w=1&appName=a;tls=true",
+            "settings go after a '?'",
+        ),
+        (
             "host=localhost port=1 dbname=postgres://u:SECRET@localhost/db",
             "is a URL",
         ),
