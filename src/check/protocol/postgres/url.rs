@@ -52,7 +52,13 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     url.take_login_parameters();
     let is_jdbc = url.jdbc;
     let libpq_variable = |name| text_variable(name).filter(|_| !is_jdbc);
-    let numeric = split(url.parameters.take_all(&["hostaddr"]));
+    // Java's driver knows no `hostaddr`.
+    let mut numeric = url.parameters.take_all(&["hostaddr"]);
+    numeric.retain(|_| !is_jdbc);
+    if numeric.is_empty() {
+        numeric.extend(libpq_variable("PGHOSTADDR"));
+    }
+    let numeric = split(numeric);
     // An address can stand in for its host's name.
     let default_hosts = match numeric.is_empty() {
         true => libpq_variable("PGHOST"),
