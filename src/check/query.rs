@@ -1,23 +1,10 @@
 //! `--query`: what a group's servers are asked. Its text may hold a secret, so no reason shows it.
 
 use std::cmp::Reverse;
-use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
-use regex_automata::meta::Regex;
 
 use crate::model::secrets;
-
-/// Comments, quoted names, strings with their text in group 1, and the tag that opens a string in
-/// group 2. The first is SQL as PostgreSQL reads it. The second has MySQL's `#` and backticks, and
-/// the backslash of MySQL and of `E'…'`.
-static SQL_TOKENS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-    [
-        r#"(?s)--[^\n]*|/\*.*?\*/|"[^"]*"|'([^']*)'?|(\$\w*\$)"#,
-        r#"(?s)(?:--|#)[^\n]*|/\*.*?\*/|"[^"]*"|`[^`]*`|'((?:[^'\\]|\\.)*)'?"#,
-    ]
-    .map(|tokens| Regex::new(tokens).expect("the pattern is valid"))
-});
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 #[cfg_attr(not(feature = "protocols"), expect(dead_code))]
@@ -60,7 +47,7 @@ impl Query {
     /// A server's `words` without the query and the values in it. The name of a table or a command
     /// stays, since the error would say little without it.
     pub fn hide_in(&self, words: &str) -> String {
-        let mut values: Vec<&str> = match self.language {
+        let values: Vec<&str> = match self.language {
             QueryLanguage::Sql => self.sql_strings(),
             QueryLanguage::Redis | QueryLanguage::Line => {
                 let arguments = self.text.split_whitespace().skip(1);
@@ -69,40 +56,26 @@ impl Query {
                     .collect()
             }
         };
+        let words = secrets::mask_known(words, self.text.trim());
+        let quoted = values.into_iter().map(|value| quoted_part(value, &words));
+        let mut quoted: Vec<_> = quoted.collect();
         // One value may be part of another.
-        values.sort_by_key(|value| Reverse(value.len()));
-        let without_whole = secrets::mask_known(words, self.text.trim());
-        let mask = |words: String, value| secrets::mask_known(&words, quoted_part(value, &words));
-        values.into_iter().fold(without_whole, mask)
+        quoted.sort_by_key(|part| Reverse(part.len()));
+        let mask = |words: String, part| secrets::mask_known(&words, part);
+        quoted.into_iter().fold(words, mask)
     }
 
-    /// What stands between quotes, and the items of those strings that are arrays.
+    /// All that may be a string, or an item of an array in one. Which quotes open a string depends on
+    /// comments, escapes and the dialect, so each `'` and `$` is taken for one that does.
     fn sql_strings(&self) -> Vec<&str> {
-        let strings = SQL_TOKENS
-            .each_ref()
-            .map(|tokens| strings_in(&self.text, tokens))
-            .concat();
-        let arrays = strings.iter().filter(|string| string.starts_with('{'));
+        let after = |quote| self.text.split(quote).skip(1);
+        let strings = after('\'').chain(after('$'));
+        let arrays = strings.clone().filter(|string| string.starts_with('{'));
         let items = arrays.flat_map(|array| array.split(['{', '}', ',', '"']).map(str::trim));
-        strings.iter().copied().chain(items).collect()
+        // What stands between the strings of a list would take an error's commas with it.
+        let has_a_word = |string: &&str| string.contains(char::is_alphanumeric);
+        strings.chain(items).filter(has_a_word).collect()
     }
-}
-
-/// A string that is not closed runs to the end.
-fn strings_in<'a>(mut sql: &'a str, tokens: &Regex) -> Vec<&'a str> {
-    let mut strings = Vec::new();
-    while let Some(token) = tokens.captures_iter(sql).next() {
-        let group = |index| token.get_group(index).map(|span| &sql[span.range()]);
-        let mut rest = token.get_group(0).map_or("", |span| &sql[span.end..]);
-        strings.extend(group(1));
-        if let Some(tag) = group(2) {
-            let (string, after) = rest.split_once(tag).unwrap_or((rest, ""));
-            strings.push(string);
-            rest = after;
-        }
-        sql = rest;
-    }
-    strings
 }
 
 /// `value`, or as much of its start as a server has quoted in its `words` before cutting it short.
@@ -154,6 +127,9 @@ mod tests {
             r#"select 1 as "a--b", 'my-SECRET'"#,
             "select 1 as `/*`, 'my-SECRET' /* x */",
             "select 'my', 'my-SECRET'",
+            "do $$ begin perform j #> '{a}', 'my-SECRET'; end $$",
+            r"select j #> '{a}', E'it\'s', 'my-SECRET'",
+            "/* a /* b */ it's */ select 'my-SECRET'",
         ] {
             let query = Query::new(text, QueryLanguage::Sql).unwrap();
             assert_eq!(query.hide_in("bad: my-SECRET"), "bad: ***", "{text}");
@@ -164,6 +140,20 @@ mod tests {
     fn the_start_of_a_long_value_is_hidden() {
         let query = Query::new("LOGIN a-long-SECRET-token", QueryLanguage::Line).unwrap();
         assert_eq!(query.hide_in("what? 'a-long-SECRET..."), "what? '***...");
+    }
+
+    #[test]
+    fn a_value_that_starts_as_a_longer_one_does_is_hidden_whole() {
+        let text = "select 'one-long-start-and-much-more', 'one-long-start-SECRET'";
+        let query = Query::new(text, QueryLanguage::Sql).unwrap();
+        assert_eq!(query.hide_in("bad: one-long-start-SECRET"), "bad: ***");
+    }
+
+    #[test]
+    fn a_list_of_strings_leaves_an_error_its_commas() {
+        let query = Query::new("select f('a', 'b')", QueryLanguage::Sql).unwrap();
+        let error = "function f(unknown, unknown) does not exist";
+        assert_eq!(query.hide_in(error), error);
     }
 
     #[test]
