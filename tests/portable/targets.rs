@@ -296,10 +296,25 @@ fn several_urls_in_one_value_are_refused() {
 
 #[test]
 #[cfg(feature = "http")]
+fn an_address_that_follows_a_path_is_refused() {
+    for arguments in [
+        "--for 'http://localhost:1/health,localhost:2'",
+        "--for 'http://localhost:1/ localhost:2'",
+        "--for 'http://localhost:1/|tcp:localhost:2'",
+        "--http 'localhost:1/|127.0.0.1:2/'",
+    ] {
+        assert_refused(&format!("sd {arguments} -- ran"), "a second address");
+    }
+}
+
+#[test]
+#[cfg(feature = "http")]
 fn a_url_within_a_path_or_a_query_is_part_of_it() {
     let port = crate::support::web::web(&[crate::support::web::reply("200", "")]).port;
     for rest in [
         "a|b",
+        "nodes/a:1,b:2",
+        "?peers=a,b:2",
         "web/http://a/",
         "?next=http://a/",
         "?from=http://a|http://b",

@@ -106,7 +106,27 @@ fn explain(url: &str, cause: String) -> String {
 
 #[cfg(feature = "http")]
 pub(super) fn probe(url: &str, group: &GroupContext) -> Result<Box<dyn Probe>> {
+    anyhow::ensure!(
+        !has_address_in_path(url.trim()),
+        "a second address follows its path; give that an option of its own, or percent-encode what stands before it"
+    );
     Ok(Box::new(group.http()?.probe(url)?))
+}
+
+/// As in `http://api/health,db:5432`. A server that answers any path would pass for both.
+#[cfg(feature = "http")]
+fn has_address_in_path(url: &str) -> bool {
+    let without_query = url.split(['?', '#']).next().unwrap_or_default();
+    let without_scheme = without_query.splitn(2, "://").last().unwrap_or_default();
+    let (_, path) = without_scheme.split_once('/').unwrap_or_default();
+    let is_address = |item: &str| {
+        let address = item.split('/').next().unwrap_or_default();
+        let address = address.strip_prefix("tcp:").unwrap_or(address);
+        address.contains(':') && crate::net::endpoint::Endpoint::parse(address, None).is_ok()
+    };
+    let mut items = path.split(|c: char| c == ',' || c == '|' || c.is_whitespace());
+    // A path such as `/nodes/a:1,b:2` has a list of its own.
+    items.next().is_some_and(|first| !first.contains(':')) && items.any(is_address)
 }
 
 #[cfg(not(feature = "http"))]
