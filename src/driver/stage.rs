@@ -7,7 +7,7 @@ use super::probes::Probes;
 use crate::config::{self, CommandConfig};
 use crate::engine::lifecycle::{Answering, SignOfLife};
 use crate::engine::{CheckId, Input};
-use crate::model::{Again, CONNECTION_REFUSED, CheckSpec, CheckStatus, Finding, Source, Truth};
+use crate::model::{CheckSpec, CheckStatus, Finding, Reason, Source, Truth};
 use crate::process::Listener;
 
 pub(super) struct StageChecks {
@@ -17,7 +17,7 @@ pub(super) struct StageChecks {
     pub commands: Vec<CommandConfig>,
     /// The checks of the group that has the stage's services.
     pub of_services: Vec<CheckId>,
-    /// What its servers said before the services were started, if that was more than a refusal.
+    /// What its servers said before the services were started, though their checks did not pass.
     pub earlier_answers: Vec<(CheckId, String)>,
 }
 
@@ -102,11 +102,11 @@ impl StageChecks {
 
     pub(super) fn note_earlier_answers(&mut self, poll: &ServerPoll) {
         for (id, finding) in poll.findings() {
-            let answer = finding.reason.to_string();
-            let is_refusal =
-                finding.again == Again::FastPoll || answer.contains(CONNECTION_REFUSED);
-            if finding.truth == Truth::Fails && !is_refusal {
-                self.earlier_answers.push((id, answer));
+            if let Reason::Found(answer) = &finding.reason
+                && finding.truth != Truth::Holds
+                && !finding.is_unreached
+            {
+                self.earlier_answers.push((id, answer.clone()));
             }
         }
     }

@@ -93,6 +93,8 @@ pub struct Finding {
     /// It is given even if the check holds, since under `--invert` that is why it fails.
     pub reason: Reason,
     pub again: Again,
+    /// The check's server could not be connected to, so the reason is not its answer.
+    pub is_unreached: bool,
     /// `None` unless `--triage` has judged a failure.
     pub triage: Option<Verdict>,
     /// Changes whenever the files that were looked at do.
@@ -118,6 +120,7 @@ impl Finding {
             truth,
             reason,
             again: Again::OnSchedule,
+            is_unreached: false,
             triage: None,
             stamp: 0,
             progress: false,
@@ -143,6 +146,13 @@ impl Finding {
 
     pub fn again(self, again: Again) -> Self {
         Self { again, ..self }
+    }
+
+    pub fn unreached(self) -> Self {
+        Self {
+            is_unreached: true,
+            ..self
+        }
     }
 }
 

@@ -71,10 +71,11 @@ impl fmt::Display for Address {
 /// Why a Unix socket did not accept.
 pub fn unix_failure(error: &io::Error) -> Finding {
     let no_listener = |reason| Finding::new(Truth::Fails, reason).again(Again::FastPoll);
-    match error.kind() {
+    let finding = match error.kind() {
         ErrorKind::ConnectionRefused => no_listener(CONNECTION_REFUSED),
         ErrorKind::WouldBlock => Finding::new(Truth::Unknown, "its queue is full"),
         _ if is_absent(error) => no_listener("not found"),
         _ => Finding::unknown(error),
-    }
+    };
+    finding.unreached()
 }

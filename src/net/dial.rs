@@ -42,7 +42,7 @@ impl Endpoint {
     pub fn connect(&self, until: Option<Instant>) -> Result<TcpStream, Finding> {
         let addresses = self
             .resolve(until)
-            .map_err(|error| Finding::unknown(&error))?;
+            .map_err(|error| Finding::unknown(&error).unreached())?;
         // An address that swallows packets must leave time for the others.
         first_to_accept(&addresses, |left| time_left(until) / left as u32)
             .map_err(|error| connect_finding(&error, addresses.iter().all(is_loopback)))
@@ -135,11 +135,12 @@ fn first_to_accept(
 
 fn connect_finding(error: &io::Error, loopback: bool) -> Finding {
     let refused = Finding::new(Truth::Fails, CONNECTION_REFUSED);
-    match error.kind() {
+    let finding = match error.kind() {
         ErrorKind::ConnectionRefused if loopback => refused.again(Again::FastPoll),
         ErrorKind::ConnectionRefused => refused,
         _ => socket_finding(error),
-    }
+    };
+    finding.unreached()
 }
 
 /// What a socket's error says of the server.

@@ -77,6 +77,35 @@ fn a_port_that_answered_before_the_start_is_told_of() {
     ));
 }
 
+#[cfg(feature = "protocols")]
+#[test]
+fn a_server_that_refused_the_login_before_the_start_is_told_of() {
+    use std::io::{Read, Write};
+
+    let port = crate::support::server::Port::closed().serve(|mut stream, _| {
+        let _ = stream.read(&mut [0; 4096]);
+        let _ = stream.write_all(b"-WRONGPASS invalid password\r\n");
+    });
+    sh(&format!(
+        "sd -n 2 --start 'sleep 999' --for redis://:secret@127.0.0.1:{port} -- true"
+    ))
+    .code(1)
+    .stderr(contains(
+        "answered before the service had started (WRONGPASS",
+    ));
+}
+
+#[test]
+fn a_port_that_was_closed_before_the_start_is_not_said_to_be_taken() {
+    let port = crate::support::server::Port::closed();
+    sh(&format!(
+        "sd -n 2 --start 'sleep 999' --tcp {} -- true",
+        port.number
+    ))
+    .code(1)
+    .stderr(contains("answered before").not());
+}
+
 #[test]
 fn a_limit_of_attempts_gets_a_hint_on_how_to_retry_the_command() {
     sh("sd -n 3 -d 1ms --start 'sleep 999' -f never -- true")

@@ -116,6 +116,7 @@ fn after_redirect(mut finding: Finding, url: &Url) -> Finding {
     if let Reason::Found(reason) = &mut finding.reason {
         *reason = format!("it redirects to {}: {reason}", url.origin());
     }
+    finding.is_unreached = false;
     finding
 }
 

@@ -211,9 +211,13 @@ fn combine(addresses: &[Address], findings: &[Finding]) -> Finding {
     let may_poll = findings
         .iter()
         .all(|finding| finding.again == Again::FastPoll);
-    Finding::because(truth, reason).again(if may_poll {
-        Again::FastPoll
-    } else {
-        Again::OnSchedule
-    })
+    Finding {
+        again: if may_poll {
+            Again::FastPoll
+        } else {
+            Again::OnSchedule
+        },
+        is_unreached: findings.iter().all(|finding| finding.is_unreached),
+        ..Finding::because(truth, reason)
+    }
 }
