@@ -8,7 +8,7 @@ use super::run::Driver;
 use super::service_hints::{self, UnreadyService};
 use crate::cli;
 use crate::config::ServiceUse;
-use crate::engine::lifecycle::StageId;
+use crate::engine::lifecycle::{StageId, Step};
 use crate::model::{CommandRecord, Crash, Outcome, Record};
 use crate::report::{self, ServicesSummary, Summary};
 use crate::schedule::Readiness;
@@ -16,6 +16,7 @@ use crate::schedule::Readiness;
 #[derive(Default)]
 pub(super) struct Results {
     pub record: Record,
+    pub last_step: Option<Step>,
     /// The last stage that was waited for, and when its checks began to pass.
     pub last_stage: Option<StageId>,
     pub readiness: Option<Readiness>,
@@ -63,6 +64,18 @@ impl Driver<'_> {
                 None => ("--retry-for", "DUR"),
             };
             hints.push(format!("{flag} limits the attempts of the wait, and COMMAND runs once; to retry COMMAND, write -- smartdelay {flag} {value} COMMAND"));
+        }
+        if let (Outcome::Timeout(_), Some(Step::Guard(stage))) = (outcome, self.results.last_step) {
+            hints.extend(service_hints::about_slow_guard(&self.stages[stage]));
+        }
+        if let (DetachedRole::Joiner(_), ServiceUse::Detached(detach)) =
+            (&self.role, &config.services)
+            && (has_run_out || matches!(outcome, Outcome::Timeout(_)))
+        {
+            let name = &detach.name;
+            hints.push(format!(
+                "{name} was not started again; to start it anew, first end it with --stop {name}"
+            ));
         }
         let Some(stage) = self.results.last_stage else {
             return;

@@ -84,7 +84,10 @@ impl<'a> Driver<'a> {
             }
             for instruction in instructions {
                 match instruction {
-                    Instruction::Begin(step) => self.active = Some(self.begin(step)),
+                    Instruction::Begin(step) => {
+                        self.results.last_step = Some(step);
+                        self.active = Some(self.begin(step));
+                    }
                     Instruction::Cancel(outcome) => {
                         self.active = self.active.take().map(|step| self.cancel(step, outcome));
                     }

@@ -132,6 +132,15 @@ pub(super) fn about_silence(unready: &[UnreadyService], checks: &StageChecks) ->
         .or_else(general)
 }
 
+/// The time has run out in the try of the stage's servers that comes before its services are started.
+pub(super) fn about_slow_guard(checks: &StageChecks) -> Option<String> {
+    let server = &checks.statuses[checks.own_servers().next()?].spec;
+    Some(format!(
+        "the service was never started, since the time ran out while {server} was tried for an old server: \
+         another program may have the port, and be silent; -T limits that try"
+    ))
+}
+
 /// The servers that answered before their services were started, though not as their checks want.
 pub(super) fn about_taken_ports(checks: &StageChecks) -> impl Iterator<Item = String> {
     let answers = checks.earlier_answers.iter();

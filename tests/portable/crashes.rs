@@ -107,6 +107,18 @@ fn a_port_that_was_closed_before_the_start_is_not_said_to_be_taken() {
 }
 
 #[test]
+fn a_silent_program_on_the_port_is_told_of_if_it_has_kept_the_service_from_starting() {
+    let ((port, _silent), fixture) = (crate::support::server::hung(), Fixture::new());
+    fixture
+        .sh(&format!(
+            "sd -t 2 -T 0 --start 'touch started' --tcp {port} --tcp-reply x -- true"
+        ))
+        .code(124)
+        .stderr(contains("the service was never started"));
+    assert!(!fixture.exists("started"));
+}
+
+#[test]
 fn a_limit_of_attempts_gets_a_hint_on_how_to_retry_the_command() {
     sh("sd -n 3 -d 1ms --start 'sleep 999' -f never -- true")
         .code(1)

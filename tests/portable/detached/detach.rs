@@ -137,6 +137,16 @@ fn a_line_that_the_running_name_would_have_failed_on_does_not_count_as_come() {
 }
 
 #[test]
+fn the_same_line_again_names_the_way_out_if_its_checks_no_longer_pass() {
+    let stack = Stack::new();
+    stack.sh("touch there; up db -f there; rm there");
+    stack
+        .sh("sd -n 1 --name db --start 'helper service db' --says ready -f there --detach")
+        .code(1)
+        .stderr(contains("first end it with --stop db"));
+}
+
+#[test]
 fn the_same_line_again_fails_if_the_service_crashes_during_its_wait() {
     let stack = Stack::new();
     stack.sh("touch there; up db -f there; rm there");
