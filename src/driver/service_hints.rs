@@ -74,32 +74,66 @@ impl UnreadyService<'_> {
 
     /// Why the line that `--says` wants may not have come through.
     fn silence(&self) -> Option<String> {
-        let (name, script) = (self.name, self.script.to_string_lossy());
-        let is_python = |command: &String| {
-            let program = command.split(' ').next().unwrap_or_default();
-            program
-                .rsplit('/')
-                .next()
-                .is_some_and(|name| name.starts_with("python"))
-                && !command.contains(" -u ")
-        };
-        let is_unbuffered =
-            script.contains("PYTHONUNBUFFERED") || std::env::var_os("PYTHONUNBUFFERED").is_some();
         let elsewhere = |stream: &str| {
             format!(
-                "{name} sends its {stream} elsewhere, where --says cannot hear it: leave that out, or wait with --log FILE REGEX"
+                "{} sends its {stream} elsewhere, where --says cannot hear it: leave that out, or wait with --log FILE REGEX",
+                self.name
             )
         };
-        let redirections = script.replace(">&", "").replace(">>", ">");
-        if redirections.replace("2>", "").contains('>') || script.contains("logfile") {
-            Some(elsewhere("output"))
-        } else if !is_unbuffered && self.command_lines().iter().any(is_python) {
-            Some(format!(
-                "{name} runs Python, which holds its output back from a pipe: set PYTHONUNBUFFERED=1"
-            ))
-        } else {
-            redirections.contains("2>").then(|| elsewhere("stderr"))
+        match redirected_stream(&self.script.to_string_lossy()) {
+            Some(Redirected::Stdout) => Some(elsewhere("output")),
+            Some(Redirected::Stderr) => self.buffering().or_else(|| Some(elsewhere("stderr"))),
+            None => self.buffering(),
         }
+    }
+
+    /// Why the line that `--log` wants may not have reached its file.
+    fn silence_in_log(&self) -> Option<String> {
+        match redirected_stream(&self.script.to_string_lossy())? {
+            Redirected::Stdout => self.buffering(),
+            Redirected::Stderr => None,
+        }
+    }
+
+    fn buffering(&self) -> Option<String> {
+        let is_buffering_python = |command: &String| {
+            let (program, arguments) = command.split_once(' ').unwrap_or((command, ""));
+            let name = program.rsplit('/').next().unwrap_or_default();
+            let mut options = arguments
+                .split(' ')
+                .take_while(|word| word.starts_with('-'));
+            name.starts_with("python") && !options.any(|option| option == "-u")
+        };
+        let is_unbuffered = self.script.to_string_lossy().contains("PYTHONUNBUFFERED")
+            || std::env::var_os("PYTHONUNBUFFERED").is_some();
+        (!is_unbuffered && self.command_lines().iter().any(is_buffering_python)).then(|| {
+            format!(
+                "{} runs Python, which holds its output back from a pipe or a file: set PYTHONUNBUFFERED=1",
+                self.name
+            )
+        })
+    }
+}
+
+#[derive(Debug, PartialEq)]
+enum Redirected {
+    /// And perhaps stderr too.
+    Stdout,
+    Stderr,
+}
+
+/// Of the script's server, which is taken to be its last command. Those before it only prepare.
+fn redirected_stream(script: &str) -> Option<Redirected> {
+    let commands = script.split([';', '\n']).flat_map(|line| line.split("&&"));
+    let commands = commands.map(str::trim).filter(|one| !one.is_empty());
+    let mut server = commands.clone().last()?.to_owned();
+    // The redirections of an `exec` hold for all that follows it.
+    server.extend(commands.filter(|command| command.starts_with("exec ")));
+    let redirections = server.replace(">&", "").replace(">>", ">");
+    if redirections.replace("2>", "").contains('>') || server.contains("logfile") {
+        Some(Redirected::Stdout)
+    } else {
+        redirections.contains("2>").then_some(Redirected::Stderr)
     }
 }
 
@@ -116,12 +150,14 @@ fn background_jobs(script: &str) -> impl Iterator<Item = &str> {
     ends.filter_map(|(at, _)| script[..at].rsplit(['&', ';', '\n', '(']).next())
 }
 
-/// Why a `--says` of the stage may have waited in vain.
+/// Why a `--says` or a `--log` of the stage may have waited in vain.
 pub(super) fn about_silence(unready: &[UnreadyService], checks: &StageChecks) -> Option<String> {
     let awaits_a_line =
         |check: &CheckStatus| check.spec.source == Source::ServiceOutput && !check.passes();
     if !checks.statuses.iter().any(awaits_a_line) {
-        return None;
+        let awaits_a_log = |check: &CheckStatus| check.spec.kind == "log" && !check.passes();
+        let hint = unready.iter().find_map(UnreadyService::silence_in_log);
+        return hint.filter(|_| checks.statuses.iter().any(awaits_a_log));
     }
     let is_silent = |one: &UnreadyService| !one.service.has_printed() && !one.service.has_ended;
     let hint = "no service has printed anything: one may be holding its output back from a pipe";
@@ -162,5 +198,18 @@ mod tests {
         let script = "cd app && api --port 1 & web 2>&1 'a&b' &>log; worker &";
         let jobs: Vec<_> = background_jobs(script).map(str::trim).collect();
         assert_eq!(jobs, ["api --port 1", "worker"]);
+    }
+
+    #[test]
+    fn only_the_servers_own_redirections_count() {
+        for (script, stream) in [
+            ("mkdir x >/dev/null; server", None),
+            ("echo $$ >pid && exec server 2>&1\n", None),
+            ("cd app; server >>log 2>&1", Some(Redirected::Stdout)),
+            ("exec >log; server", Some(Redirected::Stdout)),
+            ("server 2>>log", Some(Redirected::Stderr)),
+        ] {
+            assert_eq!(redirected_stream(script), stream, "{script}");
+        }
     }
 }

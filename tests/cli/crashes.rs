@@ -146,14 +146,16 @@ fn a_service_that_is_whole_gets_no_such_hint() {
 
 /// Waits for a line that never comes, until `service` has made the file `settled`.
 fn hear_nothing(service: &str) -> Assert {
+    wait_for_no_line(service, "--says ready")
+}
+
+fn wait_for_no_line(service: &str, check: &str) -> Assert {
     let fixture = Fixture::new();
     fixture.write(
         "app.py",
         "import sys, time\nprint('notice', file=sys.stderr)\nprint('ready')\nopen('settled', 'w')\ntime.sleep(999)",
     );
-    let mut run = fixture.start(&format!(
-        "exec sd -t 0 --start '{service}' --says ready -- true"
-    ));
+    let mut run = fixture.start(&format!("exec sd -t 0 --start '{service}' {check} -- true"));
     fixture.await_file("settled");
     run.signal(nix::sys::signal::Signal::SIGTERM);
     run.finish_by(nix::sys::signal::Signal::SIGTERM)
@@ -170,6 +172,21 @@ fn python_gets_its_hint_though_it_has_printed_something() {
 fn python_gets_its_hint_though_its_stderr_is_redirected() {
     if available("python3", "python3 -c 1") {
         hear_nothing("python3 app.py 2>>log").stderr(contains("PYTHONUNBUFFERED=1"));
+    }
+}
+
+#[test]
+fn python_gets_its_hint_though_an_earlier_command_is_redirected() {
+    if available("python3", "python3 -c 1") {
+        hear_nothing("echo $$ >pid; python3 app.py -u bob").stderr(contains("PYTHONUNBUFFERED=1"));
+    }
+}
+
+#[test]
+fn python_gets_its_hint_when_it_holds_a_line_back_from_a_log() {
+    if available("python3", "python3 -c 1") {
+        wait_for_no_line("python3 app.py >log", "--log log ready")
+            .stderr(contains("PYTHONUNBUFFERED=1"));
     }
 }
 
