@@ -26,7 +26,7 @@ const GUESSES: &[(&[&str], &str)] = &[
         "-n N (--max-attempts), which counts the first attempt too",
     ),
     (
-        &["count"],
+        &["count", "file-count"],
         "--match-count N to wait for that many files or lines, or -n N to limit the attempts",
     ),
     (&["forever", "infinite"], "-n unlimited -t 0"),
@@ -66,7 +66,7 @@ const GUESSES: &[(&[&str], &str)] = &[
         "-t DUR (--timeout)",
     ),
     (
-        &["until"],
+        &["until", "until-time", "at"],
         "-t DUR or --retry-for DUR, which take a length of time and no time of day, or --expect REGEX for a command's output",
     ),
     (&["retry-max-time"], "--retry-for DUR"),
@@ -122,7 +122,25 @@ const GUESSES: &[(&[&str], &str)] = &[
     (&["header", "H"], "--http-header 'Name: value'"),
     (&["not", "reverse"], "--invert"),
     (&["silent"], "-q (--quiet)"),
-    (&["pid"], "--exited PID to wait for that process to end"),
+    (
+        &[
+            "pid",
+            "wait-pid",
+            "waitpid",
+            "wait-for-pid",
+            "until-pid",
+            "after-pid",
+        ],
+        "--exited PID to wait for that process to end",
+    ),
+    (
+        &["background", "daemon", "daemonize"],
+        "--start SCRIPT with --name NAME and --detach",
+    ),
+    (
+        &["follow"],
+        "--logs for detached services, or --log PATH REGEX to wait for a line",
+    ),
 ];
 
 /// Our options that, with a value that we would accept, are seldom meant for another program.

@@ -108,18 +108,25 @@ fn refuse_others(id: &str, allowed: &[&str], parser: &Command, matches: &ArgMatc
     let Some(other) = options.find(|option| is_unwanted(option.get_id().as_str())) else {
         return Ok(());
     };
-    let is_script = ["shell", "bash"].contains(&other.get_id().as_str());
+    let other_id = other.get_id().as_str();
     let other = match (other.get_long(), other.get_short()) {
         (Some(long), Some(short)) => format!("--{long} (-{short})"),
         (Some(long), None) => format!("--{long}"),
         (None, _) => "a COMMAND".into(),
     };
-    let advice = match id {
-        "status" => "; for the status of a reply, use --http-status",
-        "logs" => "; to wait for a line of a log, use --log PATH REGEX",
-        "stop" => "; to stop retrying, use --stop-on or --stop-match",
-        "supervise" if is_script => "; to run a script, write --supervise sh -c SCRIPT",
-        "supervise" => {
+    let advice = match (id, other_id) {
+        ("status" | "logs" | "stop", "name") => &format!("; write --{id} NAME"),
+        ("status", _) => {
+            "; it takes only the names of services. For the status of a reply, use --http-status"
+        }
+        ("logs", _) => {
+            "; it takes only the names of services, and always follows. To wait for a line, use --log PATH REGEX"
+        }
+        ("stop", _) => {
+            "; it takes only the names of services. To stop retrying, use --stop-on or --stop-match"
+        }
+        ("supervise", "shell" | "bash") => "; to run a script, write --supervise sh -c SCRIPT",
+        ("supervise", _) => {
             "; give that option to a second smartdelay, as in --supervise smartdelay -n 3 COMMAND"
         }
         _ => "",

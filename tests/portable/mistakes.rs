@@ -82,6 +82,8 @@ fn a_guessed_option_is_answered_with_ours() {
         ("--abort-if x", "--fail-if CHECK"),
         ("--json a=1", "--http-json"),
         ("--pid 7", "use --exited PID"),
+        ("--wait-pid 7", "use --exited PID"),
+        ("--background", "--detach"),
         ("--count 5", "use --match-count N"),
         ("--until 06:00", "use -t DUR or --retry-for DUR"),
         ("--zzz", "--help"),

@@ -241,6 +241,8 @@ fn what_cannot_work_is_refused() {
         ("--supervise --report - ran", "--report - does not go with"),
         ("--stop ../db", "may hold letters"),
         ("--stop ''", "is a variable unset?"),
+        ("--stop --name db", "write --stop NAME"),
+        ("--logs -f db", "takes only the names of services"),
         ("--stop --status", "--stop does not go with --status"),
         ("--free-port ran", "--free-port does not go with a COMMAND"),
     ] {
