@@ -17,6 +17,13 @@ fn matches_that_come_one_by_one_add_up() {
 }
 
 #[test]
+fn a_search_that_has_stopped_at_the_count_claims_no_total() {
+    sh("touch a b c; sd -n 1 --invert --glob '?' --match-count 2")
+        .code(1)
+        .stderr(contains("at least 2 matches"));
+}
+
+#[test]
 fn a_path_that_a_pattern_reaches_twice_counts_once() {
     sh("helper mkdir a/a + touch a/a/x; sd -n 1 --glob '**/a/**/x' --match-count 2")
         .code(1)

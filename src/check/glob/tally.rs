@@ -85,7 +85,9 @@ impl MatchTally {
         let counted = format!("{} of {} matches", self.count(), self.needed);
         let finding = match (self.fault.take(), self.needed) {
             (_, 1) if self.has_enough() => Finding::new(Truth::Holds, "exists"),
-            _ if self.has_enough() => Finding::new(Truth::Holds, counted),
+            (_, needed) if self.has_enough() => {
+                Finding::new(Truth::Holds, format!("at least {needed} matches"))
+            }
             (None, 1) => Finding::new(Truth::Fails, "no match"),
             (None, _) => Finding::new(Truth::Fails, counted),
             (Some(fault), 1) => fault,

@@ -17,6 +17,11 @@ pub trait Conversation: Send {
     /// A reason may quote the server at any length. Every `Err` is taken for [`Truth::Unknown`],
     /// unless connecting failed. A server that is plainly down is `Ok(ServerState::Down)`.
     fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding>;
+
+    /// Whether the server is ready only if it passes a `--query`.
+    fn has_query(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -127,7 +132,11 @@ impl ServerProbe {
         }
         match answer {
             Ok(ServerState::Ready | ServerState::ReadyWithWarning(_)) => {
-                Finding::new(Truth::Holds, "is ready")
+                let reason = match self.server.conversation.has_query() {
+                    true => "it passes the query",
+                    false => "is ready",
+                };
+                Finding::new(Truth::Holds, reason)
             }
             Ok(ServerState::Down(reason)) => Finding::new(Truth::Fails, reason),
             Err(finding) => refusal.unwrap_or_else(|| self.redacted_finding(finding.reason)),

@@ -226,6 +226,17 @@ fn a_login_that_neither_the_sentinel_nor_the_master_takes_fails() {
 }
 
 #[test]
+fn a_query_that_ends_the_wait_is_named_as_the_cause() {
+    let Some(server) = node_and_sentinel() else {
+        return;
+    };
+    server
+        .sh("sd -T 0 -f never --fail-if --for redis://localhost:$S --query 'echo failed'")
+        .code(1)
+        .stderr(contains("it passes the query"));
+}
+
+#[test]
 fn a_sentinels_master_gets_the_database_and_the_query() {
     let Some(server) = node_and_sentinel() else {
         return;

@@ -62,6 +62,10 @@ impl Account {
 }
 
 impl Conversation for MySql {
+    fn has_query(&self) -> bool {
+        self.query.is_some()
+    }
+
     fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         let mut server = Packets::new((peer.connect)()?);
         let greeting = server.greeting()?;

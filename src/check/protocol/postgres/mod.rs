@@ -65,6 +65,10 @@ enum SessionKind {
 }
 
 impl Conversation for Postgres {
+    fn has_query(&self) -> bool {
+        self.query.is_some()
+    }
+
     fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         let connection = (peer.connect)()?;
         let outcome = match &self.encryption {

@@ -33,6 +33,10 @@ enum Deployment {
 }
 
 impl Conversation for Redis {
+    fn has_query(&self) -> bool {
+        self.query.is_some()
+    }
+
     fn check_ready(&self, peer: &mut Peer) -> Result<ServerState, Finding> {
         match &self.deployment {
             Deployment::Single => self.ask_one_server(peer),
