@@ -83,6 +83,8 @@ def fail_if(idle: float) -> Cost:
 OURS: dict[str, Wait] = {
     "`--file`": plain_file,
     "`--closed`": partial(closed, "smartdelay --file data --closed"),
+    # In a user namespace of its own it is not root, and is still the file's owner.
+    "`--closed`, as a plain user": partial(closed, "unshare --user smartdelay --file data --closed"),
     "`--exited`": partial(exited, "smartdelay --exited PID"),
     "`--fail-if`": fail_if,
 }

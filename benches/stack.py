@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -76,6 +77,24 @@ def longest_chain() -> float:
         migrated = start_up("db") + seconds(["sh", "-c", MIGRATE])
         backends = max(migrated, start_up("cache"))
         return max(backends + start_up("api"), backends + start_up("worker"), start_up("web"))
+
+
+def ready_bare() -> float:
+    """In the Makefile's order, with no smartdelay and no make. Unlike in the chain, the services share the cores."""
+    choose_ports()
+    with ExitStack() as running, ThreadPoolExecutor(len(SERVICES)) as pool:
+
+        def start_up(name: str) -> None:
+            running.enter_context(started_bare(*SERVICES[name]))
+
+        began = time.perf_counter()
+        web, cache = pool.submit(start_up, "web"), pool.submit(start_up, "cache")
+        start_up("db")
+        seconds(["sh", "-c", MIGRATE])
+        cache.result()
+        for last in (web, pool.submit(start_up, "api"), pool.submit(start_up, "worker")):
+            last.result()
+        return time.perf_counter() - began
 
 
 def ready_under_make() -> float:
@@ -172,6 +191,7 @@ def run() -> None:
     stack = medians(
         ROUNDS,
         chain=longest_chain,
+        bare=ready_bare,
         ready=ready_under_make,
         ours=job_under_make,
         theirs=job_under_concurrently,
@@ -182,6 +202,7 @@ def run() -> None:
     ready, chain, ours, theirs = stack["ready"], stack["chain"], stack["ours"], stack["theirs"]
     rows = [
         ("until it is ready", ms(ready), f"its longest chain, {ms(chain)}", against(ready / chain, 1.1)),
+        ("until it is ready", ms(ready), f"started directly, {ms(stack['bare'])}", f"{ready / stack['bare']:.3g}"),
         ("the whole job", ms(ours), f"concurrently with wait-on, {ms(theirs)}", f"{ours / theirs:.3g}"),
     ]
     table("A stack under make", "the stack | `--supervise make -j` | beside | ratio", rows)
