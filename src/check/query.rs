@@ -73,8 +73,15 @@ impl Query {
         let arrays = strings.clone().filter(|string| string.starts_with('{'));
         let items = arrays.flat_map(|array| array.split(['{', '}', ',', '"']).map(str::trim));
         // What stands between the strings of a list would take an error's commas with it.
-        let has_a_word = |string: &&str| string.contains(char::is_alphanumeric);
-        strings.chain(items).filter(has_a_word).collect()
+        let is_separator = |string: &&str| {
+            string
+                .chars()
+                .all(|c| c.is_whitespace() || ",()".contains(c))
+        };
+        strings
+            .chain(items)
+            .filter(|string| !is_separator(string))
+            .collect()
     }
 }
 
@@ -147,6 +154,12 @@ mod tests {
         let text = "select 'one-long-start-and-much-more', 'one-long-start-SECRET'";
         let query = Query::new(text, QueryLanguage::Sql).unwrap();
         assert_eq!(query.hide_in("bad: one-long-start-SECRET"), "bad: ***");
+    }
+
+    #[test]
+    fn a_string_with_no_letter_is_hidden_too() {
+        let query = Query::new("select '!@#%^&'", QueryLanguage::Sql).unwrap();
+        assert_eq!(query.hide_in("bad: !@#%^&"), "bad: ***");
     }
 
     #[test]
