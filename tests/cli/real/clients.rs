@@ -102,6 +102,7 @@ fn variables_and_files_beside_psql() {
         ("export PGPORT=$Q", "postgres://postgres@localhost", BothFail),
         ("export PGHOSTADDR=127.0.0.2", trusted, BothFail),
         ("export PGHOSTADDR=127.0.0.2", "postgres://postgres@localhost:$P?hostaddr=127.0.0.1", BothPass),
+        ("export PGHOST=localhost PGHOSTADDR=127.0.0.1; echo localhost:*:*:md5:secret >~/.pgpass", "postgres://md5@/postgres?port=$P", BothPass),
         ("export PGDATABASE=missing", trusted, BothFail),
         ("export PGOPTIONS='-c role=missing'", trusted, BothFail),
         ("export PGTARGETSESSIONATTRS=standby", trusted, BothFail),

@@ -60,14 +60,12 @@ pub(in crate::check::protocol) fn new(mut url: ServerUrl, group: &GroupContext) 
     }
     let numeric = split(numeric);
     // An address can stand in for its host's name.
-    let default_hosts = match numeric.is_empty() {
-        true => libpq_variable("PGHOST"),
-        false => Some(numeric.join(",")),
-    };
+    let addresses_as_names = (!numeric.is_empty()).then(|| numeric.join(","));
+    let default_hosts = libpq_variable("PGHOST").or(addresses_as_names);
     let hosts = hosts(&mut url, default_hosts, libpq_variable("PGPORT"))?;
     ensure!(
         numeric.is_empty() || numeric.len() == hosts.len(),
-        "there must be one hostaddr for each host"
+        "hostaddr, or else PGHOSTADDR, must have one address for each host"
     );
     let address_of = |(index, (host, port)): (usize, &(String, u16))| {
         address(
