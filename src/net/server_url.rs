@@ -81,7 +81,7 @@ impl ServerUrl {
                 .iter()
                 .all(|name| secrets::password_setting(name).is_none())
                 && !query.split('&').any(has_swallowed_setting),
-            "settings go after a '?', with '&' between them, as in ?user=NAME&password=WORD"
+            "settings go after a '?', with '&' between them, as in ?user=NAME&password=WORD; write a value's ';' as %3B"
         );
         // Java's drivers decode a query as a form, all but MariaDB's.
         let is_form = jdbc && scheme != "mariadb";

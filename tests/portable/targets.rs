@@ -298,10 +298,10 @@ fn several_urls_in_one_value_are_refused() {
 #[cfg(feature = "http")]
 fn an_address_that_follows_a_path_is_refused() {
     for arguments in [
-        "--for 'http://localhost:1/health,localhost:2'",
-        "--for 'http://localhost:1/ localhost:2'",
-        "--for 'http://localhost:1/|tcp:localhost:2'",
-        "--http 'localhost:1/|127.0.0.1:2/'",
+        "--for 'http://localhost:1/health,localhost:80'",
+        "--for 'http://localhost:1/ localhost:80'",
+        "--for 'http://localhost:1/|tcp:localhost:80'",
+        "--http 'localhost:1/|127.0.0.1:80/'",
     ] {
         assert_refused(&format!("sd {arguments} -- ran"), "a second address");
     }
@@ -313,8 +313,10 @@ fn a_url_within_a_path_or_a_query_is_part_of_it() {
     let port = crate::support::web::web(&[crate::support::web::reply("200", "")]).port;
     for rest in [
         "a|b",
-        "nodes/a:1,b:2",
-        "?peers=a,b:2",
+        "nodes/a:80,b:80",
+        "?peers=a,b:80",
+        "slots/mon,10:30",
+        "image/c_fill,ar_16:9/a.jpg",
         "web/http://a/",
         "?next=http://a/",
         "?from=http://a|http://b",

@@ -116,16 +116,19 @@ pub(super) fn probe(url: &str, group: &GroupContext) -> Result<Box<dyn Probe>> {
 /// As in `http://api/health,db:5432`. A server that answers any path would pass for both.
 #[cfg(feature = "http")]
 fn has_address_in_path(url: &str) -> bool {
+    // A lower number is more likely part of a time or a ratio, as in `mon,10:30` or `fill,ar:9`.
+    const LOWEST_PORT: u16 = 80;
     let without_query = url.split(['?', '#']).next().unwrap_or_default();
     let without_scheme = without_query.splitn(2, "://").last().unwrap_or_default();
     let (_, path) = without_scheme.split_once('/').unwrap_or_default();
     let is_address = |item: &str| {
         let address = item.split('/').next().unwrap_or_default();
         let address = address.strip_prefix("tcp:").unwrap_or(address);
-        address.contains(':') && crate::net::endpoint::Endpoint::parse(address, None).is_ok()
+        let endpoint = crate::net::endpoint::Endpoint::parse(address, None);
+        address.contains(':') && endpoint.is_ok_and(|endpoint| endpoint.port >= LOWEST_PORT)
     };
     let mut items = path.split(|c: char| c == ',' || c == '|' || c.is_whitespace());
-    // A path such as `/nodes/a:1,b:2` has a list of its own.
+    // A path such as `/nodes/a:80,b:80` has a list of its own.
     items.next().is_some_and(|first| !first.contains(':')) && items.any(is_address)
 }
 
