@@ -66,10 +66,11 @@ impl Query {
     }
 
     /// All that may be a string, or an item of an array in one. Which quotes open a string depends on
-    /// comments, escapes and the dialect, so each `'` and `$` is taken for one that does.
+    /// comments, escapes and the dialect, so each is taken for one that does.
     fn sql_strings(&self) -> Vec<&str> {
         let after = |quote| self.text.split(quote).skip(1);
-        let strings = after('\'').chain(after('$'));
+        let in_dollars = after('$').filter(|_| has_dollar_quote(&self.text));
+        let strings = after('\'').chain(in_dollars);
         let arrays = strings.clone().filter(|string| string.starts_with('{'));
         let items = arrays.flat_map(|array| array.split(['{', '}', ',', '"']).map(str::trim));
         // What stands between the strings of a list would take an error's commas with it.
@@ -83,6 +84,14 @@ impl Query {
             .filter(|string| !is_separator(string))
             .collect()
     }
+}
+
+/// As `$$` or `$tag$`. Any other `$` is a parameter's, or part of a name.
+fn has_dollar_quote(sql: &str) -> bool {
+    let mut between = sql.split('$');
+    between.next();
+    between.next_back();
+    between.any(|tag| tag.chars().all(|c| c.is_alphanumeric() || c == '_'))
 }
 
 /// `value`, or as much of its start as a server has quoted in its `words` before cutting it short.
@@ -160,6 +169,12 @@ mod tests {
     fn a_string_with_no_letter_is_hidden_too() {
         let query = Query::new("select '!@#%^&'", QueryLanguage::Sql).unwrap();
         assert_eq!(query.hide_in("bad: !@#%^&"), "bad: ***");
+    }
+
+    #[test]
+    fn a_name_with_a_dollar_stays() {
+        let query = Query::new("select 1 from app$items, app$orders", QueryLanguage::Sql).unwrap();
+        assert_eq!(query.hide_in("no app$orders"), "no app$orders");
     }
 
     #[test]
