@@ -87,21 +87,20 @@ impl UnreadyService<'_> {
         }
     }
 
-    /// Why the line that `--log` wants may not have reached its file.
-    fn silence_in_log(&self) -> Option<String> {
-        match redirected_stream(&self.script.to_string_lossy())? {
-            Redirected::Stdout => self.buffering(),
-            Redirected::Stderr => None,
-        }
+    /// Why the line that `--log` wants may not have reached the file `log`.
+    fn silence_in_log(&self, log: &str) -> Option<String> {
+        let script = self.script.to_string_lossy();
+        let writes_it =
+            script.contains(log) && redirected_stream(&script) == Some(Redirected::Stdout);
+        writes_it.then(|| self.buffering())?
     }
 
     fn buffering(&self) -> Option<String> {
         let is_buffering_python = |command: &String| {
             let (program, arguments) = command.split_once(' ').unwrap_or((command, ""));
             let name = program.rsplit('/').next().unwrap_or_default();
-            let mut options = arguments
-                .split(' ')
-                .take_while(|word| word.starts_with('-'));
+            let is_option = |word: &&str| !word.ends_with(".py") && *word != "-m";
+            let mut options = arguments.split(' ').take_while(is_option);
             name.starts_with("python") && !options.any(|option| option == "-u")
         };
         let is_unbuffered = self.script.to_string_lossy().contains("PYTHONUNBUFFERED")
@@ -122,11 +121,17 @@ enum Redirected {
     Stderr,
 }
 
-/// Of the script's server, which is taken to be its last command. Those before it only prepare.
+/// Of the script's server, which is taken to be its last command that is none of the shell's own.
 fn redirected_stream(script: &str) -> Option<Redirected> {
+    const OF_THE_SHELL: [&str; 9] = [
+        "wait", "echo", "printf", "exit", "fi", "done", "esac", "}", ")",
+    ];
+    let script = script.replace("\\\n", " ");
     let commands = script.split([';', '\n']).flat_map(|line| line.split("&&"));
     let commands = commands.map(str::trim).filter(|one| !one.is_empty());
-    let mut server = commands.clone().last()?.to_owned();
+    let is_program =
+        |command: &&str| !OF_THE_SHELL.contains(&command.split(' ').next().unwrap_or_default());
+    let mut server = commands.clone().filter(is_program).last()?.to_owned();
     // The redirections of an `exec` hold for all that follows it.
     server.extend(commands.filter(|command| command.starts_with("exec ")));
     let redirections = server.replace(">&", "").replace(">>", ">");
@@ -155,9 +160,11 @@ pub(super) fn about_silence(unready: &[UnreadyService], checks: &StageChecks) ->
     let awaits_a_line =
         |check: &CheckStatus| check.spec.source == Source::ServiceOutput && !check.passes();
     if !checks.statuses.iter().any(awaits_a_line) {
-        let awaits_a_log = |check: &CheckStatus| check.spec.kind == "log" && !check.passes();
-        let hint = unready.iter().find_map(UnreadyService::silence_in_log);
-        return hint.filter(|_| checks.statuses.iter().any(awaits_a_log));
+        let awaits_a_log = |check: &&CheckStatus| {
+            check.spec.kind == "log" && check.is_awaited() && !check.passes()
+        };
+        let log = &checks.statuses.iter().find(awaits_a_log)?.spec.target;
+        return unready.iter().find_map(|one| one.silence_in_log(log));
     }
     let is_silent = |one: &UnreadyService| !one.service.has_printed() && !one.service.has_ended;
     let hint = "no service has printed anything: one may be holding its output back from a pipe";
@@ -170,10 +177,13 @@ pub(super) fn about_silence(unready: &[UnreadyService], checks: &StageChecks) ->
 
 /// The time has run out in the try of the stage's servers that comes before its services are started.
 pub(super) fn about_slow_guard(checks: &StageChecks) -> Option<String> {
-    let server = &checks.statuses[checks.own_servers().next()?].spec;
+    let servers = checks
+        .own_servers()
+        .map(|id| checks.statuses[id].spec.to_string());
+    let servers = servers.reduce(|all, one| format!("{all} or {one}"))?;
     Some(format!(
-        "the service was never started, since the time ran out while {server} was tried for an old server: \
-         another program may have the port, and be silent; -T limits that try"
+        "the service was never started: the time ran out while making sure that nothing answers yet at {servers}. \
+         Another program may have the port, and be silent; -T limits that try"
     ))
 }
 
@@ -207,6 +217,12 @@ mod tests {
             ("echo $$ >pid && exec server 2>&1\n", None),
             ("cd app; server >>log 2>&1", Some(Redirected::Stdout)),
             ("exec >log; server", Some(Redirected::Stdout)),
+            ("server >log &\nwait", Some(Redirected::Stdout)),
+            (
+                "if true; then server >log; fi; echo ended",
+                Some(Redirected::Stdout),
+            ),
+            ("server >log \\\n --port 80", Some(Redirected::Stdout)),
             ("server 2>>log", Some(Redirected::Stderr)),
         ] {
             assert_eq!(redirected_stream(script), stream, "{script}");

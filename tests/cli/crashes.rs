@@ -191,6 +191,15 @@ fn python_gets_its_hint_when_it_holds_a_line_back_from_a_log() {
 }
 
 #[test]
+fn python_gets_no_hint_about_a_log_that_is_not_awaited_or_not_its_output() {
+    if available("python3", "python3 -c 1") {
+        for check in ["-f never --fail-if --log out ready", "--log other ready"] {
+            wait_for_no_line("python3 app.py >out", check).stderr(contains("PYTHON").not());
+        }
+    }
+}
+
+#[test]
 fn output_that_is_redirected_gets_a_hint_that_is_not_about_python() {
     hear_nothing("exec >log; echo ready; touch settled; sleep 999")
         .stderr(contains("sends its output elsewhere").and(contains("PYTHON").not()));
