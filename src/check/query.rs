@@ -69,8 +69,8 @@ impl Query {
     /// comments, escapes and the dialect, so each is taken for one that does.
     fn sql_strings(&self) -> Vec<&str> {
         let after = |quote| self.text.split(quote).skip(1);
-        let in_dollars = after('$').filter(|_| has_dollar_quote(&self.text));
-        let strings = after('\'').chain(in_dollars);
+        let in_dollars = has_dollar_quote(&self.text).then(|| after('$'));
+        let strings = after('\'').chain(in_dollars.into_iter().flatten());
         let arrays = strings.clone().filter(|string| string.starts_with('{'));
         let items = arrays.flat_map(|array| array.split(['{', '}', ',', '"']).map(str::trim));
         // What stands between the strings of a list would take an error's commas with it.
