@@ -11,6 +11,7 @@ mod results;
 mod role;
 mod run;
 mod service_hints;
+mod service_script;
 mod services;
 mod stage;
 mod steps;
