@@ -16,6 +16,7 @@ use crate::schedule::Readiness;
 #[derive(Default)]
 pub(super) struct Results {
     pub record: Record,
+    /// The last that was begun.
     pub last_step: Option<Step>,
     /// The last stage that was waited for, and when its checks began to pass.
     pub last_stage: Option<StageId>,
@@ -25,7 +26,7 @@ pub(super) struct Results {
     pub hints: Vec<String>,
     /// Until the wait ended.
     pub elapsed: Duration,
-    /// What had ended of the services, though their scripts had not failed, when the wait did.
+    /// For a wait that has failed: what had ended of those services whose scripts had not failed.
     pub quiet_ends: Vec<String>,
     pub command: Option<CommandRecord>,
     pub crashes: Vec<Crash>,

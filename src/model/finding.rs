@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{FAILED, Variables, Verdict, words};
 
-/// The reason for a port with no listener, by which the driver tells that no other program has it.
+/// The reason for a port or a socket with no listener.
 pub const CONNECTION_REFUSED: &str = "connection refused";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
