@@ -9,9 +9,7 @@ use std::sync::{Arc, Mutex};
 use nix::fcntl::OFlag;
 use nix::libc;
 use nix::pty::{grantpt, posix_openpt, ptsname_r, unlockpt};
-use nix::sys::signal::{Signal, kill};
 use nix::sys::termios::{LocalFlags, tcgetattr};
-use nix::unistd::Pid;
 
 use crate::fixture::*;
 
@@ -91,8 +89,8 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        // The shell passes this on to its jobs.
-        let _ = kill(Pid::from_raw(self.shell.id() as i32), Signal::SIGHUP);
+        // bash can miss a HUP that comes as it returns to its prompt. Once it is gone, the system hangs up on its job.
+        let _ = self.shell.kill();
         let _ = self.shell.wait();
     }
 }
