@@ -13,6 +13,7 @@ use nix::sys::signal::{SigHandler, Signal, kill, killpg};
 use nix::unistd::Pid;
 
 pub use crate::support::fixture::*;
+use crate::support::watchdog::watch_this_test;
 
 /// Whether `probe` succeeds here. If not, the test says that it skipped, or fails where none may be skipped.
 pub fn available(what: &str, probe: &str) -> bool {
@@ -31,6 +32,7 @@ pub fn available(what: &str, probe: &str) -> bool {
 
 impl Fixture {
     pub fn new() -> Self {
+        watch_this_test();
         // Short, for the sake of sockets, and open to tests that change their user.
         let root = tempfile::Builder::new()
             .prefix("sd")

@@ -9,5 +9,6 @@ mod post_mortem;
 pub mod server;
 #[cfg(feature = "http")]
 pub mod turns;
+pub mod watchdog;
 #[cfg(feature = "http")]
 pub mod web;
