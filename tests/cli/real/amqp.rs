@@ -28,7 +28,7 @@ echo $! >new; mv new pid"
         let server = Server::start(&script, "KILL");
         // This wait spans the broker's whole start.
         server
-            .sh("await pid; sd -t 0 --while-pid $(cat pid) --for amqp://guest:guest@localhost:$P")
+            .sh("await pid; sd -t 0 -T 0 --while-pid $(cat pid) --for amqp://guest:guest@localhost:$P")
             .success();
         server.once_it_says("Server startup complete")
     });
@@ -70,8 +70,13 @@ fn amqps_is_verified_tls() {
 fn a_login_ends_with_a_proper_close() {
     let Some(server) = shared() else { return };
     server.assert_ready("amqp://guest:guest@localhost:$P");
-    server.await_log("user: 'guest')");
-    assert!(!server.fixture.read("log").contains("unexpectedly closed"));
+    // Only closings after a login count: another test's probe has no user, and can only hang up.
+    let closing = "vhost: '/', user: 'guest')";
+    server.await_log(closing);
+    let log = server.fixture.read("log");
+    for line in log.lines().filter(|line| line.contains(closing)) {
+        assert!(line.contains("[info]"), "{log}");
+    }
 }
 
 #[test]
