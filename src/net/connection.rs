@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::dial::{socket_finding, time_left};
 use crate::model::Finding;
-use crate::sys::sockets::Socket;
+use crate::sys::sockets::{Socket, socket_limit};
 use crate::sys::{earliest, is_past};
 
 /// A socket, TLS over one, or a test's stand-in.
@@ -135,7 +135,7 @@ impl<S: Socket> Read for DeadlineSocket<S> {
         let until = self.until;
         self.in_time(|socket| {
             // macOS refuses a time limit once the peer has closed, when the call cannot block anyway.
-            let _ = socket.limit_reads(time_left(until));
+            let _ = socket.limit_reads(socket_limit(time_left(until)));
             socket.read(buffer)
         })
     }
@@ -145,7 +145,7 @@ impl<S: Socket> Write for DeadlineSocket<S> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let until = self.until;
         self.in_time(|socket| {
-            let _ = socket.limit_writes(time_left(until));
+            let _ = socket.limit_writes(socket_limit(time_left(until)));
             socket.write(bytes)
         })
     }

@@ -246,7 +246,8 @@ impl DnsQuery {
                 socket.send(&self.bytes)?;
                 resend_at = Instant::now() + RESEND_AFTER;
             }
-            socket.set_read_timeout(Some(time_left(until).min(time_left(Some(resend_at)))))?;
+            let left = time_left(until).min(time_left(Some(resend_at)));
+            socket.set_read_timeout(Some(sockets::socket_limit(left)))?;
             match socket.recv(&mut reply) {
                 Ok(length) if reply[..length].starts_with(&self.bytes[..2]) => {
                     reply.truncate(length);

@@ -27,6 +27,12 @@ impl Socket for UnixStream {
     }
 }
 
+/// The limit for a read or a write that must not last beyond `time_left`. It comes early, so the
+/// caller asks again: Linux keeps such limits on a coarse timer, which rings up to an eighth late.
+pub fn socket_limit(time_left: Duration) -> Duration {
+    time_left - time_left / 8
+}
+
 pub fn connect_tcp(address: &std::net::SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
     TcpStream::connect_timeout(address, timeout)
 }
@@ -181,6 +187,15 @@ mod tests {
     use std::time::Instant;
 
     use super::*;
+
+    #[test]
+    fn a_sockets_limit_is_in_time_though_it_rings_an_eighth_late() {
+        for micros in [1, 999, 5_000_000, 3_600_000_000] {
+            let time_left = Duration::from_micros(micros);
+            let limit = socket_limit(time_left);
+            assert!(!limit.is_zero() && limit + limit / 8 <= time_left);
+        }
+    }
 
     #[test]
     fn a_refusal_from_an_open_socket_counts_as_a_full_queue() {

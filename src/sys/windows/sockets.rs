@@ -28,17 +28,17 @@ struct InitialRto {
 
 impl Socket for socket2::Socket {
     fn limit_reads(&self, limit: Duration) -> io::Result<()> {
-        self.set_read_timeout(Some(at_least_a_millisecond(limit)))
+        self.set_read_timeout(Some(limit))
     }
 
     fn limit_writes(&self, limit: Duration) -> io::Result<()> {
-        self.set_write_timeout(Some(at_least_a_millisecond(limit)))
+        self.set_write_timeout(Some(limit))
     }
 }
 
-/// Less would be taken for no limit.
-fn at_least_a_millisecond(limit: Duration) -> Duration {
-    limit.max(Duration::from_millis(1))
+/// The limit for a read or a write that has `time_left`. Less than a millisecond would be taken for no limit.
+pub fn socket_limit(time_left: Duration) -> Duration {
+    time_left.max(Duration::from_millis(1))
 }
 
 pub fn connect_tcp(address: &SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
