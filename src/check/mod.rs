@@ -14,7 +14,6 @@ mod gone;
 mod group;
 mod http;
 mod kind;
-mod limit;
 mod log;
 mod probe;
 #[cfg(feature = "protocols")]
@@ -29,6 +28,5 @@ mod watch;
 
 pub use group::{AwaitedFiles, GroupPlace, Settings};
 pub use kind::{CheckOptions, Kind};
-pub use limit::try_within;
 pub use probe::{Description, NextChange, Probe};
 pub use watch::{Watch, WatchFor};

@@ -7,10 +7,10 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::pool::Pool;
-use crate::check::{Probe, Watch, try_within};
+use crate::check::{Probe, Watch};
 use crate::config::ProbeConfig;
 use crate::engine::{CheckId, Input};
-use crate::model::{Cost, Cut, Finding, Moment, Truth};
+use crate::model::{Cost, Cut, Finding, Moment, Reason, Truth, words};
 use crate::sys::threads::{self, Background};
 use crate::sys::watcher::Watcher;
 use crate::sys::{earliest, is_past, wake};
@@ -57,6 +57,23 @@ impl Slot {
             State::Idle(_) | State::Preparing | State::Overdue => return None,
         };
         Some(since + self.timeout? + GRACE)
+    }
+
+    /// Says so if a server's try was cut by `-T`, and not by the `deadline`. A healthy server that
+    /// is slower than the default limit would otherwise look dead, with no hint of what to change.
+    fn name_the_limit(&self, finding: &mut Finding, deadline: Option<Instant>) {
+        if let State::Running { since } | State::Awaited { since, .. } = self.state
+            && let Some(timeout) = self.timeout
+            && self.cost == Cost::ServerLoad
+            && finding.reason == Reason::Cut(Cut::TimedOut)
+            && is_past(Some(since + timeout))
+            && deadline.is_none_or(|deadline| since + timeout < deadline)
+        {
+            let limit = words::clock(timeout);
+            finding.reason = Reason::Found(format!(
+                "timed out after {limit}, the limit of one try (see -T)"
+            ));
+        }
     }
 }
 
@@ -184,8 +201,7 @@ impl Probes {
             slot.state = State::Idle(probe);
             return news.push(Input::Found(id, finding));
         }
-        let (timeout, deadline) = (slot.timeout, self.deadline);
-        let limit = time_limit(slot.cost, timeout, deadline);
+        let limit = time_limit(slot.cost, slot.timeout, self.deadline);
         let sender = self.sender.clone();
         self.under_way += 1;
         let pool = if slot.cost == Cost::Free {
@@ -198,7 +214,7 @@ impl Probes {
             if let Some(watcher) = watcher {
                 probe.watch(&mut Watch::new(watcher, id));
             }
-            let finding = try_within(&mut *probe, limit(), timeout, deadline);
+            let finding = probe.probe(limit());
             let _ = sender.send(Message::Done(id, probe, finding));
             wake();
         });
@@ -211,11 +227,12 @@ impl Probes {
             // Its answer is among the news already.
             return;
         }
-        slot.state = State::Overdue;
-        let finding = match slot.reason_if_cut {
+        let mut finding = match slot.reason_if_cut {
             Some(reason) => Finding::new(Truth::Unknown, reason),
             None => Finding::cut(cut),
         };
+        slot.name_the_limit(&mut finding, self.deadline);
+        slot.state = State::Overdue;
         news.push(Input::Found(id, finding));
     }
 
@@ -254,11 +271,12 @@ impl Probes {
         &mut self,
         id: CheckId,
         mut probe: Box<dyn Probe>,
-        finding: Finding,
+        mut finding: Finding,
         news: &mut Vec<Input>,
     ) {
         self.warnings.extend(probe.take_warning());
         self.under_way -= 1;
+        self.slots[id].name_the_limit(&mut finding, self.deadline);
         match std::mem::replace(&mut self.slots[id].state, State::Idle(probe)) {
             State::Queued | State::Running { .. } => news.push(Input::Found(id, finding)),
             State::Awaited { watcher, .. } => self.start(id, watcher, news),

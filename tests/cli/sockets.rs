@@ -5,12 +5,26 @@ use std::os::unix::net::{UnixDatagram, UnixListener};
 use nix::sys::signal::Signal;
 
 use crate::fixture::*;
-use crate::server::{Port, with_resolver};
+use crate::server::{Port, hung, with_resolver};
 
 /// How many connections have reached `listener`.
 fn connections(listener: &std::net::TcpListener) -> usize {
     listener.set_nonblocking(true).unwrap();
     listener.incoming().map_while(Result::ok).count()
+}
+
+#[test]
+fn a_try_whose_thread_comes_back_late_still_names_its_limit() {
+    let (fixture, (port, _server)) = (Fixture::new(), hung());
+    if available("strace", "strace -o /dev/null true") {
+        let slow_reads = "strace -f -o /dev/null -e inject=recvfrom:delay_exit=2s";
+        fixture
+            .sh(&format!(
+                "{slow_reads} sd -n 1 -T 200ms --tcp {port} --tcp-reply ."
+            ))
+            .code(1)
+            .stderr(contains("the limit of one try (see -T)"));
+    }
 }
 
 #[test]
