@@ -132,6 +132,8 @@ impl Supervisor {
 
     /// `status` is that of our run, for the service's teardowns.
     pub fn begin_stop(&self, index: usize, status: u32) -> AdoptedStop {
+        // Counted first, since the teardown may be running before our request has returned.
+        let interrupts_so_far = interrupt_count();
         let remote = &self.adopted[index].remote;
         remote
             .connection
@@ -140,7 +142,7 @@ impl Supervisor {
         AdoptedStop {
             index,
             answer_by: Some(Instant::now() + ANSWER_TIMEOUT),
-            interrupts_so_far: interrupt_count(),
+            interrupts_so_far,
         }
     }
 

@@ -150,15 +150,30 @@ fn runs_in_parallel_or_nested_never_meet() {
     assert_eq!(stack.read("order"), "db stopped\ndb stopped\n");
 }
 
-#[test]
-fn a_signal_cuts_a_teardown_short() {
+fn assert_a_signal_cuts_a_teardown_short(wrapper: &str) {
     let stack = Stack::new();
-    let mut run = stack.start("exec sd --supervise up db --teardown 'touch tearing; sleep 999'");
+    let mut run = stack.start(&format!(
+        "exec {wrapper} sd --supervise up db --teardown 'touch tearing; sleep 999'"
+    ));
     stack.await_file("tearing");
     run.signal(Signal::SIGTERM);
     run.finish_by(Signal::SIGTERM)
         .stderr(contains("db: --teardown failed"));
     assert!(!stack.any_alive("pids"));
+}
+
+#[test]
+fn a_signal_cuts_a_teardown_short() {
+    assert_a_signal_cuts_a_teardown_short("");
+}
+
+#[test]
+fn a_signal_cuts_a_teardown_short_that_has_only_just_been_asked_for() {
+    if available("strace", "strace -o /dev/null true") {
+        assert_a_signal_cuts_a_teardown_short(
+            "strace -D -o /dev/null -e inject=sendto:delay_exit=500ms",
+        );
+    }
 }
 
 #[test]
