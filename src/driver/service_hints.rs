@@ -91,8 +91,10 @@ impl UnreadyService<'_> {
     /// Why the line that `--log` wants may not have reached the file `log`.
     fn silence_in_log(&self, log: &str) -> Option<String> {
         let script = self.script.to_string_lossy();
+        // The script may reach the file by another path.
+        let name = log.rsplit('/').next().unwrap_or_default();
         let writes_it =
-            script.contains(log) && redirected_stream(&script) == Some(Redirected::Stdout);
+            script.contains(name) && redirected_stream(&script) == Some(Redirected::Stdout);
         writes_it.then(|| self.buffering())?
     }
 
@@ -100,8 +102,11 @@ impl UnreadyService<'_> {
         let is_buffering_python = |command: &String| {
             let (program, arguments) = command.split_once(' ').unwrap_or((command, ""));
             let name = program.rsplit('/').next().unwrap_or_default();
-            let is_option = |word: &&str| !word.ends_with(".py") && *word != "-m";
-            let mut options = arguments.split(' ').take_while(is_option);
+            let begins_the_program =
+                |word: &str| word.ends_with(".py") || word.contains('/') || word == "-m";
+            let mut options = arguments
+                .split(' ')
+                .take_while(|word| !begins_the_program(word));
             name.starts_with("python") && !options.any(|option| option == "-u")
         };
         let is_unbuffered = self.script.to_string_lossy().contains("PYTHONUNBUFFERED")
@@ -134,8 +139,12 @@ pub(super) fn about_silence(unready: &[UnreadyService], checks: &StageChecks) ->
 fn about_silent_log(unready: &[UnreadyService], checks: &StageChecks) -> Option<String> {
     let awaits_a_log =
         |check: &&CheckStatus| check.spec.kind == "log" && check.is_awaited() && !check.passes();
-    let log = &checks.statuses.iter().find(awaits_a_log)?.spec.target;
-    unready.iter().find_map(|one| one.silence_in_log(log))
+    let mut logs = checks.statuses.iter().filter(awaits_a_log);
+    logs.find_map(|log| {
+        unready
+            .iter()
+            .find_map(|one| one.silence_in_log(&log.spec.target))
+    })
 }
 
 /// The time has run out in the try of the stage's servers that comes before its services are started.

@@ -9,23 +9,29 @@ pub(super) enum Redirected {
 
 /// Of the script's server, which is taken to be its last command that is none of the shell's own.
 pub(super) fn redirected_stream(script: &str) -> Option<Redirected> {
-    const OF_THE_SHELL: [&str; 9] = [
-        "wait", "echo", "printf", "exit", "fi", "done", "esac", "}", ")",
-    ];
-    let script = script.replace("\\\n", " ");
+    const BUILTINS: [&str; 4] = ["wait", "echo", "printf", "exit"];
+    const BLOCK_ENDS: [&str; 5] = ["fi", "done", "esac", "}", ")"];
+    let script = script.replace("\\\n", " ").replace(" & ", ";");
     let commands = script.split([';', '\n']).flat_map(|line| line.split("&&"));
     let commands = commands.map(str::trim).filter(|one| !one.is_empty());
-    let is_program =
-        |command: &&str| !OF_THE_SHELL.contains(&command.split(' ').next().unwrap_or_default());
+    let is_program = |command: &&str| {
+        let mut names = command.split(" | ").map(first_word);
+        names.any(|name| !BUILTINS.contains(&name) && !BLOCK_ENDS.contains(&name))
+    };
     let mut server = commands.clone().filter(is_program).last()?.to_owned();
-    // The redirections of an `exec` hold for all that follows it.
-    server.extend(commands.filter(|command| command.starts_with("exec ")));
+    // The redirections of an `exec` hold for all that follows it, and those of a block for all that is in it.
+    let is_for_others = |name| name == "exec" || BLOCK_ENDS.contains(&name);
+    server.extend(commands.filter(|command| is_for_others(first_word(command))));
     let redirections = server.replace(">&", "").replace(">>", ">");
     if redirections.replace("2>", "").contains('>') || server.contains("logfile") {
         Some(Redirected::Stdout)
     } else {
         redirections.contains("2>").then_some(Redirected::Stderr)
     }
+}
+
+fn first_word(command: &str) -> &str {
+    command.split(' ').next().unwrap_or_default()
 }
 
 /// The commands before each `&` that puts one in the background.
@@ -65,6 +71,9 @@ mod tests {
                 Some(Redirected::Stdout),
             ),
             ("server >log \\\n --port 80", Some(Redirected::Stdout)),
+            ("{ setup; server; } >log", Some(Redirected::Stdout)),
+            ("echo y | server >log", Some(Redirected::Stdout)),
+            ("server & echo $! >pid; wait", None),
             ("server 2>>log", Some(Redirected::Stderr)),
         ] {
             assert_eq!(redirected_stream(script), stream, "{script}");

@@ -157,6 +157,7 @@ fn wait_for_no_line(service: &str, check: &str) -> Assert {
     );
     let mut run = fixture.start(&format!("exec sd -t 0 --start '{service}' {check} -- true"));
     fixture.await_file("settled");
+    run.await_stderr("waiting");
     run.signal(nix::sys::signal::Signal::SIGTERM);
     run.finish_by(nix::sys::signal::Signal::SIGTERM)
 }
@@ -187,6 +188,21 @@ fn python_gets_its_hint_when_it_holds_a_line_back_from_a_log() {
     if available("python3", "python3 -c 1") {
         wait_for_no_line("python3 app.py >log", "--log log ready")
             .stderr(contains("PYTHONUNBUFFERED=1"));
+    }
+}
+
+#[test]
+fn python_gets_its_hint_about_any_of_the_logs_by_any_path() {
+    if available("python3", "python3 -c 1") {
+        wait_for_no_line("python3 app.py >out", "--log other up --log ./out ready")
+            .stderr(contains("PYTHONUNBUFFERED=1"));
+    }
+}
+
+#[test]
+fn python_gets_its_hint_though_its_program_has_an_option_u() {
+    if available("python3", "python3 -c 1") {
+        hear_nothing("mv app.py app; python3 ./app -u bob").stderr(contains("PYTHONUNBUFFERED=1"));
     }
 }
 
