@@ -38,7 +38,8 @@ fn a_file_passes_as_soon_as_its_writer_closes_it() {
 #[test]
 fn a_reader_is_no_writer() {
     let fixture = Fixture::new();
-    fixture.write("data", "x");
+    // Not by us: a child that another test is forking would have it open too.
+    fixture.sh("echo x >data").success();
     let _reader = hold(&fixture, "<", "data");
     fixture.sh("sd -n 1 -f data --closed").success();
 }
@@ -51,7 +52,7 @@ fn a_glob_waits_for_so_many_closed_matches() {
     let mut run =
         fixture.waiting("--glob 'in/part-*' --match-count 5 --closed -- printenv SMARTDELAY_FILE");
     run.await_stderr("4 of 5 matches");
-    fixture.write("in/part-5", "");
+    fixture.sh("touch in/part-5").success();
     fixture
         .sh("sd -n 1 --glob 'in/part-*' --match-count 5 --closed")
         .code(1)

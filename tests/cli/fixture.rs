@@ -56,7 +56,9 @@ impl Fixture {
     /// Until the smartdelay whose ID is in the file `parent` has a sentinel, its command gets a
     /// signal to the whole group or tree twice.
     pub fn await_sentinel(&self) {
-        let is_there = "ps -o args= --ppid $(cat parent) | grep -qE 'read line|^/bin/cat'";
+        // Only once it sleeps has a bash given way to cat.
+        let is_there =
+            "ps -o state=,args= --ppid $(cat parent) | grep -qE '^S (.*read line|/bin/cat)'";
         self.sh(&format!("until {is_there}; do sleep 0.01; done"))
             .success();
     }

@@ -49,9 +49,10 @@ fn with_no_events_the_schedule_goes_on_while_a_server_hangs() {
 
 #[test]
 fn under_any_the_command_is_retried_while_a_server_hangs() {
-    let arguments = "-t 0 -T 0 -d 1ms --any -c '[ $SMARTDELAY_ATTEMPT = 3 ]'";
+    let arguments = "-t 0 -T 0 -d 1ms --any -c 'await go; [ $SMARTDELAY_ATTEMPT = 3 ]'";
     let fixture = Fixture::new();
     let (mut run, _hung) = beside_a_hung_server(&fixture, arguments);
+    fixture.write("go", "");
     run.finish().success().stderr(contains("after 3 attempts"));
 }
 

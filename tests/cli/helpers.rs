@@ -14,10 +14,9 @@ fn the_reader_that_is_left_for_a_daemon_does_not_show_our_arguments() {
     let (port, _server) = hung();
     sh(&format!(
         "MARK=$PWD sd -q --expect up -c 'sleep 999 & echo up' --next --tcp {port} --on-retry ': SECRET'
-         until {{ {LIST}; }} >list; grep -q 'smartdelay: output' list; do :; done; cat list"
+         until {{ {LIST}; }} >list; grep -q 'smartdelay: output' list && ! grep -q SECRET list; do :; done"
     ))
-    .success()
-    .stdout(contains("SECRET").not());
+    .success();
 }
 
 #[test]

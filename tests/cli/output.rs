@@ -30,7 +30,7 @@ fn output_that_passes_through_a_filter_of_the_scripts_own_is_whole() {
         .success()
         .stdout("up\n");
     }
-    let long = "bash -c 'exec > >(tee copy); seq 30000; echo up; touch ended'";
+    let long = "bash -c 'exec > >(tee /dev/null); seq 30000; echo up; touch ended'";
     sh(&format!(
         "set -o pipefail; sd --expect up {long} | {{ await ended; sleep 0.5; grep -c up; }}"
     ))

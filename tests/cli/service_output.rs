@@ -72,13 +72,12 @@ fn our_line_does_not_land_inside_a_commands() {
 /// Suspends smartdelay, for longer than a reader may stall, while its service floods.
 fn assert_nothing_is_lost_to_a_suspension(redirect: &str) {
     let fixture = Fixture::new();
-    let service =
-        "echo $(ps -o ppid= -p $PPID) >new; mv new pid; seq 3000000; touch printed; exec sleep 999";
+    let service = "echo $(ps -o ppid= -p $PPID) >new; mv new pid; seq 3000000; await resumed; touch printed; exec sleep 999";
     let mut run = fixture.start(&format!(
         "set -o pipefail; sd -q --start '{service}' -f printed -- true {redirect}"
     ));
     fixture.await_file("pid");
-    let suspend = "kill -STOP $(cat pid) && sleep 1.2; kill -CONT $(cat pid)";
+    let suspend = "kill -STOP $(cat pid) && sleep 1.2; kill -CONT $(cat pid) && touch resumed";
     fixture.sh(suspend).success();
     run.finish().success();
     assert_eq!(fixture.lines("log"), 3_000_000);

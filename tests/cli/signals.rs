@@ -10,7 +10,7 @@ use crate::fixture::*;
 /// Cleans up on a signal. A second one would kill the clean-up, which lasts until `go` exists.
 const CAREFUL: &str =
     "trap 'trap - TERM INT; touch cleaning; await go && touch cleaned; exit' TERM INT
-     echo $PPID >parent; sleep 1000 & touch ready; wait";
+     echo $PPID >parent; { touch ready; exec sleep 1000; } & wait";
 
 /// Returns once the smartdelay around `careful` has started its sentinel.
 fn start_careful(fixture: &Fixture, script: &str) -> Running {

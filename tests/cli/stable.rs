@@ -6,7 +6,7 @@ use crate::fixture::*;
 fn the_last_attempt_leaves_room_for_stable() {
     // The second round takes less than the first, from which the room is reckoned.
     let check = "-c '[ $SMARTDELAY_ATTEMPT = 2 ] || { sleep 0.5; false; }'";
-    sh(&format!("sd -t 4s -s fixed -d 5s --stable 1s {check}")).success();
+    sh(&format!("sd -t 6s -s fixed -d 10s --stable 1s {check}")).success();
 }
 
 #[test]

@@ -97,7 +97,8 @@ fn nothing_is_left_after_smartdelay_is_killed() {
 #[test]
 fn a_service_can_print_while_it_cleans_up_after_smartdelay_is_killed() {
     let fixture = Fixture::new();
-    let service = "trap \"seq 100000 && touch cleaned; exit\" TERM; sleep 1000 & touch up; wait";
+    let service =
+        "trap \"seq 100000 && touch cleaned; exit\" TERM; { touch up; exec sleep 1000; } & wait";
     let run = fixture.start(&format!(
         "exec sd -k 1h --start '{service}' -f never -- true"
     ));
@@ -118,7 +119,8 @@ fn a_service_that_signals_its_own_group_is_still_stopped_whole() {
 #[test]
 fn ctrl_c_reaches_the_command_and_the_services_only_through_the_stop() {
     let fixture = with_hard_service();
-    fixture.program("tests", "trap 'kill -0 $(cat pids) && touch served; exit 1' INT; echo busy; while :; do sleep 0.1; done");
+    // The pause is for smartdelay to be past its spawn, when it cannot know who has heard.
+    fixture.program("tests", "trap 'kill -0 $(cat pids) && touch served; exit 1' INT; sleep 0.5; echo busy; while :; do sleep 0.1; done");
     let mut terminal = Terminal::run(&fixture, "bash", &["--norc", "--noediting", "-i"]);
     terminal.send(&format!("{HARD} -- tests\n"));
     terminal.expect("busy");

@@ -24,6 +24,8 @@ fn entries(fixture: &Fixture) -> Vec<Value> {
     fixture
         .read("j")
         .lines()
+        // A run that has given up on the lock begins with a line end, if another is halfway through its line.
+        .filter(|line| !line.is_empty())
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
 }

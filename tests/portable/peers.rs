@@ -270,6 +270,9 @@ fn a_silent_name_server_is_left_at_the_limit() {
 fn a_servers_text_stays_text() {
     let text = "##[error]a \u{202E}b ##vso[task.complete]";
     let redis = sending(format!("-ERR {text}\r\n"));
+    let greets_and_closes = Port::closed().serve(move |mut stream, _| {
+        let _ = stream.write_all(text.as_bytes());
+    });
     let web = crate::support::web::web(&[crate::support::web::reply(
         "200",
         &json!({"a": text}).to_string(),
@@ -277,7 +280,7 @@ fn a_servers_text_stays_text() {
     .port;
     for check in [
         format!("--for redis://localhost:{redis}"),
-        format!("--tcp {redis} --tcp-reply never -T 500ms"),
+        format!("--tcp {greets_and_closes} --tcp-reply never"),
         format!("--http localhost:{web} --http-json a=b"),
         format!("--http localhost:{web} --http-body never"),
     ] {

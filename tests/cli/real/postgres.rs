@@ -226,7 +226,8 @@ fn recovery_is_waited_out_though_the_port_is_open() {
     server.assert_ready("$P");
     server.assert_waits("postgres://localhost:$P", "the database system is");
     let mut run = server.begin("sd -t 0 --for postgres://postgres@localhost:$P");
-    run.await_stderr("the database system is");
+    // While it is only "starting up", pg_ctl may not take it for a standby.
+    run.await_stderr("the database system is not accepting connections");
     server
         .sh(&format!("{UNPRIVILEGED} pg_ctl promote -W -D data"))
         .success();
