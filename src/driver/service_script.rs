@@ -13,15 +13,24 @@ pub(super) fn redirected_stream(script: &str) -> Option<Redirected> {
     const BLOCK_ENDS: [&str; 5] = ["fi", "done", "esac", "}", ")"];
     let script = script.replace("\\\n", " ").replace(" & ", ";");
     let commands = script.split([';', '\n']).flat_map(|line| line.split("&&"));
-    let commands = commands.map(str::trim).filter(|one| !one.is_empty());
+    let commands: Vec<_> = commands
+        .map(str::trim)
+        .filter(|one| !one.is_empty())
+        .collect();
     let is_program = |command: &&str| {
         let mut names = command.split(" | ").map(first_word);
         names.any(|name| !BUILTINS.contains(&name) && !BLOCK_ENDS.contains(&name))
     };
-    let mut server = commands.clone().filter(is_program).last()?.to_owned();
+    let server_at = commands.iter().rposition(is_program)?;
+    let mut server = commands[server_at].to_owned();
     // The redirections of an `exec` hold for all that follows it, and those of a block for all that is in it.
-    let is_for_others = |name| name == "exec" || BLOCK_ENDS.contains(&name);
-    server.extend(commands.filter(|command| is_for_others(first_word(command))));
+    let execs = commands
+        .iter()
+        .filter(|command| first_word(command) == "exec");
+    let block_ends = commands[server_at..]
+        .iter()
+        .filter(|command| BLOCK_ENDS.contains(&first_word(command)));
+    server.extend(execs.chain(block_ends).copied());
     let redirections = server.replace(">&", "").replace(">>", ">");
     if redirections.replace("2>", "").contains('>') || server.contains("logfile") {
         Some(Redirected::Stdout)
@@ -72,6 +81,7 @@ mod tests {
             ),
             ("server >log \\\n --port 80", Some(Redirected::Stdout)),
             ("{ setup; server; } >log", Some(Redirected::Stdout)),
+            ("{ setup; } >/dev/null; server", None),
             ("echo y | server >log", Some(Redirected::Stdout)),
             ("server & echo $! >pid; wait", None),
             ("server 2>>log", Some(Redirected::Stderr)),
