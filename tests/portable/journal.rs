@@ -24,8 +24,6 @@ fn entries(fixture: &Fixture) -> Vec<Value> {
     fixture
         .read("j")
         .lines()
-        // A run that has given up on the lock begins with a line end, if another is halfway through its line.
-        .filter(|line| !line.is_empty())
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
 }
@@ -77,6 +75,8 @@ fn fifty_runs_at_once_keep_their_lines_apart() {
     for mut run in Vec::from_iter((1..=50).map(start)) {
         run.finish().stderr("");
     }
+    // A run that gives up on the lock while another is halfway through its line leaves a blank one.
+    fixture.write("j", fixture.read("j").replace("\n\n", "\n"));
     let mut names: Vec<u32> = entries(&fixture)
         .iter()
         .map(|entry| entry["name"].as_str().unwrap().parse().unwrap())
