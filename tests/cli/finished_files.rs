@@ -38,7 +38,7 @@ fn a_file_passes_as_soon_as_its_writer_closes_it() {
 #[test]
 fn a_reader_is_no_writer() {
     let fixture = Fixture::new();
-    // Not by us: a child that another test is forking would have it open too.
+    // Written by another process: a child that one of our threads is forking would have it open too.
     fixture.sh("echo x >data").success();
     let _reader = hold(&fixture, "<", "data");
     fixture.sh("sd -n 1 -f data --closed").success();

@@ -56,7 +56,7 @@ impl Fixture {
     /// Until the smartdelay whose ID is in the file `parent` has a sentinel, its command gets a
     /// signal to the whole group or tree twice.
     pub fn await_sentinel(&self) {
-        // Only once it sleeps has a bash given way to cat.
+        // It must be asleep: a bash that is still starting shows the same line, and would ignore QUIT.
         let is_there =
             "ps -o state=,args= --ppid $(cat parent) | grep -qE '^S (.*read line|/bin/cat)'";
         self.sh(&format!("until {is_there}; do sleep 0.01; done"))
